@@ -1,0 +1,49 @@
+// 64-bit Arm. perf, DWARF and GDB number x0 to x30, SP and PC alike.
+#include <elf.h>
+
+#include <array>
+
+#include "unwind/arch/architecture.h"
+
+namespace truestack {
+namespace {
+
+using std::string_view_literals::operator""sv;
+
+Architecture Describe() {
+  Architecture arch = {
+      .name = "aarch64",
+      .uname_prefixes = {"aarch64", "arm64"},
+      .elf_machine = EM_AARCH64,
+      .word_size = 8,
+      .pc = 32,
+      .sp = 31,
+      .fp = 29,
+      .lr = 30,
+      .callee_saved = Bits({19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29}),
+      // Linux maps user code below 2^48 unless asked not to. A signature fills the bits above.
+      .code_address_mask = Bit(48) - 1,
+      .frame_record = {.next = 0, .return_address = 8, .is_standard = true},
+      .signal_frame_has_record = true,
+  };
+  constexpr std::array kNamed = {"lr", "sp", "pc"};
+  std::vector<int> saved;
+  for (int n = 0; n < 33; ++n) {
+    arch.registers.push_back({n < 30 ? "x" + std::to_string(n) : kNamed[n - 30], n, n, n});
+    saved.push_back(n);
+  }
+  constexpr int kContext = 128 + 176 + 8;  // siginfo, the ucontext's header, the fault address.
+  // mov x8, #rt_sigreturn; svc #0
+  arch.signal_trampolines = {
+      {"\x68\x11\x80\xd2\x01\x00\x00\xd4"sv, {{0, kContext}, {4, kContext}}, saved}};
+  return arch;
+}
+
+}  // namespace
+
+const Architecture& Aarch64() {
+  static const auto& arch = *new Architecture(Describe());
+  return arch;
+}
+
+}  // namespace truestack

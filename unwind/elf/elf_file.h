@@ -1,0 +1,89 @@
+// An ELF file of any class and byte order, widened to 64 bits. The adapter over libelf.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "unwind/arch/architecture.h"
+#include "unwind/arch/byte_reader.h"
+
+struct Elf;
+
+namespace truestack {
+
+// Part of a file, with the address that it was linked at.
+struct Section {
+  uint64_t address = 0;
+  Bytes bytes;
+
+  bool Contains(uint64_t at) const { return at - address < bytes.size(); }
+};
+
+struct ElfSymbol {
+  std::string_view name;
+  uint64_t value;  // With the Thumb bit.
+  uint64_t size;
+  uint64_t section_end;
+  int binding;
+  bool is_function;  // False for a bare label in code.
+};
+
+class ElfFile {
+ public:
+  static absl::StatusOr<std::unique_ptr<ElfFile>> Open(const std::string& path);
+
+  ElfFile(const ElfFile&) = delete;
+  ElfFile& operator=(const ElfFile&) = delete;
+  ~ElfFile();
+
+  const std::string& path() const { return path_; }
+  // Null for an architecture with no description.
+  const Architecture* arch() const { return ArchitectureOfElf(machine_, word_size_, byte_order_); }
+  int machine() const { return machine_; }
+  int word_size() const { return word_size_; }
+  std::endian byte_order() const { return byte_order_; }
+  uint64_t entry() const { return entry_; }
+  // Whether the kernel could run it: an executable or shared object, whole, with an entry point.
+  bool is_runnable() const { return is_runnable_; }
+  // These are empty where the file has none.
+  std::string_view interpreter() const { return interpreter_; }
+  std::string_view build_id() const { return build_id_; }
+  const Section& eh_frame_header() const { return eh_frame_header_; }
+
+  // The link-time address of a byte that is loaded from `file_offset`.
+  std::optional<uint64_t> AddressOfOffset(uint64_t file_offset) const;
+  // The loaded bytes from `address` to the end of its segment.
+  Bytes BytesAt(uint64_t address) const;
+
+  // Decompresses where needed. Empty if the section is absent, damaged or has no contents.
+  Section FindSection(std::string_view name) const;
+  // The symbols of .symtab and .dynsym that are defined in code.
+  std::vector<ElfSymbol> CodeSymbols() const;
+
+ private:
+  struct Segment {
+    Section loaded;
+    uint64_t file_offset;
+    bool executable;
+  };
+
+  ElfFile(std::string path, Elf* elf) : path_(std::move(path)), elf_(elf) {}
+  absl::Status ReadHeaders();
+
+  std::string path_;
+  Elf* elf_;
+  int machine_ = 0;
+  int word_size_ = 0;
+  std::endian byte_order_ = std::endian::little;
+  uint64_t entry_ = 0;
+  bool is_runnable_ = false;
+  std::string_view interpreter_;
+  std::string_view build_id_;
+  Section eh_frame_header_;
+  std::vector<Segment> segments_;
+};
+
+}  // namespace truestack

@@ -1,0 +1,16 @@
+// The feature sections that follow a recording's data, to and from a Header.
+#pragma once
+
+#include <map>
+
+#include "unwind/arch/byte_writer.h"
+#include "unwind/perf_data/records.h"
+
+namespace truestack::perf {
+
+// Ignores a feature that Header has no place for. Returns false if the section is damaged.
+bool DecodeFeature(int feature, ByteReader section, Header& header);
+
+std::map<Feature, ByteWriter> EncodeFeatures(const Header& header);
+
+}  // namespace truestack::perf

@@ -1,0 +1,106 @@
+// The constants of perf.data, from Linux's include/uapi/linux/perf_event.h and
+// tools/perf/Documentation/perf.data-file-format.txt. The host's headers are not used: they
+// describe one kernel version.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace truestack::perf {
+
+// "PERFILE2" as a 64-bit word, which a big-endian writer stores as "2ELIFREP".
+inline constexpr uint64_t kMagic = 0x32454c4946524550;
+inline constexpr size_t kFileHeaderSize = 104;
+inline constexpr size_t kRecordHeaderSize = 8;
+inline constexpr size_t kMaxRecordSize = 65535;
+
+enum RecordType : uint32_t {
+  kRecordMmap = 1,
+  kRecordComm = 3,
+  kRecordExit = 4,
+  kRecordFork = 7,
+  kRecordSample = 9,
+  kRecordMmap2 = 10,
+  kFirstToolRecord = 64,  // From here on, records come from perf itself and have no sample ID.
+  kRecordFinishedRound = 68,
+};
+
+enum Misc : uint16_t {
+  kMiscCpuModeMask = 7,
+  kMiscKernel = 1,
+  kMiscUser = 2,
+  kMiscMmapData = 1 << 13,
+  kMiscCommExec = 1 << 13,
+  kMiscMmapBuildId = 1 << 14,
+  kMiscBuildIdSize = 1 << 15,
+};
+
+enum SampleField : uint64_t {
+  kSampleIp = 1 << 0,
+  kSampleTid = 1 << 1,
+  kSampleTime = 1 << 2,
+  kSampleAddr = 1 << 3,
+  kSampleRead = 1 << 4,
+  kSampleCallchain = 1 << 5,
+  kSampleId = 1 << 6,
+  kSampleCpu = 1 << 7,
+  kSamplePeriod = 1 << 8,
+  kSampleStreamId = 1 << 9,
+  kSampleRaw = 1 << 10,
+  kSampleBranchStack = 1 << 11,
+  kSampleRegsUser = 1 << 12,
+  kSampleStackUser = 1 << 13,
+  kSampleIdentifier = 1 << 16,
+};
+
+enum ReadFormat : uint64_t {
+  kReadTimeEnabled = 1 << 0,
+  kReadTimeRunning = 1 << 1,
+  kReadId = 1 << 2,
+  kReadGroup = 1 << 3,
+  kReadLost = 1 << 4,
+};
+
+inline constexpr uint64_t kBranchHwIndex = 1 << 17;
+
+// The bit fields of perf_event_attr, as a little-endian compiler lays them out.
+enum EventFlag : uint64_t {
+  kFlagDisabled = 1 << 0,
+  kFlagInherit = 1 << 1,
+  kFlagExcludeKernel = 1 << 5,
+  kFlagExcludeHypervisor = 1 << 6,
+  kFlagMmap = 1 << 8,
+  kFlagComm = 1 << 9,
+  kFlagFrequency = 1 << 10,
+  kFlagEnableOnExec = 1 << 12,
+  kFlagTask = 1 << 13,
+  kFlagSampleIdAll = 1 << 18,
+  kFlagExcludeUserCallchain = 1 << 22,
+  kFlagMmap2 = 1 << 23,
+  kFlagCommExec = 1 << 24,
+};
+
+enum Feature {
+  kFeatureBuildId = 2,
+  kFeatureVersion = 5,
+  kFeatureArch = 6,
+  kFeatureCpuCount = 7,
+  kFeatureCpuDescription = 8,
+  kFeatureCommandLine = 11,
+  kFeatureEventDescription = 12,
+  kFeatureLimit = 256,
+};
+
+enum RegisterAbi : uint64_t { kAbiNone = 0, kAbi32 = 1, kAbi64 = 2 };
+
+// A callchain entry from kContextLimit up is a marker that says whose addresses follow.
+inline constexpr uint64_t kContextKernel = -uint64_t{128};
+inline constexpr uint64_t kContextUser = -uint64_t{512};
+inline constexpr uint64_t kContextLimit = -uint64_t{4095};
+// The default of kernel.perf_event_max_stack. Markers do not count.
+inline constexpr size_t kDefaultMaxStack = 127;
+
+inline constexpr uint32_t kProtRead = 1;
+inline constexpr uint32_t kProtExec = 4;
+
+}  // namespace truestack::perf

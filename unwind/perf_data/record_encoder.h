@@ -1,0 +1,17 @@
+// Writes a Record as the kernel would.
+#pragma once
+
+#include "unwind/arch/byte_writer.h"
+#include "unwind/perf_data/records.h"
+
+namespace truestack::perf {
+
+// The sample fields that EncodeRecord() can write.
+inline constexpr uint64_t kEncodableFields = kSampleIp | kSampleTid | kSampleTime | kSamplePeriod |
+                                             kSampleCallchain | kSampleRegsUser | kSampleStackUser;
+
+// Replaces the contents of `out`. `event` has kFlagSampleIdAll, kSampleTid and kSampleTime. A
+// record with no body is written as the end of a round.
+void EncodeRecord(const Event& event, const Record& record, ByteWriter& out);
+
+}  // namespace truestack::perf

@@ -1,0 +1,103 @@
+// The contents of a recording, decoded. Views point into the reader's buffer and last until it
+// moves on to the next record.
+#pragma once
+
+#include <map>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "unwind/arch/byte_reader.h"
+#include "unwind/perf_data/format.h"
+
+namespace truestack::perf {
+
+// The parts of perf_event_attr that say what a sample holds.
+struct Event {
+  std::string name;
+  uint32_t type = 0;
+  uint64_t config = 0;
+  uint64_t period = 0;  // A frequency, with kFlagFrequency.
+  uint64_t sample_fields = 0;
+  uint64_t read_format = 0;
+  uint64_t flags = 0;
+  uint64_t branch_sample_type = 0;
+  uint64_t user_registers = 0;
+  uint32_t user_stack_size = 0;
+  uint16_t max_stack = 0;  // 0 for the kernel's default.
+  std::vector<uint64_t> ids;
+
+  bool operator==(const Event&) const = default;
+};
+
+// What a recording says about itself.
+struct Header {
+  std::endian byte_order = std::endian::little;
+  std::vector<Event> events;
+  std::string arch;  // As `uname -m` prints it.
+  std::string tool_version;
+  std::string cpu_description;
+  std::vector<std::string> command_line;
+  std::map<std::string, std::string, std::less<>> build_ids;  // Raw bytes, by path.
+};
+
+// 64-bit words in the recording's byte order.
+class Words {
+ public:
+  Words() = default;
+  Words(Bytes bytes, std::endian order) : bytes_(bytes), order_(order) {}
+  explicit Words(std::span<const uint64_t> native)
+      : bytes_(reinterpret_cast<const uint8_t*>(native.data()), native.size_bytes()) {}
+
+  size_t size() const { return bytes_.size() / 8; }
+  uint64_t operator[](size_t index) const { return ByteReader(bytes_, order_).At(index * 8).U64(); }
+
+ private:
+  Bytes bytes_;
+  std::endian order_ = std::endian::native;
+};
+
+struct Sample {
+  const Event* event = nullptr;
+  uint16_t cpu_mode = kMiscUser;
+  uint64_t ip = 0;
+  uint32_t cpu = 0;
+  uint64_t period = 0;
+  Words callchain;
+  uint64_t register_abi = kAbiNone;
+  Words registers;  // One for each bit of event->user_registers; none with kAbiNone.
+  Bytes stack;      // From SP up, as far as the kernel could read.
+};
+
+struct Mmap {
+  uint64_t start = 0;
+  uint64_t size = 0;
+  uint64_t file_offset = 0;
+  bool executable = true;
+  bool kernel = false;
+  std::string_view path;
+  std::string_view build_id;  // Empty unless the record itself carries one.
+};
+
+struct Comm {
+  std::string_view name;
+  bool exec = false;
+};
+
+struct Fork {
+  int32_t parent_pid = 0;
+  int32_t parent_tid = 0;
+};
+
+struct Exit {};
+
+struct Record {
+  int32_t pid = -1;
+  int32_t tid = -1;
+  uint64_t time = 0;
+  // std::monostate for a record that says nothing about stacks.
+  std::variant<std::monostate, Sample, Mmap, Comm, Fork, Exit> body;
+  Bytes bytes;  // As stored, with its header.
+};
+
+}  // namespace truestack::perf
