@@ -1,0 +1,24 @@
+// What to keep of each sample: perf's flags, and the event that perf would make of them.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "generators/kernel_model/target.h"
+#include "unwind/perf_data/records.h"
+
+namespace truestack {
+
+struct CaptureFlags {
+  std::string call_graph = "dwarf,8192";
+  std::optional<std::string> user_registers;
+  uint64_t period = 0;  // 0 samples every site once.
+};
+
+absl::StatusOr<perf::Event> EventOfCapture(const CaptureFlags& flags, const Target& target);
+
+// The capture's name in a score, such as "dwarf,8192" or "fp+lr".
+std::string CaptureName(const perf::Event& event, const Architecture& arch);
+
+}  // namespace truestack

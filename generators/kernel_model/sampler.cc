@@ -1,0 +1,43 @@
+#include "generators/kernel_model/sampler.h"
+
+namespace truestack {
+
+perf::Sample Sampler::Take(const Machine& machine, uint64_t pc) {
+  const Architecture& arch = *target_.arch;
+  perf::Sample sample = {.event = &event_, .ip = pc, .period = event_.period};
+
+  if (!(event_.flags & perf::kFlagExcludeUserCallchain)) WalkFramePointers(machine, pc);
+  sample.callchain = perf::Words(chain_);
+
+  registers_.clear();
+  for (const Register& reg : arch.registers) {
+    if (!(event_.user_registers & Bit(reg.perf))) continue;
+    // An emulator updates its PC only when it must.
+    registers_.push_back(reg.dwarf == arch.pc ? pc : machine.ReadRegister(reg.gdb));
+  }
+  sample.register_abi = arch.word_size == 8 ? perf::kAbi64 : perf::kAbi32;
+  sample.registers = perf::Words(registers_);
+
+  const uint64_t sp = machine.ReadRegister(arch.DwarfRegister(arch.sp).gdb);
+  sample.stack = machine.Memory(sp, event_.user_stack_size);
+  return sample;
+}
+
+// perf_callchain_user(). It stores each return address before it looks at the next frame pointer,
+// so a chain usually ends in one entry of garbage.
+void Sampler::WalkFramePointers(const Machine& machine, uint64_t pc) {
+  const Architecture& arch = *target_.arch;
+  const KernelWalk& walk = target_.walk;
+  chain_ = {perf::kContextUser, pc};
+  uint64_t fp = machine.ReadRegister(arch.DwarfRegister(arch.fp).gdb);
+  while (chain_.size() <= perf::kDefaultMaxStack && fp % walk.alignment == 0) {
+    const std::optional<uint64_t> next = machine.ReadWord(fp + walk.next_offset);
+    const std::optional<uint64_t> return_address = machine.ReadWord(fp + walk.return_offset);
+    if (!next || !return_address) return;
+    chain_.push_back(*return_address & target_.chain_address_mask);
+    if (walk.must_rise && *next <= fp) return;
+    fp = *next;
+  }
+}
+
+}  // namespace truestack

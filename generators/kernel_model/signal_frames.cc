@@ -1,0 +1,32 @@
+#include "generators/kernel_model/signal_frames.h"
+
+namespace truestack {
+
+std::optional<uint64_t> SignalFrames::Install(const Machine& machine, Syscall syscall,
+                                              uint64_t signal, uint64_t action) {
+  const Architecture& arch = *target_.arch;
+  const uint64_t flags_index = syscall == Syscall::kOldSigaction ? 2 : 1;
+  const std::optional<uint64_t> handler = machine.ReadWord(action);
+  const std::optional<uint64_t> flags = machine.ReadWord(action + flags_index * arch.word_size);
+  constexpr uint64_t kIgnore = 1;
+  constexpr uint64_t kSigInfo = 4;
+  if (!handler || !flags || *handler <= kIgnore) return std::nullopt;
+  const uint64_t entry = *handler & arch.code_address_mask;
+  takes_info_[{signal, entry}] = (*flags & kSigInfo) != 0;
+  return entry;
+}
+
+std::optional<ControlState> SignalFrames::Interrupted(const Machine& machine,
+                                                      const ControlState& entry) const {
+  const auto handler = takes_info_.find({entry.first_argument, entry.pc});
+  if (handler == takes_info_.end()) return std::nullopt;
+  const SignalFrameLayout& layout = handler->second ? target_.siginfo_frame : target_.signal_frame;
+  const auto saved = [&](int offset) { return machine.ReadWord(entry.sp + offset).value_or(0); };
+  const Architecture& arch = *target_.arch;
+  return ControlState{.pc = saved(layout.pc) & arch.code_address_mask,
+                      .sp = saved(layout.sp),
+                      .lr = arch.has_lr() ? saved(layout.lr) & arch.code_address_mask : 0,
+                      .first_argument = saved(layout.first_argument)};
+}
+
+}  // namespace truestack

@@ -1,0 +1,126 @@
+#include "generators/recorder/channel.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstring>
+
+namespace truestack {
+namespace {
+
+// Over twice the largest message, so that one always fits without wrapping.
+constexpr uint64_t kRingSize = 8 << 20;
+constexpr uint64_t kLengthSize = 8;
+
+uint64_t SlotSize(uint64_t length) { return kLengthSize + (length + 7) / 8 * 8; }
+
+// A robust mutex is released when its owner dies.
+void InitializeRobust(pthread_mutex_t& mutex) {
+  pthread_mutexattr_t attributes;
+  pthread_mutexattr_init(&attributes);
+  pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
+  pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
+  pthread_mutex_init(&mutex, &attributes);
+  pthread_mutexattr_destroy(&attributes);
+}
+
+}  // namespace
+
+// Starts as zeros, and takes memory only where it is touched.
+struct Channel::Shared {
+  PluginSettings settings;
+  Status status;
+  pthread_mutex_t senders;
+  pthread_mutex_t held_by_recorder;
+  uint64_t messages;
+  alignas(64) std::atomic<uint64_t> sent;
+  alignas(64) std::atomic<uint64_t> released;
+  // Messages, each after its length. A length of 0 says to go on from the start.
+  alignas(64) std::array<uint8_t, kRingSize> ring;
+  std::array<std::atomic<uint64_t>, kMaxCounters> counters;
+};
+
+Channel::Shared* Channel::Map(int fd) {
+  void* memory = mmap(nullptr, sizeof(Shared), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+  return memory == MAP_FAILED ? nullptr : static_cast<Shared*>(memory);
+}
+
+std::unique_ptr<Channel> Channel::Create(const PluginSettings& settings) {
+  const int fd = memfd_create("truestack-channel", MFD_CLOEXEC);
+  if (fd < 0) return nullptr;
+  Shared* shared = ftruncate(fd, sizeof(Shared)) == 0 ? Map(fd) : nullptr;
+  if (shared == nullptr) {
+    close(fd);
+    return nullptr;
+  }
+  shared->settings = settings;
+  InitializeRobust(shared->senders);
+  InitializeRobust(shared->held_by_recorder);
+  pthread_mutex_lock(&shared->held_by_recorder);
+  return std::unique_ptr<Channel>(new Channel(fd, shared));
+}
+
+std::unique_ptr<Channel> Channel::Attach(int fd) {
+  Shared* shared = Map(fd);
+  close(fd);
+  return std::unique_ptr<Channel>(shared == nullptr ? nullptr : new Channel(-1, shared));
+}
+
+Channel::~Channel() {
+  if (fd_ >= 0) {
+    pthread_mutex_unlock(&shared_->held_by_recorder);
+    close(fd_);
+  }
+  munmap(shared_, sizeof(Shared));
+}
+
+const PluginSettings& Channel::settings() const { return shared_->settings; }
+Channel::Status& Channel::status() { return shared_->status; }
+std::atomic<uint64_t>& Channel::counter(uint32_t index) {
+  return shared_->counters[index % kMaxCounters];
+}
+
+uint32_t Channel::NewCounter() {
+  const uint32_t index = shared_->status.counters++;
+  if (index >= kMaxCounters) shared_->status.out_of_counters = true;
+  return index;
+}
+
+void Channel::WaitForRoom(uint64_t end) {
+  while (end - shared_->released.load(std::memory_order_acquire) > kRingSize) {
+    if (pthread_mutex_trylock(&shared_->held_by_recorder) != EBUSY) _exit(1);
+    usleep(100);
+  }
+}
+
+void Channel::Send(const std::function<Bytes(uint64_t)>& encode) {
+  // A sender that died left nothing half done: `sent` moves last.
+  if (pthread_mutex_lock(&shared_->senders) == EOWNERDEAD)
+    pthread_mutex_consistent(&shared_->senders);
+  const Bytes message = encode(shared_->messages++);
+  const uint64_t length = message.size();
+  const uint64_t sent = shared_->sent.load(std::memory_order_relaxed);
+  const uint64_t to_end = kRingSize - sent % kRingSize;
+  const uint64_t start = SlotSize(length) <= to_end ? sent : sent + to_end;
+  WaitForRoom(start + SlotSize(length));
+  std::memset(&shared_->ring[sent % kRingSize], 0, kLengthSize);
+  uint8_t* slot = &shared_->ring[start % kRingSize];
+  std::memcpy(slot, &length, kLengthSize);
+  std::memcpy(slot + kLengthSize, message.data(), length);
+  shared_->sent.store(start + SlotSize(length), std::memory_order_release);
+  pthread_mutex_unlock(&shared_->senders);
+}
+
+Bytes Channel::Receive() {
+  shared_->released.store(received_, std::memory_order_release);
+  while (received_ < shared_->sent.load(std::memory_order_acquire)) {
+    ByteReader slot = ByteReader(shared_->ring, std::endian::native).At(received_ % kRingSize);
+    const Bytes message = slot.Take(slot.U64());
+    received_ += message.empty() ? kRingSize - received_ % kRingSize : SlotSize(message.size());
+    if (!message.empty()) return message;
+  }
+  return {};
+}
+
+}  // namespace truestack

@@ -1,0 +1,83 @@
+// The shared memory through which the plugin, inside QEMU, reaches the recorder.
+//
+// Unlike a pipe, it keeps what was sent when the guest crashes or is killed, and the guest can
+// neither see it as a descriptor nor close it.
+#pragma once
+
+#include <pthread.h>
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <functional>
+#include <memory>
+
+#include "unwind/arch/byte_reader.h"
+
+namespace truestack {
+
+// What the plugin is to record.
+struct PluginSettings {
+  uint32_t architecture;  // An index into Architectures().
+  uint64_t sample_fields;
+  uint64_t event_flags;
+  uint64_t user_registers;
+  uint32_t user_stack_size;
+  uint64_t period;  // 0 samples every site once.
+  uint64_t seed;
+  bool skip_loader;
+  std::array<char, 16> command_name;
+};
+
+// A message is one perf record. A sample's is followed by the index of its counter, as a 32-bit
+// word, and by its true stack, encoded against an empty one.
+class Channel {
+ public:
+  static constexpr uint32_t kMaxCounters = 1 << 25;
+
+  // Shared by every process of the guest.
+  struct Status {
+    std::atomic<bool> started;
+    std::atomic<bool> out_of_counters;
+    std::atomic<int32_t> execs_under_way;
+    std::atomic<int32_t> tasks;
+    std::atomic<uint32_t> counters;
+  };
+
+  // These return null, with errno set, on failure. Attach() closes `fd`.
+  static std::unique_ptr<Channel> Create(const PluginSettings& settings);
+  static std::unique_ptr<Channel> Attach(int fd);
+
+  Channel(const Channel&) = delete;
+  Channel& operator=(const Channel&) = delete;
+  ~Channel();
+
+  int fd() const { return fd_; }
+  const PluginSettings& settings() const;
+  Status& status();
+
+  // Every instruction adds one to some counter: its site's, or its thread's.
+  uint32_t NewCounter();
+  std::atomic<uint64_t>& counter(uint32_t index);
+
+  // For the plugin. `encode` gets the message's number; messages arrive in that order. Waits for
+  // room, and ends the process if the recorder is gone.
+  void Send(const std::function<Bytes(uint64_t number)>& encode);
+
+  // For the recorder. The next message, or nothing if none is waiting. It lasts until the next
+  // call.
+  Bytes Receive();
+
+ private:
+  struct Shared;
+
+  Channel(int fd, Shared* shared) : fd_(fd), shared_(shared) {}
+  static Shared* Map(int fd);
+  void WaitForRoom(uint64_t end);
+
+  int fd_;
+  Shared* shared_;
+  uint64_t received_ = 0;
+};
+
+}  // namespace truestack

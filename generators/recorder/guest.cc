@@ -1,0 +1,154 @@
+#include "generators/recorder/guest.h"
+
+#include <unistd.h>
+
+#include <filesystem>
+#include <map>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "generators/recorder/subprocess.h"
+#include "tools/libraries/status_macros.h"
+#include "unwind/elf/elf_file.h"
+
+namespace truestack {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool Exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
+
+std::string Absolute(const std::string& path) {
+  std::error_code error;
+  return fs::absolute(path, error).lexically_normal();
+}
+
+absl::StatusOr<std::unique_ptr<ElfFile>> OpenProgram(const std::string& name) {
+  std::optional<std::string> path = name;
+  if (name.find('/') == std::string::npos) path = FindOnPath(name);
+  if (!path && !Exists(name))
+    return absl::NotFoundError(name + ": no such program here or on PATH");
+  ASSIGN_OR_RETURN(auto program, ElfFile::Open(path.value_or(name)));
+  if (program->arch() == nullptr) {
+    return absl::InvalidArgumentError(
+        absl::StrCat(name, ": unsupported architecture (ELF machine ", program->machine(), ", ",
+                     program->word_size() * 8, "-bit, ",
+                     program->byte_order() == std::endian::big ? "big" : "little",
+                     "-endian); supported are ", ArchitectureNames()));
+  }
+  if (!program->is_runnable())
+    return absl::InvalidArgumentError(name + ": not a whole, runnable program");
+  if (access(program->path().c_str(), X_OK) != 0)
+    return absl::PermissionDeniedError(name + ": not executable");
+  return program;
+}
+
+absl::StatusOr<std::string> ChooseSysroot(const std::optional<std::string>& given,
+                                          const ElfFile& program, const Target& target) {
+  const std::string loader(program.interpreter());
+  // A loader outside the usual places was named by its host path on purpose.
+  const bool needs_sysroot = loader.starts_with("/lib");
+  if (given) {
+    std::error_code error;
+    if (!fs::is_directory(*given, error))
+      return absl::NotFoundError(*given + ": no such sysroot directory");
+    if (loader.empty() || Exists(*given + "/" + loader) || (!needs_sysroot && Exists(loader)))
+      return Absolute(*given);
+    return absl::NotFoundError(
+        absl::StrCat(*given, ": the sysroot lacks the program's loader, ", loader));
+  }
+  const std::string cross = absl::StrCat("/usr/", std::string(target.triple));
+  if (!loader.empty() && Exists(cross + loader)) return cross;
+  if (loader.empty() || Exists(loader)) return "/";
+  return absl::NotFoundError(absl::StrCat("no sysroot has the program's loader, ", loader,
+                                          ": give one with -L, or install g++-",
+                                          std::string(target.triple), " for ", cross));
+}
+
+// Without a cache of its own, a sysroot's loader would read the host's, and might pair up with a C
+// library of another version.
+std::vector<std::string> LibraryDirectories(const std::string& sysroot, const Target& target) {
+  if (Exists(sysroot + "/etc/ld.so.cache")) return {};
+  const std::string multiarch = absl::StrCat("/", std::string(target.multiarch));
+  std::vector<std::string> directories;
+  for (const std::string& inside :
+       {"lib" + multiarch, "usr/lib" + multiarch, std::string("lib"), std::string("usr/lib")}) {
+    if (const std::string path = fs::path(sysroot) / inside; Exists(path))
+      directories.push_back(path);
+  }
+  return directories;
+}
+
+// The caller's environment would make recordings differ, and put its secrets into stack dumps.
+absl::StatusOr<std::vector<std::string>> ChooseEnvironment(const std::vector<std::string>& added,
+                                                           std::vector<std::string> library_path) {
+  std::map<std::string, std::string> variables = {{"LC_ALL", "C"}, {"PATH", "/usr/bin:/bin"}};
+  for (const std::string& setting : added) {
+    const size_t equals = setting.find('=');
+    if (equals == 0 || equals == std::string::npos) {
+      return absl::InvalidArgumentError("--env " + setting + ": expected NAME=VALUE");
+    }
+    variables[setting.substr(0, equals)] = setting.substr(equals + 1);
+  }
+  if (!library_path.empty()) {
+    std::string& path = variables["LD_LIBRARY_PATH"];
+    const std::string ours = absl::StrJoin(library_path, ":");
+    if (!path.ends_with(ours)) absl::StrAppend(&path, path.empty() ? "" : ":", ours);
+  }
+  std::vector<std::string> environment;
+  environment.reserve(variables.size());
+  for (const auto& [name, value] : variables) environment.push_back(absl::StrCat(name, "=", value));
+  return environment;
+}
+
+absl::Status FindQemu(Guest& guest) {
+  const std::string name(guest.target->qemu);
+  const std::optional<std::string> path = FindOnPath(name);
+  if (!path) return absl::NotFoundError(name + ": not on PATH; install Debian's qemu-user");
+  guest.qemu = *path;
+  ASSIGN_OR_RETURN(const CommandResult version, RunCommand({guest.qemu, "-version"}));
+  guest.qemu_version = version.output.substr(0, version.output.find('\n'));
+  if (guest.qemu_version.find(" version 7.2.") == std::string::npos) {
+    return absl::FailedPreconditionError(absl::StrCat(
+        guest.qemu, ": the recorder needs QEMU 7.2, and this says '", guest.qemu_version, "'"));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<Guest> PrepareGuest(const GuestOptions& options) {
+  if (options.command.empty()) return absl::InvalidArgumentError("no program to run");
+  ASSIGN_OR_RETURN(const auto program, OpenProgram(options.command.front()));
+  const Target& target = TargetOf(*program->arch());
+  Guest guest = {.target = &target,
+                 .command = options.command,
+                 .cpu = options.cpu.value_or(std::string(target.qemu_cpu)),
+                 .seed = options.seed};
+  guest.command.front() = Absolute(program->path());
+  RETURN_IF_ERROR(FindQemu(guest));
+  ASSIGN_OR_RETURN(guest.sysroot, ChooseSysroot(options.sysroot, *program, target));
+  ASSIGN_OR_RETURN(guest.environment, ChooseEnvironment(options.environment,
+                                                        LibraryDirectories(guest.sysroot, target)));
+  return guest;
+}
+
+HostCommand QemuCommand(const Guest& guest, const std::vector<std::string>& flags) {
+  constexpr const char* kStackSize = "8388608";  // Otherwise it follows the caller's limit.
+  HostCommand command = {{guest.qemu, "-cpu", guest.cpu, "-seed", std::to_string(guest.seed), "-s",
+                          kStackSize, "-L", guest.sysroot}};
+  auto& arguments = command.arguments;
+  arguments.insert(arguments.end(), flags.begin(), flags.end());
+  for (const std::string& setting : guest.environment) {
+    // -E keeps LD_* away from QEMU's own loader, but splits at commas.
+    if (setting.find(',') == std::string::npos) {
+      arguments.insert(arguments.end(), {"-E", setting});
+    } else {
+      command.environment.push_back(setting);
+    }
+  }
+  arguments.insert(arguments.end(), guest.command.begin(), guest.command.end());
+  return command;
+}
+
+}  // namespace truestack

@@ -1,0 +1,42 @@
+// Checks that a program can be run, and works out the QEMU, sysroot and environment to run it with.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "generators/kernel_model/target.h"
+
+namespace truestack {
+
+struct GuestOptions {
+  std::vector<std::string> command;  // The program and its arguments.
+  std::optional<std::string> sysroot;
+  std::vector<std::string> environment;  // NAME=VALUE, added to a small fixed one.
+  std::optional<std::string> cpu;
+  uint64_t seed = 1;
+};
+
+struct Guest {
+  const Target* target;
+  std::string qemu;
+  std::string qemu_version;
+  std::vector<std::string> command;  // With an absolute program.
+  std::string sysroot;
+  std::vector<std::string> environment;
+  std::string cpu;
+  uint64_t seed;
+};
+
+absl::StatusOr<Guest> PrepareGuest(const GuestOptions& options);
+
+struct HostCommand {
+  std::vector<std::string> arguments;
+  std::vector<std::string> environment;
+};
+
+// How to start QEMU on the guest, with `flags` for QEMU itself.
+HostCommand QemuCommand(const Guest& guest, const std::vector<std::string>& flags);
+
+}  // namespace truestack

@@ -1,0 +1,55 @@
+// Tells a thread's shadow stack what happened between one instruction and the next.
+#pragma once
+
+#include "generators/recorder/plugin/traced_process.h"
+
+namespace truestack {
+
+class CallTracker {
+ public:
+  CallTracker(TracedProcess& process, const Machine& machine);
+
+  const ShadowStack& stack() const { return stack_; }
+  const Instruction* previous() const { return previous_; }
+  uint64_t ReadSp() const { return machine_.ReadRegister(sp_register_); }
+
+  // Call before each instruction runs.
+  void Reach(Instruction& instruction) {
+    if (instruction.address != expected_ ||
+        instruction.starts_handler.load(std::memory_order_relaxed)) {
+      Arrive(ReadState(instruction), instruction.starts_handler);
+    }
+    previous_ = &instruction;
+    const Instruction::Effect effect = instruction.effect.load(std::memory_order_relaxed);
+    expected_ = effect == Instruction::Effect::kNoCall ? instruction.next : kLookAtNext;
+    before_.reset();
+    if (effect == Instruction::Effect::kUnknown) before_ = ReadState(instruction);
+  }
+
+  void OnSigreturn();
+  void OnSigprocmask() { stack_.ExpectSwitch(ReadSp()); }
+
+ private:
+  static constexpr uint64_t kLookAtNext = UINT64_MAX;
+
+  ControlState ReadState(const Instruction& instruction) const;
+  void Arrive(const ControlState& state, bool may_be_signal);
+  bool EnterHandler(const ControlState& entry);
+  bool WasCall(const ControlState& after);
+  bool ShowsCall(const ControlState& before, const ControlState& after) const;
+  uint64_t ReturnAddress(const ControlState& entry) const;
+
+  TracedProcess& process_;
+  const Machine& machine_;
+  const Architecture& arch_;
+  const int sp_register_;
+  const int lr_register_;
+  ShadowStack stack_;
+
+  Instruction* previous_ = nullptr;  // Null at the thread's start and after sigreturn.
+  uint64_t expected_ = kLookAtNext;  // Arriving here means that nothing happened.
+  std::optional<ControlState> before_;
+  uint64_t resumed_pc_ = 0;
+};
+
+}  // namespace truestack

@@ -1,0 +1,24 @@
+// The guest's executable mappings, and the files that are really behind them.
+//
+// The path that a guest opens is no guide: QEMU looks in the sysroot, and silently falls back to
+// the host. The host kernel's view of QEMU's own address space is.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace truestack {
+
+struct CodeMapping {
+  uint64_t start;
+  uint64_t end;
+  uint64_t file_offset;
+  std::string path;
+
+  bool operator==(const CodeMapping&) const = default;
+};
+
+std::vector<CodeMapping> ReadCodeMappings();
+
+}  // namespace truestack

@@ -1,0 +1,1 @@
+{ global: qemu_plugin_install; qemu_plugin_version; local: *; };

@@ -1,0 +1,130 @@
+#include "generators/recorder/plugin/qemu.h"
+
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "unwind/arch/byte_writer.h"
+
+namespace truestack::qemu {
+
+// The public part of GLib's GByteArray.
+struct Cpu::ByteArray {
+  uint8_t* data;
+  unsigned length;
+};
+
+namespace {
+
+constexpr uint64_t kPageSize = 4096;
+constexpr int kPageReadable = 1;
+constexpr int kPageExecutable = 4;
+
+// Addresses are as wide as the guest's. They travel in 64-bit registers either way.
+using RegionCallback = int (*)(void* data, uint64_t start, uint64_t end, uint64_t flags);
+
+struct Internals {
+  const Architecture* arch;
+  void* (*get_cpu)(int index);
+  int (*read_register)(void* cpu, Cpu::ByteArray* out, int number);
+  int (*write_register)(void* cpu, const uint8_t* value, int number);
+  void (*lock)();
+  void (*unlock)();
+  int (*page_flags)(uint64_t address);
+  int (*walk_regions)(void* data, RegionCallback);
+  Cpu::ByteArray* (*new_array)();
+  void (*free_array)(Cpu::ByteArray*);
+  const uintptr_t* guest_base;
+  const uint8_t* default_sigreturn;
+  const uint8_t* default_rt_sigreturn;
+} internals;
+
+uint8_t* HostPointerOf(uint64_t guest_address) {
+  return reinterpret_cast<uint8_t*>(
+      HostAddressOf(guest_address));  // NOLINT(performance-no-int-to-ptr)
+}
+
+}  // namespace
+
+std::string Bind(const Target& target) {
+  std::string missing;
+  const auto bind = [&]<typename Pointer>(Pointer& pointer, const std::string& name) {
+    pointer = reinterpret_cast<Pointer>(dlsym(RTLD_DEFAULT, name.c_str()));
+    if (pointer == nullptr) missing = name;
+  };
+  const std::string prefix(target.qemu_register_prefix);
+  internals.arch = target.arch;
+  bind(internals.get_cpu, "qemu_get_cpu");
+  bind(internals.read_register, prefix + "_cpu_gdb_read_register");
+  bind(internals.write_register, prefix + "_cpu_gdb_write_register");
+  bind(internals.lock, "mmap_lock");
+  bind(internals.unlock, "mmap_unlock");
+  bind(internals.page_flags, "page_get_flags");
+  bind(internals.walk_regions, "walk_memory_regions");
+  bind(internals.new_array, "g_byte_array_new");
+  bind(internals.free_array, "g_byte_array_unref");
+  bind(internals.guest_base, "guest_base");
+  bind(internals.default_sigreturn, "default_sigreturn");
+  bind(internals.default_rt_sigreturn, "default_rt_sigreturn");
+  return missing;
+}
+
+AddressSpaceLock::AddressSpaceLock() { internals.lock(); }
+AddressSpaceLock::~AddressSpaceLock() { internals.unlock(); }
+
+std::vector<Region> Regions() {
+  std::vector<Region> regions;
+  internals.walk_regions(&regions, [](void* data, uint64_t start, uint64_t end, uint64_t flags) {
+    const uint64_t mask = internals.arch->word_mask();
+    const Region next = {{start & mask, end & mask}, (flags & kPageExecutable) != 0};
+    static_cast<std::vector<Region>*>(data)->push_back(next);
+    return 0;
+  });
+  return regions;
+}
+
+uint64_t HostAddressOf(uint64_t guest_address) { return *internals.guest_base + guest_address; }
+
+uint64_t SignalPage() {
+  const auto value_of = [](const uint8_t* variable) {
+    const size_t size = internals.arch->word_size;
+    return ByteReader({variable, size}, std::endian::native).Word(internals.arch->word_size);
+  };
+  return std::max(value_of(internals.default_sigreturn), value_of(internals.default_rt_sigreturn));
+}
+
+Cpu::Cpu(const Architecture& arch, unsigned index)
+    : Machine(arch),
+      state_(internals.get_cpu(static_cast<int>(index))),
+      buffer_(internals.new_array()) {}
+
+Cpu::~Cpu() { internals.free_array(buffer_); }
+
+uint64_t Cpu::ReadRegister(int gdb_number) const {
+  buffer_->length = 0;
+  const int size = internals.read_register(state_, buffer_, gdb_number);
+  return ByteReader({buffer_->data, buffer_->length}, arch().byte_order).Word(size);
+}
+
+void Cpu::WriteRegister(int gdb_number, uint64_t value) {
+  ByteWriter bytes(arch().byte_order);
+  internals.write_register(state_, bytes.Word(arch().word_size, value).bytes().data(), gdb_number);
+}
+
+Bytes Cpu::Memory(uint64_t address, uint64_t size) const {
+  // QEMU's page table ignores the bits above its address space, so garbage could pass for a page.
+  const uint64_t limit = std::min(arch().word_mask(), Bit(47));
+  uint64_t end = address;
+  while (end - address < size && end < limit && (internals.page_flags(end) & kPageReadable)) {
+    end = (end | (kPageSize - 1)) + 1;
+  }
+  return {HostPointerOf(address), std::min(size, end - address)};
+}
+
+void Cpu::WriteMemory(uint64_t address, Bytes bytes) {
+  if (Memory(address, bytes.size()).size() != bytes.size()) return;
+  std::memcpy(HostPointerOf(address), bytes.data(), bytes.size());
+}
+
+}  // namespace truestack::qemu

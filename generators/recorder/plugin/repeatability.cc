@@ -1,0 +1,88 @@
+#include "generators/recorder/plugin/repeatability.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "unwind/arch/byte_writer.h"
+
+namespace truestack {
+namespace {
+
+struct StatLayout {
+  int inode;
+  int size;
+  int blocks;
+  int access_time;
+  int times_size;
+};
+
+constexpr StatLayout kStat = {
+    .inode = 8, .size = 48, .blocks = 64, .access_time = 72, .times_size = 48};
+constexpr StatLayout kStatx = {
+    .inode = 32, .size = 40, .blocks = 48, .access_time = 64, .times_size = 64};
+
+void Clear(qemu::Cpu& cpu, uint64_t address, size_t size) {
+  cpu.WriteMemory(address, ByteWriter().Zeros(size).bytes());
+}
+
+// Standard input that is a file is the program's data, and stays as it is.
+bool IsStream(int fd) {
+  struct stat status {};
+  return fd == STDOUT_FILENO || fd == STDERR_FILENO ||
+         (fd == STDIN_FILENO && fstat(fd, &status) == 0 && !S_ISREG(status.st_mode));
+}
+
+// The loader looks at each library, and stdio at each stream, to learn its kind and block size.
+void FixStat(qemu::Cpu& cpu, const SyscallInProgress& call) {
+  const auto& arguments = call.arguments;
+  const bool statx = call.kind == Syscall::kStatx;
+  const StatLayout& layout = statx ? kStatx : kStat;
+  const uint64_t buffer = arguments[statx ? 4 : call.kind == Syscall::kFstatat ? 2 : 1];
+  if (call.from_loader) return Clear(cpu, buffer + layout.access_time, layout.times_size);
+
+  const bool by_descriptor =
+      call.kind == Syscall::kFstat || ByteReader(cpu.Memory(arguments[1], 1)).U8() == 0;
+  const auto fd = static_cast<int32_t>(arguments[0]);
+  if (!by_descriptor || !IsStream(fd)) return;
+  cpu.WriteMemory(buffer + layout.inode, ByteWriter(cpu.arch().byte_order).U64(fd + 1).bytes());
+  Clear(cpu, buffer + layout.size, 8);
+  Clear(cpu, buffer + layout.blocks, 8);
+  Clear(cpu, buffer + layout.access_time, layout.times_size);
+}
+
+// qsort asks how much memory there is. The guest sees an idle machine with all of it free.
+void FixSysinfo(qemu::Cpu& cpu, uint64_t buffer) {
+  const int word = cpu.arch().word_size;
+  const uint64_t memory = cpu.ReadWord(buffer + uint64_t{4} * word).value_or(0);
+  ByteWriter fields(cpu.arch().byte_order);
+  fields.Zeros(size_t{4} * word)
+      .Word(word, memory)
+      .Word(word, memory)
+      .Zeros(size_t{4} * word)
+      .U16(1);
+  cpu.WriteMemory(buffer, fields.bytes());
+}
+
+}  // namespace
+
+void Repeatability::AfterSyscall(qemu::Cpu& cpu, const SyscallInProgress& call, int64_t result) {
+  if (result < 0) return;
+  if (call.kind == Syscall::kFstat || call.kind == Syscall::kFstatat ||
+      call.kind == Syscall::kStatx) {
+    FixStat(cpu, call);
+  } else if (call.kind == Syscall::kSysinfo) {
+    FixSysinfo(cpu, call.arguments[0]);
+  } else if (call.kind == Syscall::kGetrandom) {
+    // malloc draws a key.
+    ByteWriter bytes;
+    while (bytes.size() < static_cast<size_t>(result)) bytes.U8(random_());
+    cpu.WriteMemory(call.arguments[0], bytes.bytes());
+  }
+}
+
+void Repeatability::AfterLoaderReadsTimestamp(qemu::Cpu& cpu) {
+  cpu.WriteRegister(cpu.arch().FindRegister("ax")->gdb, ++timestamp_);
+  cpu.WriteRegister(cpu.arch().FindRegister("dx")->gdb, 0);
+}
+
+}  // namespace truestack

@@ -1,0 +1,142 @@
+#include "generators/recorder/plugin/traced_process.h"
+
+#include <algorithm>
+
+#include "generators/recorder/plugin/qemu.h"
+#include "unwind/perf_data/record_encoder.h"
+
+namespace truestack {
+namespace {
+
+// Synthetic, so that recordings repeat. Each record gets a microsecond of its own, which is the
+// precision that perf prints.
+constexpr int32_t kFirstTask = 1000;
+constexpr uint64_t kStartTime = 1'000'000'000;
+constexpr uint64_t kTimePerRecord = 1000;
+
+perf::Event EventOf(const PluginSettings& settings) {
+  return {.period = std::max<uint64_t>(settings.period, 1),
+          .sample_fields = settings.sample_fields,
+          .flags = settings.event_flags,
+          .user_registers = settings.user_registers,
+          .user_stack_size = settings.user_stack_size};
+}
+
+AddressRange MappingOf(uint64_t address) {
+  const qemu::AddressSpaceLock lock;
+  for (const qemu::Region& region : qemu::Regions()) {
+    if (region.range.Contains(address)) return region.range;
+  }
+  return {};
+}
+
+bool Holds(const std::vector<CodeMapping>& mappings, const CodeMapping& mapping) {
+  return std::find(mappings.begin(), mappings.end(), mapping) != mappings.end();
+}
+
+}  // namespace
+
+TracedProcess::TracedProcess(Channel& channel)
+    : channel_(channel),
+      target_(TargetOf(*Architectures()[channel.settings().architecture])),
+      event_(EventOf(channel.settings())),
+      pid_(kFirstTask + channel.status().tasks++),
+      message_(target_.arch->byte_order),
+      signal_frames_(target_) {
+  shadow_.mapping_of = MappingOf;
+  shadow_.call_before = [this](uint64_t address) { return CallBefore(address); };
+  Send(pid_, {.body = perf::Comm{.name = channel.settings().command_name.data(), .exec = true}});
+}
+
+int32_t TracedProcess::StartThread() {
+  if (!std::exchange(has_threads_, true)) return pid_;
+  is_shared_ = true;
+  const int32_t tid = kFirstTask + channel_.status().tasks++;
+  Send(tid, {.body = perf::Fork{pid_, pid_}});
+  return tid;
+}
+
+int32_t TracedProcess::StartAsChildOf(int32_t parent_tid) {
+  const perf::Fork fork = {pid_, parent_tid};
+  pid_ = kFirstTask + channel_.status().tasks++;
+  Send(pid_, {.body = fork});
+  return pid_;
+}
+
+void TracedProcess::Send(int32_t tid, perf::Record record, Bytes trailer) {
+  record.pid = pid_;
+  record.tid = tid;
+  channel_.Send([&](uint64_t number) {
+    record.time = kStartTime + number * kTimePerRecord;
+    perf::EncodeRecord(event_, record, message_);
+    return message_.Append(trailer).bytes();
+  });
+}
+
+void TracedProcess::RefreshMappings() {
+  std::vector<CodeMapping> current = ReadCodeMappings();
+  for (const CodeMapping& old : mappings_) {
+    // Generated code keeps its sites while its mapping grows and shrinks.
+    if (Holds(current, old) || old.path == "//anon") continue;
+    instruction_at_.erase(instruction_at_.lower_bound(old.start),
+                          instruction_at_.lower_bound(old.end));
+  }
+  for (const CodeMapping& mapping : current) {
+    if (Holds(mappings_, mapping)) continue;
+    Send(pid_, {.body = perf::Mmap{.start = mapping.start,
+                                   .size = mapping.end - mapping.start,
+                                   .file_offset = mapping.file_offset,
+                                   .path = mapping.path}});
+  }
+  mappings_ = std::move(current);
+}
+
+// QEMU translates code before it first runs, so its mapping is announced before any sample in it.
+Instruction& TracedProcess::Translate(uint64_t address, Bytes code) {
+  if (std::exchange(mappings_are_stale_, false)) RefreshMappings();
+  if (instructions_.empty()) {
+    channel_.status().started = true;
+    program_ = {qemu_plugin_start_code(), qemu_plugin_end_code()};
+    if (!program_.Contains(address)) loader_ = MappingOf(address);
+  }
+
+  Instruction*& instruction = instruction_at_[address];
+  const size_t code_hash = std::hash<std::string_view>()(AsText(code));
+  if (instruction != nullptr && instruction->code_hash == code_hash) return *instruction;
+  instruction = &instructions_.emplace_back();
+  instruction->address = address;
+  instruction->next = address + code.size();
+  instruction->code_hash = code_hash;
+  instruction->starts_handler = handlers_.contains(address);
+  instruction->in_program = program_.Contains(address);
+  instruction->in_loader = loader_.Contains(address);
+  instruction->reads_timestamp = !code.empty() && AsText(code) == target_.read_timestamp_code;
+  return *instruction;
+}
+
+void TracedProcess::InstallHandler(const Machine& machine, Syscall syscall, uint64_t signal,
+                                   uint64_t action) {
+  const std::optional<uint64_t> handler = signal_frames_.Install(machine, syscall, signal, action);
+  if (!handler) return;
+  handlers_.insert(*handler);
+  const auto translated = instruction_at_.find(*handler);
+  if (translated != instruction_at_.end()) translated->second->starts_handler = true;
+}
+
+const CallSite* TracedProcess::CallBefore(uint64_t address) {
+  const qemu::AddressSpaceLock lock;
+  const auto after = instruction_at_.lower_bound(address);
+  if (after == instruction_at_.begin()) return nullptr;
+  const Instruction& before = *std::prev(after)->second;
+  return before.next == address && before.effect == Instruction::Effect::kCall ? &before.call_site
+                                                                               : nullptr;
+}
+
+std::pair<uint32_t, bool> TracedProcess::FindSite(const Instruction& instruction,
+                                                  uint64_t return_address) {
+  const auto [site, is_new] = sites_.try_emplace({&instruction, return_address});
+  if (is_new) site->second = channel_.NewCounter();
+  return {site->second, is_new};
+}
+
+}  // namespace truestack

@@ -1,0 +1,115 @@
+#include "generators/recorder/plugin/traced_thread.h"
+
+#include "generators/truth/stack_codec.h"
+
+namespace truestack {
+namespace {
+
+std::atomic<uint64_t>* NewCounter(Channel& channel) {
+  return &channel.counter(channel.NewCounter());
+}
+
+}  // namespace
+
+TracedThread::TracedThread(TracedProcess& process, unsigned cpu_index)
+    : process_(process),
+      cpu_(*process.target().arch, cpu_index),
+      calls_(process, cpu_),
+      sampler_(process.target(), process.event()),
+      tid_(process.StartThread()),
+      repeatability_(process.channel().settings().seed + tid_),
+      sampling_(!process.channel().settings().skip_loader || tid_ != process.pid()),
+      period_(process.channel().settings().period),
+      until_sample_(period_),
+      instructions_(NewCounter(process.channel())) {}
+
+void TracedThread::BeforeInstruction(Instruction& instruction) {
+  if (loader_read_timestamp_ && instruction.in_loader)
+    repeatability_.AfterLoaderReadsTimestamp(cpu_);
+  loader_read_timestamp_ = instruction.reads_timestamp && instruction.in_loader;
+  calls_.Reach(instruction);
+
+  // The loader also runs a program's IFUNC resolvers, but from inside a call.
+  if (!sampling_)
+    sampling_ = instruction.in_program && calls_.stack().innermost_return_address() == 0;
+  const bool by_site = sampling_ && period_ == 0;
+  std::atomic<uint64_t>& counter = by_site ? ReachSite(instruction) : *instructions_;
+  if (by_site && process_.is_shared()) {
+    counter.fetch_add(1, std::memory_order_relaxed);
+  } else {
+    counter.store(counter.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+  }
+  if (sampling_ && period_ != 0 && --until_sample_ == 0) {
+    until_sample_ = period_;
+    const qemu::AddressSpaceLock lock;
+    Sample(instruction.address, 0);
+  }
+}
+
+std::atomic<uint64_t>& TracedThread::ReachSite(const Instruction& instruction) {
+  const uint64_t return_address = calls_.stack().innermost_return_address();
+  CachedSite& cached = sites_[(instruction.address + return_address * 61) % sites_.size()];
+  if (cached.instruction != &instruction || cached.return_address != return_address) {
+    const qemu::AddressSpaceLock lock;
+    const auto [counter, is_new] = process_.FindSite(instruction, return_address);
+    if (is_new) Sample(instruction.address, counter);
+    cached = {&instruction, return_address, &process_.channel().counter(counter)};
+  }
+  return *cached.runs;
+}
+
+void TracedThread::Sample(uint64_t pc, uint32_t counter) {
+  calls_.stack().Snapshot(pc, calls_.ReadSp(), truth_);
+  trailer_.Clear();
+  EncodeStack({}, truth_, trailer_.U32(counter));
+  process_.Send(tid_, {.body = sampler_.Take(cpu_, pc)}, trailer_.bytes());
+}
+
+void TracedThread::BeforeSyscall(int64_t number, std::array<uint64_t, 5> arguments) {
+  for (uint64_t& argument : arguments) argument &= cpu_.arch().word_mask();
+  syscall_ = {process_.target().SyscallOf(number), arguments,
+              calls_.previous() != nullptr && calls_.previous()->in_loader};
+  const qemu::AddressSpaceLock lock;
+  switch (syscall_.kind) {
+    case Syscall::kSigaction:
+    case Syscall::kOldSigaction:
+      process_.InstallHandler(cpu_, syscall_.kind, arguments[0], arguments[1]);
+      break;
+    case Syscall::kSigprocmask:
+      calls_.OnSigprocmask();
+      break;
+    case Syscall::kExec:
+      ++process_.channel().status().execs_under_way;
+      break;
+    case Syscall::kExit:
+      process_.Send(tid_, {.body = perf::Exit{}});
+      break;
+    default:
+      break;
+  }
+}
+
+void TracedThread::AfterSyscall(int64_t result) {
+  constexpr uint64_t kSetName = 15;
+  const qemu::AddressSpaceLock lock;
+  if (syscall_.kind == Syscall::kChangeMappings) process_.MappingsMayHaveChanged();
+  if (syscall_.kind == Syscall::kSigreturn && result != qemu::kRestartSyscall) calls_.OnSigreturn();
+  if (syscall_.kind == Syscall::kExec) --process_.channel().status().execs_under_way;
+  if (syscall_.kind == Syscall::kPrctl && syscall_.arguments[0] == kSetName && result == 0) {
+    Rename(syscall_.arguments[1]);
+  }
+  repeatability_.AfterSyscall(cpu_, syscall_, result);
+}
+
+void TracedThread::Rename(uint64_t name_address) {
+  ByteReader name(cpu_.Memory(name_address, 15));
+  process_.Send(tid_, {.body = perf::Comm{.name = name.PaddedString(name.remaining())}});
+}
+
+void TracedThread::AfterForkInChild() {
+  tid_ = process_.StartAsChildOf(tid_);
+  repeatability_ = Repeatability(process_.channel().settings().seed + tid_);
+  instructions_ = NewCounter(process_.channel());
+}
+
+}  // namespace truestack

@@ -1,0 +1,126 @@
+#include "generators/recorder/qemu_process.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sched.h>
+#include <sys/mount.h>
+#include <sys/personality.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <csignal>
+
+#include "absl/strings/str_cat.h"
+#include "generators/recorder/subprocess.h"
+#include "unwind/elf/regular_file.h"
+
+namespace truestack {
+namespace {
+
+// Made before the clone, after which allocating is not safe.
+struct Launch {
+  std::vector<char*> arguments;
+  std::vector<char*> environment;
+  const std::vector<int>& passed_fds;
+  GuestOutput output;
+  std::string uid_map = absl::StrCat(geteuid(), " ", geteuid(), " 1");
+  std::string gid_map = absl::StrCat(getegid(), " ", getegid(), " 1");
+};
+
+bool WriteTo(const char* path, std::string_view text) {
+  const int fd = open(path, O_WRONLY | O_CLOEXEC);
+  const bool written = write(fd, text.data(), text.size()) > 0;
+  close(fd);
+  return written;
+}
+
+void Report(int fd, int value) {
+  if (write(fd, &value, sizeof(value)) < 0) _exit(1);
+}
+
+std::optional<int> ReadReport(int fd) {
+  int value = 0;
+  return read(fd, &value, sizeof(value)) == sizeof(value) ? std::optional(value) : std::nullopt;
+}
+
+[[noreturn]] void ExecQemu(const Launch& launch) {
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  // Where a guest's mapping cannot have the address it asks for, the host kernel picks one.
+  personality(ADDR_NO_RANDOMIZE);
+  const rlimit no_core = {0, 0};
+  setrlimit(RLIMIT_CORE, &no_core);
+  if (launch.output == GuestOutput::kToStderr) dup2(STDERR_FILENO, STDOUT_FILENO);
+  if (launch.output == GuestOutput::kDiscard) dup2(open("/dev/null", O_WRONLY), STDOUT_FILENO);
+  // The numbers that the guest's own descriptors get must not depend on our caller's.
+  close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC);
+  for (const int fd : launch.passed_fds) fcntl(fd, F_SETFD, 0);
+  execve(launch.arguments[0], launch.arguments.data(), launch.environment.data());
+  _exit(127);
+}
+
+// A namespace's first process ignores signals that it has no handler for, so QEMU is the second.
+// Reports twice: when the namespaces are ready, and QEMU's status.
+[[noreturn]] void Supervise(const Launch& launch, int namespaces, int reports) {
+  if ((namespaces & CLONE_NEWUSER) &&
+      !(WriteTo("/proc/self/setgroups", "deny") && WriteTo("/proc/self/uid_map", launch.uid_map) &&
+        WriteTo("/proc/self/gid_map", launch.gid_map))) {
+    _exit(1);
+  }
+  // Some containers forbid this. Then /proc/self still works, and only /proc/PID is misleading.
+  if (namespaces != 0 && mount(nullptr, "/", nullptr, MS_REC | MS_SLAVE, nullptr) == 0) {
+    mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, nullptr);
+  }
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  Report(reports, 0);
+  const pid_t qemu = _Fork();
+  if (qemu == 0) ExecQemu(launch);
+  int status = 0;
+  for (pid_t ended = 0; ended != qemu && ended >= 0;) ended = wait(&status);
+  Report(reports, status);
+  _exit(0);
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<QemuProcess>> QemuProcess::Start(const HostCommand& command,
+                                                                const std::vector<int>& passed_fds,
+                                                                GuestOutput output) {
+  const Launch launch = {ExecArray(command.arguments), ExecArray(command.environment), passed_fds,
+                         output};
+  constexpr int kPrivileged = CLONE_NEWPID | CLONE_NEWNS;
+  int error_number = 0;
+  for (const int namespaces : {kPrivileged, kPrivileged | CLONE_NEWUSER, 0}) {
+    std::array<int, 2> reports{};
+    if (pipe2(reports.data(), O_CLOEXEC) != 0) return FileError(command.arguments[0], errno);
+    const auto pid = static_cast<pid_t>(syscall(SYS_clone, namespaces | SIGCHLD, 0, 0, 0, 0));
+    error_number = errno;
+    // With its own read end closed, the first report fails if we died before PR_SET_PDEATHSIG.
+    close(reports[pid == 0 ? 0 : 1]);
+    if (pid == 0) Supervise(launch, namespaces, reports[1]);
+    std::unique_ptr<QemuProcess> process(new QemuProcess(pid, reports[0], namespaces != 0));
+    if (ReadReport(reports[0])) return process;
+  }
+  return FileError(command.arguments[0], error_number);
+}
+
+std::optional<int> QemuProcess::Wait(int microseconds) {
+  pollfd readable = {.fd = reports_, .events = POLLIN};
+  const timespec timeout = {.tv_nsec = microseconds * 1000L};
+  if (ppoll(&readable, 1, &timeout, nullptr) <= 0) return std::nullopt;
+  return ReadReport(reports_).value_or(SIGKILL);
+}
+
+void QemuProcess::Kill() {
+  if (supervisor_ > 0) {
+    kill(supervisor_, SIGKILL);
+    waitpid(std::exchange(supervisor_, -1), nullptr, 0);
+  }
+  if (reports_ >= 0) close(std::exchange(reports_, -1));
+}
+
+}  // namespace truestack

@@ -1,0 +1,44 @@
+// A running QEMU, in a PID namespace of its own where the kernel allows one.
+//
+// The C library reads its thread ID at start-up, so only a namespace makes recordings repeat. It
+// also ends everything that the guest forked, whichever way the recorder ends.
+#pragma once
+
+#include <sys/types.h>
+
+#include <memory>
+#include <optional>
+
+#include "absl/status/statusor.h"
+#include "generators/recorder/guest.h"
+
+namespace truestack {
+
+enum class GuestOutput { kInherit, kToStderr, kDiscard };
+
+class QemuProcess {
+ public:
+  // QEMU inherits the standard streams and `passed_fds`.
+  static absl::StatusOr<std::unique_ptr<QemuProcess>> Start(const HostCommand& command,
+                                                            const std::vector<int>& passed_fds,
+                                                            GuestOutput output);
+
+  QemuProcess(const QemuProcess&) = delete;
+  QemuProcess& operator=(const QemuProcess&) = delete;
+  ~QemuProcess() { Kill(); }
+
+  bool has_own_pids() const { return has_own_pids_; }
+  // QEMU's status, as waitpid gives it, if it ends within the time.
+  std::optional<int> Wait(int microseconds);
+  void Kill();
+
+ private:
+  QemuProcess(pid_t supervisor, int reports, bool has_own_pids)
+      : supervisor_(supervisor), reports_(reports), has_own_pids_(has_own_pids) {}
+
+  pid_t supervisor_;
+  int reports_;
+  bool has_own_pids_;
+};
+
+}  // namespace truestack

@@ -1,0 +1,51 @@
+#include "generators/recorder/record_to_files.h"
+
+#include "generators/truth/truth_file.h"
+#include "tools/libraries/status_macros.h"
+#include "unwind/perf_data/record_encoder.h"
+#include "unwind/perf_data/writer.h"
+
+namespace truestack {
+namespace {
+
+// Readers hold two rounds in memory to sort them.
+constexpr uint64_t kRoundSize = 1 << 20;
+
+}  // namespace
+
+absl::StatusOr<RecordedFiles> RecordToFiles(const RecorderOptions& options,
+                                            const std::string& path) {
+  ASSIGN_OR_RETURN(Recorder recorder, Recorder::Prepare(options));
+  const perf::Header& header = recorder.header();
+  ASSIGN_OR_RETURN(const auto recording, OutputFile::Create(path));
+  ASSIGN_OR_RETURN(const auto truth_file, OutputFile::Create(TruthPathOf(path)));
+  RETURN_IF_ERROR(perf::BeginFile(header, *recording));
+  TruthWriter truth_writer(*truth_file);
+  ByteWriter end_of_round(header.byte_order);
+  perf::EncodeRecord(header.events.front(), {}, end_of_round);
+
+  RecordedFiles result;
+  uint64_t round_start = 0;
+  const auto write = [&](const perf::Record& record, const TrueStack* truth) -> absl::Status {
+    if (recording->size() - round_start > kRoundSize) {
+      RETURN_IF_ERROR(recording->Append(end_of_round.bytes()));
+      round_start = recording->size();
+    }
+    RETURN_IF_ERROR(recording->Append(record.bytes));
+    if (truth == nullptr) return absl::OkStatus();
+    ++result.samples;
+    return truth_writer.Add(record.bytes, *truth);
+  };
+  ASSIGN_OR_RETURN(result.run, recorder.Run(write));
+
+  RETURN_IF_ERROR(perf::EndFile(header, *recording));
+  RETURN_IF_ERROR(truth_writer.End(result.run.counts));
+  RETURN_IF_ERROR(recording->Finish());
+  RETURN_IF_ERROR(truth_file->Finish());
+  RETURN_IF_ERROR(recording->Publish());
+  RETURN_IF_ERROR(truth_file->Publish());
+  result.bytes = recording->size();
+  return result;
+}
+
+}  // namespace truestack

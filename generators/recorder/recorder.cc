@@ -1,0 +1,178 @@
+#include "generators/recorder/recorder.h"
+
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <filesystem>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/str_cat.h"
+#include "generators/recorder/channel.h"
+#include "generators/truth/stack_codec.h"
+#include "tools/libraries/status_macros.h"
+#include "tools/rules/embedded_file.h"
+#include "unwind/elf/elf_file.h"
+#include "unwind/elf/regular_file.h"
+#include "unwind/perf_data/record_decoder.h"
+
+namespace truestack {
+
+std::vector<EmbeddedFile> EmbeddedPlugin();
+
+namespace {
+
+constexpr std::string_view kRecordingVersion = "truestack-1";
+constexpr int kPollMicroseconds = 500;
+
+// The command that makes this recording again.
+std::vector<std::string> CommandLine(const CaptureFlags& capture, const Guest& guest) {
+  std::vector<std::string> words = {"truestack", "record", "--call-graph", capture.call_graph};
+  if (capture.user_registers) words.push_back("--user-regs=" + *capture.user_registers);
+  if (capture.period != 0) words.insert(words.end(), {"-c", std::to_string(capture.period)});
+  words.insert(words.end(),
+               {"--cpu", guest.cpu, "--seed", std::to_string(guest.seed), "-L", guest.sysroot});
+  for (const std::string& setting : guest.environment)
+    words.insert(words.end(), {"--env", setting});
+  words.emplace_back("--");
+  words.insert(words.end(), guest.command.begin(), guest.command.end());
+  return words;
+}
+
+PluginSettings SettingsOf(const RecorderOptions& options, const Guest& guest,
+                          const perf::Event& event) {
+  const auto all = Architectures();
+  PluginSettings settings = {
+      .architecture = static_cast<uint32_t>(std::find(all.begin(), all.end(), guest.target->arch) -
+                                            all.begin()),
+      .sample_fields = event.sample_fields,
+      .event_flags = event.flags,
+      .user_registers = event.user_registers,
+      .user_stack_size = event.user_stack_size,
+      .period = options.capture.period,
+      .seed = guest.seed,
+      .skip_loader = options.skip_loader};
+  const std::string name = std::filesystem::path(guest.command.front()).filename();
+  name.copy(settings.command_name.data(), settings.command_name.size() - 1);
+  return settings;
+}
+
+absl::StatusOr<std::unique_ptr<QemuProcess>> StartWithPlugin(const Guest& guest, int channel,
+                                                             GuestOutput output) {
+  const std::string_view plugin = EmbeddedPlugin().front().contents;
+  const int fd = memfd_create("truestack-plugin", MFD_CLOEXEC);
+  const absl::Cleanup close_plugin = [fd] { close(fd); };
+  if (write(fd, plugin.data(), plugin.size()) != std::ssize(plugin))
+    return FileError("the QEMU plugin", errno);
+  const std::string argument =
+      absl::StrCat("/proc/self/fd/", fd, ",channel=", channel, ",self=", fd);
+  return QemuProcess::Start(QemuCommand(guest, {"-singlestep", "-plugin", argument}), {fd, channel},
+                            output);
+}
+
+std::string DescribeEnd(int status) {
+  if (!WIFSIGNALED(status)) return absl::StrCat("exited with status ", WEXITSTATUS(status));
+  return absl::StrCat("was ended by signal ", WTERMSIG(status), " (", strsignal(WTERMSIG(status)),
+                      ")");
+}
+
+ExecutionCounts ReadCounts(Channel& channel, const std::vector<uint32_t>& counter_of_sample) {
+  ExecutionCounts counts;
+  const uint32_t counters = std::min(channel.status().counters.load(), Channel::kMaxCounters);
+  for (uint32_t index = 0; index < counters; ++index) counts.instructions += channel.counter(index);
+  for (const uint32_t index : counter_of_sample)
+    counts.runs_per_sample.push_back(channel.counter(index));
+  return counts;
+}
+
+}  // namespace
+
+Recorder::Recorder(RecorderOptions options, Guest guest, perf::Event event)
+    : options_(std::move(options)), guest_(std::move(guest)) {
+  header_.byte_order = arch().byte_order;
+  header_.events.push_back(std::move(event));
+  header_.arch = guest_.target->uname;
+  header_.tool_version = kRecordingVersion;
+  header_.cpu_description = absl::StrCat(guest_.qemu_version, ", CPU model ", guest_.cpu);
+  header_.command_line = CommandLine(options_.capture, guest_);
+}
+
+absl::StatusOr<Recorder> Recorder::Prepare(const RecorderOptions& options) {
+  ASSIGN_OR_RETURN(Guest guest, PrepareGuest(options.guest));
+  ASSIGN_OR_RETURN(perf::Event event, EventOfCapture(options.capture, *guest.target));
+  return Recorder(options, std::move(guest), std::move(event));
+}
+
+void Recorder::NoteBuildId(const perf::Mmap& mmap) {
+  if (!mmap.path.starts_with('/') || header_.build_ids.contains(mmap.path)) return;
+  const auto file = ElfFile::Open(std::string(mmap.path));
+  if (file.ok() && !(*file)->build_id().empty())
+    header_.build_ids.emplace(mmap.path, (*file)->build_id());
+}
+
+absl::StatusOr<GuestRun> Recorder::Run(const Sink& sink) {
+  const auto channel = Channel::Create(SettingsOf(options_, guest_, header_.events.front()));
+  if (channel == nullptr) return FileError("the recorder's shared memory", errno);
+  ASSIGN_OR_RETURN(const auto qemu, StartWithPlugin(guest_, channel->fd(), options_.output));
+
+  const perf::RecordDecoder decoder(header_);
+  std::vector<uint32_t> counter_of_sample;
+  TrueStack truth;
+  const auto deliver = [&](Bytes message) -> absl::Status {
+    ByteReader in(message, header_.byte_order);
+    ASSIGN_OR_RETURN(const perf::Record record, decoder.Decode(in.Take(in.At(6).U16())));
+    if (const auto* mmap = std::get_if<perf::Mmap>(&record.body)) NoteBuildId(*mmap);
+    if (!std::holds_alternative<perf::Sample>(record.body)) return sink(record, nullptr);
+    ByteReader trailer(in.Rest());
+    const uint32_t counter = trailer.U32();
+    DecodeStack(trailer, truth);
+    if (!trailer.ok()) return absl::DataLossError("the guest wrote over the recorder's memory");
+    if (options_.capture.period == 0) counter_of_sample.push_back(counter);
+    return sink(record, &truth);
+  };
+
+  const auto start = std::chrono::steady_clock::now();
+  std::optional<int> status;
+  bool timed_out = false;
+  while (!status && !timed_out && !channel->status().out_of_counters) {
+    const Bytes message = channel->Receive();
+    if (message.empty()) {
+      status = qemu->Wait(kPollMicroseconds);
+    } else {
+      RETURN_IF_ERROR(deliver(message));
+    }
+    timed_out =
+        options_.timeout.count() > 0 && std::chrono::steady_clock::now() - start > options_.timeout;
+  }
+  qemu->Kill();
+  if (channel->status().out_of_counters) {
+    return absl::ResourceExhaustedError(
+        absl::StrCat("the guest has over ", Channel::kMaxCounters, " sites; sample with -c"));
+  }
+  for (Bytes message; !(message = channel->Receive()).empty();) RETURN_IF_ERROR(deliver(message));
+
+  const std::string& program = guest_.command.front();
+  if (status && !channel->status().started) {
+    return absl::FailedPreconditionError(
+        absl::StrCat(guest_.qemu, " could not start ", program, ": it ", DescribeEnd(*status)));
+  }
+  GuestRun run = {.counts = ReadCounts(*channel, counter_of_sample),
+                  .repeatable = qemu->has_own_pids()};
+  if (!status) {
+    run.warnings.push_back(absl::StrCat(program, " was stopped by the timeout of ",
+                                        options_.timeout.count(),
+                                        " s; keeping the samples so far"));
+  } else if (*status != 0) {
+    run.warnings.push_back(
+        absl::StrCat(program, " ", DescribeEnd(*status), "; keeping the samples so far"));
+  }
+  if (channel->status().execs_under_way > 0) {
+    run.warnings.push_back(program +
+                           " called exec; the new program ran outside QEMU and is not recorded");
+  }
+  return run;
+}
+
+}  // namespace truestack

@@ -1,0 +1,56 @@
+// Runs a guest under QEMU, and streams its perf records with the truth of each sample.
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <memory>
+
+#include "generators/kernel_model/capture.h"
+#include "generators/recorder/guest.h"
+#include "generators/recorder/qemu_process.h"
+#include "generators/truth/true_stack.h"
+#include "unwind/perf_data/records.h"
+
+namespace truestack {
+
+struct RecorderOptions {
+  GuestOptions guest;
+  CaptureFlags capture;
+  std::chrono::duration<double> timeout = std::chrono::minutes(10);  // 0 for none.
+  GuestOutput output = GuestOutput::kInherit;
+  // Start sampling at the program's own entry. The loader's work is much the same for every
+  // program.
+  bool skip_loader = false;
+};
+
+struct GuestRun {
+  ExecutionCounts counts;
+  // What a user should know: that the guest crashed, timed out, failed or ran another program.
+  std::vector<std::string> warnings;
+  bool repeatable;  // False where the kernel refused a PID namespace.
+};
+
+class Recorder {
+ public:
+  // `truth` is null unless the record is a sample.
+  using Sink = std::function<absl::Status(const perf::Record& record, const TrueStack* truth)>;
+
+  static absl::StatusOr<Recorder> Prepare(const RecorderOptions& options);
+
+  const Architecture& arch() const { return *guest_.target->arch; }
+  // The build IDs fill in as the guest maps its files.
+  const perf::Header& header() const { return header_; }
+
+  // An error from `sink` ends the guest. A guest that fails or crashes is no error.
+  absl::StatusOr<GuestRun> Run(const Sink& sink);
+
+ private:
+  Recorder(RecorderOptions options, Guest guest, perf::Event event);
+  void NoteBuildId(const perf::Mmap& mmap);
+
+  RecorderOptions options_;
+  Guest guest_;
+  perf::Header header_;
+};
+
+}  // namespace truestack

@@ -1,0 +1,94 @@
+// One thread's live calls, kept from the calls, jumps and signals that it executes.
+// docs/truth.md explains the rules.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <mutex>
+#include <vector>
+
+#include "generators/truth/true_stack.h"
+
+namespace truestack {
+
+struct AddressRange {
+  uint64_t start = 0;
+  uint64_t end = 0;
+
+  bool Contains(uint64_t address) const { return address >= start && address < end; }
+};
+
+// What a call instruction showed when it last ran.
+struct CallSite {
+  // From SP at the call up to SP at the call of the function that holds it. When longjmp comes back
+  // here, this tells which live function it came back to.
+  std::atomic<uint64_t> frame_size = 0;
+};
+
+// The calls on one stack. A coroutine has its own.
+struct CallStack {
+  struct Frame {
+    TrueFrame frame;
+    uint64_t sp;                  // When control comes back to the frame's address.
+    uint64_t floor;               // The callee is on this stack while SP is between here and `sp`.
+    AddressRange memory;          // The mapping that the callee's stack is in.
+    uint64_t interrupted_sp = 0;  // For the PC that a signal interrupted.
+  };
+
+  std::vector<Frame> frames;  // Outermost first. frames[0] stands for the entry and has no address.
+  bool sure = true;
+};
+
+// What the threads of a process share.
+struct ShadowProcess {
+  std::function<AddressRange(uint64_t address)> mapping_of;
+  // Null unless a call that returns to `address` has run.
+  std::function<const CallSite*(uint64_t address)> call_before;
+
+  std::mutex mutex;
+  // Stacks that a thread left in mid-call, by the address and SP that would resume them.
+  std::map<std::pair<uint64_t, uint64_t>, CallStack> parked;
+  std::atomic<bool> has_parked = false;
+};
+
+class ShadowStack {
+ public:
+  // `pushed_size` is what a call takes off SP: a word on x86, and nothing with a link register.
+  ShadowStack(ShadowProcess& process, uint64_t pushed_size, uint64_t sp);
+
+  // Each event gives the registers as they are after it.
+  void Call(CallSite& site, uint64_t return_address, uint64_t sp);
+  // Any other move of control: a branch, a tail call, a return, longjmp, a throw, a context switch.
+  void Jump(uint64_t from, uint64_t to, uint64_t sp, uint64_t lr);
+  void EnterHandler(uint64_t interrupted_pc, uint64_t interrupted_sp, uint64_t trampoline,
+                    uint64_t sp);
+  // Returns the PC that the signal interrupted.
+  uint64_t Sigreturn();
+  // The C library's context switches set the signal mask just before they load another SP.
+  void ExpectSwitch(uint64_t sp);
+
+  uint64_t innermost_return_address() const { return top().frame.address; }
+  // Whether a function entered with this return address and SP took over the innermost call.
+  bool IsTailCall(uint64_t return_address, uint64_t sp) const {
+    return return_address == top().frame.address && sp + pushed_size_ == top().sp;
+  }
+
+  void Snapshot(uint64_t pc, uint64_t sp, TrueStack& truth) const;
+
+ private:
+  const CallStack::Frame& top() const { return stack_.frames.back(); }
+  CallStack NewStack(uint64_t sp, bool sure) const;
+  void JumpOutOfFrame(bool far, uint64_t to, uint64_t sp, uint64_t lr);
+  bool Resume(uint64_t return_address, uint64_t sp);
+  bool ReturnAgain(uint64_t return_address, uint64_t sp);
+  bool Land(uint64_t sp);
+  void SwitchTo(CallStack next);
+
+  ShadowProcess& process_;
+  const uint64_t pushed_size_;
+  CallStack stack_;
+};
+
+}  // namespace truestack

@@ -1,0 +1,107 @@
+#include "generators/truth/truth_file.h"
+
+#include <xxhash.h>
+
+#include "absl/strings/str_cat.h"
+#include "generators/truth/stack_codec.h"
+#include "tools/libraries/status_macros.h"
+
+namespace truestack {
+namespace {
+
+constexpr std::string_view kMagic = "TRUESTACK TRUTH\n";
+constexpr uint32_t kVersion = 1;
+constexpr size_t kFooterSize = 24;
+constexpr size_t kChecksumBlock = 1 << 16;
+
+uint32_t Fingerprint(Bytes record) { return XXH3_64bits(record.data(), record.size()); }
+
+// Each block's hash seeds the next one's, so a writer needs no more than one block at a time.
+uint64_t Checksum(Bytes bytes, uint64_t seed) {
+  for (ByteReader in(bytes); !in.done();) {
+    const Bytes block = in.Take(std::min(in.remaining(), kChecksumBlock));
+    seed = XXH3_64bits_withSeed(block.data(), block.size(), seed);
+  }
+  return seed;
+}
+
+}  // namespace
+
+TruthWriter::TruthWriter(OutputFile& file) : file_(file) {
+  block_.Append(AsBytes(kMagic)).U32(kVersion);
+}
+
+absl::Status TruthWriter::Add(Bytes record, const TrueStack& stack) {
+  block_.U32(Fingerprint(record));
+  EncodeStack(previous_, stack, block_);
+  previous_ = stack;
+  ++samples_;
+  return block_.size() < kChecksumBlock ? absl::OkStatus() : WriteWholeBlocks();
+}
+
+absl::Status TruthWriter::WriteWholeBlocks() {
+  const Bytes whole = block_.bytes().first(block_.size() / kChecksumBlock * kChecksumBlock);
+  checksum_ = Checksum(whole, checksum_);
+  RETURN_IF_ERROR(file_.Append(whole));
+  block_ = ByteWriter().Append(block_.bytes().subspan(whole.size()));
+  return absl::OkStatus();
+}
+
+absl::Status TruthWriter::End(const ExecutionCounts& counts) {
+  const uint64_t counts_offset = file_.size() + block_.size();
+  block_.Uleb(counts.instructions).Uleb(counts.runs_per_sample.size());
+  for (const uint64_t runs : counts.runs_per_sample) block_.Uleb(runs);
+  block_.U64(counts_offset).U64(samples_);
+  block_.U64(Checksum(block_.bytes(), checksum_));
+  return file_.Append(block_.bytes());
+}
+
+absl::StatusOr<std::unique_ptr<TruthReader>> TruthReader::Open(const std::string& path) {
+  ASSIGN_OR_RETURN(auto file, MappedFile::Open(path));
+  std::unique_ptr<TruthReader> reader(new TruthReader(path, std::move(file)));
+  RETURN_IF_ERROR(reader->ReadHeaderAndFooter());
+  return reader;
+}
+
+absl::Status TruthReader::ReadHeaderAndFooter() {
+  const Bytes bytes = file_->bytes();
+  ByteReader in(bytes);
+  if (AsText(in.Take(kMagic.size())) != kMagic)
+    return absl::InvalidArgumentError(path_ + ": not a truth file");
+  if (const uint32_t version = in.U32(); version > kVersion) {
+    return absl::InvalidArgumentError(
+        absl::StrCat(path_, ": truth format ", version, " needs a newer truestack"));
+  }
+  if (in.remaining() < kFooterSize) return Damaged();
+  ByteReader footer = in.At(bytes.size() - kFooterSize);
+  const uint64_t counts_offset = footer.U64();
+  const uint64_t samples = footer.U64();
+  if (footer.U64() != Checksum(bytes.first(bytes.size() - 8), 0)) return Damaged();
+
+  samples_ = in.Slice(counts_offset - in.position());
+  counts_.instructions = in.Uleb();
+  const uint64_t weights = in.Uleb();
+  for (uint64_t i = 0; i < weights && in.ok(); ++i) counts_.runs_per_sample.push_back(in.Uleb());
+  return in.ok() && (weights == 0 || weights == samples) ? absl::OkStatus() : Damaged();
+}
+
+absl::StatusOr<const TrueStack*> TruthReader::Next(Bytes record) {
+  if (samples_.done() || samples_.U32() != Fingerprint(record)) return OfAnotherRecording();
+  DecodeStack(samples_, stack_);
+  if (!samples_.ok()) return Damaged();
+  return &stack_;
+}
+
+absl::Status TruthReader::ExpectEnd() const {
+  return samples_.done() ? absl::OkStatus() : OfAnotherRecording();
+}
+
+absl::Status TruthReader::Damaged() const {
+  return absl::DataLossError(path_ + ": the truth file is damaged or cut short");
+}
+
+absl::Status TruthReader::OfAnotherRecording() const {
+  return absl::InvalidArgumentError(path_ + ": this truth belongs to another recording");
+}
+
+}  // namespace truestack

@@ -1,0 +1,60 @@
+// FILE.truth: the true stack of each sample in FILE. docs/formats.md gives the layout.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "generators/truth/true_stack.h"
+#include "unwind/arch/byte_writer.h"
+#include "unwind/elf/regular_file.h"
+#include "unwind/perf_data/output_file.h"
+
+namespace truestack {
+
+inline std::string TruthPathOf(const std::string& recording) { return recording + ".truth"; }
+
+class TruthWriter {
+ public:
+  explicit TruthWriter(OutputFile& file);
+
+  // `record` is the sample's bytes in the recording.
+  absl::Status Add(Bytes record, const TrueStack& stack);
+  absl::Status End(const ExecutionCounts& counts);
+
+ private:
+  absl::Status WriteWholeBlocks();
+
+  OutputFile& file_;
+  ByteWriter block_;
+  TrueStack previous_;
+  uint64_t samples_ = 0;
+  uint64_t checksum_ = 0;
+};
+
+class TruthReader {
+ public:
+  static absl::StatusOr<std::unique_ptr<TruthReader>> Open(const std::string& path);
+
+  const ExecutionCounts& counts() const { return counts_; }
+
+  // The truth of the recording's next sample. Fails if it was written for another sample.
+  absl::StatusOr<const TrueStack*> Next(Bytes record);
+  // Fails if the file holds more samples than were asked for.
+  absl::Status ExpectEnd() const;
+
+ private:
+  TruthReader(std::string path, std::unique_ptr<MappedFile> file)
+      : path_(std::move(path)), file_(std::move(file)) {}
+  absl::Status ReadHeaderAndFooter();
+  absl::Status Damaged() const;
+  absl::Status OfAnotherRecording() const;
+
+  std::string path_;
+  std::unique_ptr<MappedFile> file_;
+  ByteReader samples_;
+  TrueStack stack_;
+  ExecutionCounts counts_;
+};
+
+}  // namespace truestack
