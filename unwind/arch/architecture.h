@@ -75,6 +75,7 @@ struct Architecture {
   std::vector<SignalTrampoline> signal_trampolines;
 
   bool has_lr() const { return lr != kNoRegister; }
+  bool has_thumb() const { return (code_address_mask & 1) == 0; }
   uint64_t word_mask() const { return word_size == 8 ? UINT64_MAX : UINT32_MAX; }
 
   const Register* FindRegister(std::string_view register_name) const;

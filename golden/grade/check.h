@@ -1,0 +1,22 @@
+// `truestack check`: grades the engine on a running program or on a stored recording.
+#pragma once
+
+#include "generators/recorder/recorder.h"
+#include "golden/grade/grader.h"
+
+namespace truestack {
+
+struct CheckResult {
+  Score score;
+  std::map<std::string, Tally> modules;
+};
+
+// Streams, and leaves no recording behind.
+absl::StatusOr<CheckResult> CheckProgram(const RecorderOptions& program, GraderOptions options,
+                                         const Warn& warn);
+
+// The truth is in the file beside it.
+absl::StatusOr<CheckResult> CheckRecording(const std::string& path, GraderOptions options,
+                                           const Warn& warn);
+
+}  // namespace truestack

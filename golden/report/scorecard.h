@@ -1,0 +1,17 @@
+// Scores as text and as JSON.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "golden/grade/check.h"
+
+namespace truestack {
+
+// One row for each score.
+std::string FormatScorecard(const std::vector<Score>& scores);
+
+std::string FormatCheck(const CheckResult& result);
+std::string FormatCheckAsJson(const CheckResult& result);
+
+}  // namespace truestack

@@ -1,0 +1,50 @@
+// What the commands share: their flags' declarations, exit codes and messages.
+//
+// CLI11 takes long to compile, so only main.cc includes it.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "absl/status/statusor.h"
+
+namespace truestack::cli {
+
+enum ExitCode { kSuccess = 0, kCheckFailed = 1, kUnusable = 2 };
+
+struct Flag {
+  std::string names;  // Such as "-i,--input". With no dash, it takes the words after the flags.
+  std::string value_name;
+  std::string help;
+  // A vector takes a flag that may be repeated.
+  std::variant<bool*, uint64_t*, double*, std::string*, std::optional<std::string>*,
+               std::vector<std::string>*>
+      value;
+};
+
+class Command {
+ public:
+  virtual ~Command() = default;
+
+  struct Help {
+    std::string name;
+    std::string summary;
+    std::string example;
+  };
+  virtual Help help() const = 0;
+  // They point into this object.
+  virtual std::vector<Flag> Flags() = 0;
+  virtual absl::StatusOr<ExitCode> Run() = 0;
+};
+
+// One line on stderr, whatever the text holds.
+void PrintMessage(std::string_view text);
+void PrintWarning(const std::string& text);
+
+// Writes to stdout.
+absl::Status Print(std::string_view text);
+
+}  // namespace truestack::cli

@@ -1,0 +1,15 @@
+// The commands of `truestack`.
+#pragma once
+
+#include <memory>
+
+#include "tools/cli/command.h"
+
+namespace truestack::cli {
+
+std::unique_ptr<Command> MakeDemoCommand();
+std::unique_ptr<Command> MakeRecordCommand();
+std::unique_ptr<Command> MakeCheckCommand();
+std::unique_ptr<Command> MakeScriptCommand();
+
+}  // namespace truestack::cli

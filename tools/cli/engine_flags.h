@@ -1,0 +1,23 @@
+// The flags that say where files are and how to unwind, which `script` and `check` share.
+#pragma once
+
+#include "tools/cli/command.h"
+#include "unwind/engine/stack.h"
+#include "unwind/process/module_store.h"
+
+namespace truestack::cli {
+
+class EngineFlags {
+ public:
+  // Adds them after `flags`.
+  std::vector<Flag> After(std::vector<Flag> flags);
+
+  absl::StatusOr<FileSearch> Search() const;
+  absl::StatusOr<MethodSet> Methods() const;
+
+ private:
+  FileSearch search_;
+  std::optional<std::string> methods_;
+};
+
+}  // namespace truestack::cli

@@ -1,0 +1,43 @@
+#include "tools/cli/guest_flags.h"
+
+namespace truestack::cli {
+
+std::vector<Flag> GuestFlags::After(std::vector<Flag> flags) {
+  GuestOptions& guest = options_.guest;
+  flags.insert(
+      flags.end(),
+      {
+          {"--call-graph", "MODE", "dwarf[,BYTES] or fp (default: dwarf,8192)", &call_graph_},
+          {"--user-regs", "LIST", "all, none, or perf's register names",
+           &options_.capture.user_registers},
+          {"-c,--count", "N", "Sample every Nth instruction (default: every site once)", &period_},
+          {"-L,--sysroot", "DIR",
+           "The guest's loader and libraries (default: Debian's cross sysroot)", &guest.sysroot},
+          {"-E,--env", "NAME=VALUE", "Add to the guest's small, fixed environment",
+           &guest.environment},
+          {"--cpu", "MODEL", "QEMU's CPU model", &guest.cpu},
+          {"--seed", "N", "Seed of the guest's random bytes (default: 1)", &guest.seed},
+          {"--timeout", "SECONDS", "Stop the guest after this long; 0 for never (default: 600)",
+           &timeout_},
+          {"program", "WORD", "The program and its arguments, after --", &guest.command},
+      });
+  return flags;
+}
+
+bool GuestFlags::has_settings() const {
+  const GuestOptions& guest = options_.guest;
+  return call_graph_ || options_.capture.user_registers || period_ != UINT64_MAX || guest.sysroot ||
+         guest.cpu || !guest.environment.empty();
+}
+
+absl::StatusOr<RecorderOptions> GuestFlags::Options() const {
+  if (!has_program()) return absl::InvalidArgumentError("name a program to run, after --");
+  if (period_ == 0) return absl::InvalidArgumentError("-c: must be at least 1");
+  RecorderOptions options = options_;
+  if (call_graph_) options.capture.call_graph = *call_graph_;
+  if (period_ != UINT64_MAX) options.capture.period = period_;
+  options.timeout = std::chrono::duration<double>(timeout_);
+  return options;
+}
+
+}  // namespace truestack::cli

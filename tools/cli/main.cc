@@ -1,0 +1,85 @@
+// Parses the command line and runs one command.
+#include <unistd.h>
+
+#include <CLI/CLI.hpp>
+#include <csignal>
+#include <cstdlib>
+
+#include "tools/cli/commands.h"
+
+namespace truestack::cli {
+namespace {
+
+void AddFlag(CLI::App& app, const Flag& flag) {
+  const auto add = [&]<typename Value>(Value* value) {
+    if constexpr (std::is_same_v<Value, bool>) {
+      app.add_flag(flag.names, *value, flag.help);
+    } else {
+      CLI::Option* option =
+          app.add_option(flag.names, *value, flag.help)->type_name(flag.value_name);
+      if constexpr (std::is_arithmetic_v<Value>) {
+        const auto is_signed = [](const std::string& text) {
+          return text.find('-') == 0 ? "must not be negative" : "";
+        };
+        option->check(is_signed);
+      }
+      if (!flag.names.starts_with('-')) {
+        // The guest's own flags are not ours.
+        app.positionals_at_end();
+      } else if constexpr (std::is_same_v<Value, std::vector<std::string>>) {
+        option->allow_extra_args(false);
+      } else {
+        option->take_last();
+      }
+    }
+  };
+  std::visit(add, flag.value);
+}
+
+int Main(int argc, char** argv) {
+  CLI::App app(
+      "Is this stack trace right? Records true call stacks under QEMU, and unwinds perf.data.",
+      "truestack");
+  app.require_subcommand(0, 1);
+  std::vector<std::pair<CLI::App*, std::unique_ptr<Command>>> commands;
+  for (const auto make : {MakeRecordCommand, MakeCheckCommand, MakeScriptCommand}) {
+    std::unique_ptr<Command> command = make();
+    const Command::Help help = command->help();
+    CLI::App* parser =
+        app.add_subcommand(help.name, help.summary)->footer("Example:\n  " + help.example);
+    for (const Flag& flag : command->Flags()) AddFlag(*parser, flag);
+    commands.emplace_back(parser, std::move(command));
+  }
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& request_for_help) {
+    return app.exit(request_for_help);
+  } catch (const CLI::ParseError& error) {
+    PrintMessage(std::string(error.what()) + "; see --help");
+    return kUnusable;
+  }
+  for (const auto& [parser, command] : commands) {
+    if (!parser->parsed()) continue;
+    const absl::StatusOr<ExitCode> result = command->Run();
+    if (!result.ok()) PrintMessage(std::string(result.status().message()));
+    return result.value_or(kUnusable);
+  }
+  std::cerr << app.help();
+  return kUnusable;
+}
+
+}  // namespace
+}  // namespace truestack::cli
+
+int main(int argc,
+         char** argv) {  // NOLINT(bugprone-exception-escape): only a broken invariant throws.
+  // `bazel run` starts programs elsewhere, and paths on the command line are the user's.
+  if (const char* directory = std::getenv("BUILD_WORKING_DIRECTORY");
+      directory != nullptr && chdir(directory) != 0) {
+    return truestack::cli::kUnusable;
+  }
+  // A file size limit is then an error to report, like a full disk.
+  std::signal(SIGXFSZ, [](int) {});
+  return truestack::cli::Main(argc, argv);
+}

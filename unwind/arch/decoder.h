@@ -1,0 +1,87 @@
+// Machine instructions, reduced to what they do to registers, the stack and the flow of control.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+
+#include "unwind/arch/architecture.h"
+#include "unwind/arch/byte_reader.h"
+
+namespace truestack {
+
+struct CodeAddress {
+  uint64_t address = 0;
+  bool thumb = false;
+
+  auto operator<=>(const CodeAddress&) const = default;
+};
+
+// Registers go by their DWARF numbers. Loads and stores move one word.
+struct Operation {
+  enum Kind : uint8_t {
+    kAdd,               // reg = base + offset
+    kAddRegister,       // reg = base + registers[offset]
+    kSubtractRegister,  // reg = base - registers[offset]
+    kConstant,          // reg = offset
+    kAlign,             // reg = base, rounded down
+    kLoad,              // reg = memory[base + offset]
+    kStore,             // memory[base + offset] = reg, which may be kNoRegister
+    kPushMemory,        // Pushes memory[base + offset].
+  };
+
+  Kind kind;
+  int reg;
+  int base = kNoRegister;
+  int64_t offset = 0;
+};
+
+enum class Flow : uint8_t {
+  kNext,
+  kJump,          // To `targets`: one, or all those of a jump table.
+  kBranch,        // To `targets`, or on.
+  kCall,          // To `targets`, which is empty if the call is indirect.
+  kIndirectJump,  // A tail call, or a jump table that the decoder cannot read.
+  kReturn,        // To where the operations have set the PC.
+  kTrap,
+};
+
+inline constexpr uint8_t kAlways = 14;
+
+struct DecodedInstruction {
+  uint8_t size = 0;
+  Flow flow = Flow::kNext;
+  std::vector<CodeAddress> targets;
+  std::vector<Operation> operations;
+  uint64_t clobbered = 0;  // Registers left with values that no operation describes.
+  bool is_padding = false;
+  bool is_syscall = false;
+
+  // Only on 32-bit Arm. Conditions that differ in bit 0 are opposites.
+  uint8_t condition = kAlways;
+  uint8_t if_then = 0;              // The ITSTATE that an IT instruction sets.
+  std::optional<uint64_t> literal;  // A word of data that it reads from among the code.
+
+  void Add(Operation::Kind kind, int reg, int base, int64_t offset) {
+    operations.push_back({kind, reg, base, offset});
+  }
+};
+
+class Decoder {
+ public:
+  virtual ~Decoder() = default;
+
+  // `code` starts at `at` and runs to the end of its segment.
+  virtual std::optional<DecodedInstruction> Decode(CodeAddress at, Bytes code) = 0;
+  virtual std::string Disassemble(CodeAddress at, Bytes code) = 0;
+  // The lengths that a call can have, most common first.
+  virtual std::span<const int> call_sizes() const = 0;
+};
+
+// Null for an architecture with no decoder, which is then unwound by its tables alone.
+std::unique_ptr<Decoder> MakeDecoder(const Architecture& arch);
+
+}  // namespace truestack

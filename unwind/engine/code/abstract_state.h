@@ -1,0 +1,62 @@
+// Registers and stack slots, in terms of what the registers held where an analysis started.
+#pragma once
+
+#include <array>
+
+#include "absl/container/inlined_vector.h"
+#include "unwind/arch/decoder.h"
+
+namespace truestack {
+
+// `base + offset`, or the word that was at that address.
+struct Value {
+  // The bases that are no register.
+  static constexpr uint8_t kAlignedSp = kMaxRegisters;
+  static constexpr uint8_t kZero = kMaxRegisters + 1;
+  static constexpr uint8_t kUnknown = kMaxRegisters + 2;
+
+  static Value Initial(int reg) { return {.base = static_cast<uint8_t>(reg)}; }
+
+  uint8_t base = kUnknown;
+  bool loaded = false;
+  int32_t offset = 0;
+
+  bool known() const { return base != kUnknown; }
+  bool IsOffsetFrom(int reg) const { return base == reg && !loaded; }
+  Value Plus(int64_t amount) const;
+  bool operator==(const Value&) const = default;
+};
+
+class AbstractState {
+ public:
+  explicit AbstractState(const Architecture& arch);
+
+  Value operator[](int reg) const { return registers_[reg]; }
+  Value Load(Value address) const;
+  // The address of a slot that holds `value`, relative to `base`.
+  std::optional<int32_t> FindSlot(Value value, uint8_t base) const;
+
+  void Execute(const DecodedInstruction& instruction);
+  // What is left when a call returns.
+  void ReturnFromCall();
+  // Keeps what both agree on. Returns whether anything was lost.
+  bool Join(const AbstractState& other);
+
+ private:
+  struct Slot {
+    Value address;
+    Value value;
+    bool operator==(const Slot&) const = default;
+  };
+
+  void Apply(const Operation& operation);
+  void Store(Value address, Value value);
+  void Set(int reg, Value value);
+
+  const Architecture* arch_;
+  std::array<Value, kMaxRegisters> registers_;
+  // A store through an unknown pointer is taken to miss these: it would be a bug in the program.
+  absl::InlinedVector<Slot, 12> slots_;
+};
+
+}  // namespace truestack

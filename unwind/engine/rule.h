@@ -1,0 +1,84 @@
+// How to get from one frame's registers to its caller's. Every source compiles to this.
+//
+//            | ...            |
+//   CFA ---> +----------------+   CFA = cfa_register + cfa_offset, and becomes the caller's SP
+//            | return address |   each saved register = memory[CFA + offset], or one of the other
+//            | saved register |   forms of Location
+//            | locals         |
+//   SP ----> +----------------+
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "absl/container/inlined_vector.h"
+#include "unwind/arch/byte_reader.h"
+#include "unwind/engine/stack.h"
+
+namespace truestack {
+
+// Where the caller's value of a register is.
+struct Location {
+  enum Kind : uint8_t {
+    kUndefined,
+    kInRegister,  // operand is the register.
+    // At CFA + operand. Epilogues pop without telling the table, so a slot that SP has passed means
+    // that the register is restored.
+    kPushed,
+    kAtCfa,         // At CFA + operand, even if that is below SP, as in x86_64's red zone.
+    kCfaPlus,       // The value CFA + operand.
+    kAtExpression,  // operand is the offset of the expression in Rule::expressions.
+    kExpression,
+  };
+
+  Kind kind = kUndefined;
+  uint8_t reg = 0;
+  int32_t operand = 0;
+
+  bool is_slot() const { return kind == kPushed || kind == kAtCfa; }
+  bool operator==(const Location&) const = default;
+};
+
+struct Rule {
+  static Rule Stopping(Stop reason) { return {.stop = reason}; }
+
+  // If set, there is no caller to find, or no way to find it, and the other fields mean nothing.
+  std::optional<Stop> stop;
+  Method method = Method::kCfi;
+  // The caller was interrupted, so its PC is no return address, and its SP may be anywhere.
+  bool is_signal_frame = false;
+  bool cfa_is_expression = false;
+  uint8_t cfa_register = 0;
+  int32_t cfa_offset = 0;  // Or the offset of the expression.
+  Location return_address;
+  absl::InlinedVector<Location, 6> saved;  // Other registers keep their values.
+  Bytes expressions;
+
+  const Location* Find(int reg) const {
+    for (const Location& location : saved) {
+      if (location.reg == reg) return &location;
+    }
+    return nullptr;
+  }
+};
+
+// What the frame pointer and LR hold at one instruction. A walk that has no stack bytes needs only
+// this.
+struct FrameLinks {
+  enum FramePointer : uint8_t {
+    kUnknown,
+    kOwnRecord,  // It points at this function's frame record.
+    kInherited,  // It still holds the caller's value, so following it skips the caller.
+    kOtherUse,   // It holds anything else, so a chain through it is garbage.
+  };
+
+  FramePointer frame_pointer = kUnknown;
+  bool return_address_in_lr = false;
+  bool is_outermost = false;
+  std::optional<int32_t> cfa_from_fp;
+  std::optional<int32_t> cfa_from_sp;
+
+  bool operator==(const FrameLinks&) const = default;
+};
+
+}  // namespace truestack

@@ -1,0 +1,51 @@
+#include "unwind/engine/stack.h"
+
+#include <algorithm>
+#include <array>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+
+namespace truestack {
+namespace {
+
+constexpr std::array kMethodNames = {"sample", "kernel", "cfi", "exidx",   "code",
+                                     "signal", "fp",     "lr",  "inferred"};
+constexpr std::array kStopNames = {
+    "outermost",          "no-user-state", "unknown-architecture", "unmapped",
+    "missing-file",       "no-rule",       "ambiguous-code",       "bad-table",
+    "missing-register",   "end-of-dump",   "end-of-chain",         "no-frame-pointer",
+    "bad-return-address", "no-progress",   "switching-stacks",     "depth-limit"};
+static_assert(kMethodNames.size() == static_cast<size_t>(Method::kInferred) + 1);
+static_assert(kStopNames.size() == static_cast<size_t>(Stop::kDepthLimit) + 1);
+
+}  // namespace
+
+std::string_view NameOf(Method method) { return kMethodNames[static_cast<size_t>(method)]; }
+std::string_view NameOf(Stop stop) { return kStopNames[static_cast<size_t>(stop)]; }
+
+absl::StatusOr<MethodSet> MethodSet::Parse(const std::string& names) {
+  const auto* const first = kMethodNames.begin() + static_cast<int>(Method::kCfi);
+  MethodSet methods = {};
+  for (const absl::string_view name : absl::StrSplit(names, ',')) {
+    const auto* const found =
+        std::find(first, kMethodNames.end(), absl::StripAsciiWhitespace(name));
+    if (found == kMethodNames.end()) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("--methods: no method '", name, "'; use some of ",
+                       absl::StrJoin(first, kMethodNames.end(), ",")));
+    }
+    methods.bits_ |= BitOf(static_cast<Method>(found - kMethodNames.begin()));
+  }
+  return methods;
+}
+
+bool Stack::complete() const {
+  return stop == Stop::kOutermost &&
+         std::none_of(frames.begin(), frames.end(),
+                      [](const Frame& frame) { return frame.after_gap || !frame.has_address(); });
+}
+
+}  // namespace truestack

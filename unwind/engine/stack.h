@@ -1,0 +1,89 @@
+// The result of unwinding one sample.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "unwind/process/module.h"
+
+namespace truestack {
+
+// How a frame was found.
+enum class Method : uint8_t {
+  kSample,  // The sampled PC.
+  kKernel,  // The kernel's own stack, as it wrote it.
+  kCfi,
+  kExidx,
+  kCode,
+  kSignal,
+  kFramePointer,
+  kLinkRegister,
+  kInferred,
+};
+
+class MethodSet {
+ public:
+  static constexpr MethodSet All() { return MethodSet(UINT32_MAX); }
+  // From a list such as "cfi,fp".
+  static absl::StatusOr<MethodSet> Parse(const std::string& names);
+
+  constexpr MethodSet(std::initializer_list<Method> methods) {
+    for (const Method method : methods) bits_ |= BitOf(method);
+  }
+  bool Has(Method method) const { return (bits_ & BitOf(method)) != 0; }
+
+ private:
+  constexpr explicit MethodSet(uint32_t bits) : bits_(bits) {}
+  static constexpr uint32_t BitOf(Method method) { return 1U << static_cast<int>(method); }
+
+  uint32_t bits_ = 0;
+};
+
+// Why a walk ended. docs/engine.md says what each one means.
+enum class Stop : uint8_t {
+  kOutermost,
+  kNoUserState,
+  kUnknownArchitecture,
+  kUnmapped,
+  kMissingFile,
+  kNoRule,
+  kAmbiguousCode,
+  kBadTable,
+  kMissingRegister,
+  kEndOfDump,
+  kEndOfChain,
+  kNoFramePointer,
+  kBadReturnAddress,
+  kNoProgress,
+  kSwitchingStacks,
+  kDepthLimit,
+};
+
+std::string_view NameOf(Method method);
+std::string_view NameOf(Stop stop);
+
+struct Frame {
+  uint64_t address = 0;  // For an inferred frame, the start of its function.
+  const Module* module = nullptr;
+  uint64_t file_offset = 0;
+  Method method = Method::kSample;
+  // The instruction of interest is then the call before it, which may be in another function.
+  bool is_return_address = false;
+  // Frames may be missing between the one before and this one.
+  bool after_gap = false;
+
+  bool has_address() const { return method != Method::kInferred; }
+  uint64_t instruction_offset() const { return file_offset - (is_return_address ? 1 : 0); }
+};
+
+struct Stack {
+  std::vector<Frame> frames;  // Innermost first.
+  Stop stop = Stop::kOutermost;
+
+  // Whether it reaches the thread's entry with every address known.
+  bool complete() const;
+};
+
+}  // namespace truestack

@@ -1,0 +1,31 @@
+#include "unwind/engine/table_links.h"
+
+namespace truestack {
+
+FrameLinks LinksOfRule(const Architecture& arch, const Rule& rule) {
+  FrameLinks links = {.is_outermost = rule.stop == Stop::kOutermost};
+  if (rule.stop == Stop::kSwitchingStacks) links.frame_pointer = FrameLinks::kOtherUse;
+  if (rule.stop || rule.cfa_is_expression) return links;
+
+  const Location& return_address = rule.return_address;
+  links.return_address_in_lr =
+      return_address.kind == Location::kInRegister && return_address.operand == arch.lr;
+  if (rule.cfa_register == arch.sp) links.cfa_from_sp = rule.cfa_offset;
+
+  const Location* saved_fp = rule.Find(arch.fp);
+  const auto is_at = [&](const Location& location, int offset_from_fp) {
+    return location.is_slot() && int64_t{rule.cfa_offset} + location.operand == offset_from_fp;
+  };
+  if (saved_fp == nullptr || (saved_fp->kind == Location::kPushed && links.cfa_from_sp &&
+                              int64_t{rule.cfa_offset} + saved_fp->operand < 0)) {
+    links.frame_pointer = FrameLinks::kInherited;
+  } else if (rule.cfa_register == arch.fp) {
+    const bool is_record = is_at(*saved_fp, arch.frame_record.next) &&
+                           is_at(return_address, arch.frame_record.return_address);
+    links.frame_pointer = is_record ? FrameLinks::kOwnRecord : FrameLinks::kOtherUse;
+    links.cfa_from_fp = rule.cfa_offset;
+  }
+  return links;
+}
+
+}  // namespace truestack

@@ -1,0 +1,58 @@
+#include "unwind/engine/unwinder.h"
+
+#include "unwind/engine/user_state.h"
+#include "unwind/engine/walk.h"
+
+namespace truestack {
+namespace {
+
+void AppendAsWritten(uint64_t address, const AddressSpace& space, Method method, bool is_first,
+                     Stack& stack) {
+  Frame frame = {.address = address,
+                 .method = is_first ? Method::kSample : method,
+                 .is_return_address = !is_first};
+  if (const Mapping* mapping = space.Find(address)) {
+    frame.module = mapping->module;
+    frame.file_offset = mapping->OffsetOf(address);
+  }
+  stack.frames.push_back(frame);
+}
+
+void AppendAsWritten(const perf::Sample& sample, ChainPart part, const AddressSpace& space,
+                     Method method, Stack& stack) {
+  for (size_t index = part.begin; index < part.end; ++index) {
+    AppendAsWritten(sample.callchain[index], space, method, index == part.begin, stack);
+  }
+}
+
+}  // namespace
+
+void Unwinder::Unwind(const Task& task, const perf::Sample& sample, Stack& stack) {
+  stack.frames.clear();
+  const ChainParts chain = SplitChain(sample);
+  const bool in_user = sample.cpu_mode == perf::kMiscUser;
+  AppendAsWritten(sample, chain.kernel, task.kernel, Method::kKernel, stack);
+  if (stack.frames.empty() && !in_user)
+    AppendAsWritten(sample.ip, task.kernel, Method::kKernel, true, stack);
+
+  Registers registers;
+  if (task.arch != nullptr) ReadRegisters(sample, *task.arch, registers);
+  std::optional<uint64_t> pc;
+  if (in_user) pc = sample.ip;
+  if (chain.user.size() > 0) pc = sample.callchain[chain.user.begin];
+  if (task.arch != nullptr && registers.Has(task.arch->pc)) pc = registers[task.arch->pc];
+
+  if (!pc) {
+    stack.stop = Stop::kNoUserState;
+  } else if (task.arch == nullptr || (task.user.Find(*pc) == nullptr && sample.stack.empty())) {
+    // With nothing to check the kernel's chain against, it is the best there is.
+    AppendAsWritten(sample, chain.user, task.user, Method::kFramePointer, stack);
+    if (chain.user.size() == 0) AppendAsWritten(*pc, task.user, Method::kSample, true, stack);
+    stack.stop = task.arch == nullptr ? Stop::kUnknownArchitecture : Stop::kUnmapped;
+  } else {
+    registers.Set(task.arch->pc, *pc);
+    stack.stop = WalkUserStack(places_, task, sample, chain.user, registers, stack.frames);
+  }
+}
+
+}  // namespace truestack

@@ -1,0 +1,23 @@
+// The engine: a sample and the mapped files in, a stack out.
+#pragma once
+
+#include "unwind/engine/place_cache.h"
+#include "unwind/engine/stack.h"
+#include "unwind/perf_data/records.h"
+#include "unwind/process/task_table.h"
+
+namespace truestack {
+
+// Not thread-safe. The modules that it is shown must outlive it.
+class Unwinder {
+ public:
+  explicit Unwinder(EngineOptions options = {}) : places_(std::move(options)) {}
+
+  // With a warm cache and a `stack` that has been used before, this allocates nothing.
+  void Unwind(const Task& task, const perf::Sample& sample, Stack& stack);
+
+ private:
+  PlaceCache places_;
+};
+
+}  // namespace truestack

@@ -1,0 +1,19 @@
+// The one walk loop, over stack bytes or over the kernel's frame-pointer chain.
+#pragma once
+
+#include <vector>
+
+#include "unwind/engine/place_cache.h"
+#include "unwind/engine/user_state.h"
+#include "unwind/process/task_table.h"
+
+namespace truestack {
+
+// More than the largest dump can hold, so only a loop of signal frames gets here.
+inline constexpr size_t kMaxFrames = 20'000;
+
+// Appends the user frames. `registers` holds at least the PC, and is used up.
+Stop WalkUserStack(PlaceCache& places, const Task& task, const perf::Sample& sample,
+                   ChainPart chain, Registers& registers, std::vector<Frame>& frames);
+
+}  // namespace truestack

@@ -1,0 +1,38 @@
+// The code that one process has mapped at one moment.
+#pragma once
+
+#include <cstdint>
+#include <map>
+
+#include "unwind/process/module.h"
+
+namespace truestack {
+
+struct Mapping {
+  uint64_t start;
+  uint64_t end;
+  uint64_t file_offset;
+  const Module* module;
+
+  uint64_t OffsetOf(uint64_t address) const { return address - start + file_offset; }
+};
+
+class AddressSpace {
+ public:
+  // Spaces with the same version have the same mappings, so it can key a cache.
+  uint64_t version() const { return version_; }
+
+  const Mapping* Find(uint64_t address) const;
+
+  // Replaces whatever it overlaps.
+  void Map(const Mapping& mapping);
+  void Unmap(uint64_t start, uint64_t end);
+
+ private:
+  void Changed();
+
+  std::map<uint64_t, Mapping> by_end_;
+  uint64_t version_ = 0;
+};
+
+}  // namespace truestack
