@@ -1,11 +1,15 @@
 #include "unwind/perf_data/features.h"
 
+#include "unwind/perf_data/build_ids.h"
 #include "unwind/perf_data/event_attr.h"
+#include "unwind/perf_data/private_features.h"
+#include "unwind/perf_data/tracepoint_names.h"
 
 namespace truestack::perf {
 namespace {
 
-constexpr size_t kBuildIdField = 20;
+// Far more than execve() passes in practice. It keeps a damaged count from filling memory.
+constexpr uint32_t kMaxCommandLineWords = 1 << 18;
 
 std::string DecodeString(ByteReader& in) { return std::string(in.PaddedString(in.U32())); }
 
@@ -15,40 +19,26 @@ void EncodeString(std::string_view text, ByteWriter& out) {
   out.U32(padded.size()).Append(padded.bytes());
 }
 
-void DecodeBuildIds(ByteReader& in, Header& header) {
-  while (!in.done()) {
-    in.Skip(4);
-    const uint16_t misc = in.U16();
-    ByteReader entry = in.Slice(in.U16() - kRecordHeaderSize);
-    entry.Skip(4);
-    ByteReader id = entry.Slice(kBuildIdField);
-    const size_t stated_size = entry.Slice(4).U8();
-    const Bytes bytes = id.Take((misc & kMiscBuildIdSize) ? stated_size : kBuildIdField);
-    const std::string path(entry.PaddedString(entry.remaining()));
-    if (!entry.ok() || !id.ok()) return in.Fail();
-    header.build_ids[path] = AsText(bytes);
-  }
-}
-
-void EncodeBuildIds(const Header& header, ByteWriter& out) {
-  for (const auto& [path, whole_id] : header.build_ids) {
-    const std::string_view id = std::string_view(whole_id).substr(0, kBuildIdField);
-    ByteWriter name;
-    name.CString(path).Align(64);
-    out.U32(0).U16(kMiscUser | kMiscBuildIdSize).U16(36 + name.size()).U32(UINT32_MAX);
-    out.Append(AsBytes(id)).Zeros(kBuildIdField - id.size()).U8(id.size()).Zeros(3);
-    out.Append(name.bytes());
-  }
-}
-
 void DecodeEventNames(ByteReader& in, Header& header) {
   const uint32_t count = in.U32();
   const uint32_t attr_size = in.U32();
   for (size_t i = 0; i < count && i < header.events.size() && in.ok(); ++i) {
     in.Skip(attr_size);
     const uint32_t ids = in.U32();
-    header.events[i].name = DecodeString(in);
+    std::string name = DecodeString(in);
+    if (!name.empty()) header.events[i].name = std::move(name);
     in.TakeArray(ids, 8);
+  }
+}
+
+void DecodeCommandLine(ByteReader& in, Header& header) {
+  const uint32_t words = in.U32();
+  if (words > kMaxCommandLineWords) return in.Fail();
+  header.command_line.clear();
+  while (header.command_line.size() < words) {
+    std::string word = DecodeString(in);
+    if (!in.ok()) return;
+    header.command_line.push_back(std::move(word));
   }
 }
 
@@ -66,8 +56,16 @@ void EncodeEventNames(const Header& header, ByteWriter& out) {
 
 bool DecodeFeature(int feature, ByteReader section, Header& header) {
   switch (feature) {
+    case kFeatureTracingData:
+      return section.ok() && NameTracepoints(section.Rest(), header);
     case kFeatureBuildId:
       DecodeBuildIds(section, header);
+      break;
+    case kFeatureHostname:
+      header.hostname = DecodeString(section);
+      break;
+    case kFeatureOsRelease:
+      header.os_release = DecodeString(section);
       break;
     case kFeatureVersion:
       header.tool_version = DecodeString(section);
@@ -79,12 +77,19 @@ bool DecodeFeature(int feature, ByteReader section, Header& header) {
       header.cpu_description = DecodeString(section);
       break;
     case kFeatureCommandLine:
-      for (uint32_t left = section.U32(); left > 0 && section.ok(); --left) {
-        header.command_line.push_back(DecodeString(section));
-      }
+      DecodeCommandLine(section, header);
       break;
     case kFeatureEventDescription:
       DecodeEventNames(section, header);
+      break;
+    case kFeatureCompressed:
+      header.compressed = true;
+      break;
+    case kFeatureSimpleperfMetaInfo:
+      DecodeSimpleperfMetaInfo(section, header);
+      break;
+    case kFeatureHiperfFiles:
+      DecodeHiperfBuildIds(section, header);
       break;
     default:
       break;
@@ -98,6 +103,8 @@ std::map<Feature, ByteWriter> EncodeFeatures(const Header& header) {
     return sections.try_emplace(feature, header.byte_order).first->second;
   };
   if (!header.build_ids.empty()) EncodeBuildIds(header, section(kFeatureBuildId));
+  if (!header.hostname.empty()) EncodeString(header.hostname, section(kFeatureHostname));
+  if (!header.os_release.empty()) EncodeString(header.os_release, section(kFeatureOsRelease));
   EncodeString(header.tool_version, section(kFeatureVersion));
   EncodeString(header.arch, section(kFeatureArch));
   section(kFeatureCpuCount).U32(1).U32(1);

@@ -11,28 +11,64 @@ namespace truestack::perf {
 // "PERFILE2" as a 64-bit word, which a big-endian writer stores as "2ELIFREP".
 inline constexpr uint64_t kMagic = 0x32454c4946524550;
 inline constexpr size_t kFileHeaderSize = 104;
+inline constexpr size_t kPipeHeaderSize = 16;
+inline constexpr size_t kSmallestAttrSize = 64;
 inline constexpr size_t kRecordHeaderSize = 8;
 inline constexpr size_t kMaxRecordSize = 65535;
 
 enum RecordType : uint32_t {
   kRecordMmap = 1,
+  kRecordLost = 2,
   kRecordComm = 3,
   kRecordExit = 4,
   kRecordFork = 7,
   kRecordSample = 9,
   kRecordMmap2 = 10,
+  kRecordLostSamples = 13,
   kFirstToolRecord = 64,  // From here on, records come from perf itself and have no sample ID.
+  kRecordAttr = 64,
+  kRecordEventType = 65,
+  kRecordTracingData = 66,
+  kRecordBuildId = 67,
   kRecordFinishedRound = 68,
+  kRecordAuxtrace = 71,
+  kRecordEventUpdate = 78,
+  kRecordFeature = 80,
+  kRecordCompressed = 81,
+  kRecordFinishedInit = 82,
+  kRecordCompressed2 = 83,
+  // From simpleperf's record.h.
+  kRecordSimpleperfEventIds = 32774,
+  kRecordSimpleperfTracingData = 32777,
 };
 
 enum Misc : uint16_t {
   kMiscCpuModeMask = 7,
   kMiscKernel = 1,
   kMiscUser = 2,
+  kMiscGuestKernel = 4,
+  kMiscGuestUser = 5,
   kMiscMmapData = 1 << 13,
   kMiscCommExec = 1 << 13,
+  kMiscForkSynthesized = 1 << 13,
   kMiscMmapBuildId = 1 << 14,
   kMiscBuildIdSize = 1 << 15,
+  kMiscLostToFilter = 1 << 15,
+};
+
+// Whether a record's `misc`, or a sample's CPU mode, belongs to a virtual machine.
+constexpr bool IsGuest(uint16_t misc) {
+  const int mode = misc & kMiscCpuModeMask;
+  return mode == kMiscGuestKernel || mode == kMiscGuestUser;
+}
+
+enum EventType : uint32_t {
+  kTypeHardware = 0,
+  kTypeSoftware = 1,
+  kTypeTracepoint = 2,
+  kTypeCache = 3,
+  kTypeRaw = 4,
+  kTypeBreakpoint = 5,
 };
 
 enum SampleField : uint64_t {
@@ -51,6 +87,7 @@ enum SampleField : uint64_t {
   kSampleRegsUser = 1 << 12,
   kSampleStackUser = 1 << 13,
   kSampleIdentifier = 1 << 16,
+  kSampleServerPids = uint64_t{1} << 31,  // HarmonyOS only.
 };
 
 enum ReadFormat : uint64_t {
@@ -62,11 +99,13 @@ enum ReadFormat : uint64_t {
 };
 
 inline constexpr uint64_t kBranchHwIndex = 1 << 17;
+inline constexpr uint64_t kBranchCounters = 1 << 19;
 
 // The bit fields of perf_event_attr, as a little-endian compiler lays them out.
 enum EventFlag : uint64_t {
   kFlagDisabled = 1 << 0,
   kFlagInherit = 1 << 1,
+  kFlagExcludeUser = 1 << 4,
   kFlagExcludeKernel = 1 << 5,
   kFlagExcludeHypervisor = 1 << 6,
   kFlagMmap = 1 << 8,
@@ -74,20 +113,38 @@ enum EventFlag : uint64_t {
   kFlagFrequency = 1 << 10,
   kFlagEnableOnExec = 1 << 12,
   kFlagTask = 1 << 13,
+  kFlagPreciseLow = 1 << 15,
+  kFlagPreciseHigh = 1 << 16,
   kFlagSampleIdAll = 1 << 18,
+  kFlagExcludeHost = 1 << 19,
+  kFlagExcludeGuest = 1 << 20,
   kFlagExcludeUserCallchain = 1 << 22,
   kFlagMmap2 = 1 << 23,
   kFlagCommExec = 1 << 24,
+  kFlagUseClockId = 1 << 25,
 };
 
 enum Feature {
+  kFeatureTracingData = 1,
   kFeatureBuildId = 2,
+  kFeatureHostname = 3,
+  kFeatureOsRelease = 4,
   kFeatureVersion = 5,
   kFeatureArch = 6,
   kFeatureCpuCount = 7,
   kFeatureCpuDescription = 8,
   kFeatureCommandLine = 11,
   kFeatureEventDescription = 12,
+  kFeatureDirectory = 24,
+  kFeatureCompressed = 27,
+  // From simpleperf's record_file_format.h and hiperf's perf_file_format.h.
+  kFeatureSimpleperfFiles = 128,
+  kFeatureSimpleperfMetaInfo = 129,
+  kFeatureSimpleperfFiles2 = 132,
+  kFeatureSimpleperfBranchLists = 133,
+  kFeatureSimpleperfInitialMaps = 134,
+  kFeatureHiperfFiles = 192,
+  kFeatureHiperfStackTable = 197,
   kFeatureLimit = 256,
 };
 

@@ -1,136 +1,168 @@
 #include "unwind/perf_data/reader.h"
 
 #include <algorithm>
+#include <queue>
 
 #include "absl/strings/str_cat.h"
 #include "tools/libraries/status_macros.h"
-#include "unwind/perf_data/event_attr.h"
-#include "unwind/perf_data/features.h"
-#include "unwind/perf_data/record_decoder.h"
+#include "unwind/perf_data/pipe_input.h"
+#include "unwind/perf_data/thread_files.h"
 
 namespace truestack::perf {
-namespace {
-
-// perf drains each CPU's buffer once per round. So when a round ends, nothing older than the newest
-// record of the round before can still come.
-class TimeOrder {
- public:
-  explicit TimeOrder(const RecordHandler& handle) : handle_(handle) {}
-
-  void Add(const Record& record) {
-    pending_.push_back(record);
-    newest_ = std::max(newest_, record.time);
-  }
-  absl::Status EndRound() { return Release(std::exchange(newest_of_last_round_, newest_)); }
-  absl::Status Finish() { return Release(UINT64_MAX); }
-
- private:
-  absl::Status Release(uint64_t limit) {
-    std::stable_sort(pending_.begin(), pending_.end(),
-                     [](const Record& a, const Record& b) { return a.time < b.time; });
-    auto next = pending_.begin();
-    for (; next != pending_.end() && next->time <= limit; ++next) RETURN_IF_ERROR(handle_(*next));
-    pending_.erase(pending_.begin(), next);
-    return absl::OkStatus();
-  }
-
-  const RecordHandler& handle_;
-  std::vector<Record> pending_;
-  uint64_t newest_ = 0;
-  uint64_t newest_of_last_round_ = 0;
-};
-
-}  // namespace
 
 absl::StatusOr<std::unique_ptr<Reader>> Reader::Open(const std::string& path, Warn warn) {
-  ASSIGN_OR_RETURN(auto file, MappedFile::Open(path));
-  std::unique_ptr<Reader> reader(new Reader(path, std::move(warn), std::move(file)));
-  RETURN_IF_ERROR(reader->ReadHeader());
+  ASSIGN_OR_RETURN(const std::string header_file, HeaderFile(path));
+  ASSIGN_OR_RETURN(auto input, Input::Open(header_file));
+  ASSIGN_OR_RETURN(const Signature signature, ReadSignature(*input));
+  std::unique_ptr<Reader> reader(new Reader(std::move(warn)));
+  reader->name_ = header_file == path ? input->name() : path;
+  reader->builder_.header().byte_order = signature.byte_order;
+  RETURN_IF_ERROR(signature.is_pipe ? reader->OpenPipeMode(std::move(input))
+                                    : reader->OpenFileMode(std::move(input), header_file));
+  RETURN_IF_ERROR(reader->ReadPreamble());
   return reader;
 }
 
-absl::Status Reader::Damage(uint64_t offset, std::string_view cause) const {
-  return absl::DataLossError(absl::StrCat(path_, ": offset ", offset, ": ", std::string(cause)));
+absl::Status Reader::OpenPipeMode(std::unique_ptr<Input> input) {
+  builder_.header().mode = Mode::kPipe;
+  RETURN_IF_ERROR(input->Skip(kPipeHeaderSize).status());
+  files_.push_back(
+      std::make_unique<DataFile>(std::move(input), std::nullopt, 1, builder_, omissions_));
+  return absl::OkStatus();
 }
 
-ByteReader Reader::At(uint64_t offset) const {
-  return ByteReader(file_->bytes(), header_.byte_order).At(offset);
-}
+absl::Status Reader::OpenFileMode(std::unique_ptr<Input> input, const std::string& path) {
+  // The architecture and the build IDs follow the samples, which cannot be unwound without them.
+  if (dynamic_cast<MappedInput*>(input.get()) == nullptr) {
+    ASSIGN_OR_RETURN(input, Spool(*input));
+  }
+  auto& file = static_cast<MappedInput&>(*input);
+  ASSIGN_OR_RETURN(const FileLayout layout, ReadFileLayout(file, builder_));
+  for (const auto& [feature, section] : layout.features) {
+    omissions_.NoteFeature(feature);
+    if (feature == kFeatureHiperfStackTable && !hiperf_stacks_.Load(section))
+      builder_.NoteDamagedSection();
+  }
+  is_unfinished_ = layout.is_cut;
 
-absl::Status Reader::ReadHeader() {
-  if (At(0).U64() != kMagic) header_.byte_order = std::endian::big;
-  ByteReader in = At(0);
-  if (in.U64() != kMagic) return Damage(0, "not a perf.data file");
-  if (in.U64() != kFileHeaderSize) return Damage(8, "not the header of a file-mode recording");
-  const uint64_t attr_entry_size = in.U64();
-  const uint64_t attrs_offset = in.U64();
-  const uint64_t attrs_size = in.U64();
-  data_offset_ = in.U64();
-  data_size_ = in.U64();
-  in.Skip(16);
-  const ByteReader feature_bitmap = in.Slice(kFeatureLimit / 8);
-  if (!in.ok()) return Damage(in.position(), "the file ends inside its header");
-  RETURN_IF_ERROR(ReadEvents(attr_entry_size, attrs_offset, attrs_size));
-
-  const ByteReader data = At(data_offset_);
-  if (!data.ok()) return Damage(40, "the data starts past the end of the file");
-  // perf fills in the size last, so 0 means that it was killed.
-  is_cut_ = data_size_ > data.remaining() || data_size_ == 0;
-  if (is_cut_) {
-    data_size_ = data.remaining();
-    warn_(path_ + ": the recording is cut short; reading its whole records");
-  } else {
-    ReadFeatures(feature_bitmap, data_offset_ + data_size_);
+  std::vector<std::string> others;
+  if (layout.is_one_of_a_directory) {
+    builder_.header().mode = Mode::kDirectory;
+    ASSIGN_OR_RETURN(others, ThreadFiles(path));
+    if (others.empty()) {
+      return file.Damage(0, "only the header of a --threads recording; give its whole directory");
+    }
+  }
+  // In a directory, the header's file holds next to nothing and needs no share of its own.
+  const size_t count = std::max<size_t>(others.size(), 1);
+  file.Seek(layout.data_begin);
+  files_.push_back(
+      std::make_unique<DataFile>(std::move(input), layout.data_end, count, builder_, omissions_));
+  for (const std::string& other : others) {
+    ASSIGN_OR_RETURN(auto other_input, Input::Open(other));
+    files_.push_back(std::make_unique<DataFile>(std::move(other_input), std::nullopt, count,
+                                                builder_, omissions_));
   }
   return absl::OkStatus();
 }
 
-absl::Status Reader::ReadEvents(uint64_t entry_size, uint64_t offset, uint64_t size) {
-  constexpr uint64_t kSmallestEntry = 64 + 16;
-  if (entry_size < kSmallestEntry || size == 0) return Damage(16, "no event is declared");
-  for (ByteReader entries = At(offset).Slice(size); !entries.done() || !entries.ok();) {
-    Event event = DecodeEventAttr(entries.Slice(entry_size - 16));
-    ByteReader ids = At(entries.U64());
-    for (ids = ids.Slice(entries.U64()); !ids.done();) event.ids.push_back(ids.U64());
-    if (!entries.ok() || !ids.ok()) return Damage(offset, "the events lie outside the file");
-    header_.events.push_back(std::move(event));
+absl::Status Reader::ReadPreamble() {
+  DataFile& first = *files_.front();
+  first.ReadPreamble();
+  if (header().events.empty()) {
+    RETURN_IF_ERROR(first.status());
+    return first.input().Damage(first.input().position(),
+                                "the recording ends before it declares an event");
   }
+  builder_.ApplyEarlyNames();
+  if (is_unfinished_) NoteCut();
+  WarnOfDamagedSections();
   return absl::OkStatus();
-}
-
-void Reader::ReadFeatures(ByteReader bitmap, uint64_t index_offset) {
-  ByteReader index = At(index_offset);
-  bool whole = true;
-  for (int feature = 0; feature < kFeatureLimit; ++feature) {
-    if (!(bitmap.At(feature / 64 * size_t{8}).U64() >> feature % 64 & 1)) continue;
-    ByteReader section = At(index.U64());
-    whole &= DecodeFeature(feature, section.Slice(index.U64()), header_) && index.ok();
-  }
-  if (!whole) warn_(path_ + ": the sections after the data are damaged or cut short");
 }
 
 absl::Status Reader::ReadRecords(const RecordHandler& handle) {
-  const RecordDecoder decoder(header_);
-  TimeOrder order(handle);
-  for (ByteReader data = At(data_offset_).Slice(data_size_); !data.done();) {
-    const uint64_t offset = data_offset_ + data.position();
-    ByteReader start = data;
-    const uint32_t type = start.U32();
-    start.Skip(2);
-    const uint16_t size = start.U16();
-    const Bytes bytes = data.Take(size);
-    if (is_cut_ && (!start.ok() || !data.ok())) break;
-    if (size < kRecordHeaderSize || !data.ok())
-      return Damage(offset, "a record has an impossible size");
-    if (type == kRecordFinishedRound) {
-      RETURN_IF_ERROR(order.EndRound());
-      continue;
+  if (std::exchange(has_started_, true)) {
+    for (const auto& file : files_) {
+      if (!file->Rewind())
+        return absl::FailedPreconditionError(name_ + ": a pipe cannot be read twice");
     }
-    const absl::StatusOr<Record> record = decoder.Decode(bytes);
-    if (!record.ok()) return Damage(offset, std::string(record.status().message()));
-    order.Add(*record);
   }
-  return order.Finish();
+  newest_sample_ = late_samples_ = 0;
+  RETURN_IF_ERROR(Merge(handle));
+  for (const auto& file : files_) RETURN_IF_ERROR(CheckEnd(*file));
+  WarnOfDamagedSections();
+  if (!std::exchange(has_warned_of_flaws_, true)) WarnOfFlaws();
+  return absl::OkStatus();
+}
+
+absl::Status Reader::Merge(const RecordHandler& handle) {
+  using TimeAndFile = std::pair<uint64_t, size_t>;
+  std::priority_queue<TimeAndFile, std::vector<TimeAndFile>, std::greater<>> oldest;
+  const auto offer = [&](size_t index) {
+    if (files_[index]->HasNext()) oldest.emplace(files_[index]->next_time(), index);
+  };
+  for (size_t index = 0; index < files_.size(); ++index) offer(index);
+  while (!oldest.empty()) {
+    const size_t index = oldest.top().second;
+    oldest.pop();
+    RETURN_IF_ERROR(Deliver(*files_[index], handle));
+    files_[index]->Pop();
+    offer(index);
+  }
+  return absl::OkStatus();
+}
+
+// Decoding a second time costs less than keeping a Record for each one that waits.
+absl::Status Reader::Deliver(const DataFile& file, const RecordHandler& handle) {
+  absl::StatusOr<Record> record = builder_.decoder().Decode(file.next_bytes());
+  if (!record.ok())
+    return file.input().Damage(file.input().position(), std::string(record.status().message()));
+  if (std::holds_alternative<Sample>(record->body)) {
+    hiperf_stacks_.Restore(*record);
+    if (record->has_time && record->time < newest_sample_) ++late_samples_;
+    newest_sample_ = std::max(newest_sample_, record->time);
+  }
+  return handle(*record);
+}
+
+absl::Status Reader::CheckEnd(const DataFile& file) {
+  if (file.is_cut()) NoteCut();
+  // What follows the last record of a killed perf may be zeros, or the start of the features.
+  if (!is_unfinished_ || !absl::IsDataLoss(file.status())) return file.status();
+  if (!has_warned_of_flaws_) warn_(std::string(file.status().message()) + "; the rest is skipped");
+  return absl::OkStatus();
+}
+
+void Reader::NoteCut() {
+  if (std::exchange(is_cut_, true)) return;
+  warn_(name_ + ": the recording is cut short; reading its whole records");
+}
+
+void Reader::WarnOfDamagedSections() {
+  // A cut explains the damage.
+  if (!builder_.has_damaged_section() || is_cut_ || files_.front()->is_cut()) return;
+  if (std::exchange(has_warned_of_sections_, true)) return;
+  warn_(name_ + ": the sections that describe the recording are damaged or cut short");
+}
+
+void Reader::WarnOfFlaws() {
+  if (const std::string skipped = omissions_.DescribeSkipped(); !skipped.empty()) {
+    warn_(name_ + ": skipped " + skipped);
+  }
+  if (lost_samples() > 0)
+    warn_(absl::StrCat(name_, ": samples lost while recording: ", lost_samples()));
+  if (late_samples_ > 0) warn_(absl::StrCat(name_, ": samples out of time order: ", late_samples_));
+}
+
+Progress Reader::progress() const {
+  Progress progress = {.total = 0};
+  for (const auto& file : files_) {
+    const std::optional<uint64_t> total = file->total_bytes();
+    progress.consumed += std::min(file->consumed_bytes(), total.value_or(UINT64_MAX));
+    progress.total =
+        total && progress.total ? std::optional(*progress.total + *total) : std::nullopt;
+  }
+  return progress;
 }
 
 }  // namespace truestack::perf

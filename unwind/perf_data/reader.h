@@ -1,12 +1,16 @@
-// Reads a perf.data file: its header, then its records in time order.
+// Reads a recording: its header, then its records in time order.
 #pragma once
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "absl/status/statusor.h"
 #include "unwind/elf/regular_file.h"
+#include "unwind/perf_data/build_ids.h"
+#include "unwind/perf_data/data_file.h"
+#include "unwind/perf_data/hiperf_stacks.h"
 #include "unwind/perf_data/records.h"
 
 namespace truestack {
@@ -20,34 +24,57 @@ namespace truestack::perf {
 
 using RecordHandler = std::function<absl::Status(const Record&)>;
 
+// In bytes of records as they are stored.
+struct Progress {
+  uint64_t consumed = 0;
+  std::optional<uint64_t> total;  // None for a pipe.
+};
+
 class Reader {
  public:
+  // `path` is a file, a FIFO, a directory from `perf record --threads`, or "-" for the standard
+  // input.
   static absl::StatusOr<std::unique_ptr<Reader>> Open(const std::string& path, Warn warn);
 
-  const Header& header() const { return header_; }
-  // Whether the file ends before its data does.
-  bool is_cut() const { return is_cut_; }
+  // Has at least one event. In pipe mode, ReadRecords() may add events and build IDs.
+  const Header& header() const { return builder_.header(); }
 
-  // Stops at the first error, be it the file's or the handler's.
+  // Stops at the first error, be it the file's or the handler's. The records before a damaged one
+  // are all given. Another call starts over, which a pipe cannot.
   absl::Status ReadRecords(const RecordHandler& handle);
 
+  // The handler may call these. They are final once ReadRecords() has succeeded.
+  // Whether the file ends before its data does.
+  bool is_cut() const { return is_cut_; }
+  uint64_t lost_samples() const { return omissions_.lost_samples(); }
+  Progress progress() const;
+
  private:
-  Reader(std::string path, Warn warn, std::unique_ptr<MappedFile> file)
-      : path_(std::move(path)), warn_(std::move(warn)), file_(std::move(file)) {}
+  explicit Reader(Warn warn) : warn_(std::move(warn)) {}
 
-  absl::Status ReadHeader();
-  absl::Status ReadEvents(uint64_t entry_size, uint64_t offset, uint64_t size);
-  void ReadFeatures(ByteReader bitmap, uint64_t index_offset);
-  absl::Status Damage(uint64_t offset, std::string_view cause) const;
-  ByteReader At(uint64_t offset) const;
+  absl::Status OpenPipeMode(std::unique_ptr<Input> input);
+  absl::Status OpenFileMode(std::unique_ptr<Input> input, const std::string& path);
+  absl::Status ReadPreamble();
+  absl::Status Merge(const RecordHandler& handle);
+  absl::Status Deliver(const DataFile& file, const RecordHandler& handle);
+  absl::Status CheckEnd(const DataFile& file);
+  void NoteCut();
+  void WarnOfDamagedSections();
+  void WarnOfFlaws();
 
-  std::string path_;
   Warn warn_;
-  std::unique_ptr<MappedFile> file_;
-  Header header_;
-  uint64_t data_offset_ = 0;
-  uint64_t data_size_ = 0;
+  std::string name_;
+  HeaderBuilder builder_;
+  Omissions omissions_;
+  HiperfStacks hiperf_stacks_;
+  std::vector<std::unique_ptr<DataFile>> files_;
   bool is_cut_ = false;
+  bool is_unfinished_ = false;  // The file's own header shows the cut.
+  bool has_started_ = false;
+  bool has_warned_of_sections_ = false;
+  bool has_warned_of_flaws_ = false;
+  uint64_t newest_sample_ = 0;
+  uint64_t late_samples_ = 0;
 };
 
 }  // namespace truestack::perf

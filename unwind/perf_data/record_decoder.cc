@@ -1,6 +1,6 @@
 #include "unwind/perf_data/record_decoder.h"
 
-#include <algorithm>
+#include <tuple>
 
 #include "absl/strings/str_cat.h"
 
@@ -8,6 +8,18 @@ namespace truestack::perf {
 namespace {
 
 size_t SizeOfWords(uint64_t present) { return size_t{8} * std::popcount(present); }
+
+bool HasId(const Event& event) { return event.sample_fields & (kSampleIdentifier | kSampleId); }
+
+size_t IdOffsetInSample(const Event& event) {
+  if (event.sample_fields & kSampleIdentifier) return 0;
+  return SizeOfWords(event.sample_fields & (kSampleIp | kSampleTid | kSampleTime | kSampleAddr));
+}
+
+size_t IdOffsetFromEnd(const Event& event) {
+  if (event.sample_fields & kSampleIdentifier) return 8;
+  return 8 + SizeOfWords(event.sample_fields & (kSampleStreamId | kSampleCpu));
+}
 
 void SkipCounterValues(uint64_t format, ByteReader& in) {
   const uint64_t counters = (format & kReadGroup) ? in.U64() : 1;
@@ -18,7 +30,7 @@ void SkipCounterValues(uint64_t format, ByteReader& in) {
 void SkipBranchStack(uint64_t branch_sample_type, ByteReader& in) {
   const uint64_t branches = in.U64();
   in.Skip(SizeOfWords(branch_sample_type & kBranchHwIndex));
-  in.TakeArray(branches, 24);
+  in.TakeArray(branches, 24 + SizeOfWords(branch_sample_type & kBranchCounters));
 }
 
 void DecodeTask(ByteReader& in, Record& record) {
@@ -35,7 +47,8 @@ void DecodeSample(const Event& event, uint16_t misc, ByteReader& in, Record& rec
   in.Skip(SizeOfWords(fields & kSampleIdentifier));
   if (fields & kSampleIp) sample.ip = in.U64();
   if (fields & kSampleTid) DecodeTask(in, record);
-  if (fields & kSampleTime) record.time = in.U64();
+  record.has_time = fields & kSampleTime;
+  if (record.has_time) record.time = in.U64();
   in.Skip(SizeOfWords(fields & (kSampleAddr | kSampleId | kSampleStreamId)));
   if (fields & kSampleCpu) sample.cpu = in.Slice(8).U32();
   sample.period = (fields & kSamplePeriod) ? in.U64() : event.period;
@@ -44,14 +57,18 @@ void DecodeSample(const Event& event, uint16_t misc, ByteReader& in, Record& rec
   if (fields & kSampleRaw) in.Skip(in.U32());
   if (fields & kSampleBranchStack) SkipBranchStack(event.branch_sample_type, in);
   if (fields & kSampleRegsUser) sample.register_abi = in.U64();
+  // Another value means registers of unknown size, which would shift the stack.
+  if (sample.register_abi > kAbi64) in.Fail();
   if (sample.register_abi != kAbiNone) {
     sample.registers = {in.Take(SizeOfWords(event.user_registers)), in.order()};
   }
+  if (fields & kSampleServerPids) in.TakeArray(in.U64(), 8);
   if (fields & kSampleStackUser) {
     ByteReader dump = in.Slice(in.U64());
     if (!dump.done()) sample.stack = dump.Take(in.U64());
     if (!dump.ok()) in.Fail();
   }
+  sample.later_fields = in.Rest();
 }
 
 void DecodeMmap(uint32_t type, uint16_t misc, ByteReader& in, Record& record) {
@@ -61,17 +78,21 @@ void DecodeMmap(uint32_t type, uint16_t misc, ByteReader& in, Record& record) {
   mmap.size = in.U64();
   mmap.file_offset = in.U64();
   mmap.executable = !(misc & kMiscMmapData);
-  mmap.kernel = (misc & kMiscCpuModeMask) == kMiscKernel;
+  const int mode = misc & kMiscCpuModeMask;
+  mmap.kernel = mode == kMiscKernel || mode == kMiscGuestKernel;
+  mmap.guest = IsGuest(misc);
   if (type == kRecordMmap2) {
     ByteReader identity = in.Slice(24);
     if (misc & kMiscMmapBuildId) mmap.build_id = AsText(identity.At(4).Take(identity.U8()));
-    in.Skip(8);  // The protection, which kMiscMmapData sums up, and the flags.
+    // simpleperf marks data by its protection alone. perf leaves that 0 for the kernel's code.
+    const uint32_t protection = in.Slice(8).U32();
+    if (protection != 0 && !(protection & kProtExec)) mmap.executable = false;
   }
   mmap.path = in.CString();
 }
 
-void DecodeForkOrExit(uint32_t type, ByteReader& in, Record& record) {
-  Fork fork;
+void DecodeForkOrExit(uint32_t type, uint16_t misc, ByteReader& in, Record& record) {
+  Fork fork = {.synthesized = (misc & kMiscForkSynthesized) != 0};
   record.pid = in.S32();
   fork.parent_pid = in.S32();
   record.tid = in.S32();
@@ -85,9 +106,24 @@ void DecodeForkOrExit(uint32_t type, ByteReader& in, Record& record) {
 
 }  // namespace
 
+bool CanShareRecording(const Event& a, const Event& b) {
+  if (HasId(a) && HasId(b)) {
+    return IdOffsetInSample(a) == IdOffsetInSample(b) && IdOffsetFromEnd(a) == IdOffsetFromEnd(b);
+  }
+  const auto layout = [](const Event& event) {
+    const auto with = [&](uint64_t field, uint64_t value) {
+      return (event.sample_fields & field) ? value : 0;
+    };
+    return std::tuple(event.sample_fields, with(kSampleRead, event.read_format),
+                      with(kSampleBranchStack, event.branch_sample_type),
+                      with(kSampleRegsUser, event.user_registers));
+  };
+  return layout(a) == layout(b);
+}
+
 RecordDecoder::RecordDecoder(const Header& header) : header_(header) {
   for (const Event& event : header.events) {
-    for (const uint64_t id : event.ids) events_by_id_[id] = &event;
+    for (const uint64_t id : event.ids) AddId(id, event);
   }
 }
 
@@ -99,11 +135,15 @@ absl::StatusOr<Record> RecordDecoder::Decode(Bytes bytes) const {
   ByteReader in = whole.Slice(whole.remaining());
 
   Record record = {.bytes = bytes};
-  if (type != kRecordSample && type < kFirstToolRecord) record.time = TrailingTime(in);
+  if (type < kFirstToolRecord) {
+    if (header_.events.empty())
+      return absl::DataLossError("a record comes before any event is declared");
+    if (type != kRecordSample) DecodeTrailingTime(in, record);
+  }
   switch (type) {
     case kRecordSample: {
       const Event* event = EventOfSample(in);
-      if (event == nullptr) return absl::DataLossError("a sample of an event that is not declared");
+      if (event == nullptr) return absl::NotFoundError("a sample of an event that is not declared");
       DecodeSample(*event, misc, in, record);
       break;
     }
@@ -117,14 +157,14 @@ absl::StatusOr<Record> RecordDecoder::Decode(Bytes bytes) const {
       break;
     case kRecordFork:
     case kRecordExit:
-      DecodeForkOrExit(type, in, record);
+      DecodeForkOrExit(type, misc, in, record);
       break;
     default:
       break;
   }
   if (!in.ok()) {
     return absl::DataLossError(
-        absl::StrCat("a record of type ", type, " is too short for its fields"));
+        absl::StrCat("a record of type ", type, " does not hold the fields that it should"));
   }
   return record;
 }
@@ -136,26 +176,26 @@ const Event* RecordDecoder::EventWithId(uint64_t id) const {
   return found == events_by_id_.end() ? nullptr : found->second;
 }
 
-// perf keeps the ID in the same place for every event of a recording.
+// CanShareRecording() holds, so the first event says where every event keeps its ID.
 const Event* RecordDecoder::EventOfSample(const ByteReader& body) const {
   const Event& first = header_.events.front();
-  const uint64_t fields = first.sample_fields;
-  if (header_.events.size() == 1 || !(fields & (kSampleIdentifier | kSampleId))) return &first;
-  const uint64_t before = kSampleIp | kSampleTid | kSampleTime | kSampleAddr;
-  return EventWithId(
-      body.At((fields & kSampleIdentifier) ? 0 : SizeOfWords(fields & before)).U64());
+  if (header_.events.size() == 1 || !HasId(first)) return &first;
+  return EventWithId(body.At(IdOffsetInSample(first)).U64());
 }
 
 // With sample_id_all, every record of the kernel's ends with some of a sample's fields.
-uint64_t RecordDecoder::TrailingTime(const ByteReader& body) const {
+void RecordDecoder::DecodeTrailingTime(const ByteReader& body, Record& record) const {
   const Event* event = &header_.events.front();
-  if (!(event->flags & kFlagSampleIdAll)) return 0;
-  if (event->sample_fields & kSampleIdentifier)
-    event = EventWithId(body.At(body.remaining() - 8).U64());
-  if (event == nullptr || !(event->sample_fields & kSampleTime)) return 0;
+  if (!(event->flags & kFlagSampleIdAll)) return;
+  if (header_.events.size() > 1 && HasId(*event)) {
+    event = EventWithId(body.At(body.remaining() - IdOffsetFromEnd(*event)).U64());
+  }
+  if (event == nullptr || !(event->sample_fields & kSampleTime)) return;
   const uint64_t from_time =
       kSampleTime | kSampleId | kSampleStreamId | kSampleCpu | kSampleIdentifier;
-  return body.At(body.remaining() - SizeOfWords(event->sample_fields & from_time)).U64();
+  ByteReader time = body.At(body.remaining() - SizeOfWords(event->sample_fields & from_time));
+  record.time = time.U64();
+  record.has_time = time.ok();
 }
 
 }  // namespace truestack::perf

@@ -7,17 +7,24 @@
 
 namespace truestack::perf {
 
+// Whether the records of two events can share a recording and still be decoded.
+bool CanShareRecording(const Event& a, const Event& b);
+
 class RecordDecoder {
  public:
-  // `header` has at least one event and outlives the decoder.
+  // `header` outlives the decoder.
   explicit RecordDecoder(const Header& header);
 
-  // `bytes` is one whole record. An error gives the cause; the caller knows the place.
+  // For an ID that `event`, one of the header's, gained after the decoder was made.
+  void AddId(uint64_t id, const Event& event) { events_by_id_[id] = &event; }
+
+  // `bytes` is one whole record. An error gives the cause; the caller knows the place. It is
+  // NotFound for a sample of an event that is not declared.
   absl::StatusOr<Record> Decode(Bytes bytes) const;
 
  private:
   const Event* EventOfSample(const ByteReader& body) const;
-  uint64_t TrailingTime(const ByteReader& body) const;
+  void DecodeTrailingTime(const ByteReader& body, Record& record) const;
   const Event* EventWithId(uint64_t id) const;
 
   const Header& header_;

@@ -24,8 +24,10 @@ class Encoder {
   }
 
   void operator()(const Mmap& mmap) {
+    const uint16_t host_mode = mmap.kernel ? kMiscKernel : kMiscUser;
+    const uint16_t guest_mode = mmap.kernel ? kMiscGuestKernel : kMiscGuestUser;
     Begin(kRecordMmap2,
-          (mmap.kernel ? kMiscKernel : kMiscUser) | (mmap.executable ? 0 : kMiscMmapData));
+          (mmap.guest ? guest_mode : host_mode) | (mmap.executable ? 0 : kMiscMmapData));
     constexpr uint32_t kMapPrivate = 2;
     Task().U64(mmap.start).U64(mmap.size).U64(mmap.file_offset);
     out_.Zeros(24);  // The device and inode, which would differ between machines.
@@ -49,7 +51,7 @@ class Encoder {
   void TaskAndTime() { Task().U64(record_.time); }
 
   void TaskChange(RecordType type, const Fork& parent) {
-    Begin(type, 0);
+    Begin(type, parent.synthesized ? kMiscForkSynthesized : 0);
     out_.U32(record_.pid).U32(parent.parent_pid).U32(record_.tid).U32(parent.parent_tid);
     out_.U64(record_.time);
     TaskAndTime();

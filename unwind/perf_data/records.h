@@ -2,7 +2,9 @@
 // moves on to the next record.
 #pragma once
 
+#include <deque>
 #include <map>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -26,19 +28,30 @@ struct Event {
   uint32_t user_stack_size = 0;
   uint16_t max_stack = 0;  // 0 for the kernel's default.
   std::vector<uint64_t> ids;
+  int32_t clock_id = 0;  // With kFlagUseClockId.
+  uint32_t breakpoint_type = 0;
+  uint64_t breakpoint_address = 0;
 
   bool operator==(const Event&) const = default;
 };
 
+enum class Mode { kFile, kPipe, kDirectory };
+
 // What a recording says about itself.
 struct Header {
   std::endian byte_order = std::endian::little;
-  std::vector<Event> events;
-  std::string arch;  // As `uname -m` prints it.
+  std::deque<Event> events;  // A pipe may add more, which must not move the earlier ones.
+  std::string arch;          // As `uname -m` prints it.
   std::string tool_version;
   std::string cpu_description;
   std::vector<std::string> command_line;
-  std::map<std::string, std::string, std::less<>> build_ids;  // Raw bytes, by path.
+  // Raw bytes, by path. Some are padded or shortened, so compare with BuildIdMatches().
+  std::map<std::string, std::string, std::less<>> build_ids;
+  std::string hostname;
+  std::string os_release;
+  std::optional<int32_t> clock_id;  // As for clock_gettime(). None for perf's own clock.
+  bool compressed = false;
+  Mode mode = Mode::kFile;
 };
 
 // 64-bit words in the recording's byte order.
@@ -65,8 +78,9 @@ struct Sample {
   uint64_t period = 0;
   Words callchain;
   uint64_t register_abi = kAbiNone;
-  Words registers;  // One for each bit of event->user_registers; none with kAbiNone.
-  Bytes stack;      // From SP up, as far as the kernel could read.
+  Words registers;     // One for each bit of event->user_registers; none with kAbiNone.
+  Bytes stack;         // From SP up, as far as the kernel could read.
+  Bytes later_fields;  // What follows the stack, such as weights, as stored.
 };
 
 struct Mmap {
@@ -77,6 +91,7 @@ struct Mmap {
   bool kernel = false;
   std::string_view path;
   std::string_view build_id;  // Empty unless the record itself carries one.
+  bool guest = false;         // In a virtual machine, so in none of the host's address spaces.
 };
 
 struct Comm {
@@ -87,6 +102,9 @@ struct Comm {
 struct Fork {
   int32_t parent_pid = 0;
   int32_t parent_tid = 0;
+  // perf made it up for a task that was already running. Its own mappings follow, so it inherits
+  // none.
+  bool synthesized = false;
 };
 
 struct Exit {};
@@ -97,7 +115,8 @@ struct Record {
   uint64_t time = 0;
   // std::monostate for a record that says nothing about stacks.
   std::variant<std::monostate, Sample, Mmap, Comm, Fork, Exit> body;
-  Bytes bytes;  // As stored, with its header.
+  Bytes bytes;            // As stored, with its header.
+  bool has_time = false;  // Set by the decoder.
 };
 
 }  // namespace truestack::perf

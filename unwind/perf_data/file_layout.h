@@ -1,0 +1,31 @@
+// Reads the start of a recording, which says what it is and where its parts lie.
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "unwind/perf_data/header_builder.h"
+#include "unwind/perf_data/mapped_input.h"
+
+namespace truestack::perf {
+
+struct Signature {
+  std::endian byte_order;
+  bool is_pipe;
+};
+
+// Leaves the input where it is.
+absl::StatusOr<Signature> ReadSignature(Input& input);
+
+struct FileLayout {
+  uint64_t data_begin = 0;
+  std::optional<uint64_t> data_end;  // None if the data runs as far as the input does.
+  bool is_cut = false;
+  bool is_one_of_a_directory = false;
+  std::map<int, ByteReader> features;  // A section that lies outside the file is not ok().
+};
+
+// Reads the header of a file-mode recording, and adds its events and features to `builder`.
+absl::StatusOr<FileLayout> ReadFileLayout(const MappedInput& file, HeaderBuilder& builder);
+
+}  // namespace truestack::perf

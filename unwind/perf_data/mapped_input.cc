@@ -1,0 +1,62 @@
+#include "unwind/perf_data/mapped_input.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "unwind/elf/regular_file.h"
+
+namespace truestack::perf {
+namespace {
+
+// One fault can map the neighbours of a page too, up to a huge page of them.
+constexpr size_t kFaultReach = 2 << 20;
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<MappedInput>> MappedInput::Map(const std::string& name, int fd) {
+  const off_t start = lseek(fd, 0, SEEK_CUR);
+  const off_t size = lseek(fd, 0, SEEK_END);
+  void* data = size > 0 ? mmap(nullptr, size, PROT_READ, MAP_PRIVATE, fd, 0) : nullptr;
+  const int error_number = errno;
+  close(fd);
+  if (start < 0 || size < 0 || data == MAP_FAILED) return FileError(name, error_number);
+  const std::span mapping(static_cast<uint8_t*>(data), size);
+  return std::unique_ptr<MappedInput>(new MappedInput(name, mapping, std::min(start, size)));
+}
+
+MappedInput::~MappedInput() {
+  if (!mapping_.empty()) munmap(mapping_.data(), mapping_.size());
+}
+
+Bytes MappedInput::Next(uint64_t size) const {
+  ByteReader rest = ByteReader(bytes_).At(position_);
+  return rest.Take(std::min<uint64_t>(size, rest.remaining()));
+}
+
+absl::StatusOr<Bytes> MappedInput::Peek(size_t size) { return Next(size); }
+
+absl::StatusOr<uint64_t> MappedInput::Skip(uint64_t size) {
+  const Bytes skipped = Next(size);
+  Touch(skipped);
+  position_ += skipped.size();
+  return skipped.size();
+}
+
+void MappedInput::Touch(Bytes part) {
+  if (part.empty()) return;
+  const size_t offset = part.data() - mapping_.data();
+  touched_begin_ = std::min(touched_begin_, offset);
+  touched_end_ = std::max(touched_end_, offset + part.size());
+  touched_size_ += part.size();
+  if (touched_size_ < resident_limit_) return;
+  const size_t begin = (std::max(touched_begin_, kFaultReach) / kFaultReach - 1) * kFaultReach;
+  const size_t end = std::min(touched_end_ + kFaultReach, mapping_.size());
+  madvise(mapping_.data() + begin, end - begin, MADV_DONTNEED);
+  touched_size_ = touched_end_ = 0;
+  touched_begin_ = SIZE_MAX;
+}
+
+}  // namespace truestack::perf

@@ -1,0 +1,41 @@
+// A regular file, mapped so that nothing is copied, with few of its pages resident.
+#pragma once
+
+#include "unwind/perf_data/input.h"
+
+namespace truestack::perf {
+
+class MappedInput final : public Input {
+ public:
+  // The input starts at the descriptor's position. Closes `fd`.
+  static absl::StatusOr<std::unique_ptr<MappedInput>> Map(const std::string& name, int fd);
+
+  MappedInput(const MappedInput&) = delete;
+  MappedInput& operator=(const MappedInput&) = delete;
+  ~MappedInput() override;
+
+  Bytes bytes() const { return bytes_; }
+  void Seek(uint64_t position) { position_ = position; }
+  absl::StatusOr<Bytes> Peek(size_t size) override;
+  absl::StatusOr<uint64_t> Skip(uint64_t size) override;
+
+  // Says that `part` of bytes() is in use. Whenever the parts add up to the limit, their pages go
+  // back to the page cache. Views stay valid: a page that is needed again is mapped again.
+  void Touch(Bytes part);
+  void set_resident_limit(size_t limit) { resident_limit_ = limit; }
+
+ private:
+  MappedInput(std::string name, std::span<uint8_t> mapping, size_t start)
+      : Input(std::move(name)), mapping_(mapping), bytes_(mapping.subspan(start)) {}
+
+  Bytes Next(uint64_t size) const;
+
+  std::span<uint8_t> mapping_;
+  Bytes bytes_;
+  size_t resident_limit_ = SIZE_MAX;
+  size_t touched_size_ = 0;
+  size_t touched_begin_ = SIZE_MAX;
+  size_t touched_end_ = 0;
+};
+
+}  // namespace truestack::perf
