@@ -33,6 +33,11 @@ void DecodeEventNames(ByteReader& in, Header& header) {
 
 void DecodeCommandLine(ByteReader& in, Header& header) {
   const uint32_t words = in.U32();
+  if (words == in.remaining()) {
+    // hiperf writes one string. In a list, the words would take more bytes than there are words.
+    header.command_line.assign(words == 0 ? 0 : 1, std::string(in.PaddedString(words)));
+    return;
+  }
   if (words > kMaxCommandLineWords) return in.Fail();
   header.command_line.clear();
   while (header.command_line.size() < words) {
@@ -55,6 +60,8 @@ void EncodeEventNames(const Header& header, ByteWriter& out) {
 }  // namespace
 
 bool DecodeFeature(int feature, ByteReader section, Header& header) {
+  // Old versions of perf leave a section empty when they have nothing to say.
+  if (section.done()) return section.ok();
   switch (feature) {
     case kFeatureTracingData:
       return section.ok() && NameTracepoints(section.Rest(), header);
