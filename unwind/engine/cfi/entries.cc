@@ -2,6 +2,8 @@
 
 #include <dwarf.h>
 
+#include <utility>
+
 namespace truestack {
 namespace {
 
@@ -107,10 +109,9 @@ std::optional<Fde> DecodeFde(const CfiSection& section, uint64_t offset) {
 
 std::vector<uint64_t> EntryOffsets(const CfiSection& section) {
   std::vector<uint64_t> offsets;
-  for (uint64_t offset = 0; const auto header = DecodeHeader(section, offset);
-       offset = header->end) {
-    offsets.push_back(offset);
-  }
+  uint64_t offset = 0;
+  while (const auto header = DecodeHeader(section, offset))
+    offsets.push_back(std::exchange(offset, header->end));
   return offsets;
 }
 
