@@ -18,11 +18,13 @@ std::optional<uint64_t> SignalFrames::Install(const Machine& machine, Syscall sy
 
 std::optional<ControlState> SignalFrames::Interrupted(const Machine& machine,
                                                       const ControlState& entry) const {
-  const auto handler = takes_info_.find({entry.first_argument, entry.pc});
+  const Architecture& arch = *target_.arch;
+  const auto saved = [&](int offset) { return machine.ReadWord(entry.sp + offset).value_or(0); };
+  const uint64_t signal =
+      target_.signal_number_register == kNoRegister ? saved(arch.word_size) : entry.first_argument;
+  const auto handler = takes_info_.find({signal, entry.pc});
   if (handler == takes_info_.end()) return std::nullopt;
   const SignalFrameLayout& layout = handler->second ? target_.siginfo_frame : target_.signal_frame;
-  const auto saved = [&](int offset) { return machine.ReadWord(entry.sp + offset).value_or(0); };
-  const Architecture& arch = *target_.arch;
   return ControlState{.pc = saved(layout.pc) & arch.code_address_mask,
                       .sp = saved(layout.sp),
                       .lr = arch.has_lr() ? saved(layout.lr) & arch.code_address_mask : 0,

@@ -59,7 +59,7 @@ struct Target {
   // `perf record --call-graph fp` adds this register.
   std::string_view register_added_to_fp;
 
-  int signal_number_register;  // By GDB's numbers.
+  int signal_number_register;  // By GDB's numbers; kNoRegister where it is passed on the stack.
   SignalFrameLayout signal_frame;
   SignalFrameLayout siginfo_frame;
 

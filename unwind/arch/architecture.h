@@ -53,6 +53,20 @@ struct SignalTrampoline {
   std::vector<int> saved;  // One register, or kNoRegister, per word.
 };
 
+// What the PLT has pushed by the time it jumps to the loader, to bind a symbol on its first call.
+struct LazyBindingFrame {
+  int size = 0;                       // Above SP, up to the caller's SP.
+  std::optional<int> return_address;  // From SP. Nothing if it is still in LR.
+};
+
+// The registers that tell a new thread from its parent, while both are still in clone's code.
+struct CloneCall {
+  int number_register;
+  uint64_t number;
+  int result_register;
+  int stack_register;
+};
+
 struct Architecture {
   std::string_view name;
   std::vector<std::string_view> uname_prefixes;
@@ -73,6 +87,12 @@ struct Architecture {
   // Whether the kernel links a record of the interrupted FP and LR into the frame-pointer chain.
   bool signal_frame_has_record = false;
   std::vector<SignalTrampoline> signal_trampolines;
+  LazyBindingFrame lazy_binding;
+  // Only where a new thread starts with its parent's return address in a register.
+  std::optional<CloneCall> clone;
+  // Further slots where a 64-bit kernel puts a 32-bit task's registers: perf's number, then
+  // DWARF's.
+  std::vector<std::pair<int, int>> compat_registers;
 
   bool has_lr() const { return lr != kNoRegister; }
   bool has_thumb() const { return (code_address_mask & 1) == 0; }

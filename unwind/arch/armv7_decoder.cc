@@ -87,10 +87,30 @@ class Translation {
     if (reg == kPc) {
       out_.flow = Flow::kJump;
       out_.targets = {{Pc() & ~uint64_t{3}, false}};
-    } else {
+    } else if (reg == kLr || !at_.thumb || !WordTable()) {
       out_.Add(kAdd, kPc, reg, 0);
     }
     return true;
+  }
+
+  // A large Thumb switch adds an entry to its table's address and branches there. The table
+  // follows, and its entries are small odd numbers, unlike the literals that may follow a tail
+  // call.
+  bool WordTable() {
+    constexpr size_t kFewestCases = 4;
+    constexpr int32_t kLargestFunction = 1 << 18;
+    const uint64_t start = (at_.address + 2 + 3) & ~uint64_t{3};
+    uint64_t end = UINT64_MAX;
+    for (ByteReader table = ByteReader(code_).At(start - at_.address);
+         at_.address + table.position() < end;) {
+      const int32_t entry = table.S32();
+      if (entry % 2 == 0 || entry < -kLargestFunction || entry > kLargestFunction) break;
+      out_.targets.push_back({start + entry - 1, true});
+      if (entry > 0) end = std::min(end, start + entry - 1);
+    }
+    if (out_.targets.size() < kFewestCases) out_.targets.clear();
+    if (!out_.targets.empty()) out_.flow = Flow::kJump;
+    return !out_.targets.empty();
   }
 
   // The table follows the instruction and has no length, but it ends before the nearest case.
@@ -232,7 +252,8 @@ void ClassifyWriteToPc(DecodedInstruction& out) {
     constexpr int kFp = 11;
     const bool returns =
         operation.kind == kLoad
-            ? operation.base == kSp || (operation.base == kFp && out.operations.size() > 2)
+            ? operation.base == kSp ||
+                  (operation.base == kFp && operation.offset == -4 && out.operations.size() > 2)
             : operation.base == kLr;
     out.flow = returns ? Flow::kReturn : Flow::kIndirectJump;
   }

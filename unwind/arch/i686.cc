@@ -52,6 +52,7 @@ Architecture Describe() {
             saved},
            // mov $rt_sigreturn, %eax; int $0x80
            {"\xb8\xad\x00\x00\x00\xcd\x80"sv, {{0, kRt}, {5, kRt}}, saved}},
+      .lazy_binding = {.size = 12, .return_address = 8},
   };
 }
 

@@ -41,6 +41,7 @@ Architecture Describe() {
                               {{0, kUcontextHeader}, {7, kUcontextHeader}},
                               {8, 9, 10, 11, 12, 13, 14, 15, kDi, kSi, kBp, kBx, kDx, kAx, kCx, kSp,
                                kIp}}},
+      .lazy_binding = {.size = 24, .return_address = 16},
   };
   for (int n = 8; n < 16; ++n) arch.registers.push_back({"r" + std::to_string(n), n + 8, n, n});
   return arch;

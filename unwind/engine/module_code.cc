@@ -1,123 +1,123 @@
 #include "unwind/engine/module_code.h"
 
+#include <algorithm>
+
 #include "unwind/engine/cfi/interpreter.h"
 #include "unwind/engine/code/program_entry.h"
-#include "unwind/engine/code/return_search.h"
 #include "unwind/engine/signal_rule.h"
 #include "unwind/engine/table_links.h"
+#include "unwind/engine/table_repair.h"
 
 namespace truestack {
-namespace {
 
-// A cold part has a table and a name of its own, but is entered with its function's frame.
-bool IsRuleAtEntry(const Architecture& arch, const Rule& rule) {
-  return !rule.stop && !rule.cfa_is_expression && rule.cfa_register == arch.sp &&
-         rule.cfa_offset == CfaAtEntry(arch).offset && rule.saved.empty();
-}
-
-}  // namespace
+ModuleCode::Analysis::Analysis(const Module& module, Decoder& decoder, ModuleTables& tables)
+    : code(*module.file(), decoder),
+      functions(module, code, tables),
+      rules(module, code, functions),
+      end_of_program_entry(EndOfProgramEntry(code)) {}
 
 ModuleCode::ModuleCode(const Module& module, Decoder* decoder, MethodSet methods)
-    : module_(module),
-      file_(*module.file()),
-      arch_(*file_.arch()),
-      methods_(methods),
-      eh_frame_(FdeIndex::OfEhFrame(file_)) {
-  if (decoder != nullptr) code_.emplace(file_, *decoder);
+    : file_(*module.file()), arch_(*file_.arch()), methods_(methods), tables_(module) {
+  if (decoder != nullptr) analysis_.emplace(module, *decoder, tables_);
 }
 
-std::optional<Fde> ModuleCode::FindFde(uint64_t address) {
-  if (std::optional<Fde> fde = eh_frame_.Find(address)) return fde;
-  if (!debug_frame_) debug_frame_ = FdeIndex::OfDebugFrame(file_);
-  return debug_frame_->Find(address);
+bool ModuleCode::IsProgramEntry(uint64_t address) const {
+  return analysis_ && address >= (file_.entry() & arch_.code_address_mask) &&
+         address < analysis_->end_of_program_entry;
 }
 
-Rule ModuleCode::TableRuleAt(uint64_t address) {
-  if (const std::optional<Fde> fde = FindFde(address)) return CompileCfi(*fde, address);
-  return Rule::Stopping(IsProgramEntry(address) ? Stop::kOutermost : Stop::kNoRule);
+// On x86 a wrong rule nearly always gives a word that is no return address, and the walk is then
+// made again with checked rules. So only epilogues, where it may give a live one, are checked
+// in advance. LR looks right even when SP is not, so there every sampled PC is.
+bool ModuleCode::TableMayLag(const Rule& table, uint64_t address) const {
+  if (table.stop) return table.stop != Stop::kSwitchingStacks;
+  if (arch_.has_lr()) return true;
+  const std::optional<DecodedInstruction> instruction = analysis_->code.Decode({address});
+  return instruction && std::any_of(instruction->operations.begin(), instruction->operations.end(),
+                                    [&](const Operation& operation) {
+                                      return operation.kind == Operation::kAdd &&
+                                             operation.reg == arch_.sp && operation.offset >= 0;
+                                    });
+}
+
+// A landing pad for branch protection is a no-op, and comes before the directives that describe its
+// function's entry.
+Rule ModuleCode::MendedCfiRuleAt(const CodePoint& point) {
+  uint64_t address = point.instruction();
+  const std::optional<Fde> fde = tables_.FindFde(address);
+  if (!fde) return Rule::Stopping(Stop::kNoRule);
+  if (address == fde->start && !arch_.has_thumb()) {
+    const std::optional<DecodedInstruction> first = analysis_->code.Decode({address});
+    if (first && first->is_padding && address + first->size < fde->end) address += first->size;
+  }
+  return WithCfaAboveReturnAddress(arch_, CompileCfi(*fde, address));
 }
 
 Rule ModuleCode::RuleAt(const CodePoint& point) {
-  Rule table = TableRuleAt(point.instruction());
-  if (table.stop == Stop::kOutermost) return table;
-  if (!methods_.Has(Method::kCfi)) table = Rule::Stopping(Stop::kNoRule);
+  const uint64_t address = point.instruction();
+  if (IsProgramEntry(address)) return Rule::Stopping(Stop::kOutermost);
+  Rule table = UsesCode() ? MendedCfiRuleAt(point) : tables_.CfiRuleAt(address);
+  if (!methods_.Has(Method::kCfi) && table.stop != Stop::kOutermost)
+    table = Rule::Stopping(Stop::kNoRule);
   if (table.is_signal_frame) return table;
   if (std::optional<Rule> signal = SignalRuleAt(file_, point.at.address)) {
     return methods_.Has(Method::kSignal) ? *signal : Rule::Stopping(Stop::kNoRule);
   }
-  return table.stop == Stop::kNoRule && methods_.Has(Method::kCode) && code_ ? CodeRuleAt(point)
-                                                                             : table;
+
+  if (table.stop == Stop::kNoRule && point.is_return_address && methods_.Has(Method::kExidx)) {
+    table = tables_.ExidxRuleAt(address);
+  }
+  if (!UsesCode()) return table;
+  if (table.stop == Stop::kNoRule) return analysis_->rules.RuleAt(point);
+  if (point.is_return_address || !TableMayLag(table, address)) return table;
+  return Repair(arch_, table, analysis_->rules.CertainRuleAt(address));
 }
 
-Rule ModuleCode::CodeRuleAt(const CodePoint& point) {
-  if (const FunctionAnalysis::Row* row = RowAt(point.instruction());
-      row != nullptr && !row->rule.stop)
-    return row->rule;
-  if (!arch_.has_thumb() || point.is_return_address)
-    return SearchForReturn(*code_, point.at, point.is_return_address);
-  return Rule::Stopping(Stop::kNoRule);
+Rule ModuleCode::CheckedRuleAt(const CodePoint& point) {
+  Rule rule = RuleAt(point);
+  if (!UsesCode() || rule.method == Method::kCode || rule.is_signal_frame ||
+      (rule.stop && rule.stop != Stop::kBadTable))
+    return rule;
+  return Repair(arch_, rule, analysis_->rules.RuleAt(point));
 }
 
 FrameLinks ModuleCode::LinksAt(const CodePoint& point) {
   const uint64_t address = point.instruction();
-  const Rule table = TableRuleAt(address);
+  if (IsProgramEntry(address)) return {.is_outermost = true};
+  if (!analysis_) return LinksOfRule(arch_, tables_.CfiRuleAt(address));
+  Rule table = MendedCfiRuleAt(point);
+  if (!point.is_return_address && table.stop != Stop::kNoRule && TableMayLag(table, address)) {
+    table = Repair(arch_, table, analysis_->rules.CertainRuleAt(address));
+  }
   const FrameLinks links = LinksOfRule(arch_, table);
-  // Where there is a link register, tables may lag behind an epilogue's loads.
+  // Where there is a link register, even a compiler's tables lag behind an epilogue's loads.
   const bool decisive =
       links.frame_pointer != FrameLinks::kUnknown && (point.is_return_address || !arch_.has_lr());
-  if (decisive || links.is_outermost || table.stop == Stop::kSwitchingStacks || !code_)
-    return links;
-  if (const FunctionAnalysis::Row* row = RowAt(address)) return row->links;
-  return table.stop ? LinksOfRule(arch_, CodeRuleAt(point)) : links;
+  if (decisive || links.is_outermost || table.stop == Stop::kSwitchingStacks) return links;
+  if (const FunctionAnalysis::Row* row = analysis_->functions.RowAt(address)) return row->links;
+  return table.stop ? LinksOfRule(arch_, analysis_->rules.RuleAt(point)) : links;
 }
 
-std::optional<FunctionBounds> ModuleCode::BoundsAround(uint64_t address) {
-  const std::optional<Fde> fde = FindFde(address);
-  if (fde && !IsRuleAtEntry(arch_, CompileCfi(*fde, fde->start))) return std::nullopt;
-  if (fde && !arch_.has_thumb()) return FunctionBounds{{fde->start}, fde->end};
-  const FunctionSymbol* symbol = module_.symbols().Find(address);
-  if (symbol == nullptr || symbol->is_label || symbol->name.find(".cold") != std::string_view::npos)
-    return std::nullopt;
-  return FunctionBounds{{symbol->start, symbol->thumb}, symbol->end};
-}
-
-const FunctionAnalysis& ModuleCode::Analyze(const FunctionBounds& bounds) {
-  const std::pair key(bounds.entry, bounds.end);
-  if (const auto found = functions_.find(key); found != functions_.end()) return found->second;
-  // Many states are tried at one address.
-  std::optional<std::pair<uint64_t, Rule>> last;
-  const auto agrees_with_table = [&](uint64_t address,
-                                     const AbstractState& state) -> std::optional<bool> {
-    if (!last || last->first != address) {
-      const std::optional<Fde> fde = FindFde(address);
-      last.emplace(address, fde ? CompileCfi(*fde, address) : Rule::Stopping(Stop::kNoRule));
+bool ModuleCode::FollowsSyscall(uint64_t address) const {
+  constexpr uint64_t kReach = 12;
+  for (uint64_t back = 2; analysis_ && back <= kReach; back += 2) {
+    for (const bool thumb : {false, arch_.has_thumb()}) {
+      const std::optional<DecodedInstruction> instruction =
+          analysis_->code.Decode({address - back, thumb});
+      if (instruction && instruction->is_syscall) return true;
     }
-    const Rule& rule = last->second;
-    if (rule.stop || rule.cfa_is_expression) return std::nullopt;
-    return state[rule.cfa_register].Plus(rule.cfa_offset) == CfaAtEntry(arch_);
-  };
-  return functions_.try_emplace(key, arch_, FollowFunction(*code_, bounds, agrees_with_table))
-      .first->second;
-}
-
-const FunctionAnalysis::Row* ModuleCode::RowAt(uint64_t address) {
-  const std::optional<FunctionBounds> bounds = BoundsAround(address);
-  return bounds ? Analyze(*bounds).Find(address) : nullptr;
-}
-
-bool ModuleCode::IsProgramEntry(uint64_t address) {
-  if (!entry_end_) entry_end_ = code_ ? EndOfProgramEntry(*code_) : 0;
-  return address >= (file_.entry() & arch_.code_address_mask) && address < *entry_end_;
+  }
+  return false;
 }
 
 std::optional<ModuleCode::Callee> ModuleCode::CalleeBefore(CodeAddress return_address) {
   const std::optional<DecodedInstruction> call =
-      code_ ? code_->CallBefore(return_address) : std::nullopt;
-  if (!call || call->targets.empty() || code_->IsInPlt(call->targets[0].address))
-    return std::nullopt;
-  const std::optional<FunctionBounds> bounds = BoundsAround(call->targets[0].address);
+      analysis_ ? analysis_->code.CallBefore(return_address) : std::nullopt;
+  if (!call || call->targets.empty()) return std::nullopt;
+  const std::optional<FunctionBounds> bounds =
+      analysis_->functions.BoundsAround(call->targets[0].address);
   if (!bounds || bounds->entry != call->targets[0]) return std::nullopt;
-  return Callee{bounds->entry.address, &Analyze(*bounds)};
+  return Callee{bounds->entry.address, &analysis_->functions.Analyze(*bounds)};
 }
 
 }  // namespace truestack

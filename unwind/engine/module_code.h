@@ -2,37 +2,28 @@
 // the results can be cached.
 #pragma once
 
-#include <map>
-#include <memory>
-
-#include "unwind/engine/cfi/fde_index.h"
-#include "unwind/engine/code/function_analysis.h"
-#include "unwind/engine/rule.h"
-#include "unwind/process/module.h"
+#include "unwind/engine/code_rules.h"
 
 namespace truestack {
-
-// A frame's PC, as a link-time address.
-struct CodePoint {
-  // Only a return address tells Arm's state.
-  CodeAddress at;
-  bool is_return_address = false;
-
-  // A call may be the last instruction of its function, so a return address is looked up just
-  // before itself.
-  uint64_t instruction() const { return at.address - (is_return_address ? 1 : 0); }
-};
 
 class ModuleCode {
  public:
   // The module has a file, of a described architecture. `decoder` may be null.
   ModuleCode(const Module& module, Decoder* decoder, MethodSet methods);
+  ModuleCode(const ModuleCode&) = delete;
+  ModuleCode& operator=(const ModuleCode&) = delete;
 
   Rule RuleAt(const CodePoint& point);
+  // The same, with a table checked against its whole function. That is slow, so it is for walks
+  // that went astray.
+  Rule CheckedRuleAt(const CodePoint& point);
   FrameLinks LinksAt(const CodePoint& point);
 
   // False if the bytes before it are no call.
-  bool MayBeReturnAddress(CodeAddress at) const { return !code_ || code_->CallBefore(at); }
+  bool MayBeReturnAddress(CodeAddress at) const {
+    return !analysis_ || analysis_->code.CallBefore(at);
+  }
+  bool FollowsSyscall(uint64_t address) const;
 
   struct Callee {
     uint64_t entry;
@@ -42,23 +33,25 @@ class ModuleCode {
   std::optional<Callee> CalleeBefore(CodeAddress return_address);
 
  private:
-  std::optional<Fde> FindFde(uint64_t address);
-  Rule TableRuleAt(uint64_t address);
-  Rule CodeRuleAt(const CodePoint& point);
-  std::optional<FunctionBounds> BoundsAround(uint64_t address);
-  const FunctionAnalysis& Analyze(const FunctionBounds& bounds);
-  const FunctionAnalysis::Row* RowAt(uint64_t address);
-  bool IsProgramEntry(uint64_t address);
+  struct Analysis {
+    Analysis(const Module& module, Decoder& decoder, ModuleTables& tables);
 
-  const Module& module_;
+    CodeReader code;
+    ModuleFunctions functions;
+    CodeRules rules;
+    uint64_t end_of_program_entry;
+  };
+
+  bool UsesCode() const { return analysis_ && methods_.Has(Method::kCode); }
+  bool IsProgramEntry(uint64_t address) const;
+  Rule MendedCfiRuleAt(const CodePoint& point);
+  bool TableMayLag(const Rule& table, uint64_t address) const;
+
   const ElfFile& file_;
   const Architecture& arch_;
   const MethodSet methods_;
-  std::optional<CodeReader> code_;
-  FdeIndex eh_frame_;
-  std::optional<FdeIndex> debug_frame_;
-  std::map<std::pair<CodeAddress, uint64_t>, FunctionAnalysis> functions_;
-  std::optional<uint64_t> entry_end_;
+  ModuleTables tables_;
+  std::optional<Analysis> analysis_;
 };
 
 }  // namespace truestack

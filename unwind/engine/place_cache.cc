@@ -59,6 +59,15 @@ void PlaceCache::CompileRule(Place& place) const {
   if (options_.alter_rule) options_.alter_rule(*place.rule);
 }
 
+const Rule& PlaceCache::CheckedRuleOf(Place& place) {
+  if (place.code == nullptr) return RuleOf(place);
+  if (place.checked_rule == nullptr) {
+    place.checked_rule = std::make_unique<Rule>(place.code->CheckedRuleAt(place.point));
+    if (options_.alter_rule) options_.alter_rule(*place.checked_rule);
+  }
+  return *place.checked_rule;
+}
+
 void PlaceCache::CompileLinks(Place& place) const {
   place.links = place.code == nullptr || place.is_trampoline ? FrameLinks{}
                                                              : place.code->LinksAt(place.point);

@@ -30,6 +30,7 @@ struct Place {
 
   // A walk seldom needs more than one of these, so each is compiled when first asked for.
   std::optional<Rule> rule;
+  std::unique_ptr<Rule> checked_rule;
   std::optional<FrameLinks> links;
   std::optional<std::optional<ModuleCode::Callee>> callee;
 };
@@ -56,6 +57,8 @@ class PlaceCache {
     if (!place.rule) CompileRule(place);
     return *place.rule;
   }
+
+  const Rule& CheckedRuleOf(Place& place);
 
   const FrameLinks& LinksOf(Place& place) {
     if (!place.links) CompileLinks(place);

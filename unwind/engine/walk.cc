@@ -8,7 +8,7 @@ namespace {
 class Walk {
  public:
   Walk(PlaceCache& places, const Task& task, const perf::Sample& sample, ChainPart chain,
-       Registers& registers, std::vector<Frame>& frames)
+       const Registers& registers, std::vector<Frame>& frames)
       : places_(places),
         space_(task.user),
         arch_(*task.arch),
@@ -21,8 +21,10 @@ class Walk {
         chain_(chain),
         next_in_chain_(chain.begin + 1) {}
 
-  Stop Run() {
+  Stop Run(bool check_tables) {
+    check_tables_ = check_tables;
     Append(places_.Find(space_, arch_, registers_[arch_.pc], false));
+    if (IsNewThread()) return Stop::kOutermost;
     while (frames_.size() < kMaxFrames) {
       if (const std::optional<Stop> stop = Step()) return *stop;
       Place& caller = places_.Find(space_, arch_, registers_[arch_.pc], !interrupted_);
@@ -35,6 +37,18 @@ class Walk {
   }
 
  private:
+  // For a few instructions, a new thread runs its parent's code with its parent's LR.
+  bool IsNewThread() const {
+    if (!arch_.clone) return false;
+    const auto holds = [&](int reg, uint64_t value) {
+      return registers_.Has(reg) && registers_[reg] == value;
+    };
+    const CloneCall& clone = *arch_.clone;
+    return holds(clone.number_register, clone.number) && holds(clone.result_register, 0) &&
+           registers_.Has(arch_.sp) && holds(clone.stack_register, registers_[arch_.sp]) &&
+           place_->code != nullptr && place_->code->FollowsSyscall(place_->point.at.address);
+  }
+
   void Append(Place& place) {
     place_ = &place;
     frames_.push_back({.address = registers_[arch_.pc] & arch_.code_address_mask,
@@ -51,7 +65,7 @@ class Walk {
     interrupted_ = false;
     if (uses_chain_) return FollowLinks(Stop::kNoRule);
 
-    const Rule& rule = places_.RuleOf(*place_);
+    const Rule& rule = check_tables_ ? places_.CheckedRuleOf(*place_) : places_.RuleOf(*place_);
     const std::optional<Stop> stop =
         rule.stop ? rule.stop : ApplyRule(rule, arch_, dump_, registers_);
     if (!stop) {
@@ -175,12 +189,13 @@ class Walk {
   const AddressSpace& space_;
   const Architecture& arch_;
   const perf::Sample& sample_;
-  Registers& registers_;
+  Registers registers_;
   std::vector<Frame>& frames_;
   const StackDump dump_;
   const bool uses_chain_;
   const ChainPart chain_;
 
+  bool check_tables_ = false;
   Place* place_ = nullptr;
   size_t next_in_chain_;
   uint64_t last_record_ = 0;
@@ -194,8 +209,17 @@ class Walk {
 }  // namespace
 
 Stop WalkUserStack(PlaceCache& places, const Task& task, const perf::Sample& sample,
-                   ChainPart chain, Registers& registers, std::vector<Frame>& frames) {
-  return Walk(places, task, sample, chain, registers, frames).Run();
+                   ChainPart chain, const Registers& registers, std::vector<Frame>& frames) {
+  const size_t first = frames.size();
+  const Stop stop =
+      Walk(places, task, sample, chain, registers, frames).Run(/*check_tables=*/false);
+  // A dump often ends before the stack does, but seldom before the innermost frame.
+  const bool went_astray = stop == Stop::kBadReturnAddress || stop == Stop::kUnmapped ||
+                           stop == Stop::kNoProgress || stop == Stop::kBadTable ||
+                           (stop == Stop::kEndOfDump && frames.size() <= first + 2);
+  if (!went_astray || sample.stack.empty()) return stop;
+  frames.resize(first);
+  return Walk(places, task, sample, chain, registers, frames).Run(/*check_tables=*/true);
 }
 
 }  // namespace truestack

@@ -12,8 +12,8 @@ namespace truestack {
 // More than the largest dump can hold, so only a loop of signal frames gets here.
 inline constexpr size_t kMaxFrames = 20'000;
 
-// Appends the user frames. `registers` holds at least the PC, and is used up.
+// Appends the user frames. `registers` holds at least the PC.
 Stop WalkUserStack(PlaceCache& places, const Task& task, const perf::Sample& sample,
-                   ChainPart chain, Registers& registers, std::vector<Frame>& frames);
+                   ChainPart chain, const Registers& registers, std::vector<Frame>& frames);
 
 }  // namespace truestack

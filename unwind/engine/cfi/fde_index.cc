@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "unwind/engine/sorted_table.h"
+
 namespace truestack {
 
 FdeIndex FdeIndex::OfEhFrame(const ElfFile& file) {
@@ -45,15 +47,7 @@ FdeIndex::Entry FdeIndex::At(size_t index) const {
 }
 
 std::optional<Fde> FdeIndex::Find(uint64_t address) const {
-  size_t after = 0;
-  for (size_t end = size(); after < end;) {
-    const size_t middle = after + (end - after) / 2;
-    if (At(middle).start <= address) {
-      after = middle + 1;
-    } else {
-      end = middle;
-    }
-  }
+  const size_t after = CountUpTo(size(), address, [&](size_t index) { return At(index).start; });
   // An empty function can share its start with the next one.
   for (size_t index = after; index > 0 && At(index - 1).start == At(after - 1).start; --index) {
     const std::optional<Fde> fde = DecodeFde(section_, At(index - 1).offset);

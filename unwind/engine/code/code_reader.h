@@ -1,7 +1,6 @@
 // The instructions of one file.
 #pragma once
 
-#include <algorithm>
 #include <vector>
 
 #include "unwind/arch/decoder.h"
@@ -11,11 +10,7 @@ namespace truestack {
 
 class CodeReader {
  public:
-  CodeReader(const ElfFile& file, Decoder& decoder)
-      : file_(file), arch_(*file.arch()), decoder_(decoder) {
-    for (const char* name : {".plt", ".iplt", ".plt.got", ".plt.sec"})
-      plt_.push_back(file.FindSection(name));
-  }
+  CodeReader(const ElfFile& file, Decoder& decoder);
 
   const ElfFile& file() const { return file_; }
   const Architecture& arch() const { return arch_; }
@@ -24,20 +19,12 @@ class CodeReader {
     return decoder_.Decode(at, file_.BytesAt(at.address));
   }
 
-  bool IsInPlt(uint64_t address) const {
-    return std::any_of(plt_.begin(), plt_.end(),
-                       [&](const Section& section) { return section.Contains(address); });
-  }
+  bool IsInPlt(uint64_t address) const;
+  // The first indirect jump of .plt goes to the loader, if something was pushed before it.
+  bool JumpsToLazyBinder(uint64_t address) const;
 
   // The call that would leave this return address, if the bytes before it can be read as one.
-  std::optional<DecodedInstruction> CallBefore(CodeAddress return_address) const {
-    for (const int size : decoder_.call_sizes()) {
-      std::optional<DecodedInstruction> call =
-          Decode({return_address.address - size, return_address.thumb});
-      if (call && call->flow == Flow::kCall && call->size == size) return call;
-    }
-    return std::nullopt;
-  }
+  std::optional<DecodedInstruction> CallBefore(CodeAddress return_address) const;
 
  private:
   const ElfFile& file_;

@@ -22,16 +22,23 @@ class FunctionAnalysis {
   // Null where no path from the entry leads.
   const Row* Find(uint64_t address) const;
 
+  // The rule for code that only a computed jump reaches. Null if the function has no such jump.
+  const Rule* dispatch_rule() const { return dispatch_rule_ ? &*dispatch_rule_ : nullptr; }
+
   bool makes_frame_record() const { return makes_frame_record_; }
+  // False if it returns elsewhere than to its caller, as when its entry was a bad guess.
+  bool is_sound() const { return is_sound_; }
   bool has_tail_call() const { return has_tail_call_; }
-  bool returns() const { return returns_; }
+
   bool Calls(uint64_t function) const { return callees_.contains(function); }
 
  private:
   std::vector<Row> rows_;
+  std::optional<Rule> dispatch_rule_;
   std::set<uint64_t> callees_;
   bool has_tail_call_;
-  bool returns_;
+  bool is_sound_;
+
   bool makes_frame_record_ = false;
 };
 

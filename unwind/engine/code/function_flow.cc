@@ -5,17 +5,34 @@
 namespace truestack {
 namespace {
 
+// What follows a call that never returns is some other block, another function, or data. Each pass
+// over the function finds more such places, and the next one keeps out of them.
+struct DeadEnds {
+  std::set<uint64_t> literals;
+  std::set<uint64_t> return_addresses;
+  bool has_grown = false;
+};
+
 class Follower {
  public:
-  Follower(const CodeReader& code, const FunctionBounds& bounds, const StateCheck& check)
-      : code_(code), arch_(code.arch()), bounds_(bounds), check_(check) {}
+  Follower(const CodeReader& code, const FunctionBounds& bounds, const StateCheck& check,
+           DeadEnds& dead_ends)
+      : code_(code), arch_(code.arch()), bounds_(bounds), check_(check), dead_ends_(dead_ends) {}
 
   FunctionFlow Run() && {
-    Reach({bounds_.entry}, AbstractState(arch_));
+    Reach({bounds_.entry}, AbstractState(arch_), 0);
     Settle();
     // 32-bit Arm keeps data among its code, so what no path reaches may not be code at all.
-    if (!arch_.has_thumb()) FillHoles();
+    if (!arch_.has_thumb() && bounds_.past_calls) FillHoles();
+    for (const auto& [position, state] : at_indirect_jumps_) {
+      if (!HasFrame(state)) continue;
+      if (!flow_.at_dispatch) flow_.at_dispatch = state;
+      flow_.at_dispatch->Join(state);
+    }
     if (flow_.nodes.size() >= kMaxFunctionInstructions) return {};
+    NoteDeadEnds();
+    // With a link register no callee pops, so one good return vouches for the entry.
+    flow_.returns_astray = returns_astray_ && !(arch_.has_lr() && returns_well_);
     return std::move(flow_);
   }
 
@@ -27,15 +44,15 @@ class Follower {
     return state[arch_.sp] != Value::Initial(arch_.sp);
   }
 
-  void Reach(Position position, const AbstractState& state) {
+  void Reach(Position position, const AbstractState& state, uint64_t after_call) {
     if (!Inside(position.at.address) || flow_.nodes.size() >= kMaxFunctionInstructions) return;
-    const auto [node, is_new] = flow_.nodes.try_emplace(position, FunctionFlow::Node{state});
+    const auto [node, is_new] =
+        flow_.nodes.try_emplace(position, FunctionFlow::Node{state, after_call});
     if (is_new) node->second.instruction = code_.Decode(position.at);
     if (is_new || node->second.state.Join(state)) pending_.insert(position);
   }
 
-  // What follows a call that never returns is some other block, or data. So the edges after calls
-  // come last, and give way to what the other edges have shown.
+  // The edges after calls come last, and give way to what the other edges have shown.
   void Settle() {
     while (!pending_.empty() || !after_calls_.empty()) {
       if (!pending_.empty()) {
@@ -43,49 +60,91 @@ class Follower {
         continue;
       }
       const auto edge = after_calls_.extract(after_calls_.begin());
-      if (MayFollowCall(edge.key(), edge.mapped())) Reach(edge.key(), edge.mapped());
+      if (MayFollowCall(edge.key(), edge.mapped()))
+        Reach(edge.key(), edge.mapped(), edge.key().at.address);
     }
   }
 
+  bool IsLiteral(uint64_t address) const {
+    return literals_.contains(address) || dead_ends_.literals.contains(address);
+  }
+
   bool MayFollowCall(Position position, const AbstractState& state) const {
-    for (std::optional<DecodedInstruction> next;
-         (next = code_.Decode(position.at)) && next->is_padding &&
-         !flow_.nodes.contains(position) && Inside(position.at.address) &&
-         !literals_.contains(position.at.address);) {
+    if (dead_ends_.return_addresses.contains(position.at.address)) return false;
+    while (!IsLiteral(position.at.address) && !flow_.nodes.contains(position) &&
+           Inside(position.at.address)) {
+      const std::optional<DecodedInstruction> next = code_.Decode(position.at);
+      if (!next || !next->is_padding) break;
       position.at.address += next->size;
     }
-    if (literals_.contains(position.at.address)) return false;
+    if (IsLiteral(position.at.address)) return false;
     const auto known = flow_.nodes.find(position);
     if (known == flow_.nodes.end()) return true;
     const Value sp = known->second.state[arch_.sp];
     return !sp.known() || !state[arch_.sp].known() || sp == state[arch_.sp];
   }
 
+  // Data that was run as code misleads in every way, so it is dealt with before anything else.
+  void NoteDeadEnds() {
+    for (const auto& [position, node] : flow_.nodes) {
+      const std::optional<uint64_t> literal =
+          node.instruction ? node.instruction->literal : std::nullopt;
+      if (!literal || literals_.contains(position.at.address & ~uint64_t{3})) continue;
+      const bool is_new = dead_ends_.literals.insert(*literal).second;
+      dead_ends_.has_grown |= is_new && flow_.nodes.contains({{*literal, position.at.thumb}});
+    }
+    if (dead_ends_.has_grown) return;
+    for (const uint64_t address : ran_into_another_function_) {
+      dead_ends_.has_grown |= address != 0 && dead_ends_.return_addresses.insert(address).second;
+    }
+  }
+
+  // No function saves LR, or returns through it, once a call has overwritten it.
+  bool UsesLostLinkRegister(const DecodedInstruction& instruction,
+                            const AbstractState& state) const {
+    if (!arch_.has_lr() || state[arch_.lr].known()) return false;
+    const auto& operations = instruction.operations;
+    return std::any_of(operations.begin(), operations.end(), [&](const Operation& operation) {
+      const bool pushes = operation.kind == Operation::kStore && operation.reg == arch_.lr &&
+                          operation.base == arch_.sp && operation.offset < 0;
+      const bool returns = operation.kind == Operation::kAdd && operation.reg == arch_.pc &&
+                           operation.base == arch_.lr;
+      return pushes || (returns && state[arch_.sp].known() && HasFrame(state));
+    });
+  }
+
+  void NoteReturn(const AbstractState& state) {
+    if (!state[arch_.sp].known()) return;
+    const bool well =
+        state[arch_.pc] == ReturnAddressAtEntry(arch_) && !(arch_.has_lr() && HasFrame(state));
+    (well ? returns_well_ : returns_astray_) = true;
+  }
+
   void Visit(Position position) {
-    const FunctionFlow::Node node = flow_.nodes.at(position);
+    const FunctionFlow::Node& node = flow_.nodes.at(position);
     if (!node.instruction) return;
     const DecodedInstruction& instruction = *node.instruction;
+    if (UsesLostLinkRegister(instruction, node.state))
+      return ran_into_another_function_.push_back(node.after_call);
     if (instruction.literal) literals_.insert(*instruction.literal);
     if (instruction.flow == Flow::kCall && !instruction.targets.empty())
       flow_.callees.insert(instruction.targets[0].address);
-    ForEachSuccessor(
-        instruction, position, node.state, [&](Edge edge, Position to, const AbstractState& state) {
-          if (edge == Edge::kAfterCall) {
-            after_calls_.insert_or_assign(to, state);
-            at_calls_.insert_or_assign(position, state);
-          } else if (edge == Edge::kReturn) {
-            flow_.returns = true;
-            flow_.returns_astray |=
-                state[arch_.pc] != ReturnAddressAtEntry(arch_) && node.state[arch_.sp].known();
-          } else if (edge == Edge::kIndirect) {
-            at_indirect_jumps_.insert_or_assign(position, state);
-            flow_.has_tail_call |= !HasFrame(state);
-          } else {
-            flow_.has_tail_call |=
-                edge == Edge::kJump && !Inside(to.at.address) && !HasFrame(state);
-            Reach(to, state);
-          }
-        });
+    ForEachSuccessor(instruction, position, node.state,
+                     [&](Edge edge, Position to, const AbstractState& state) {
+                       if (edge == Edge::kAfterCall) {
+                         if (bounds_.past_calls) after_calls_.insert_or_assign(to, state);
+                         at_calls_.insert_or_assign(position, state);
+                       } else if (edge == Edge::kReturn) {
+                         NoteReturn(state);
+                       } else if (edge == Edge::kIndirect) {
+                         at_indirect_jumps_.insert_or_assign(position, state);
+                         flow_.has_tail_call |= !HasFrame(state);
+                       } else {
+                         flow_.has_tail_call |=
+                             edge == Edge::kJump && !Inside(to.at.address) && !HasFrame(state);
+                         Reach(to, state, node.after_call);
+                       }
+                     });
   }
 
   // Code that no path reaches is a case of a jump table, or a landing pad.
@@ -98,7 +157,7 @@ class Follower {
       if (!instruction) return;
       if (node == flow_.nodes.end() && !instruction->is_padding) {
         if (const std::optional<AbstractState> state = StateInHole(address))
-          Reach(position, *state);
+          Reach(position, *state, 0);
         Settle();
       }
       address += instruction->size;
@@ -128,7 +187,11 @@ class Follower {
   const Architecture& arch_;
   const FunctionBounds& bounds_;
   const StateCheck& check_;
+  DeadEnds& dead_ends_;
   FunctionFlow flow_;
+  bool returns_well_ = false;
+  bool returns_astray_ = false;
+  std::vector<uint64_t> ran_into_another_function_;
   std::set<Position> pending_;
   std::map<Position, AbstractState> after_calls_;
   std::map<Position, AbstractState> at_calls_;
@@ -140,7 +203,13 @@ class Follower {
 
 FunctionFlow FollowFunction(const CodeReader& code, const FunctionBounds& bounds,
                             const StateCheck& check) {
-  return Follower(code, bounds, check).Run();
+  constexpr int kMaxPasses = 8;
+  DeadEnds dead_ends;
+  for (int pass = 0; pass < kMaxPasses; ++pass) {
+    FunctionFlow flow = Follower(code, bounds, check, dead_ends).Run();
+    if (!std::exchange(dead_ends.has_grown, false)) return flow;
+  }
+  return {};
 }
 
 Value ReturnAddressAtEntry(const Architecture& arch) {

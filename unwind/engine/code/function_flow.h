@@ -16,17 +16,24 @@ inline constexpr size_t kMaxFunctionInstructions = 200'000;
 struct FunctionBounds {
   CodeAddress entry;
   uint64_t end;
+  // Without calls there is no doubt about which of them return, or what they pop.
+  bool past_calls = true;
+
+  auto operator<=>(const FunctionBounds&) const = default;
 };
 
 struct FunctionFlow {
   struct Node {
     AbstractState state;
+    uint64_t after_call;  // The last return address on the first path here, or 0.
     std::optional<DecodedInstruction> instruction;
   };
 
   std::map<Position, Node> nodes;
+  // The state at the jumps that dispatch within the function, such as an interpreter's.
+  std::optional<AbstractState> at_dispatch;
   std::set<uint64_t> callees;
-  bool returns = false;
+
   bool has_tail_call = false;
   // Some return does not go to the caller, so SP is not what it seems: a callee pops its arguments,
   // or the entry is none.

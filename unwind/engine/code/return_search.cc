@@ -3,7 +3,7 @@
 #include <deque>
 #include <set>
 
-#include "unwind/engine/code/control_flow.h"
+#include "unwind/engine/code/function_flow.h"
 
 namespace truestack {
 namespace {
@@ -27,15 +27,17 @@ uint8_t IfThenAt(const CodeReader& code, CodeAddress at) {
 
 class Search {
  public:
-  explicit Search(const CodeReader& code) : code_(code), arch_(code.arch()) {}
+  Search(const CodeReader& code, SearchDepth depth)
+      : code_(code), arch_(code.arch()), past_calls_(depth == SearchDepth::kPastCalls) {}
 
   // Paths with fewer calls come first. One with none is certain, while each call may be to a
   // function that never returns.
-  Rule Run(CodeAddress start, bool after_call) && {
+  SearchResult Run(CodeAddress start, bool after_call) && {
     AbstractState state(arch_);
     if (after_call) state.ReturnFromCall();
     paths_.push_back({{start, after_call ? uint8_t{0} : IfThenAt(code_, start)}, state, 0});
-    for (int steps = 0; !paths_.empty() && steps < kMaxSearchSteps; ++steps) {
+    for (int steps = 0;
+         !paths_.empty() && steps < (past_calls_ ? kMaxSearchSteps : kStepsToConfirm); ++steps) {
       const Path path = std::move(paths_.front());
       paths_.pop_front();
       if (found_ && (path.calls > calls_to_found_ || steps > steps_to_found_ + kStepsToConfirm))
@@ -43,7 +45,8 @@ class Search {
       if (!found_) steps_to_found_ = steps;
       Advance(path);
     }
-    return found_.value_or(Rule::Stopping(Stop::kNoRule));
+    if (found_) result_.rule = *found_;
+    return result_;
   }
 
  private:
@@ -61,32 +64,50 @@ class Search {
     const std::optional<DecodedInstruction> instruction = code_.Decode(path.position.at);
     if (!instruction) return;
     if (instruction->literal) literals_.insert(*instruction->literal);
+    if (path.calls == 0) Note(*instruction, path.state);
     ForEachSuccessor(*instruction, path.position, path.state,
                      [&](Edge edge, Position to, const AbstractState& state) {
                        if (edge == Edge::kReturn) {
-                         Leave(state[arch_.pc], state, path.calls);
+                         Leave(state[arch_.pc], state[arch_.sp], state, path.calls);
                        } else if (edge == Edge::kIndirect) {
-                         if (IsTailCall(path.position.at.address, state))
-                           Leave(ReturnAddressOfCallee(state), state, path.calls, true);
+                         JumpIndirectly(path, state);
                        } else if (edge == Edge::kAfterCall || instruction->is_syscall) {
                          // exit does not return either.
-                         paths_.push_back({to, state, path.calls + 1});
+                         if (past_calls_) paths_.push_back({to, state, path.calls + 1});
                        } else {
                          paths_.push_front({to, state, path.calls});
                        }
                      });
   }
 
-  Value ReturnAddressOfCallee(const AbstractState& state) const {
-    return arch_.has_lr() ? state[arch_.lr] : state.Load(state[arch_.sp]);
+  void Note(const DecodedInstruction& instruction, const AbstractState& state) {
+    result_.meets_syscall |= instruction.is_syscall;
+    for (const Operation& operation : instruction.operations) {
+      result_.saves_link_register |= operation.kind == Operation::kStore &&
+                                     operation.reg == arch_.lr && arch_.has_lr() &&
+                                     operation.base == arch_.sp && operation.offset < 0 &&
+                                     state[arch_.lr] == Value::Initial(arch_.lr);
+    }
   }
 
-  // An indirect jump may as well be a switch. It is a tail call if an epilogue came before it.
-  bool IsTailCall(uint64_t address, const AbstractState& state) const {
-    if (code_.IsInPlt(address)) return true;
+  // An indirect jump may as well be a switch. It is a tail call in a stub, or after an epilogue.
+  void JumpIndirectly(const Path& path, const AbstractState& state) {
+    const uint64_t address = path.position.at.address;
     const Value sp = state[arch_.sp];
-    return arch_.has_lr() && state[arch_.lr].loaded && state[arch_.lr].base == sp.base &&
-           !sp.loaded && state[arch_.lr].offset < sp.offset && sp.offset > 0;
+    const Value return_address = arch_.has_lr() ? state[arch_.lr] : state.Load(sp);
+    const bool after_epilogue = arch_.has_lr() && return_address.loaded &&
+                                sp.IsOffsetFrom(return_address.base) &&
+                                return_address.offset < sp.offset && sp.offset > 0;
+    if (code_.IsInPlt(address) && code_.JumpsToLazyBinder(address)) {
+      const LazyBindingFrame& frame = arch_.lazy_binding;
+      Leave(frame.return_address ? state.Load(sp.Plus(*frame.return_address)) : return_address,
+            sp.Plus(frame.size), state, path.calls);
+    } else if (code_.IsInPlt(address) || after_epilogue) {
+      Leave(return_address, sp, state, path.calls);
+    } else if (path.calls == 0 && sp == Value::Initial(arch_.sp) &&
+               return_address == ReturnAddressAtEntry(arch_)) {
+      result_.jumps_without_frame_change = true;
+    }
   }
 
   Location Locate(Value value, int reg, Value cfa) const {
@@ -100,9 +121,12 @@ class Search {
     return {Location::kUndefined, column};
   }
 
-  void Leave(Value return_address, const AbstractState& state, int calls,
-             bool by_tail_call = false) {
-    const Value cfa = state[arch_.sp].Plus(by_tail_call && !arch_.has_lr() ? arch_.word_size : 0);
+  void Leave(Value return_address, Value cfa, const AbstractState& state, int calls) {
+    // The CFA is just above a pushed return address, however many arguments `ret` pops.
+    if (!arch_.has_lr())
+      cfa = return_address.loaded
+                ? Value{return_address.base, false, return_address.offset}.Plus(arch_.word_size)
+                : Value{};
     if (cfa.loaded || cfa.base >= kMaxRegisters || (cfa.base == arch_.sp && cfa.offset < 0)) return;
     Rule rule = {
         .method = Method::kCode,
@@ -125,6 +149,8 @@ class Search {
 
   const CodeReader& code_;
   const Architecture& arch_;
+  const bool past_calls_;
+  SearchResult result_;
   std::deque<Path> paths_;
   std::set<Position> visited_;
   std::set<uint64_t> literals_;
@@ -135,8 +161,9 @@ class Search {
 
 }  // namespace
 
-Rule SearchForReturn(const CodeReader& code, CodeAddress start, bool after_call) {
-  return Search(code).Run(start, after_call);
+SearchResult SearchForReturn(const CodeReader& code, CodeAddress start, bool after_call,
+                             SearchDepth depth) {
+  return Search(code, depth).Run(start, after_call);
 }
 
 }  // namespace truestack

@@ -9,8 +9,19 @@ namespace truestack {
 
 inline constexpr int kMaxSearchSteps = 20'000;
 
-// `after_call` says that `start` is a return address, so LR holds nothing of use. The rule stops
-// with kNoRule if no path returns, and with kAmbiguousCode if two disagree.
-Rule SearchForReturn(const CodeReader& code, CodeAddress start, bool after_call);
+struct SearchResult {
+  // Stops with kNoRule if no path returns, and with kAmbiguousCode if two disagree.
+  Rule rule = Rule::Stopping(Stop::kNoRule);
+  // What else the paths met before any call, for when none returns.
+  bool saves_link_register = false;  // So the start is before a prologue.
+  bool jumps_without_frame_change = false;
+  bool meets_syscall = false;
+};
+
+enum class SearchDepth { kUpToCalls, kPastCalls };
+
+// `after_call` says that `start` is a return address, so LR holds nothing of use.
+SearchResult SearchForReturn(const CodeReader& code, CodeAddress start, bool after_call,
+                             SearchDepth depth);
 
 }  // namespace truestack

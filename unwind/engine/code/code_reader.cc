@@ -1,0 +1,40 @@
+#include "unwind/engine/code/code_reader.h"
+
+#include <algorithm>
+
+#include "unwind/engine/code/abstract_state.h"
+
+namespace truestack {
+
+CodeReader::CodeReader(const ElfFile& file, Decoder& decoder)
+    : file_(file), arch_(*file.arch()), decoder_(decoder) {
+  for (const char* name : {".plt", ".iplt", ".plt.got", ".plt.sec"})
+    plt_.push_back(file.FindSection(name));
+}
+
+bool CodeReader::IsInPlt(uint64_t address) const {
+  return std::any_of(plt_.begin(), plt_.end(),
+                     [&](const Section& section) { return section.Contains(address); });
+}
+
+bool CodeReader::JumpsToLazyBinder(uint64_t address) const {
+  AbstractState state(arch_);
+  for (uint64_t at = plt_.front().address; at < address;) {
+    const std::optional<DecodedInstruction> instruction = Decode({at});
+    if (!instruction || instruction->flow != Flow::kNext) return false;
+    state.Execute(*instruction);
+    at += instruction->size;
+  }
+  return state[arch_.sp] != Value::Initial(arch_.sp);
+}
+
+std::optional<DecodedInstruction> CodeReader::CallBefore(CodeAddress return_address) const {
+  for (const int size : decoder_.call_sizes()) {
+    std::optional<DecodedInstruction> call =
+        Decode({return_address.address - size, return_address.thumb});
+    if (call && call->flow == Flow::kCall && call->size == size) return call;
+  }
+  return std::nullopt;
+}
+
+}  // namespace truestack

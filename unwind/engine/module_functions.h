@@ -1,0 +1,32 @@
+// The functions of one module whose entries are known, each analysed when first asked for.
+#pragma once
+
+#include <map>
+
+#include "unwind/engine/code/function_analysis.h"
+#include "unwind/engine/module_tables.h"
+
+namespace truestack {
+
+class ModuleFunctions {
+ public:
+  ModuleFunctions(const Module& module, const CodeReader& code, ModuleTables& tables)
+      : module_(module), code_(code), tables_(tables) {}
+
+  // From an FDE or a symbol.
+  std::optional<FunctionBounds> BoundsAround(uint64_t address);
+  const FunctionAnalysis& Analyze(const FunctionBounds& bounds);
+
+  // These are null where no path from a known entry leads. The second follows only the function's
+  // first instructions, and no call, so it is quick and certain.
+  const FunctionAnalysis::Row* RowAt(uint64_t address);
+  const FunctionAnalysis::Row* PrologueRowAt(uint64_t address);
+
+ private:
+  const Module& module_;
+  const CodeReader& code_;
+  ModuleTables& tables_;
+  std::map<FunctionBounds, FunctionAnalysis> analyses_;
+};
+
+}  // namespace truestack

@@ -1,0 +1,26 @@
+// The unwind tables of one module, chosen per address.
+#pragma once
+
+#include "unwind/engine/cfi/fde_index.h"
+#include "unwind/engine/exidx/exidx.h"
+#include "unwind/process/module.h"
+
+namespace truestack {
+
+class ModuleTables {
+ public:
+  explicit ModuleTables(const Module& module);
+
+  std::optional<Fde> FindFde(uint64_t address);
+  // These stop with kNoRule where there is no table.
+  Rule CfiRuleAt(uint64_t address);
+  Rule ExidxRuleAt(uint64_t address) const { return exidx_.RuleAt(address); }
+
+ private:
+  const Module& module_;
+  FdeIndex eh_frame_;
+  std::optional<FdeIndex> debug_frame_;
+  ExidxTable exidx_;
+};
+
+}  // namespace truestack
