@@ -63,6 +63,9 @@ class Translation {
         out_.is_padding = true;
         return true;
       case ARM_INS_CMP:
+        if (operands_.back().type == ARM_OP_IMM) out_.compared = PlainRegister(operands_[0]);
+        out_.compared_with = operands_.back().imm;
+        return true;
       case ARM_INS_CMN:
       case ARM_INS_TST:
       case ARM_INS_TEQ:
@@ -113,10 +116,11 @@ class Translation {
     return !out_.targets.empty();
   }
 
-  // The table follows the instruction and has no length, but it ends before the nearest case.
+  // The table follows the instruction, and ends before the nearest case at the latest.
   bool TableBranch(int entry_size) {
     out_.flow = Flow::kIndirectJump;
     if (NumberOf(operands_[0].mem.base) != kPc) return true;
+    out_.table_index = NumberOf(operands_[0].mem.index);
     ByteReader table = ByteReader(code_).At(4);
     for (uint64_t end = UINT64_MAX; table.ok() && table.position() - 4 < end;) {
       const uint64_t offset = uint64_t{2} * (entry_size == 1 ? table.U8() : table.U16());

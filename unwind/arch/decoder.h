@@ -7,7 +7,6 @@
 #include <string>
 #include <vector>
 
-
 #include "unwind/arch/architecture.h"
 #include "unwind/arch/byte_reader.h"
 
@@ -64,6 +63,11 @@ struct DecodedInstruction {
   uint8_t condition = kAlways;
   uint8_t if_then = 0;              // The ITSTATE that an IT instruction sets.
   std::optional<uint64_t> literal;  // A word of data that it reads from among the code.
+
+  // A jump table has no length, but a comparison just before it bounds its index.
+  int table_index = kNoRegister;
+  int compared = kNoRegister;
+  uint32_t compared_with = 0;
 
   void Add(Operation::Kind kind, int reg, int base, int64_t offset) {
     operations.push_back({kind, reg, base, offset});

@@ -46,8 +46,13 @@ Rule CodeRules::RuleAt(const CodePoint& point) {
 
   std::vector<CodeAddress> readings = Readings(point);
   // Being reached from a prologue settles which reading is right.
-  for (size_t i = 0; readings.size() > 1 && i < readings.size(); ++i) {
-    if (FindEnclosing({readings[i]}).row != nullptr) readings = {readings[i]};
+  if (code_.arch().has_thumb() && !point.is_return_address && !readings.back().thumb) {
+    const CodeAddress as_thumb = {point.at.address, true};
+    if (FindEnclosing({as_thumb}).row != nullptr) {
+      readings = {as_thumb};
+    } else if (readings.size() > 1 && FindEnclosing({readings.back()}).row != nullptr) {
+      readings = {readings.back()};
+    }
   }
   Rule rule = Rule::Stopping(Stop::kNoRule);
   for (const CodeAddress& at : readings)
@@ -60,10 +65,11 @@ CodeRules::Enclosing CodeRules::FindEnclosing(const CodePoint& point) {
   constexpr int kSoundFunctionsToTry = 3;
   constexpr int kPushesToTry = 16;
   Enclosing found;
+  if (!code_.arch().has_thumb() || code_.IsInPlt(point.at.address)) return found;
   std::optional<CodeAddress> push = point.at;
   for (int tries = 0, sound = 0;
        tries < kPushesToTry && sound < kSoundFunctionsToTry && found.row == nullptr; ++tries) {
-    push = code_.arch().has_thumb() ? FindPushBefore(code_, *push) : std::nullopt;
+    push = FindPushBefore(code_, *push);
     if (!push) break;
     const CodeAddress entry = FindSpillBefore(code_, *push).value_or(*push);
     const FunctionAnalysis& function =

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "unwind/engine/cfi/interpreter.h"
 #include "unwind/engine/code/program_entry.h"
 #include "unwind/engine/signal_rule.h"
 #include "unwind/engine/table_links.h"
@@ -40,17 +39,10 @@ bool ModuleCode::TableMayLag(const Rule& table, uint64_t address) const {
                                     });
 }
 
-// A landing pad for branch protection is a no-op, and comes before the directives that describe its
-// function's entry.
 Rule ModuleCode::MendedCfiRuleAt(const CodePoint& point) {
-  uint64_t address = point.instruction();
-  const std::optional<Fde> fde = tables_.FindFde(address);
-  if (!fde) return Rule::Stopping(Stop::kNoRule);
-  if (address == fde->start && !arch_.has_thumb()) {
-    const std::optional<DecodedInstruction> first = analysis_->code.Decode({address});
-    if (first && first->is_padding && address + first->size < fde->end) address += first->size;
-  }
-  return WithCfaAboveReturnAddress(arch_, CompileCfi(*fde, address));
+  const std::optional<Fde> fde = tables_.FindFde(point.instruction());
+  return fde ? CompileMendedCfi(analysis_->code, *fde, point.instruction())
+             : Rule::Stopping(Stop::kNoRule);
 }
 
 Rule ModuleCode::RuleAt(const CodePoint& point) {

@@ -1,6 +1,6 @@
 #include "unwind/engine/module_functions.h"
 
-#include "unwind/engine/cfi/interpreter.h"
+#include "unwind/engine/table_repair.h"
 
 namespace truestack {
 namespace {
@@ -20,7 +20,7 @@ std::optional<FunctionBounds> ModuleFunctions::BoundsAround(uint64_t address) {
   const Architecture& arch = code_.arch();
   if (code_.IsInPlt(address)) return std::nullopt;
   const std::optional<Fde> fde = tables_.FindFde(address);
-  if (fde && !IsRuleAtEntry(arch, CompileCfi(*fde, fde->start))) return std::nullopt;
+  if (fde && !IsRuleAtEntry(arch, CompileMendedCfi(code_, *fde, fde->start))) return std::nullopt;
   if (fde && !arch.has_thumb()) return FunctionBounds{{fde->start}, fde->end};
   const FunctionSymbol* symbol = module_.symbols().Find(address);
   if (symbol == nullptr || symbol->is_label || symbol->name.find(".cold") != std::string_view::npos)

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "unwind/engine/cfi/interpreter.h"
+
 namespace truestack {
 namespace {
 
@@ -26,8 +28,8 @@ bool Contradicts(const Architecture& arch, const Rule& table, const Rule& code) 
   return stated.is_slot() && stated != code.return_address && code.return_address.is_slot();
 }
 
-}  // namespace
-
+// The caller's SP is above the return address. A table that says otherwise has left out what was
+// pushed before its function's entry, as that of aarch64's lazy binder does.
 Rule WithCfaAboveReturnAddress(const Architecture& arch, Rule table) {
   Location& return_address = table.return_address;
   if (table.stop || table.is_signal_frame || table.cfa_is_expression || !return_address.is_slot() ||
@@ -41,6 +43,18 @@ Rule WithCfaAboveReturnAddress(const Architecture& arch, Rule table) {
   lower(return_address);
   std::for_each(table.saved.begin(), table.saved.end(), lower);
   return table;
+}
+
+}  // namespace
+
+Rule CompileMendedCfi(const CodeReader& code, const Fde& fde, uint64_t address) {
+  // A landing pad for branch protection does nothing, and comes before the directives that describe
+  // its function's entry.
+  if (address == fde.start && !code.arch().has_thumb()) {
+    const std::optional<DecodedInstruction> first = code.Decode({address});
+    if (first && first->is_padding && address + first->size < fde.end) address += first->size;
+  }
+  return WithCfaAboveReturnAddress(code.arch(), CompileCfi(fde, address));
 }
 
 Rule Repair(const Architecture& arch, Rule table, const Rule& code) {

@@ -2,14 +2,14 @@
 // instructions, or leave out an epilogue.
 #pragma once
 
-#include "unwind/arch/architecture.h"
+#include "unwind/engine/cfi/entries.h"
+#include "unwind/engine/code/code_reader.h"
 #include "unwind/engine/rule.h"
 
 namespace truestack {
 
-// The caller's SP is above the return address. A table that says otherwise has left out what was
-// pushed before its function's entry, as that of aarch64's lazy binder does.
-Rule WithCfaAboveReturnAddress(const Architecture& arch, Rule table);
+// CompileCfi(), less two slips that need no analysis to see.
+Rule CompileMendedCfi(const CodeReader& code, const Fde& fde, uint64_t address);
 
 // The table's rule, unless the code's shows it to be wrong.
 Rule Repair(const Architecture& arch, Rule table, const Rule& code);

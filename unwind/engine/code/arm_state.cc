@@ -5,13 +5,18 @@
 namespace truestack {
 namespace {
 
-constexpr int kWindow = 6;
+constexpr int kWindow = 8;
 
-// Most ARM instructions are unconditional, and so have 0xe on top. Few pairs of Thumb halfwords do.
-int CountUnconditional(const CodeReader& code, uint64_t start) {
-  ByteReader words(code.file().BytesAt(start));
+// Most ARM instructions are unconditional, and so have 0xe on top, or are NEON's. Few pairs of
+// Thumb halfwords look like either.
+bool LooksLikeArm(uint32_t word) {
+  return word >> 28 == 0xe || (word >> 24 >= 0xf2 && word >> 24 <= 0xf5);
+}
+
+int CountArmLike(const CodeReader& code, uint64_t start, int words) {
+  ByteReader in(code.file().BytesAt(start));
   int count = 0;
-  for (int i = 0; i < kWindow; ++i) count += words.U32() >> 28 == 0xe ? 1 : 0;
+  for (int i = 0; i < words; ++i) count += LooksLikeArm(in.U32()) ? 1 : 0;
   return count;
 }
 
@@ -19,10 +24,17 @@ int CountUnconditional(const CodeReader& code, uint64_t start) {
 
 PossibleStates PossibleStatesAt(const CodeReader& code, uint64_t address) {
   if (address % 4 != 0) return {.arm = false, .thumb = true};
-  const int ahead = CountUnconditional(code, address);
-  const int behind = CountUnconditional(code, address - uint64_t{4} * kWindow);
-  return {.arm = std::max(ahead, behind) >= 2 || code.IsInPlt(address),
-          .thumb = ahead + behind < 2 * kWindow - 2};
+  if (code.IsInPlt(address)) {
+    constexpr uint16_t kBxPc = 0x4778;
+    const bool is_thumb_stub = ByteReader(code.file().BytesAt(address)).U16() == kBxPc;
+    return {.arm = !is_thumb_stub, .thumb = is_thumb_stub};
+  }
+  // The window may straddle functions of both kinds, so it takes a clear majority to rule one out.
+  const int ahead = CountArmLike(code, address, kWindow);
+  const int behind = CountArmLike(code, address - uint64_t{4} * kWindow, kWindow);
+  const bool surely_arm =
+      ahead + behind >= 11 || (ahead >= 5 && CountArmLike(code, address, 2) == 2);
+  return {.arm = std::max(ahead, behind) >= 3, .thumb = !surely_arm};
 }
 
 }  // namespace truestack

@@ -12,6 +12,22 @@ CodeReader::CodeReader(const ElfFile& file, Decoder& decoder)
     plt_.push_back(file.FindSection(name));
 }
 
+std::optional<DecodedInstruction> CodeReader::Decode(CodeAddress at) const {
+  constexpr uint64_t kComparisonReach = 24;
+  std::optional<DecodedInstruction> instruction = decoder_.Decode(at, file_.BytesAt(at.address));
+  for (uint64_t back = 4;
+       instruction && instruction->table_index != kNoRegister && back <= kComparisonReach;
+       back += 2) {
+    const auto before =
+        decoder_.Decode({at.address - back, at.thumb}, file_.BytesAt(at.address - back));
+    if (!before || before->compared != instruction->table_index) continue;
+    instruction->targets.resize(
+        std::min<uint64_t>(instruction->targets.size(), uint64_t{before->compared_with} + 1));
+    break;
+  }
+  return instruction;
+}
+
 bool CodeReader::IsInPlt(uint64_t address) const {
   return std::any_of(plt_.begin(), plt_.end(),
                      [&](const Section& section) { return section.Contains(address); });

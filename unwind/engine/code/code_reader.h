@@ -15,9 +15,7 @@ class CodeReader {
   const ElfFile& file() const { return file_; }
   const Architecture& arch() const { return arch_; }
 
-  std::optional<DecodedInstruction> Decode(CodeAddress at) const {
-    return decoder_.Decode(at, file_.BytesAt(at.address));
-  }
+  std::optional<DecodedInstruction> Decode(CodeAddress at) const;
 
   bool IsInPlt(uint64_t address) const;
   // The first indirect jump of .plt goes to the loader, if something was pushed before it.

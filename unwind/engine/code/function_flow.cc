@@ -164,14 +164,46 @@ class Follower {
     }
   }
 
+  // Whether the first saved register to be popped from here on gets its own value back.
+  std::optional<bool> PopsMatch(uint64_t address, AbstractState state) const {
+    constexpr int kMaxSteps = 256;
+    std::set<uint64_t> seen;
+    for (int steps = 0; !arch_.has_lr() && steps < kMaxSteps && seen.insert(address).second;
+         ++steps) {
+      const std::optional<DecodedInstruction> instruction = code_.Decode({address});
+      if (!instruction || instruction->flow == Flow::kIndirectJump ||
+          instruction->flow == Flow::kTrap)
+        break;
+      state.Execute(*instruction);
+      if (instruction->flow == Flow::kReturn) return state[arch_.pc] == ReturnAddressAtEntry(arch_);
+      const auto& operations = instruction->operations;
+      if (operations.size() == 2 && operations[0].kind == Operation::kLoad &&
+          (arch_.callee_saved & Bit(operations[0].reg))) {
+        return state[operations[0].reg] == Value::Initial(operations[0].reg);
+      }
+      address = instruction->flow == Flow::kJump ? instruction->targets[0].address
+                                                 : address + instruction->size;
+    }
+    return std::nullopt;
+  }
+
   std::optional<AbstractState> StateInHole(uint64_t address) const {
+    // Hand-written code dispatches from several depths, and its tables do not keep up.
+    const bool depths_differ =
+        std::any_of(at_indirect_jumps_.begin(), at_indirect_jumps_.end(), [&](const auto& jump) {
+          return jump.second[arch_.sp] != at_indirect_jumps_.begin()->second[arch_.sp];
+        });
     // With a frame, an indirect jump is no tail call, so those are the likelier way here.
     const bool any_with_frame =
         std::any_of(at_indirect_jumps_.begin(), at_indirect_jumps_.end(),
                     [&](const auto& jump) { return HasFrame(jump.second); });
+    std::map<int32_t, std::optional<bool>> fits_by_depth;
     std::optional<AbstractState> joined;
     for (const auto& [position, state] : at_indirect_jumps_) {
-      if (!check_(address, state).value_or(HasFrame(state) == any_with_frame)) continue;
+      const auto [verdict, is_new] = fits_by_depth.try_emplace(state[arch_.sp].offset);
+      if (is_new && depths_differ) verdict->second = PopsMatch(address, state);
+      const std::optional<bool> fits = verdict->second ? verdict->second : check_(address, state);
+      if (!fits.value_or(HasFrame(state) == any_with_frame)) continue;
       if (!joined) joined = state;
       joined->Join(state);
     }

@@ -103,7 +103,7 @@ class Search {
       Leave(frame.return_address ? state.Load(sp.Plus(*frame.return_address)) : return_address,
             sp.Plus(frame.size), state, path.calls);
     } else if (code_.IsInPlt(address) || after_epilogue) {
-      Leave(return_address, sp, state, path.calls);
+      Leave(return_address, sp.Plus(arch_.has_lr() ? 0 : arch_.word_size), state, path.calls);
     } else if (path.calls == 0 && sp == Value::Initial(arch_.sp) &&
                return_address == ReturnAddressAtEntry(arch_)) {
       result_.jumps_without_frame_change = true;
@@ -122,11 +122,16 @@ class Search {
   }
 
   void Leave(Value return_address, Value cfa, const AbstractState& state, int calls) {
-    // The CFA is just above a pushed return address, however many arguments `ret` pops.
-    if (!arch_.has_lr())
-      cfa = return_address.loaded
-                ? Value{return_address.base, false, return_address.offset}.Plus(arch_.word_size)
-                : Value{};
+    if (!arch_.has_lr()) {
+      // The CFA is just above a pushed return address. A `ret` that pops more may be returning from
+      // a function that pops its arguments, or be the lazy binder's way to jump.
+      const Value above =
+          return_address.loaded
+              ? Value{return_address.base, false, return_address.offset}.Plus(arch_.word_size)
+              : Value{};
+      if (!past_calls_ && cfa != above) return;
+      cfa = above;
+    }
     if (cfa.loaded || cfa.base >= kMaxRegisters || (cfa.base == arch_.sp && cfa.offset < 0)) return;
     Rule rule = {
         .method = Method::kCode,
