@@ -61,9 +61,9 @@ absl::StatusOr<uint64_t> ParseRegisters(const std::string& list, const Architect
 
 }  // namespace
 
-absl::StatusOr<perf::Event> EventOfCapture(const CaptureFlags& flags, const Target& target) {
+absl::StatusOr<perf::Event> EventOfCapture(const CaptureFlags& flags, const Target& kernel) {
   using namespace perf;  // NOLINT(google-build-using-namespace): a dozen of its constants follow.
-  const Architecture& arch = *target.arch;
+  const Architecture& arch = *kernel.arch;
   constexpr uint64_t kInstructions = 1;
   Event event = {
       .name = "instructions:u",
@@ -85,7 +85,7 @@ absl::StatusOr<perf::Event> EventOfCapture(const CaptureFlags& flags, const Targ
     event.flags |= kFlagExcludeUserCallchain;
     event.user_registers |=
         Bits({arch.DwarfRegister(arch.pc).perf, arch.DwarfRegister(arch.sp).perf});
-  } else if (const Register* added = arch.FindRegister(target.register_added_to_fp);
+  } else if (const Register* added = arch.FindRegister(kernel.register_added_to_fp);
              added != nullptr && flags.user_registers != "none") {
     event.user_registers |= Bit(added->perf);
   }

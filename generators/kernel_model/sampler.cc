@@ -2,6 +2,20 @@
 
 namespace truestack {
 
+// A 64-bit kernel keeps a 32-bit task's registers in its own first slots. arm64 also gives LR, SP
+// and PC when asked for its own.
+Sampler::Sampler(const Target& target, const Target& kernel, const perf::Event& event)
+    : target_(target), event_(event) {
+  for (const Register& slot : kernel.arch->registers) {
+    if (!(event.user_registers & Bit(slot.perf))) continue;
+    const Register* source = target.arch->FindRegister(slot.name);
+    for (const Register& reg : target.arch->registers) {
+      if (reg.perf == slot.perf) source = &reg;
+    }
+    sources_.push_back(source);
+  }
+}
+
 perf::Sample Sampler::Take(const Machine& machine, uint64_t pc) {
   const Architecture& arch = *target_.arch;
   perf::Sample sample = {.event = &event_, .ip = pc, .period = event_.period};
@@ -10,10 +24,11 @@ perf::Sample Sampler::Take(const Machine& machine, uint64_t pc) {
   sample.callchain = perf::Words(chain_);
 
   registers_.clear();
-  for (const Register& reg : arch.registers) {
-    if (!(event_.user_registers & Bit(reg.perf))) continue;
+  for (const Register* reg : sources_) {
     // An emulator updates its PC only when it must.
-    registers_.push_back(reg.dwarf == arch.pc ? pc : machine.ReadRegister(reg.gdb));
+    registers_.push_back(reg == nullptr          ? 0
+                         : reg->dwarf == arch.pc ? pc
+                                                 : machine.ReadRegister(reg->gdb));
   }
   sample.register_abi = arch.word_size == 8 ? perf::kAbi64 : perf::kAbi32;
   sample.registers = perf::Words(registers_);

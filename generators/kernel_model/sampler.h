@@ -11,7 +11,7 @@ namespace truestack {
 
 class Sampler {
  public:
-  Sampler(const Target& target, const perf::Event& event) : target_(target), event_(event) {}
+  Sampler(const Target& target, const Target& kernel, const perf::Event& event);
 
   // The result points into this object and into the machine's memory.
   perf::Sample Take(const Machine& machine, uint64_t pc);
@@ -21,6 +21,7 @@ class Sampler {
 
   const Target& target_;
   const perf::Event& event_;
+  std::vector<const Register*> sources_;  // The task's register for each recorded one, or null.
   std::vector<uint64_t> chain_;
   std::vector<uint64_t> registers_;
 };

@@ -54,6 +54,7 @@ struct Target {
   std::string_view qemu_cpu;
   std::string_view qemu_register_prefix;  // Of QEMU's PREFIX_cpu_gdb_read_register.
 
+  const Architecture* wider_kernel = nullptr;  // The 64-bit kernel that also runs its programs.
   KernelWalk walk;
   uint64_t chain_address_mask = UINT64_MAX;
   // `perf record --call-graph fp` adds this register.
@@ -72,5 +73,9 @@ struct Target {
 };
 
 const Target& TargetOf(const Architecture& arch);
+
+inline const Target& KernelOf(const Target& task, bool is_64_bit) {
+  return is_64_bit && task.wider_kernel != nullptr ? TargetOf(*task.wider_kernel) : task;
+}
 
 }  // namespace truestack

@@ -26,6 +26,7 @@ struct PluginSettings {
   uint64_t period;  // 0 samples every site once.
   uint64_t seed;
   bool skip_loader;
+  bool as_64_bit_kernel;
   std::array<char, 16> command_name;
 };
 

@@ -31,6 +31,7 @@ constexpr int kPollMicroseconds = 500;
 std::vector<std::string> CommandLine(const CaptureFlags& capture, const Guest& guest) {
   std::vector<std::string> words = {"truestack", "record", "--call-graph", capture.call_graph};
   if (capture.user_registers) words.push_back("--user-regs=" + *capture.user_registers);
+  if (capture.as_64_bit_kernel) words.emplace_back("--kernel-64");
   if (capture.period != 0) words.insert(words.end(), {"-c", std::to_string(capture.period)});
   words.insert(words.end(),
                {"--cpu", guest.cpu, "--seed", std::to_string(guest.seed), "-L", guest.sysroot});
@@ -53,7 +54,8 @@ PluginSettings SettingsOf(const RecorderOptions& options, const Guest& guest,
       .user_stack_size = event.user_stack_size,
       .period = options.capture.period,
       .seed = guest.seed,
-      .skip_loader = options.skip_loader};
+      .skip_loader = options.skip_loader,
+      .as_64_bit_kernel = options.capture.as_64_bit_kernel};
   const std::string name = std::filesystem::path(guest.command.front()).filename();
   name.copy(settings.command_name.data(), settings.command_name.size() - 1);
   return settings;
@@ -93,7 +95,7 @@ Recorder::Recorder(RecorderOptions options, Guest guest, perf::Event event)
     : options_(std::move(options)), guest_(std::move(guest)) {
   header_.byte_order = arch().byte_order;
   header_.events.push_back(std::move(event));
-  header_.arch = guest_.target->uname;
+  header_.arch = KernelOf(*guest_.target, options_.capture.as_64_bit_kernel).uname;
   header_.tool_version = kRecordingVersion;
   header_.cpu_description = absl::StrCat(guest_.qemu_version, ", CPU model ", guest_.cpu);
   header_.command_line = CommandLine(options_.capture, guest_);
@@ -101,7 +103,9 @@ Recorder::Recorder(RecorderOptions options, Guest guest, perf::Event event)
 
 absl::StatusOr<Recorder> Recorder::Prepare(const RecorderOptions& options) {
   ASSIGN_OR_RETURN(Guest guest, PrepareGuest(options.guest));
-  ASSIGN_OR_RETURN(perf::Event event, EventOfCapture(options.capture, *guest.target));
+  ASSIGN_OR_RETURN(
+      perf::Event event,
+      EventOfCapture(options.capture, KernelOf(*guest.target, options.capture.as_64_bit_kernel)));
   return Recorder(options, std::move(guest), std::move(event));
 }
 

@@ -11,6 +11,8 @@ std::vector<Flag> GuestFlags::After(std::vector<Flag> flags) {
           {"--user-regs", "LIST", "all, none, or perf's register names",
            &options_.capture.user_registers},
           {"-c,--count", "N", "Sample every Nth instruction (default: every site once)", &period_},
+          {"--kernel-64", "", "Record a 32-bit program as a 64-bit kernel would",
+           &options_.capture.as_64_bit_kernel},
           {"-L,--sysroot", "DIR",
            "The guest's loader and libraries (default: Debian's cross sysroot)", &guest.sysroot},
           {"-E,--env", "NAME=VALUE", "Add to the guest's small, fixed environment",
@@ -26,8 +28,8 @@ std::vector<Flag> GuestFlags::After(std::vector<Flag> flags) {
 
 bool GuestFlags::has_settings() const {
   const GuestOptions& guest = options_.guest;
-  return call_graph_ || options_.capture.user_registers || period_ != UINT64_MAX || guest.sysroot ||
-         guest.cpu || !guest.environment.empty();
+  return call_graph_ || options_.capture.as_64_bit_kernel || options_.capture.user_registers ||
+         period_ != UINT64_MAX || guest.sysroot || guest.cpu || !guest.environment.empty();
 }
 
 absl::StatusOr<RecorderOptions> GuestFlags::Options() const {

@@ -23,8 +23,9 @@ _TRAITS = {
     "fp": {"armv7": "-fno-omit-frame-pointer -marm -mapcs-frame", "*": "-fno-omit-frame-pointer"},
     "nofp": "-fomit-frame-pointer",
     "clang": "",
-    "lld": "-fuse-ld=lld",
-    "mold": "-fuse-ld=mold",
+    # A cross compiler does not look for these on PATH.
+    "lld": "-fuse-ld=lld -B/usr/lib/llvm-14/bin",
+    "mold": "-B/usr/libexec/mold",
     "static": "-static",
     "nopie": "-fno-pie -no-pie",
     "arm": {"armv7": "-marm"},
@@ -44,7 +45,10 @@ def _flags_of_trait(trait, arch):
 
 def has_variant(arch, variant):
     """Whether the architecture has every trait of the variant."""
-    return None not in [_flags_of_trait(trait, arch) for trait in variant.split("-")]
+    traits = variant.split("-")
+    if arch == "armv7" and "clang" in traits and "fp" in traits:
+        return False  # clang cannot make APCS frames.
+    return None not in [_flags_of_trait(trait, arch) for trait in traits]
 
 def guest_program(name, src, arch, variant = "O2-nofp", hdrs = [], copts = [], **attributes):
     """Builds the program NAME, and NAME.o, whose symbols tell the source's code from the libraries'.
@@ -57,6 +61,9 @@ def guest_program(name, src, arch, variant = "O2-nofp", hdrs = [], copts = [], *
       hdrs: The project's headers that it includes.
       copts: More flags, for compiling and linking.
       **attributes: For the rule that builds it.
+
+    Returns:
+      The files that it makes.
     """
     traits = variant.split("-")
     is_cxx = src.endswith(".cc")
@@ -75,3 +82,4 @@ def guest_program(name, src, arch, variant = "O2-nofp", hdrs = [], copts = [], *
         cmd = "{0} -c $(location {1}) -o $(location {2}.o) && {0} $(location {2}.o) -o $(location {2})".format(command, src, name),
         **attributes
     )
+    return [name, name + ".o"]
