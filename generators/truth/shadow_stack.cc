@@ -45,34 +45,24 @@ void ShadowStack::Call(CallSite& site, uint64_t return_address, uint64_t sp) {
   stack_.frames.push_back({{return_address, TrueFrameKind::kReturn}, sp, floor, memory});
 }
 
-void ShadowStack::Jump(uint64_t from, uint64_t to, uint64_t sp, uint64_t lr) {
+void ShadowStack::Jump(uint64_t from, uint64_t to, uint64_t sp) {
   const Frame& frame = top();
   if (to == frame.frame.address && sp - frame.sp < kArgumentsSize && stack_.frames.size() > 1) {
     return stack_.frames.pop_back();
   }
   const bool far = std::max(from, to) - std::min(from, to) > kSwitchRoutineSize;
-  if (sp < frame.floor || sp + pushed_size_ > frame.sp) return JumpOutOfFrame(far, to, sp, lr);
+  if (sp < frame.floor || sp + pushed_size_ > frame.sp) return JumpOutOfFrame(far, to, sp);
   // Coroutines that share a mapping give no sign of a switch but where it ends.
-  if (far && process_.has_parked && Resume(to, sp)) stack_.frames.pop_back();
+  if (far && process_.has_parked) Resume(to, sp);
 }
 
-void ShadowStack::JumpOutOfFrame(bool far, uint64_t to, uint64_t sp, uint64_t lr) {
-  if (Resume(to, sp)) return stack_.frames.pop_back();
+void ShadowStack::JumpOutOfFrame(bool far, uint64_t to, uint64_t sp) {
+  if (Resume(to, sp)) return;
   // A retpoline returns to an address of its own choice.
   if (sp == top().sp && stack_.frames.size() > 1) return stack_.frames.pop_back();
   if (ReturnAgain(to, sp)) return;
   // The routine has loaded SP and is still running. Snapshot() reports the doubt.
   if (!far) return;
-
-  // aarch64's contexts resume inside the routine that saved them, with its return address in LR.
-  if (Resume(lr, sp)) return;
-  const bool lr_is_live =
-      std::any_of(stack_.frames.begin(), stack_.frames.end(),
-                  [&](const Frame& frame) { return frame.frame.address == lr && frame.sp == sp; });
-  if (!lr_is_live && ReturnAgain(lr, sp)) {
-    CallSite unused;
-    return Call(unused, lr, sp);
-  }
 
   if (Land(sp)) return;
   // No call is live on a stack that is entered for the first time. But code that follows a call
@@ -80,12 +70,18 @@ void ShadowStack::JumpOutOfFrame(bool far, uint64_t to, uint64_t sp, uint64_t lr
   SwitchTo(NewStack(sp, /*sure=*/process_.call_before(to) == nullptr));
 }
 
-bool ShadowStack::Resume(uint64_t return_address, uint64_t sp) {
+// The call that left a stack returns when it is resumed. aarch64's swapcontext resumes a few
+// instructions past its call of setcontext.
+bool ShadowStack::Resume(uint64_t to, uint64_t sp) {
+  constexpr uint64_t kResumeDistance = 32;
   std::unique_lock lock(process_.mutex);
-  auto parked = process_.parked.extract({return_address, sp});
+  const auto parked = process_.parked.find(sp);
+  if (parked == process_.parked.end() || to - parked->second.frames.back().frame.address > kResumeDistance) return false;
+  CallStack next = std::move(process_.parked.extract(parked).mapped());
   lock.unlock();
-  if (parked) SwitchTo(std::move(parked.mapped()));
-  return !parked.empty();
+  next.frames.pop_back();
+  SwitchTo(std::move(next));
+  return true;
 }
 
 // longjmp and setcontext make a call return a second time.
@@ -124,7 +120,7 @@ void ShadowStack::SwitchTo(CallStack next) {
   if (stack_.frames.size() > 1) {
     Frame& last = stack_.frames.back();
     last.floor = last.memory.start;
-    const std::pair key(last.frame.address, last.sp);
+    const uint64_t key = last.sp;
     const std::lock_guard lock(process_.mutex);
     process_.parked[key] = std::move(stack_);
     process_.has_parked = true;

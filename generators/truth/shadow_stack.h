@@ -48,8 +48,8 @@ struct ShadowProcess {
   std::function<const CallSite*(uint64_t address)> call_before;
 
   std::mutex mutex;
-  // Stacks that a thread left in mid-call, by the address and SP that would resume them.
-  std::map<std::pair<uint64_t, uint64_t>, CallStack> parked;
+  // Stacks that a thread left in mid-call, by the SP that would resume them.
+std::map<uint64_t, CallStack> parked;
   std::atomic<bool> has_parked = false;
 };
 
@@ -61,7 +61,7 @@ class ShadowStack {
   // Each event gives the registers as they are after it.
   void Call(CallSite& site, uint64_t return_address, uint64_t sp);
   // Any other move of control: a branch, a tail call, a return, longjmp, a throw, a context switch.
-  void Jump(uint64_t from, uint64_t to, uint64_t sp, uint64_t lr);
+  void Jump(uint64_t from, uint64_t to, uint64_t sp);
   void EnterHandler(uint64_t interrupted_pc, uint64_t interrupted_sp, uint64_t trampoline,
                     uint64_t sp);
   // Returns the PC that the signal interrupted.
@@ -80,8 +80,8 @@ class ShadowStack {
  private:
   const CallStack::Frame& top() const { return stack_.frames.back(); }
   CallStack NewStack(uint64_t sp, bool sure) const;
-  void JumpOutOfFrame(bool far, uint64_t to, uint64_t sp, uint64_t lr);
-  bool Resume(uint64_t return_address, uint64_t sp);
+  void JumpOutOfFrame(bool far, uint64_t to, uint64_t sp);
+  bool Resume(uint64_t to, uint64_t sp);
   bool ReturnAgain(uint64_t return_address, uint64_t sp);
   bool Land(uint64_t sp);
   void SwitchTo(CallStack next);
