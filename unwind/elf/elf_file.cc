@@ -12,6 +12,44 @@
 namespace truestack {
 namespace {
 
+// .symtab spells a versioned symbol "memcpy@@GLIBC_2.14", and .dynsym plain "memcpy".
+std::string_view WithoutVersion(std::string_view name) { return name.substr(0, name.find('@', 1)); }
+
+// Null if there is none.
+Elf_Scn* SectionNamed(Elf* elf, std::string_view name, GElf_Shdr& header) {
+  size_t names = 0;
+  if (elf_getshdrstrndx(elf, &names) != 0) return nullptr;
+  for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf, section)) != nullptr;) {
+    if (gelf_getshdr(section, &header) == nullptr) continue;
+    const char* found = elf_strptr(elf, names, header.sh_name);
+    if (found != nullptr && found == name) return section;
+  }
+  return nullptr;
+}
+
+void AppendImportSlots(Elf* elf, Elf_Scn* table, const GElf_Shdr& header,
+                       std::vector<ImportSlot>& slots) {
+  Elf_Data* relocations = elf_getdata(table, nullptr);
+  Elf_Scn* symbol_section = elf_getscn(elf, header.sh_link);
+  Elf_Data* symbols = elf_getdata(symbol_section, nullptr);
+  GElf_Shdr symbols_header = {};
+  gelf_getshdr(symbol_section, &symbols_header);
+  const auto append = [&](const auto& relocation, std::optional<uint64_t> addend) {
+    GElf_Sym symbol;
+    const int index = static_cast<int>(GELF_R_SYM(relocation.r_info));
+    const char* name = gelf_getsym(symbols, index, &symbol) == nullptr
+                           ? nullptr
+                           : elf_strptr(elf, symbols_header.sh_link, symbol.st_name);
+    slots.push_back({relocation.r_offset, name == nullptr ? "" : name, addend});
+  };
+  GElf_Rela with_addend;
+  GElf_Rel plain;
+  for (int index = 0; gelf_getrela(relocations, index, &with_addend) != nullptr; ++index)
+    append(with_addend, with_addend.r_addend);
+  for (int index = 0; gelf_getrel(relocations, index, &plain) != nullptr; ++index)
+    append(plain, std::nullopt);
+}
+
 void AppendCodeSymbols(Elf* elf, Elf_Scn* table, const GElf_Shdr& header,
                        std::vector<ElfSymbol>& symbols) {
   Elf_Data* data = elf_getdata(table, nullptr);
@@ -25,7 +63,7 @@ void AppendCodeSymbols(Elf* elf, Elf_Scn* table, const GElf_Shdr& header,
     // Arm's mapping symbols, such as $t and $d, mark kinds of content and name nothing.
     if (!(home.sh_flags & SHF_EXECINSTR) || name == nullptr || *name == '\0' || *name == '$')
       continue;
-    symbols.push_back({.name = name,
+    symbols.push_back({.name = WithoutVersion(name),
                        .value = symbol.st_value,
                        .size = symbol.st_size,
                        .section_end = home.sh_addr + home.sh_size,
@@ -48,7 +86,22 @@ absl::StatusOr<std::unique_ptr<ElfFile>> ElfFile::Open(const std::string& path) 
   return file;
 }
 
+absl::StatusOr<std::unique_ptr<ElfFile>> ElfFile::FromImage(std::string name, std::string image) {
+  elf_version(EV_CURRENT);
+  std::unique_ptr<ElfFile> file(new ElfFile(std::move(name), nullptr));
+  file->owned_image_ = std::move(image);
+  file->elf_ = elf_memory(file->owned_image_.data(), file->owned_image_.size());
+  RETURN_IF_ERROR(file->ReadHeaders());
+  return file;
+}
+
 ElfFile::~ElfFile() { elf_end(elf_); }
+
+Bytes ElfFile::image() const {
+  size_t size = 0;
+  const char* data = elf_rawfile(elf_, &size);
+  return AsBytes({data, size});
+}
 
 absl::Status ElfFile::ReadHeaders() {
   GElf_Ehdr header;
@@ -60,13 +113,11 @@ absl::Status ElfFile::ReadHeaders() {
   byte_order_ = header.e_ident[EI_DATA] == ELFDATA2MSB ? std::endian::big : std::endian::little;
   entry_ = header.e_entry;
 
-  size_t size = 0;
-  const char* data = elf_rawfile(elf_, &size);
-  const ByteReader image(AsBytes({data, size}));
+  const ByteReader file(image());
   bool whole = true;
   GElf_Phdr segment;
   for (int index = 0; gelf_getphdr(elf_, index, &segment) != nullptr; ++index) {
-    const Section contents = {segment.p_vaddr, image.At(segment.p_offset).Take(segment.p_filesz)};
+    const Section contents = {segment.p_vaddr, file.At(segment.p_offset).Take(segment.p_filesz)};
     whole &= contents.bytes.size() == segment.p_filesz;
     if (segment.p_type == PT_LOAD) {
       segments_.push_back({contents, segment.p_offset, (segment.p_flags & PF_X) != 0});
@@ -104,19 +155,34 @@ Bytes ElfFile::BytesAt(uint64_t address) const {
 }
 
 Section ElfFile::FindSection(std::string_view name) const {
-  size_t names = 0;
-  if (elf_getshdrstrndx(elf_, &names) != 0) return {};
+  GElf_Shdr header;
+  Elf_Scn* section = SectionNamed(elf_, name, header);
+  if (section == nullptr || header.sh_type == SHT_NOBITS) return {};
+  if ((header.sh_flags & SHF_COMPRESSED) && elf_compress(section, 0, 0) < 0) return {};
+  const Elf_Data* data = elf_getdata(section, nullptr);
+  if (data == nullptr || data->d_buf == nullptr) return {};
+  return {header.sh_addr, {static_cast<const uint8_t*>(data->d_buf), data->d_size}};
+}
+
+bool ElfFile::HasSection(std::string_view name) const {
+  GElf_Shdr header;
+  return SectionNamed(elf_, name, header) != nullptr && header.sh_type != SHT_NOBITS;
+}
+
+bool ElfFile::is_debug_only() const {
+  GElf_Shdr header;
+  return SectionNamed(elf_, ".text", header) != nullptr && header.sh_type == SHT_NOBITS;
+}
+
+std::vector<ImportSlot> ElfFile::ImportSlots() const {
+  std::vector<ImportSlot> slots;
   for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf_, section)) != nullptr;) {
     GElf_Shdr header;
-    if (gelf_getshdr(section, &header) == nullptr || header.sh_type == SHT_NOBITS) continue;
-    const char* found = elf_strptr(elf_, names, header.sh_name);
-    if (found == nullptr || found != name) continue;
-    if ((header.sh_flags & SHF_COMPRESSED) && elf_compress(section, 0, 0) < 0) return {};
-    const Elf_Data* data = elf_getdata(section, nullptr);
-    if (data == nullptr || data->d_buf == nullptr) return {};
-    return {header.sh_addr, {static_cast<const uint8_t*>(data->d_buf), data->d_size}};
+    if (gelf_getshdr(section, &header) == nullptr || !(header.sh_flags & SHF_ALLOC)) continue;
+    if (header.sh_type == SHT_REL || header.sh_type == SHT_RELA)
+      AppendImportSlots(elf_, section, header, slots);
   }
-  return {};
+  return slots;
 }
 
 std::vector<ElfSymbol> ElfFile::CodeSymbols() const {

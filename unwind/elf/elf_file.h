@@ -31,9 +31,18 @@ struct ElfSymbol {
   bool is_function;  // False for a bare label in code.
 };
 
+// A word that the loader fills with a function's address.
+struct ImportSlot {
+  uint64_t address;
+  std::string_view name;  // Empty for an indirect function of this file, which `addend` locates.
+  std::optional<uint64_t> addend;  // None where the slot itself holds it.
+};
+
 class ElfFile {
  public:
   static absl::StatusOr<std::unique_ptr<ElfFile>> Open(const std::string& path);
+  // For a file that exists only in memory. `name` stands for its path.
+  static absl::StatusOr<std::unique_ptr<ElfFile>> FromImage(std::string name, std::string image);
 
   ElfFile(const ElfFile&) = delete;
   ElfFile& operator=(const ElfFile&) = delete;
@@ -53,6 +62,9 @@ class ElfFile {
   std::string_view build_id() const { return build_id_; }
   const Section& eh_frame_header() const { return eh_frame_header_; }
 
+  Bytes image() const;
+  Elf* handle() const { return elf_; }  // For libdw.
+
   // The link-time address of a byte that is loaded from `file_offset`.
   std::optional<uint64_t> AddressOfOffset(uint64_t file_offset) const;
   // The loaded bytes from `address` to the end of its segment.
@@ -60,8 +72,12 @@ class ElfFile {
 
   // Decompresses where needed. Empty if the section is absent, damaged or has no contents.
   Section FindSection(std::string_view name) const;
+  bool HasSection(std::string_view name) const;
+  // Whether it has a program's sections but not their contents, as `--only-keep-debug` leaves it.
+  bool is_debug_only() const;
   // The symbols of .symtab and .dynsym that are defined in code.
   std::vector<ElfSymbol> CodeSymbols() const;
+  std::vector<ImportSlot> ImportSlots() const;
 
  private:
   struct Segment {
@@ -74,6 +90,7 @@ class ElfFile {
   absl::Status ReadHeaders();
 
   std::string path_;
+  std::string owned_image_;
   Elf* elf_;
   int machine_ = 0;
   int word_size_ = 0;

@@ -28,6 +28,18 @@ absl::StatusOr<int> OpenRegularFile(const std::string& path) {
   return fd;
 }
 
+absl::StatusOr<std::string> ReadWholeFile(const std::string& path) {
+  ASSIGN_OR_RETURN(const int fd, OpenRegularFile(path));
+  std::string contents;
+  char block[1 << 16];
+  ssize_t size = 0;
+  while ((size = read(fd, block, sizeof(block))) > 0) contents.append(block, size);
+  const int error_number = errno;
+  close(fd);
+  if (size < 0) return FileError(path, error_number);
+  return contents;
+}
+
 absl::StatusOr<std::unique_ptr<MappedFile>> MappedFile::Open(const std::string& path) {
   ASSIGN_OR_RETURN(const int fd, OpenRegularFile(path));
   const off_t size = lseek(fd, 0, SEEK_END);

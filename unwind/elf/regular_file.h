@@ -15,6 +15,9 @@ absl::Status FileError(std::string_view path, int error_number);
 // Returns a descriptor. Refuses directories, FIFOs and devices without blocking on them.
 absl::StatusOr<int> OpenRegularFile(const std::string& path);
 
+// Reads to the end, so it suits the files of /proc, which have no size.
+absl::StatusOr<std::string> ReadWholeFile(const std::string& path);
+
 class MappedFile {
  public:
   static absl::StatusOr<std::unique_ptr<MappedFile>> Open(const std::string& path);

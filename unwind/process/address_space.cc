@@ -21,8 +21,10 @@ void AddressSpace::Unmap(uint64_t start, uint64_t end) {
   for (auto next = by_end_.upper_bound(start); next != by_end_.end() && next->second.start < end;) {
     const Mapping old = next->second;
     next = by_end_.erase(next);
-    if (old.start < start) by_end_[start] = {old.start, start, old.file_offset, old.module};
-    if (old.end > end) by_end_[old.end] = {end, old.end, old.OffsetOf(end), old.module};
+    if (old.start < start)
+      by_end_[start] = {old.start, start, old.file_offset, old.module, old.mapped_by};
+    if (old.end > end)
+      by_end_[old.end] = {end, old.end, old.OffsetOf(end), old.module, old.mapped_by};
     Changed();
   }
 }

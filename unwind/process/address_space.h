@@ -13,6 +13,7 @@ struct Mapping {
   uint64_t end;
   uint64_t file_offset;
   const Module* module;
+  int32_t mapped_by = 0;  // A process, which may be an ancestor.
 
   uint64_t OffsetOf(uint64_t address) const { return address - start + file_offset; }
 };

@@ -1,7 +1,7 @@
 // A file, or other named memory, that a recorded process mapped as code.
 #pragma once
 
-#include <functional>
+#include <compare>
 #include <memory>
 #include <optional>
 #include <string>
@@ -11,32 +11,71 @@
 
 namespace truestack {
 
+inline constexpr std::string_view kKernelPath = "[kernel.kallsyms]";
+inline constexpr std::string_view kVdsoPath = "[vdso]";
+
+// What a recording says of a module.
+struct ModuleIdentity {
+  std::string path;
+  std::string build_id;  // May be empty.
+  bool in_kernel = false;
+  int word_size = 0;  // Set for a vDSO, since a kernel has one for each.
+
+  auto operator<=>(const ModuleIdentity&) const = default;
+};
+
+// The outcome of the search for a module's file.
+struct FoundFile {
+  enum Status : uint8_t { kVerified, kUnverified, kRefused, kMissing };
+
+  Status status = kMissing;
+  std::unique_ptr<ElfFile> file;
+  std::string refusal;  // "PATH: why it will not do".
+};
+
+class Module;
+
+class ModuleFinder {
+ public:
+  virtual ~ModuleFinder() = default;
+
+  virtual FoundFile FindFile(const Module& module) = 0;
+  // These are asked only once the file is found, and may return null.
+  virtual std::unique_ptr<ElfFile> FindDebugFile(const Module& module) = 0;
+  virtual std::unique_ptr<ElfFile> FindSharedDebugFile(const ElfFile& dwarf_file) = 0;
+};
+
 // Everything is loaded on first use: most modules of a recording are never sampled.
 class Module {
  public:
-  using Finder = std::function<std::unique_ptr<ElfFile>(const Module&)>;
+  Module(ModuleIdentity identity, ModuleFinder& finder);
 
-  Module(std::string path, std::string build_id, Finder find)
-      : path_(std::move(path)), build_id_(std::move(build_id)), find_(std::move(find)) {}
-
-  // As the recording gives them. The build ID may be empty.
-  const std::string& path() const { return path_; }
-  const std::string& build_id() const { return build_id_; }
-
+  const ModuleIdentity& identity() const { return identity_; }
+  const std::string& path() const { return identity_.path; }
   // False for generated code and the like.
-  bool names_file() const {
-    return (path_.starts_with('/') && !path_.starts_with("//")) || path_ == "[vdso]";
-  }
+  bool names_file() const { return names_file_; }
 
+  bool was_searched_for() const { return found_.has_value(); }
+  const FoundFile& found() const;
   // Null if it was not found, or is not the file that was recorded.
-  const ElfFile* file() const;
+  const ElfFile* file() const { return found().file.get(); }
+  // The separate debug file, or null.
+  const ElfFile* debug_file() const;
+  // Whichever of those two should hold the DWARF, and what dwz moved out of it. Either may be null.
+  const ElfFile* dwarf_file() const { return debug_file() != nullptr ? debug_file() : file(); }
+  const ElfFile* shared_debug_file() const;
+
+  // Of the file, its debug file and its MiniDebugInfo.
   const SymbolTable& symbols() const;
 
  private:
-  std::string path_;
-  std::string build_id_;
-  Finder find_;
-  mutable std::optional<std::unique_ptr<ElfFile>> file_;
+  ModuleIdentity identity_;
+  bool names_file_;
+  ModuleFinder& finder_;
+  mutable std::optional<FoundFile> found_;
+  mutable std::optional<std::unique_ptr<ElfFile>> debug_file_;
+  mutable std::optional<std::unique_ptr<ElfFile>> shared_debug_file_;
+  mutable std::unique_ptr<ElfFile> mini_debug_info_;
   mutable std::optional<SymbolTable> symbols_;
 };
 

@@ -1,34 +1,27 @@
-// The modules of a recording, and the search for their files on this machine.
+// The modules of a recording, each kept once however many processes map it.
 #pragma once
 
 #include <map>
-#include <string>
-#include <vector>
 
-#include "unwind/perf_data/reader.h"
-#include "unwind/process/module.h"
+#include "unwind/process/file_finder.h"
 
 namespace truestack {
 
-struct FileSearch {
-  // Directories that stand for the recorded machine's root. With none, this machine's root does.
-  std::vector<std::string> symfs;
-};
-
 class ModuleStore {
  public:
-  ModuleStore(FileSearch search, Warn warn) : search_(std::move(search)), warn_(std::move(warn)) {}
+  ModuleStore(const perf::Header& header, FileSearch search, Warn warn)
+      : finder_(header, std::move(search), std::move(warn)) {}
   ModuleStore(const ModuleStore&) = delete;
   ModuleStore& operator=(const ModuleStore&) = delete;
 
-  const Module& Get(std::string_view path, std::string_view build_id);
+  const Module& Get(const perf::Mmap& mmap);
+
+  const std::map<ModuleIdentity, Module>& all() const { return modules_; }
+  const FileFinder& finder() const { return finder_; }
 
  private:
-  std::unique_ptr<ElfFile> Find(const Module& module) const;
-
-  FileSearch search_;
-  Warn warn_;
-  std::map<std::pair<std::string, std::string>, Module> modules_;
+  FileFinder finder_;
+  std::map<ModuleIdentity, Module> modules_;
 };
 
 }  // namespace truestack

@@ -1,38 +1,143 @@
 #include "unwind/process/task_table.h"
 
+#include "unwind/process/architecture_family.h"
+
 namespace truestack {
+namespace {
+
+// The first user address of a sample, or 0.
+uint64_t UserPc(const perf::Sample& sample) {
+  if (sample.cpu_mode == perf::kMiscUser) return sample.ip;
+  for (size_t index = 1; index < sample.callchain.size(); ++index) {
+    if (sample.callchain[index - 1] == perf::kContextUser) return sample.callchain[index];
+  }
+  return 0;
+}
+
+}  // namespace
 
 TaskTable::TaskTable(const perf::Header& header, FileSearch search, Warn warn)
     : header_(header),
       kernel_arch_(ArchitectureOfUname(header.arch)),
-      modules_(std::move(search), std::move(warn)) {}
+      modules_(header, std::move(search), std::move(warn)) {}
 
 void TaskTable::Apply(const perf::Record& record) {
   if (const auto* mmap = std::get_if<perf::Mmap>(&record.body)) {
-    Map(record.pid, *mmap);
+    if (!mmap->guest) Map(record, *mmap);
   } else if (const auto* comm = std::get_if<perf::Comm>(&record.body)) {
-    names_[record.tid] = comm->name;
-    if (comm->exec) processes_.erase(record.pid);
+    Rename(record, *comm);
   } else if (const auto* fork = std::get_if<perf::Fork>(&record.body)) {
-    names_[record.tid] = names_[fork->parent_tid];
-    if (record.pid != fork->parent_pid) processes_[record.pid] = processes_[fork->parent_pid];
+    Fork(record, *fork);
+  } else if (std::holds_alternative<perf::Exit>(record.body)) {
+    Exit(record.tid);
   }
 }
 
-void TaskTable::Map(int32_t pid, const perf::Mmap& mmap) {
-  AddressSpace& space = mmap.kernel ? kernel_ : processes_[pid];
+TaskTable::Thread& TaskTable::AddThread(int32_t pid, int32_t tid) {
+  if (const auto old = threads_.find(tid); old != threads_.end() && old->second.pid != pid)
+    DropThread(tid);
+  processes_[pid].threads.insert(tid);
+  return threads_.try_emplace(tid, Thread{.pid = pid}).first->second;
+}
+
+void TaskTable::DropThread(int32_t tid) {
+  const auto thread = threads_.extract(tid);
+  if (thread.empty()) return;
+  const auto process = processes_.find(thread.mapped().pid);
+  process->second.threads.erase(tid);
+  if (process->second.threads.empty()) processes_.erase(process);
+}
+
+void TaskTable::Map(const perf::Record& record, const perf::Mmap& mmap) {
   const uint64_t end = mmap.start + std::min(mmap.size, UINT64_MAX - mmap.start);
-  if (!mmap.executable) return space.Unmap(mmap.start, end);
-  std::string_view build_id = mmap.build_id;
-  if (const auto listed = header_.build_ids.find(mmap.path);
-      build_id.empty() && listed != header_.build_ids.end()) {
-    build_id = listed->second;
+  if (mmap.kernel) {
+    // Here the path ends with a symbol, and the offset is that symbol's address.
+    if (mmap.path.starts_with(kKernelPath))
+      kernel_anchor_ = {std::string(mmap.path.substr(kKernelPath.size())), mmap.file_offset,
+                        std::string(mmap.build_id)};
+    return kernel_.Map({mmap.start, end, mmap.file_offset, &modules_.Get(mmap)});
   }
-  space.Map({mmap.start, end, mmap.file_offset, &modules_.Get(mmap.path, build_id)});
+  AddThread(record.pid, record.tid);
+  Image& image = processes_[record.pid].image;
+  if (!mmap.executable) return image.space.Unmap(mmap.start, end);
+  const Module& module = modules_.Get(mmap);
+  image.space.Map({mmap.start, end, mmap.file_offset, &module, record.pid});
+  if (image.program == nullptr && module.names_file()) image.program = &module;
+  image.has_high_mapping |= mmap.start > UINT32_MAX;
+}
+
+void TaskTable::Rename(const perf::Record& record, const perf::Comm& comm) {
+  // Exec ends the other threads. If one of those called it, that one never gets an EXIT.
+  if (comm.exec) {
+    const auto old = processes_.extract(record.pid);
+    if (!old.empty()) {
+      for (const int32_t tid : old.mapped().threads) threads_.erase(tid);
+    }
+  }
+  AddThread(record.pid, record.tid).name = comm.name;
+}
+
+void TaskTable::Fork(const perf::Record& record, const perf::Fork& fork) {
+  const auto parent = threads_.find(fork.parent_tid);
+  std::string name = parent == threads_.end() ? "" : parent->second.name;
+  Thread& child = AddThread(record.pid, record.tid);
+  child.exit_number = 0;
+  if (!fork.synthesized || child.name.empty()) child.name = std::move(name);
+  if (fork.synthesized || record.pid == fork.parent_pid || record.pid != record.tid) return;
+  const auto origin = processes_.find(fork.parent_pid);
+  Image image = origin == processes_.end() ? Image() : origin->second.image;
+  processes_[record.pid].image = std::move(image);
+}
+
+void TaskTable::Exit(int32_t tid) {
+  const auto thread = threads_.find(tid);
+  if (thread == threads_.end()) return;
+  thread->second.exit_number = ++exits_;
+  exited_.emplace_back(tid, exits_);
+  if (exited_.size() <= kExitedTasksKept) return;
+  const auto [oldest, number] = exited_.front();
+  exited_.pop_front();
+  // Its ID may have gone to a new thread since.
+  if (const auto found = threads_.find(oldest);
+      found != threads_.end() && found->second.exit_number == number) {
+    DropThread(oldest);
+  }
+}
+
+// The names for the nameless are perf's.
+std::string_view TaskTable::NameOf(int32_t tid) {
+  const auto thread = threads_.find(tid);
+  if (thread != threads_.end() && !thread->second.name.empty()) return thread->second.name;
+  if (tid == 0) return "swapper";
+  made_up_name_ = ':' + std::to_string(tid);
+  return made_up_name_;
+}
+
+const Architecture* TaskTable::ArchitectureOf(const Image& image,
+                                              const perf::Sample* sample) const {
+  if (sample == nullptr || (kernel_arch_ == nullptr && !header_.arch.empty())) return kernel_arch_;
+  const bool has_abi = sample->register_abi != perf::kAbiNone;
+  const int abi_word_size = sample->register_abi == perf::kAbi32 ? 4 : 8;
+  if (has_abi && kernel_arch_ != nullptr) return WithWordSize(kernel_arch_, abi_word_size);
+
+  const Mapping* sampled = image.space.Find(UserPc(*sample));
+  const ElfFile* file = sampled == nullptr ? nullptr : sampled->module->file();
+  if (file == nullptr && kernel_arch_ == nullptr && image.program != nullptr)
+    file = image.program->file();
+  if (file != nullptr) return has_abi ? WithWordSize(file->arch(), abi_word_size) : file->arch();
+  // With no file to ask: a 64-bit process has at least its vDSO above 4 GiB.
+  if (image.program == nullptr) return kernel_arch_;
+  return WithWordSize(kernel_arch_, image.has_high_mapping ? 8 : 4);
 }
 
 Task TaskTable::Find(const perf::Record& record) {
-  return {names_[record.tid], kernel_arch_, processes_[record.pid], kernel_};
+  const auto* sample = std::get_if<perf::Sample>(&record.body);
+  // A virtual machine's addresses mean nothing in the host's spaces.
+  if (sample != nullptr && perf::IsGuest(sample->cpu_mode))
+    return {NameOf(record.tid), kernel_arch_, unknown_image_.space, unknown_image_.space};
+  const auto process = processes_.find(record.pid);
+  const Image& image = process == processes_.end() ? unknown_image_ : process->second.image;
+  return {NameOf(record.tid), ArchitectureOf(image, sample), image.space, kernel_};
 }
 
 }  // namespace truestack

@@ -1,6 +1,9 @@
 // Follows a recording's processes and threads through time.
 #pragma once
 
+#include <deque>
+
+#include "absl/container/flat_hash_set.h"
 #include "absl/container/node_hash_map.h"
 #include "unwind/perf_data/records.h"
 #include "unwind/process/address_space.h"
@@ -8,7 +11,7 @@
 
 namespace truestack {
 
-// What is known of a thread when it is sampled. It lasts until the table next changes.
+// What is known of a thread when it is sampled. It lasts until the table is next used.
 struct Task {
   std::string_view name;
   const Architecture* arch;  // Null if there is no description of it.
@@ -16,23 +19,69 @@ struct Task {
   const AddressSpace& kernel;
 };
 
+// Where one of the kernel's symbols was during the recording. Each boot may move them all.
+struct KernelAnchor {
+  std::string symbol;
+  uint64_t address = 0;  // 0 if unknown.
+  std::string build_id;  // Empty unless the MMAP record carries it.
+};
+
 class TaskTable {
  public:
+  // A task is still sampled for a moment after its EXIT record, so it is dropped only after this
+  // many more exits.
+  static constexpr size_t kExitedTasksKept = 1024;
+
   // `header` outlives the table, and may gain build IDs as records come.
   TaskTable(const perf::Header& header, FileSearch search, Warn warn);
 
   void Apply(const perf::Record& record);
+  // Adds nothing to the table.
   Task Find(const perf::Record& record);
 
+  const ModuleStore& modules() const { return modules_; }
+  const KernelAnchor& kernel_anchor() const { return kernel_anchor_; }
+  // Threads and processes held.
+  size_t size() const { return threads_.size() + processes_.size(); }
+
  private:
-  void Map(int32_t pid, const perf::Mmap& mmap);
+  struct Thread {
+    int32_t pid = 0;
+    std::string name;
+    uint64_t exit_number = 0;  // 0 while it lives.
+  };
+
+  struct Image {
+    AddressSpace space;
+    const Module* program = nullptr;  // The first file mapped.
+    bool has_high_mapping = false;    // Above 4 GiB.
+  };
+
+  struct Process {
+    Image image;
+    absl::flat_hash_set<int32_t> threads;
+  };
+
+  Thread& AddThread(int32_t pid, int32_t tid);
+  void DropThread(int32_t tid);
+  void Map(const perf::Record& record, const perf::Mmap& mmap);
+  void Rename(const perf::Record& record, const perf::Comm& comm);
+  void Fork(const perf::Record& record, const perf::Fork& fork);
+  void Exit(int32_t tid);
+  std::string_view NameOf(int32_t tid);
+  const Architecture* ArchitectureOf(const Image& image, const perf::Sample* sample) const;
 
   const perf::Header& header_;
   const Architecture* kernel_arch_;
   ModuleStore modules_;
   AddressSpace kernel_;
-  absl::node_hash_map<int32_t, AddressSpace> processes_;
-  absl::node_hash_map<int32_t, std::string> names_;
+  KernelAnchor kernel_anchor_;
+  absl::node_hash_map<int32_t, Process> processes_;
+  absl::node_hash_map<int32_t, Thread> threads_;
+  std::deque<std::pair<int32_t, uint64_t>> exited_;  // With their exit numbers, oldest first.
+  uint64_t exits_ = 0;
+  const Image unknown_image_;
+  std::string made_up_name_;
 };
 
 }  // namespace truestack

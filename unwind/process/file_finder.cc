@@ -1,0 +1,154 @@
+#include "unwind/process/file_finder.h"
+
+#include <fmt/format.h>
+
+#include <filesystem>
+
+#include "unwind/elf/debug_links.h"
+#include "unwind/process/architecture_family.h"
+#include "unwind/process/running_kernel.h"
+
+namespace truestack {
+namespace {
+
+// A system-wide recording from another machine lacks hundreds of files.
+constexpr int kMaxWarningsOfAKind = 5;
+// perf's name for the vDSO of 32-bit tasks under a 64-bit kernel, in its list of build IDs.
+constexpr std::string_view kCompatVdsoPath = "[vdso32]";
+
+}  // namespace
+
+bool FileFinder::IsCompatVdso(const Module& module) const {
+  const Architecture* kernel = ArchitectureOfUname(header_.arch);
+  return module.identity().word_size == 4 && kernel != nullptr && kernel->word_size == 8;
+}
+
+std::string_view FileFinder::ListedBuildId(std::string_view path) const {
+  const auto listed = header_.build_ids.find(path);
+  return listed == header_.build_ids.end() ? std::string_view() : listed->second;
+}
+
+std::string_view FileFinder::RecordedBuildId(const Module& module) const {
+  if (!module.identity().build_id.empty()) return module.identity().build_id;
+  return ListedBuildId(IsCompatVdso(module) ? kCompatVdsoPath : module.path());
+}
+
+std::optional<std::string> FileFinder::Objection(const Module& module, const ElfFile& file) const {
+  if (file.is_debug_only() && !module.identity().in_kernel) return "debug information with no code";
+  if (const std::string_view recorded = RecordedBuildId(module); !recorded.empty()) {
+    if (perf::BuildIdMatches(recorded, file.build_id())) return std::nullopt;
+    return fmt::format("build ID {} is not the recorded {}",
+                       file.build_id().empty() ? "(none)" : HexOf(file.build_id()),
+                       HexOf(recorded));
+  }
+  const int word_size = module.identity().word_size;
+  const Architecture* expected = WithWordSize(ArchitectureOfUname(header_.arch), file.word_size());
+  if ((word_size != 0 && word_size != file.word_size()) ||
+      file.byte_order() != header_.byte_order ||
+      (!header_.arch.empty() && file.arch() != expected)) {
+    return "built for another architecture";
+  }
+  return std::nullopt;
+}
+
+FoundFile FileFinder::Choose(const Module& module, const Paths& paths) const {
+  FoundFile failure;
+  for (const std::string& path : paths) {
+    auto file = ElfFile::Open(path);
+    if (absl::IsNotFound(file.status())) continue;
+    std::string refusal(file.status().message());
+    if (file.ok()) {
+      const std::optional<std::string> objection = Objection(module, **file);
+      if (!objection) {
+        return {RecordedBuildId(module).empty() ? FoundFile::kUnverified : FoundFile::kVerified,
+                *std::move(file)};
+      }
+      refusal = fmt::format("{}: {}", path, *objection);
+    }
+    if (failure.refusal.empty()) failure = {.status = FoundFile::kRefused, .refusal = refusal};
+  }
+  return failure;
+}
+
+std::unique_ptr<ElfFile> FileFinder::VdsoOfThisMachine(const Module& module) const {
+  const std::string_view recorded = RecordedBuildId(module);
+  if (recorded.empty()) return nullptr;
+  std::unique_ptr<ElfFile> vdso = OwnVdso();
+  if (vdso != nullptr && IsCompatVdso(module)) {
+    if (vdso->arch() != ArchitectureOfUname(header_.arch)) return nullptr;
+    vdso = CompatVdso(*WithWordSize(vdso->arch(), 4));
+  }
+  if (vdso == nullptr || !perf::BuildIdMatches(recorded, vdso->build_id())) return nullptr;
+  return vdso;
+}
+
+FoundFile FileFinder::FindFile(const Module& module) {
+  if (!module.names_file()) return {};
+  Paths paths = search_.ForBinary(module.path(), RecordedBuildId(module));
+  if (module.identity().word_size == 4) {
+    const Paths compat = search_.Rooted(std::string(kCompatVdsoPath));
+    paths.insert(paths.begin(), compat.begin(), compat.end());
+  }
+  FoundFile found = Choose(module, paths);
+  if (found.file == nullptr && module.path() == kVdsoPath) {
+    if (auto vdso = VdsoOfThisMachine(module)) return {FoundFile::kVerified, std::move(vdso)};
+  }
+  if (found.file == nullptr) WarnOfFailure(module, found, paths);
+  return found;
+}
+
+void FileFinder::WarnOfFailure(const Module& module, const FoundFile& found, const Paths& tried) {
+  const bool is_missing = found.status == FoundFile::kMissing;
+  const int count = ++(is_missing ? missing_ : refused_);
+  if (search_.verbose || count <= kMaxWarningsOfAKind) {
+    warn_(fmt::format("{}: {}; its frames have no names, and stacks may stop there", module.path(),
+                      is_missing ? "not found" : "refused " + found.refusal));
+  } else if (count == kMaxWarningsOfAKind + 1) {
+    warn_(fmt::format("more binaries are {}; `truestack info` lists them all",
+                      is_missing ? "missing" : "refused"));
+  }
+  if (!search_.verbose) return;
+  for (const std::string& path : tried) warn_(fmt::format("{}: tried {}", module.path(), path));
+}
+
+std::unique_ptr<ElfFile> FileFinder::FindDebugFile(const Module& module) {
+  const ElfFile& binary = *module.file();
+  if (binary.HasSection(".debug_info")) return nullptr;
+  const std::optional<DebugLink> link = DebugLinkOf(binary);
+  Paths paths = search_.ForDebugFile(module.path(), binary.build_id(), link ? link->name : "");
+  // The binary may have been found somewhere other than at its recorded path.
+  if (link) paths.push_back(std::filesystem::path(binary.path()).replace_filename(link->name));
+
+  std::unique_ptr<ElfFile> with_symbols;
+  std::string stale;
+  for (const std::string& path : paths) {
+    std::unique_ptr<ElfFile> file = ElfFile::Open(path).value_or(nullptr);
+    if (file == nullptr || path == binary.path()) continue;
+    const bool has_ids = !binary.build_id().empty() && !file->build_id().empty();
+    if (has_ids ? file->build_id() != binary.build_id() : !link || !link->Matches(*file)) {
+      if (link && path.ends_with(link->name)) stale = path;
+    } else if (file->HasSection(".debug_info")) {
+      return file;
+    } else if (file->HasSection(".symtab") || file->HasSection(".debug_frame")) {
+      with_symbols = std::move(file);
+    }
+  }
+  if (with_symbols == nullptr && !stale.empty() &&
+      (search_.verbose || ++refused_debug_files_ <= kMaxWarningsOfAKind))
+    warn_(fmt::format("{}: refused {}: the debug file of another build", module.path(), stale));
+  return with_symbols;
+}
+
+std::unique_ptr<ElfFile> FileFinder::FindSharedDebugFile(const ElfFile& dwarf_file) {
+  const std::optional<SharedDebugLink> link = SharedDebugLinkOf(dwarf_file);
+  if (!link) return nullptr;
+  Paths paths = search_.ForBinary(link->path, link->build_id);
+  paths.push_back(std::filesystem::path(dwarf_file.path()).parent_path() / link->path);
+  for (const std::string& path : paths) {
+    std::unique_ptr<ElfFile> file = ElfFile::Open(path).value_or(nullptr);
+    if (file != nullptr && file->build_id() == link->build_id) return file;
+  }
+  return nullptr;
+}
+
+}  // namespace truestack

@@ -1,0 +1,40 @@
+// Chooses, among the places where a module's files may be, those that match the recording.
+#pragma once
+
+#include "unwind/perf_data/reader.h"
+#include "unwind/process/file_search.h"
+#include "unwind/process/module.h"
+
+namespace truestack {
+
+class FileFinder final : public ModuleFinder {
+ public:
+  // `header` outlives the finder, and may gain build IDs as records come.
+  FileFinder(const perf::Header& header, FileSearch search, Warn warn)
+      : header_(header), search_(std::move(search)), warn_(std::move(warn)) {}
+
+  FoundFile FindFile(const Module& module) override;
+  std::unique_ptr<ElfFile> FindDebugFile(const Module& module) override;
+  std::unique_ptr<ElfFile> FindSharedDebugFile(const ElfFile& dwarf_file) override;
+
+  // Empty if the recording has none.
+  std::string_view RecordedBuildId(const Module& module) const;
+  // Takes the first of `paths` that can be the module's file, and warns of nothing.
+  FoundFile Choose(const Module& module, const Paths& paths) const;
+
+ private:
+  bool IsCompatVdso(const Module& module) const;
+  std::string_view ListedBuildId(std::string_view path) const;
+  std::optional<std::string> Objection(const Module& module, const ElfFile& file) const;
+  std::unique_ptr<ElfFile> VdsoOfThisMachine(const Module& module) const;
+  void WarnOfFailure(const Module& module, const FoundFile& found, const Paths& tried);
+
+  const perf::Header& header_;
+  FileSearch search_;
+  Warn warn_;
+  int missing_ = 0;
+  int refused_ = 0;
+  int refused_debug_files_ = 0;
+};
+
+}  // namespace truestack

@@ -1,0 +1,18 @@
+// What the kernel of this machine can supply, for a recording that is shown to come from it.
+#pragma once
+
+#include <memory>
+
+#include "unwind/elf/elf_file.h"
+
+namespace truestack {
+
+bool IsRunningKernel(std::string_view recorded_build_id);
+
+// The vDSO that this process has. Null if there is none.
+std::unique_ptr<ElfFile> OwnVdso();
+
+// The vDSO that the kernel gives to programs of a 32-bit architecture. Null if it runs none.
+std::unique_ptr<ElfFile> CompatVdso(const Architecture& arch);
+
+}  // namespace truestack
