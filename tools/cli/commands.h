@@ -11,5 +11,6 @@ std::unique_ptr<Command> MakeDemoCommand();
 std::unique_ptr<Command> MakeRecordCommand();
 std::unique_ptr<Command> MakeCheckCommand();
 std::unique_ptr<Command> MakeScriptCommand();
+std::unique_ptr<Command> MakeInfoCommand();
 
 }  // namespace truestack::cli

@@ -1,9 +1,8 @@
 // The flags that say where files are and how to unwind, which `script` and `check` share.
 #pragma once
 
-#include "tools/cli/command.h"
+#include "tools/cli/file_flags.h"
 #include "unwind/engine/stack.h"
-#include "unwind/process/module_store.h"
 
 namespace truestack::cli {
 
@@ -12,11 +11,11 @@ class EngineFlags {
   // Adds them after `flags`.
   std::vector<Flag> After(std::vector<Flag> flags);
 
-  absl::StatusOr<FileSearch> Search() const;
+  absl::StatusOr<FileSearch> Search() const { return search_.Search(); }
   absl::StatusOr<MethodSet> Methods() const;
 
  private:
-  FileSearch search_;
+  SearchFlags search_;
   std::optional<std::string> methods_;
 };
 

@@ -1,4 +1,6 @@
 // The flags of `truestack script`.
+#include <csignal>
+
 #include "tools/cli/commands.h"
 #include "tools/cli/engine_flags.h"
 #include "tools/libraries/status_macros.h"
@@ -11,28 +13,48 @@ class ScriptCommand final : public Command {
  public:
   Help help() const override {
     return {"script", "Unwind and symbolize the samples of a perf.data",
-            "truestack script -i perf.data --symfs board/ --format jsonl"};
+            "truestack script -i perf.data --symfs board/ --format folded"};
   }
 
   std::vector<Flag> Flags() override {
-    return engine_.After(
-        {{"-i,--input", "FILE", "The recording (default: perf.data)", &options_.input},
-         {"--format", "NAME", "jsonl", &format_}});
+    return kernel_.After(engine_.After({
+        {"-i,--input", "FILE", "The recording, or - for stdin (default: perf.data)",
+         &options_.input},
+        {"--format", "NAME", "perf (default), folded or jsonl", &format_},
+        {"-F,--fields", "LIST",
+         "Some of comm,pid,tid,cpu,time,period,event,ip,sym,symoff,dso,srcline; or +FIELD,-FIELD",
+         &fields_},
+        {"--ns", "", "Print times in nanoseconds", &options_.text.nanoseconds},
+        {"--pid", "LIST", "Only these processes", &filter_.pids},
+        {"--tid", "LIST", "Only these threads", &filter_.tids},
+        {"-c,--comm,--comms", "LIST", "Only threads with these names", &filter_.comms},
+        {"--max-stack", "N", "Keep only the innermost N frames", &options_.max_stack},
+        {"--no-inline", "", "Leave out inlined functions, which is faster", &options_.no_inline},
+    }));
   }
 
   absl::StatusOr<ExitCode> Run() override {
-    if (format_ != "jsonl")
-      return absl::InvalidArgumentError("--format " + format_ + ": expected jsonl");
+    ASSIGN_OR_RETURN(options_.format, ParseScriptFormat(format_));
+    if (fields_) {
+      ASSIGN_OR_RETURN(options_.text.fields, FieldChoice::Parse(*fields_));
+    }
+    ASSIGN_OR_RETURN(options_.filter, SampleFilter::Parse(filter_));
     ASSIGN_OR_RETURN(options_.search, engine_.Search());
     ASSIGN_OR_RETURN(options_.methods, engine_.Methods());
+    ASSIGN_OR_RETURN(options_.kernel, kernel_.Files());
+    options_.progress = stderr;
+    std::signal(SIGPIPE, SIG_IGN);  // So that `script | head` succeeds.
     RETURN_IF_ERROR(RunScript(options_, stdout, PrintWarning));
     return kSuccess;
   }
 
  private:
   ScriptOptions options_;
-  std::string format_;
+  std::string format_ = "perf";
+  std::optional<std::string> fields_;
+  SampleFilter::Lists filter_;
   EngineFlags engine_;
+  KernelFlags kernel_;
 };
 
 }  // namespace

@@ -4,17 +4,29 @@
 #include <cstdio>
 #include <string>
 
-#include "unwind/engine/stack.h"
-#include "unwind/process/module_store.h"
+#include "unwind/output/sample_filter.h"
+#include "unwind/output/sample_printer.h"
 
 namespace truestack {
+
+enum class ScriptFormat { kPerf, kFolded, kJsonLines };
+
+absl::StatusOr<ScriptFormat> ParseScriptFormat(const std::string& name);
 
 struct ScriptOptions {
   std::string input = "perf.data";
   FileSearch search;
+  KernelFiles kernel;
   MethodSet methods = MethodSet::All();
+  SampleFilter filter;
+  ScriptFormat format = ScriptFormat::kPerf;
+  PerfTextOptions text;
+  uint64_t max_stack = UINT64_MAX;  // In machine frames.
+  bool no_inline = false;
+  std::FILE* progress = nullptr;  // Used only if it is a terminal.
 };
 
+// If the recording is damaged, what came before the damage is printed.
 absl::Status RunScript(const ScriptOptions& options, std::FILE* out, const Warn& warn);
 
 }  // namespace truestack

@@ -1,0 +1,59 @@
+#include "tools/cli/file_flags.h"
+
+#include <unistd.h>
+
+#include <filesystem>
+
+#include "tools/libraries/status_macros.h"
+#include "unwind/elf/regular_file.h"
+
+namespace truestack::cli {
+namespace {
+
+absl::Status ExpectDirectories(const char* flag, const Paths& paths) {
+  for (const std::string& path : paths) {
+    std::error_code error;
+    if (!std::filesystem::is_directory(path, error))
+      return absl::NotFoundError(flag + (' ' + path) + ": no such directory");
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+std::vector<Flag> SearchFlags::After(std::vector<Flag> flags) {
+  flags.insert(
+      flags.end(),
+      {{"--symfs", "DIR", "Look for binaries under this root; may be repeated", &search_.symfs},
+       {"--buildid-dir", "DIR", "perf's build-ID cache (default: ~/.debug, or SYMFS/.debug)",
+        &search_.build_id_caches},
+       {"-v,--verbose", "", "List the paths tried for each missing file", &search_.verbose}});
+  return flags;
+}
+
+absl::StatusOr<FileSearch> SearchFlags::Search() const {
+  RETURN_IF_ERROR(ExpectDirectories("--symfs", search_.symfs));
+  RETURN_IF_ERROR(ExpectDirectories("--buildid-dir", search_.build_id_caches));
+  FileSearch search = search_;
+  if (search.build_id_caches.empty()) search.build_id_caches = DefaultBuildIdCaches(search.symfs);
+  return search;
+}
+
+std::vector<Flag> KernelFlags::After(std::vector<Flag> flags) {
+  flags.insert(
+      flags.end(),
+      {{"--kallsyms", "FILE", "A copy of the recorded machine's /proc/kallsyms", &files_.kallsyms},
+       {"-k,--vmlinux", "FILE", "The recorded kernel's ELF file", &files_.vmlinux}});
+  return flags;
+}
+
+absl::StatusOr<KernelFiles> KernelFlags::Files() const {
+  for (const std::string& path : {files_.kallsyms, files_.vmlinux}) {
+    if (path.empty()) continue;
+    ASSIGN_OR_RETURN(const int fd, OpenRegularFile(path));
+    close(fd);
+  }
+  return files_;
+}
+
+}  // namespace truestack::cli

@@ -1,0 +1,48 @@
+// The flags of `truestack info`.
+#include <csignal>
+
+#include "tools/cli/commands.h"
+#include "tools/cli/file_flags.h"
+#include "tools/libraries/status_macros.h"
+#include "unwind/output/info.h"
+
+namespace truestack::cli {
+namespace {
+
+class InfoCommand final : public Command {
+ public:
+  Help help() const override {
+    return {"info", "Show what a perf.data holds, and which of its binaries are found",
+            "truestack info -i perf.data --symfs board/"};
+  }
+
+  std::vector<Flag> Flags() override {
+    return kernel_.After(search_.After({
+        {"-i,--input", "FILE", "The recording, or - for stdin (default: perf.data)",
+         &options_.input},
+        {"--json", "", "Print JSON", &json_},
+    }));
+  }
+
+  absl::StatusOr<ExitCode> Run() override {
+    ASSIGN_OR_RETURN(options_.search, search_.Search());
+    ASSIGN_OR_RETURN(options_.kernel, kernel_.Files());
+    options_.progress = stderr;
+    std::signal(SIGPIPE, SIG_IGN);  // So that `info | head` succeeds.
+    RETURN_IF_ERROR(
+        RunInfo(options_, json_ ? InfoFormat::kJson : InfoFormat::kText, stdout, PrintWarning));
+    return kSuccess;
+  }
+
+ private:
+  InventoryOptions options_;
+  bool json_ = false;
+  SearchFlags search_;
+  KernelFlags kernel_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> MakeInfoCommand() { return std::make_unique<InfoCommand>(); }
+
+}  // namespace truestack::cli

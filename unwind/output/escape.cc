@@ -1,0 +1,42 @@
+#include "unwind/output/escape.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "absl/strings/ascii.h"
+
+namespace truestack {
+namespace {
+
+using Json = nlohmann::json;
+
+// The length of the character that opens `text`, or 0 if it is not printable UTF-8.
+size_t PrintableLength(std::string_view text) {
+  if (absl::ascii_isascii(text[0])) return absl::ascii_iscntrl(text[0]) ? 0 : 1;
+  const std::string_view character = text.substr(0, std::countl_one(static_cast<uint8_t>(text[0])));
+  // Some parsers end a line at each of these.
+  if (character == "\u0085" || character == "\u2028" || character == "\u2029") return 0;
+  return Json::accept(fmt::format("\"{}\"", character)) ? character.size() : 0;
+}
+
+}  // namespace
+
+std::string Printable(std::string_view name, std::string_view reserved) {
+  std::string text;
+  while (!name.empty()) {
+    const size_t length =
+        reserved.find(name[0]) == std::string_view::npos ? PrintableLength(name) : 0;
+    if (length == 0) text += fmt::format("\\x{:02x}", static_cast<uint8_t>(name[0]));
+    text += name.substr(0, length);
+    name.remove_prefix(std::max<size_t>(length, 1));
+  }
+  return text;
+}
+
+std::string JsonString(std::string_view name) {
+  return Json(name).dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace);
+}
+
+}  // namespace truestack

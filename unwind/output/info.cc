@@ -1,0 +1,155 @@
+#include "unwind/output/info.h"
+
+#include <fmt/format.h>
+
+#include <array>
+#include <nlohmann/json.hpp>
+
+#include "tools/libraries/status_macros.h"
+#include "unwind/output/escape.h"
+#include "unwind/output/text_output.h"
+
+namespace truestack {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr std::array kStatusNames = {"found", "unverified", "refused", "missing"};
+constexpr std::array kModeNames = {"file", "pipe", "directory"};
+
+const char* NameOf(std::endian order) { return order == std::endian::big ? "big" : "little"; }
+
+std::string ClockName(std::optional<int32_t> id) {
+  // Linux numbers its clocks alike on every architecture.
+  const std::map<int32_t, std::string> names = {
+      {0, "realtime"}, {1, "monotonic"}, {4, "monotonic_raw"}, {7, "boottime"}, {11, "tai"}};
+  if (!id) return "perf";
+  return names.contains(*id) ? names.at(*id) : std::to_string(*id);
+}
+
+// As `perf record --call-graph` names it.
+const char* CallGraphOf(const perf::Event& event) {
+  if (event.sample_fields & perf::kSampleStackUser) return "dwarf";
+  if (!(event.sample_fields & perf::kSampleCallchain)) return "none";
+  return (event.flags & perf::kFlagExcludeUserCallchain) ? "kernel" : "fp";
+}
+
+uint64_t RegisterMaskOf(const perf::Event& event) {
+  return (event.sample_fields & perf::kSampleRegsUser) ? event.user_registers : 0;
+}
+
+uint32_t StackBytesOf(const perf::Event& event) {
+  return (event.sample_fields & perf::kSampleStackUser) ? event.user_stack_size : 0;
+}
+
+const char* RateName(const perf::Event& event) {
+  return (event.flags & perf::kFlagFrequency) ? "frequency" : "period";
+}
+
+Json OrNull(const std::string& text) { return text.empty() ? Json() : Json(text); }
+
+std::string AsJson(const Inventory& inventory) {
+  const perf::Header& header = inventory.header;
+  Json json = {{"arch", OrNull(inventory.arch)},
+               {"byte_order", NameOf(header.byte_order)},
+               {"samples", inventory.samples},
+               {"kernel_samples", inventory.kernel_samples},
+               {"user_samples_by_arch", inventory.user_samples_by_arch},
+               {"lost_samples", inventory.lost_samples},
+               {"processes", inventory.processes},
+               {"threads", inventory.threads},
+               {"duration", inventory.nanoseconds},
+               {"mode", kModeNames.at(static_cast<size_t>(header.mode))},
+               {"compressed", header.compressed},
+               {"cut", inventory.is_cut},
+               {"clock", ClockName(header.clock_id)},
+               {"hostname", OrNull(header.hostname)},
+               {"os_release", OrNull(header.os_release)},
+               {"tool_version", OrNull(header.tool_version)},
+               {"command_line", header.command_line},
+               {"kernel_symbols", OrNull(inventory.kernel_symbols)},
+               {"events", Json::array()},
+               {"binaries", Json::array()}};
+  for (size_t index = 0; index < header.events.size(); ++index) {
+    const perf::Event& event = header.events[index];
+    json["events"].push_back({{"name", event.name},
+                              {"samples", inventory.samples_by_event[index]},
+                              {RateName(event), event.period},
+                              {"call_graph", CallGraphOf(event)},
+                              {"stack_bytes", StackBytesOf(event)},
+                              {"user_registers", fmt::format("{:#x}", RegisterMaskOf(event))}});
+  }
+  for (const Inventory::Binary& binary : inventory.binaries) {
+    json["binaries"].push_back({{"path", binary.path},
+                                {"build_id", OrNull(binary.build_id)},
+                                {"samples", binary.samples},
+                                {"status", kStatusNames.at(binary.status)},
+                                {"file", OrNull(binary.file)},
+                                {"debug_file", OrNull(binary.debug_file)},
+                                {"refusal", OrNull(binary.refusal)}});
+  }
+  return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
+}
+
+std::string EventText(const perf::Event& event, uint64_t samples) {
+  std::string text = fmt::format("{}: {} samples, {} {}, call graph {}", event.name, samples,
+                                 RateName(event), event.period, CallGraphOf(event));
+  if (StackBytesOf(event) != 0) text += fmt::format(", {} stack bytes", StackBytesOf(event));
+  if (const uint64_t mask = RegisterMaskOf(event); mask != 0)
+    text += fmt::format(", {} user registers ({:#x})", std::popcount(mask), mask);
+  return text;
+}
+
+std::string AsText(const Inventory& inventory) {
+  const perf::Header& header = inventory.header;
+  std::string text;
+  const auto row = [&](std::string_view title, const std::string& value) {
+    if (!value.empty()) text += fmt::format("{:<15}{}\n", title, Printable(value));
+  };
+  row("architecture", inventory.arch.empty() ? "unknown" : inventory.arch);
+  row("byte order", NameOf(header.byte_order));
+  row("format",
+      fmt::format("{}{}{}", kModeNames.at(static_cast<size_t>(header.mode)),
+                  header.compressed ? ", zstd" : "", inventory.is_cut ? ", cut short" : ""));
+  row("host", header.hostname);
+  row("kernel", header.os_release);
+  row("recorder", header.tool_version);
+  row("command", fmt::format("{}", fmt::join(header.command_line, " ")));
+  row("clock", ClockName(header.clock_id));
+  row("duration", fmt::format("{:.3f} s", static_cast<double>(inventory.nanoseconds) / 1e9));
+  row("samples", std::to_string(inventory.samples));
+  row("  kernel", std::to_string(inventory.kernel_samples));
+  for (const auto& [arch, samples] : inventory.user_samples_by_arch)
+    row(fmt::format("  {}", arch), std::to_string(samples));
+  row("lost samples", std::to_string(inventory.lost_samples));
+  row("processes", std::to_string(inventory.processes));
+  row("threads", std::to_string(inventory.threads));
+  for (size_t index = 0; index < header.events.size(); ++index)
+    row("event", EventText(header.events[index], inventory.samples_by_event[index]));
+  if (inventory.kernel_samples > 0)
+    row("kernel names", inventory.kernel_symbols.empty() ? "missing; give --kallsyms or --vmlinux"
+                                                         : inventory.kernel_symbols);
+
+  if (!inventory.binaries.empty()) text += "\n samples  status      binary\n";
+  for (const Inventory::Binary& binary : inventory.binaries) {
+    text += fmt::format("{:8}  {:<10}  {}\n", binary.samples, kStatusNames.at(binary.status),
+                        Printable(binary.path));
+    for (const std::string* detail : {&binary.file, &binary.debug_file, &binary.refusal}) {
+      if (!detail->empty() && *detail != binary.path)
+        text += fmt::format("{:24}{}\n", "", Printable(*detail));
+    }
+  }
+  return text;
+}
+
+}  // namespace
+
+absl::Status RunInfo(const InventoryOptions& options, InfoFormat format, std::FILE* out,
+                     const Warn& warn) {
+  ASSIGN_OR_RETURN(const Inventory inventory, TakeInventory(options, warn));
+  TextOutput output(out);
+  output.text() = format == InfoFormat::kJson ? AsJson(inventory) : AsText(inventory);
+  return IgnoreClosedPipe(output.Flush());
+}
+
+}  // namespace truestack

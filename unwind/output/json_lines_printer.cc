@@ -1,0 +1,83 @@
+// `script --format jsonl`: one JSON object for each sample.
+#include <fmt/compile.h>
+
+#include "unwind/output/escape.h"
+#include "unwind/output/sample_printer.h"
+#include "unwind/output/text_cache.h"
+
+namespace truestack {
+namespace {
+
+std::string StringOrNull(std::string_view text) { return text.empty() ? "null" : JsonString(text); }
+
+std::string SourceMembers(const SourceLine& source) {
+  if (source.file.empty()) return "";
+  return fmt::format(R"(,"file":{},"line":{})", JsonString(source.file), source.line);
+}
+
+// The members that are the same wherever the module is loaded, and however the frame was found.
+std::string CodeMembers(const Symbolized& code) {
+  std::string text = fmt::format(R"(,"symbol":{},"module":{}{})", StringOrNull(code.symbol),
+                                 StringOrNull(code.module), SourceMembers(code.place.source));
+  if (code.unverified) text += R"(,"unverified":true)";
+  if (code.place.inlined.empty()) return text;
+  text += R"(,"inlined":[)";
+  for (const InlinedCall& call : code.place.inlined)
+    text +=
+        fmt::format(R"({{"symbol":{}{}}},)", JsonString(call.function), SourceMembers(call.source));
+  text.back() = ']';
+  return text;
+}
+
+class JsonLinesPrinter final : public SamplePrinter {
+ public:
+  explicit JsonLinesPrinter(Symbolizer& symbolizer) : symbolizer_(symbolizer) {}
+
+  void Print(const UnwoundSample& sample, std::string& text) override {
+    const auto out = std::back_inserter(text);
+    const perf::Record& record = sample.record;
+    const perf::Event& event = *sample.sample.event;
+    fmt::format_to(out, FMT_COMPILE(R"({{"time":{},"pid":{},"tid":{},"comm":{})"), record.time,
+                   record.pid, record.tid, Quoted(std::string(sample.task.name)));
+    if (event.sample_fields & perf::kSampleCpu)
+      fmt::format_to(out, FMT_COMPILE(R"(,"cpu":{})"), sample.sample.cpu);
+    fmt::format_to(out,
+                   FMT_COMPILE(R"(,"event":{},"period":{},"complete":{},"stop":"{}","frames":[)"),
+                   Quoted(event.name), sample.sample.period, sample.stack.complete(),
+                   NameOf(sample.stack.stop));
+    for (const Frame& frame : sample.stack.frames) PrintFrame(sample, frame, text);
+    if (text.back() == ',') text.pop_back();
+    text += "]}\n";
+  }
+
+ private:
+  const std::string& Quoted(const std::string& name) {
+    return names_.Get(name, [&] { return JsonString(name); });
+  }
+
+  void PrintFrame(const UnwoundSample& sample, const Frame& frame, std::string& text) {
+    if (frame.has_address()) {
+      char digits[16];
+      text += R"({"address":"0x)";
+      text.append(digits, fmt::format_to(digits, FMT_COMPILE("{:x}"), frame.address)) += '"';
+    } else {
+      text += R"({"address":null)";
+    }
+    const CodeLocation location = sample.LocationOf(frame);
+    text += frames_.Get({location}, [&] { return CodeMembers(symbolizer_.Describe(location)); });
+    text.append(R"(,"method":")").append(NameOf(frame.method));
+    text += frame.after_gap ? R"(","after_gap":true},)" : R"("},)";
+  }
+
+  Symbolizer& symbolizer_;
+  FrameTexts frames_;
+  NameTexts names_;
+};
+
+}  // namespace
+
+std::unique_ptr<SamplePrinter> MakeJsonLinesPrinter(Symbolizer& symbolizer) {
+  return std::make_unique<JsonLinesPrinter>(symbolizer);
+}
+
+}  // namespace truestack

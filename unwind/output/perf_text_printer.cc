@@ -1,0 +1,137 @@
+// `script --format perf`: the text of `perf script`, column for column.
+#include <fmt/compile.h>
+
+#include "unwind/output/escape.h"
+#include "unwind/output/sample_printer.h"
+#include "unwind/output/text_cache.h"
+
+namespace truestack {
+namespace {
+
+// With the fields, these decide a frame's text.
+enum Style : uint32_t {
+  kPlusOne = 1U << 28,  // Show the return address itself, not the call before it.
+  kInChain = 1U << 30,
+};
+constexpr uint32_t kFrameFields = kFieldSym | kFieldSymoff | kFieldDso | kFieldSrcline;
+
+std::string_view BaseName(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+
+// Parsers take a line that opens with a space for a frame, and with '#' for a comment.
+std::string CommText(std::string_view name) {
+  const size_t lead = name.starts_with(' ') || name.starts_with('#') ? 1 : 0;
+  return Printable(name.substr(0, lead), " #") + Printable(name.substr(lead));
+}
+
+std::string FrameText(const CodeLocation& location, const Symbolized& code, uint32_t style) {
+  const uint64_t plus = (style & kPlusOne) ? 1 : 0;
+  // Parsers take a module to be one word.
+  const std::string module = code.module.empty() ? "[unknown]" : Printable(code.module, " ");
+  std::string text;
+  const auto out = std::back_inserter(text);
+  const auto add_line = [&](std::string_view name, const SourceLine& source, bool is_inlined) {
+    if (style & kInChain) fmt::format_to(out, "\t{:16x}", location.position + plus);
+    if (style & kFieldSym) {
+      text += name.empty() ? " [unknown]" : ' ' + Printable(name);
+      if ((style & kFieldSymoff) && location.kind != CodeLocation::kWholeFunction &&
+          !code.symbol.empty())
+        fmt::format_to(out, "+{:#x}", code.offset + plus);
+    }
+    if ((style & kFieldDso) && !is_inlined) fmt::format_to(out, " ({})", module);
+    if ((style & kFieldSrcline) && !source.file.empty()) {
+      fmt::format_to(out, "\n  {}:{}", Printable(BaseName(source.file)), source.line);
+    } else if ((style & kFieldSrcline) && !code.module.empty()) {
+      fmt::format_to(out, "\n  {}[{:x}]", BaseName(module), location.position + plus);
+    }
+    text += is_inlined ? " (inlined)\n" : "\n";
+  };
+  const std::vector<InlinedCall>& inlined = code.place.inlined;
+  if (style & kInChain) {
+    for (const InlinedCall& call : inlined) add_line(call.function, call.source, true);
+  }
+  add_line(code.symbol,
+           (style & kInChain) || inlined.empty() ? code.place.source : inlined[0].source, false);
+  return text;
+}
+
+class PerfTextPrinter final : public SamplePrinter {
+ public:
+  PerfTextPrinter(Symbolizer& symbolizer, PerfTextOptions options)
+      : symbolizer_(symbolizer), options_(options) {}
+
+  void Print(const UnwoundSample& sample, std::string& out) override {
+    const perf::Event& event = *sample.sample.event;
+    const uint32_t fields = options_.fields.For(event);
+    const bool has_chain =
+        (fields & kFieldIp) &&
+        (event.sample_fields & (perf::kSampleCallchain | perf::kSampleStackUser));
+    PrintHeading(sample, fields, has_chain, out);
+    const std::vector<Frame>& frames = sample.stack.frames;
+    if (has_chain) {
+      out += '\n';
+      for (const Frame& frame : frames)
+        PrintFrame(sample, frame, (fields & kFrameFields) | kInChain, out);
+    } else if ((fields & kFieldIp) && !frames.empty()) {
+      fmt::format_to(std::back_inserter(out), FMT_COMPILE(" {:16x}"), frames[0].address);
+      return PrintFrame(sample, frames[0], fields & kFrameFields, out);
+    }
+    out += '\n';
+  }
+
+ private:
+  void PrintHeading(const UnwoundSample& sample, uint32_t fields, bool has_chain,
+                    std::string& text) {
+    const perf::Record& record = sample.record;
+    const auto out = std::back_inserter(text);
+    if (fields & kFieldComm) {
+      const std::string& comm =
+          comms_.Get(std::string(sample.task.name), [&] { return CommText(sample.task.name); });
+      constexpr size_t kWidth = 16;
+      if (!has_chain && comm.size() < kWidth) text.append(kWidth - comm.size(), ' ');
+      text.append(comm) += ' ';
+    }
+    if ((fields & kFieldPid) && (fields & kFieldTid)) {
+      fmt::format_to(out, FMT_COMPILE("{:5}/{:<5} "), record.pid, record.tid);
+    } else if (fields & (kFieldPid | kFieldTid)) {
+      fmt::format_to(out, FMT_COMPILE("{:5} "), (fields & kFieldPid) ? record.pid : record.tid);
+    }
+    if (fields & kFieldCpu) fmt::format_to(out, FMT_COMPILE("[{:03}] "), sample.sample.cpu);
+    if (fields & kFieldTime) {
+      constexpr uint64_t kSecond = 1'000'000'000;
+      const uint64_t fraction = record.time % kSecond;
+      fmt::format_to(out, FMT_COMPILE("{:5}.{:0{}}: "), record.time / kSecond,
+                     options_.nanoseconds ? fraction : fraction / 1000,
+                     options_.nanoseconds ? 9 : 6);
+    }
+    if (fields & kFieldPeriod) fmt::format_to(out, FMT_COMPILE("{:10} "), sample.sample.period);
+    if (fields & kFieldEvent) {
+      const std::string& name = sample.sample.event->name;
+      text += events_.Get(name, [&] { return Printable(name, " ") + ": "; });
+    }
+  }
+
+  void PrintFrame(const UnwoundSample& sample, const Frame& frame, uint32_t style,
+                  std::string& out) {
+    // perf takes one off the return addresses that it unwinds, but not off those the kernel wrote.
+    if (frame.is_return_address && (frame.method == Method::kKernel || sample.sample.stack.empty()))
+      style |= kPlusOne;
+    const CodeLocation location = sample.LocationOf(frame);
+    out += frames_.Get({location, style},
+                       [&] { return FrameText(location, symbolizer_.Describe(location), style); });
+  }
+
+  Symbolizer& symbolizer_;
+  PerfTextOptions options_;
+  FrameTexts frames_;
+  NameTexts comms_;
+  NameTexts events_;
+};
+
+}  // namespace
+
+std::unique_ptr<SamplePrinter> MakePerfTextPrinter(Symbolizer& symbolizer,
+                                                   PerfTextOptions options) {
+  return std::make_unique<PerfTextPrinter>(symbolizer, options);
+}
+
+}  // namespace truestack

@@ -1,0 +1,27 @@
+#include "unwind/output/sample_printer.h"
+
+namespace truestack {
+
+CodeLocation UnwoundSample::LocationOf(const Frame& frame) const {
+  const Module* module = frame.module;
+  const uint64_t address = frame.address - (frame.is_return_address ? 1 : 0);
+  if (module == nullptr) {
+    const bool in_kernel = sample.cpu_mode == perf::kMiscKernel &&
+                           (frame.method == Method::kKernel || &frame == stack.frames.data());
+    if (in_kernel) return {.position = address, .kind = CodeLocation::kKernel};
+    if (perf::IsGuest(sample.cpu_mode)) return {.position = address};
+    // A recording may lack the MMAP of generated code.
+    return {nullptr, address, record.pid, record.pid, CodeLocation::kGenerated};
+  }
+  if (module->identity().in_kernel)
+    return {.module = module, .position = address, .kind = CodeLocation::kKernel};
+  if (module->names_file())
+    return {.module = module,
+            .position = frame.instruction_offset(),
+            .kind = frame.has_address() ? CodeLocation::kFile : CodeLocation::kWholeFunction};
+  const Mapping* mapping = task.user.Find(frame.address);
+  return {module, address, record.pid, mapping == nullptr ? record.pid : mapping->mapped_by,
+          CodeLocation::kGenerated};
+}
+
+}  // namespace truestack

@@ -1,0 +1,33 @@
+// Collects text and writes it in large blocks.
+#pragma once
+
+#include <cstdio>
+#include <string>
+
+#include "absl/status/status.h"
+
+namespace truestack {
+
+// A failed write is a status that names the cause; a closed pipe is kCancelled.
+class TextOutput {
+ public:
+  explicit TextOutput(std::FILE* file) : file_(file) {}
+
+  std::string& text() { return text_; }
+
+  absl::Status FlushIfFull() { return text_.size() < kBlockSize ? absl::OkStatus() : Flush(); }
+  absl::Status Flush();
+
+ private:
+  static constexpr size_t kBlockSize = 64 << 10;
+
+  std::FILE* file_;
+  std::string text_;
+};
+
+// Whoever closed the pipe has read all they want, which is no failure.
+inline absl::Status IgnoreClosedPipe(const absl::Status& status) {
+  return absl::IsCancelled(status) ? absl::OkStatus() : status;
+}
+
+}  // namespace truestack

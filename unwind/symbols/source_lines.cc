@@ -1,0 +1,142 @@
+#include "unwind/symbols/source_lines.h"
+
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+
+#include <map>
+
+#include "unwind/symbols/demangle.h"
+#include "unwind/symbols/range_index.h"
+
+namespace truestack {
+namespace {
+
+using DieIndex = RangeIndex<Dwarf_Die>;
+using DwarfHandle = std::unique_ptr<Dwarf, int (*)(Dwarf*)>;
+
+// Damaged DWARF can nest without end.
+constexpr int kMaxDepth = 256;
+
+DwarfHandle OpenDwarf(const ElfFile* file) {
+  return {file == nullptr ? nullptr : dwarf_begin_elf(file->handle(), DWARF_C_READ, nullptr),
+          dwarf_end};
+}
+
+void AddRanges(Dwarf_Die& die, std::vector<DieIndex::Range>& ranges) {
+  Dwarf_Addr base = 0;
+  Dwarf_Addr start = 0;
+  Dwarf_Addr end = 0;
+  for (ptrdiff_t next = 0; (next = dwarf_ranges(&die, next, &base, &start, &end)) > 0;) {
+    // Linkers move the ranges of discarded code to 0.
+    if (start != 0 && start < end) ranges.push_back({start, end, die});
+  }
+}
+
+// A function's entry may be inside a namespace, a class or, for a lambda, another function.
+void AddFunctions(Dwarf_Die& parent, int depth, std::vector<DieIndex::Range>& ranges) {
+  Dwarf_Die die;
+  if (depth > kMaxDepth || dwarf_child(&parent, &die) != 0) return;
+  do {
+    const int tag = dwarf_tag(&die);
+    if (tag == DW_TAG_subprogram) AddRanges(die, ranges);
+    if (tag != DW_TAG_inlined_subroutine && tag != DW_TAG_enumeration_type)
+      AddFunctions(die, depth + 1, ranges);
+  } while (dwarf_siblingof(&die, &die) == 0);
+}
+
+// Outermost first.
+std::vector<Dwarf_Die> InlinedCallsAt(Dwarf_Die die, uint64_t address) {
+  std::vector<Dwarf_Die> calls;
+  for (bool more = dwarf_child(&die, &die) == 0; more;) {
+    const int tag = dwarf_tag(&die);
+    const bool holds = (tag == DW_TAG_inlined_subroutine || tag == DW_TAG_lexical_block) &&
+                       dwarf_haspc(&die, address) > 0;
+    if (holds && tag == DW_TAG_inlined_subroutine) calls.push_back(die);
+    more = (holds ? dwarf_child(&die, &die) : dwarf_siblingof(&die, &die)) == 0;
+  }
+  return calls;
+}
+
+std::string FunctionName(Dwarf_Die& die) {
+  Dwarf_Attribute attribute;
+  for (const int kind : {DW_AT_linkage_name, DW_AT_MIPS_linkage_name, DW_AT_name}) {
+    if (const char* name = dwarf_formstring(dwarf_attr_integrate(&die, kind, &attribute)))
+      return Demangle(name);
+  }
+  return "[unknown]";
+}
+
+SourceLine LineAt(Dwarf_Die unit, uint64_t address) {
+  Dwarf_Line* row = dwarf_getsrc_die(&unit, address);
+  const char* file = dwarf_linesrc(row, nullptr, nullptr);
+  int line = 0;
+  if (file == nullptr || dwarf_lineno(row, &line) != 0) return {};
+  return {file, line};
+}
+
+SourceLine CallSite(Dwarf_Die unit, Dwarf_Die& call) {
+  Dwarf_Attribute attribute;
+  Dwarf_Word number = 0;
+  Dwarf_Word line = 0;
+  Dwarf_Files* files = nullptr;
+  if (dwarf_formudata(dwarf_attr(&call, DW_AT_call_file, &attribute), &number) != 0 ||
+      dwarf_formudata(dwarf_attr(&call, DW_AT_call_line, &attribute), &line) != 0 ||
+      dwarf_getsrcfiles(&unit, &files, nullptr) != 0) {
+    return {};
+  }
+  const char* file = dwarf_filesrc(files, number, nullptr, nullptr);
+  return file == nullptr ? SourceLine{} : SourceLine{file, static_cast<int>(line)};
+}
+
+}  // namespace
+
+struct SourceLines::Index {
+  const DieIndex& FunctionsOf(Dwarf_Die unit) {
+    const auto [entry, is_new] = functions.try_emplace(unit.cu);
+    if (is_new) {
+      std::vector<DieIndex::Range> ranges;
+      AddFunctions(unit, 0, ranges);
+      entry->second = DieIndex(std::move(ranges));
+    }
+    return entry->second;
+  }
+
+  DwarfHandle shared;
+  DwarfHandle dwarf;
+  DieIndex units;
+  std::map<Dwarf_CU*, DieIndex> functions;
+};
+
+SourceLines::SourceLines(const Module& module)
+    : index_(new Index{OpenDwarf(module.shared_debug_file()), OpenDwarf(module.dwarf_file())}) {
+  Dwarf* dwarf = index_->dwarf.get();
+  if (dwarf == nullptr) return;
+  if (index_->shared != nullptr) dwarf_setalt(dwarf, index_->shared.get());
+  // libdw's own lookup needs .debug_aranges, which clang does not write.
+  std::vector<DieIndex::Range> ranges;
+  Dwarf_Die die;
+  for (Dwarf_CU* unit = nullptr;
+       dwarf_get_units(dwarf, unit, &unit, nullptr, nullptr, &die, nullptr) == 0;)
+    AddRanges(die, ranges);
+  index_->units = DieIndex(std::move(ranges));
+}
+
+SourceLines::~SourceLines() = default;
+
+SourcePlace SourceLines::Find(uint64_t address, Wanted wanted) {
+  SourcePlace place;
+  const DieIndex::Range* unit = index_->units.Find(address);
+  if (unit == nullptr) return place;
+  if (wanted.lines) place.source = LineAt(unit->value, address);
+  const DieIndex::Range* function =
+      wanted.inlined ? index_->FunctionsOf(unit->value).Find(address) : nullptr;
+  if (function == nullptr) return place;
+  std::vector<Dwarf_Die> calls = InlinedCallsAt(function->value, address);
+  for (auto call = calls.rbegin(); call != calls.rend(); ++call) {
+    place.inlined.push_back({FunctionName(*call), place.source});
+    if (wanted.lines) place.source = CallSite(unit->value, *call);
+  }
+  return place;
+}
+
+}  // namespace truestack

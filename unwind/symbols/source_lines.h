@@ -1,0 +1,47 @@
+// Source lines and inlined functions, from DWARF. The adapter over libdw.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "unwind/process/module.h"
+
+namespace truestack {
+
+struct SourceLine {
+  std::string_view file;  // Empty if unknown.
+  int line = 0;
+};
+
+struct InlinedCall {
+  std::string function;  // Demangled.
+  SourceLine source;     // Within that function.
+};
+
+struct SourcePlace {
+  std::vector<InlinedCall> inlined;  // Innermost first.
+  SourceLine source;                 // In the function that they were inlined into.
+};
+
+// Each compilation unit is indexed when an address first falls in it.
+class SourceLines {
+ public:
+  explicit SourceLines(const Module& module);
+  SourceLines(const SourceLines&) = delete;
+  SourceLines& operator=(const SourceLines&) = delete;
+  ~SourceLines();
+
+  struct Wanted {
+    bool inlined = true;
+    bool lines = true;
+  };
+  // Without `inlined`, the line is the innermost one.
+  SourcePlace Find(uint64_t address, Wanted wanted);
+
+ private:
+  struct Index;
+  std::unique_ptr<Index> index_;
+};
+
+}  // namespace truestack

@@ -1,0 +1,93 @@
+#include "unwind/symbols/symbol_lists.h"
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
+
+namespace truestack {
+namespace {
+
+// kallsyms gives no sizes. Without a bound, the last function would name all that lies beyond it.
+constexpr uint64_t kLargestKernelFunction = 128 << 10;
+
+// Both kinds of line are a hex number, a word, and the rest.
+struct Line {
+  uint64_t address = 0;
+  absl::string_view word;
+  std::string_view rest;
+};
+
+template <typename Handler>
+void ForEachLine(const std::string& text, Handler handle) {
+  for (absl::string_view rest : absl::StrSplit(text, '\n')) {
+    const auto take_word = [&rest] {
+      const absl::string_view word = rest.substr(0, rest.find(' '));
+      rest = absl::StripAsciiWhitespace(rest.substr(word.size()));
+      return word;
+    };
+    Line line;
+    if (!absl::SimpleHexAtoi(take_word(), &line.address)) continue;
+    line.word = take_word();
+    line.rest = {rest.data(), rest.size()};
+    if (line.address != 0 && !rest.empty()) handle(line);
+  }
+}
+
+}  // namespace
+
+Kallsyms::Kallsyms(std::string text) : text_(std::move(text)) {
+  std::vector<RangeIndex<std::string_view>::Range> ranges;
+  ForEachLine(text_, [&](const Line& line) {
+    if (line.rest.starts_with('$')) return;  // Arm's mapping symbols.
+    // Data names nothing, but it ends the function before it.
+    const bool is_code = line.word.find_first_of("tTwW") == 0;
+    const uint64_t size = is_code ? std::min(kLargestKernelFunction, ~line.address) : 0;
+    if (!is_code && !ranges.empty() && ranges.back().start == line.address) return;
+    ranges.push_back(
+        {line.address, line.address + size, line.rest.substr(0, line.rest.find('\t'))});
+  });
+  empty_ = ranges.empty();
+  functions_ = RangeIndex<std::string_view>(std::move(ranges));
+}
+
+std::optional<uint64_t> Kallsyms::AddressOf(const std::string& symbol) const {
+  const size_t at = text_.find(' ' + symbol + '\n');
+  if (at == std::string::npos) return std::nullopt;
+  const size_t start = text_.rfind('\n', at) + 1;
+  std::optional<uint64_t> address;
+  ForEachLine(text_.substr(start, at - start + 1) + symbol,
+              [&](const Line& line) { address = line.address; });
+  return address;
+}
+
+std::optional<FrameName> Kallsyms::Find(uint64_t address) const {
+  const auto* function = functions_.Find(address);
+  if (function == nullptr) return std::nullopt;
+  return FrameName{function->value, address - function->start};
+}
+
+JitMap::JitMap(std::string text) : text_(std::move(text)) {
+  ForEachLine(text_, [&](const Line& line) {
+    uint64_t size = 0;
+    if (absl::SimpleHexAtoi(line.word, &size) && line.address + size > line.address)
+      Add(line.address, line.address + size, line.rest);
+  });
+}
+
+void JitMap::Add(uint64_t start, uint64_t end, std::string_view name) {
+  for (auto next = by_end_.upper_bound(start); next != by_end_.end() && next->second.start < end;) {
+    const auto [old_end, old] = *next;
+    next = by_end_.erase(next);
+    if (old.start < start) by_end_[start] = old;
+    if (old_end > end) by_end_[old_end] = {end, old.entry, old.name};
+  }
+  by_end_[end] = {start, start, name};
+}
+
+std::optional<FrameName> JitMap::Find(uint64_t address) const {
+  const auto found = by_end_.upper_bound(address);
+  if (found == by_end_.end() || found->second.start > address) return std::nullopt;
+  return FrameName{found->second.name, address - found->second.entry};
+}
+
+}  // namespace truestack

@@ -1,0 +1,100 @@
+#include "unwind/symbols/symbolizer.h"
+
+#include <sys/utsname.h>
+
+#include "unwind/elf/regular_file.h"
+#include "unwind/symbols/demangle.h"
+
+namespace truestack {
+namespace {
+
+constexpr size_t kMaxJitMaps = 256;
+
+bool IsThisMachine(const std::string& hostname) {
+  utsname names = {};
+  return uname(&names) == 0 && hostname == names.nodename;
+}
+
+void SetName(const FrameName& name, Symbolized& result) {
+  result.symbol = Demangle(name.symbol);
+  result.offset = name.offset;
+}
+
+}  // namespace
+
+Symbolizer::Symbolizer(const SymbolOptions& options, const perf::Header& header,
+                       const FileSearch& search, const TaskTable& tasks, Warn warn)
+    : wanted_(options.wanted),
+      header_(header),
+      search_(search),
+      kernel_(options.kernel, search, tasks, std::move(warn)) {}
+
+Symbolized Symbolizer::Describe(const CodeLocation& location) {
+  Symbolized result;
+  if (location.module != nullptr) result.module = location.module->path();
+  if (location.kind == CodeLocation::kKernel) {
+    DescribeKernel(location, result);
+  } else if (location.kind == CodeLocation::kGenerated) {
+    DescribeGenerated(location, result);
+  } else if (location.module != nullptr && location.module->file() != nullptr) {
+    if (const auto address = location.module->file()->AddressOfOffset(location.position))
+      DescribeLinked(*location.module, *address, result);
+    if (location.kind == CodeLocation::kWholeFunction) result.place = {};
+  }
+  return result;
+}
+
+void Symbolizer::DescribeLinked(const Module& module, uint64_t address, Symbolized& result) {
+  result.unverified = module.found().status == FoundFile::kUnverified;
+  if (const FunctionSymbol* function = module.symbols().Find(address)) {
+    SetName({function->name, address - function->start}, result);
+  } else {
+    const auto [stubs, is_new] = stubs_.try_emplace(&module);
+    if (is_new) stubs->second = FindPltStubs(module);
+    if (const auto* stub = stubs->second.Find(address)) {
+      result.symbol = stub->value;
+      result.offset = address - stub->start;
+      return;
+    }
+  }
+  if (wanted_.inlined || wanted_.lines)
+    result.place = sources_.try_emplace(&module, module).first->second.Find(address, wanted_);
+}
+
+void Symbolizer::DescribeKernel(const CodeLocation& location, Symbolized& result) {
+  if (const auto linked = kernel_.FindInVmlinux(location.module, location.position)) {
+    DescribeLinked(*linked->vmlinux, linked->address, result);
+  } else if (const auto name = kernel_.FindInKallsyms(location.module, location.position)) {
+    SetName(*name, result);
+  }
+  if (result.module.empty() && !result.symbol.empty()) result.module = kKernelPath;
+}
+
+void Symbolizer::DescribeGenerated(const CodeLocation& location, Symbolized& result) {
+  for (const int32_t pid : {location.pid, location.mapped_by}) {
+    const std::string path = "/tmp/perf-" + std::to_string(pid) + ".map";
+    const JitMap* map = JitMapAt(path);
+    if (const auto name = map == nullptr ? std::nullopt : map->Find(location.position)) {
+      SetName(*name, result);
+      result.module = path;
+      return;
+    }
+  }
+}
+
+const JitMap* Symbolizer::JitMapAt(const std::string& path) {
+  if (const auto known = jit_maps_.find(path); known != jit_maps_.end()) return known->second.get();
+  if (jit_maps_.size() == kMaxJitMaps) jit_maps_.clear();
+  Paths candidates = search_.Rooted(path);
+  if (IsThisMachine(header_.hostname)) candidates.push_back(path);
+  std::unique_ptr<JitMap>& map = jit_maps_[path];
+  for (const std::string& candidate : candidates) {
+    if (auto text = ReadWholeFile(candidate); text.ok()) {
+      map = std::make_unique<JitMap>(*std::move(text));
+      break;
+    }
+  }
+  return map.get();
+}
+
+}  // namespace truestack

@@ -1,0 +1,68 @@
+// Says what is at a code address: its function, inlined calls and source line.
+#pragma once
+
+#include "absl/container/node_hash_map.h"
+#include "unwind/symbols/kernel_symbols.h"
+#include "unwind/symbols/plt_names.h"
+#include "unwind/symbols/source_lines.h"
+
+namespace truestack {
+
+// An instruction, in the terms that decide its name, so that it can key a cache.
+struct CodeLocation {
+  enum Kind : uint8_t {
+    kFile,
+    kWholeFunction,  // In a file, at no known instruction, so with no line or inlined calls.
+    kKernel,
+    kGenerated,
+    kNowhere,
+  };
+
+  const Module* module = nullptr;
+  uint64_t position = 0;  // An offset in a file, and otherwise a virtual address.
+  // For kGenerated, the processes whose perf-PID.map may name it.
+  int32_t pid = 0;
+  int32_t mapped_by = 0;
+  Kind kind = kNowhere;
+
+  bool operator==(const CodeLocation&) const = default;
+};
+
+struct Symbolized {
+  std::string symbol;   // Demangled. Empty if unknown.
+  uint64_t offset = 0;  // From the symbol's start.
+  std::string module;   // Empty if unknown.
+  bool unverified = false;
+  SourcePlace place;
+};
+
+struct SymbolOptions {
+  KernelFiles kernel;
+  SourceLines::Wanted wanted;
+};
+
+// Slow next to unwinding, so callers keep its answers.
+class Symbolizer {
+ public:
+  // `header`, `search` and `tasks` outlive it.
+  Symbolizer(const SymbolOptions& options, const perf::Header& header, const FileSearch& search,
+             const TaskTable& tasks, Warn warn);
+
+  Symbolized Describe(const CodeLocation& location);
+
+ private:
+  void DescribeLinked(const Module& module, uint64_t address, Symbolized& result);
+  void DescribeKernel(const CodeLocation& location, Symbolized& result);
+  void DescribeGenerated(const CodeLocation& location, Symbolized& result);
+  const JitMap* JitMapAt(const std::string& path);
+
+  SourceLines::Wanted wanted_;
+  const perf::Header& header_;
+  const FileSearch& search_;
+  KernelSymbols kernel_;
+  absl::node_hash_map<const Module*, SourceLines> sources_;
+  absl::node_hash_map<const Module*, PltStubs> stubs_;
+  std::map<std::string, std::unique_ptr<JitMap>> jit_maps_;  // Null where there is none.
+};
+
+}  // namespace truestack
