@@ -1,13 +1,14 @@
-// Shows that the reader's memory is flat, by sending it 5 GB through a pipe.
+// Shows that the memory of `truestack script` is flat, by sending it 5 GB through a pipe.
 #include <benchmark/benchmark.h>
 #include <malloc.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <filesystem>
 #include <fstream>
 
-#include "tools/libraries/status_macros.h"
-#include "unwind/perf_data/reader.h"
+#include "unwind/output/script.h"
+#include "unwind/perf_data/record_encoder.h"
 #include "unwind/perf_data/test_recording.h"
 
 namespace truestack::perf {
@@ -16,52 +17,83 @@ namespace {
 constexpr uint64_t kTotalBytes = 5'000'000'000;
 constexpr uint64_t kCpus = 8;
 constexpr uint64_t kBytesPerCpu = 256 << 10;  // perf wakes up when a buffer is half full.
+constexpr uint64_t kSamplesPerProcess = 32;
+constexpr uint64_t kLoadAddress = 0x7f0000000000;
 
-// Rounds as perf writes them: one CPU's samples after another's, all from the same span of time.
+// Rounds as perf writes them: one CPU's records after another's, all from the same span of time.
+// Each process forks, execs this benchmark's own binary, is sampled all over its code, and exits.
 class Traffic {
  public:
-  Traffic(size_t stack_size, bool ends_rounds) {
-    const TestEvent event = {.fields = kSampleIp | kSampleTid | kSampleTime | kSampleStackUser};
-    TestRecording recording({.pipe = true}, {event});
-    const TestSample sample = {.stack = std::string(stack_size, 's')};
-    recording.AddSample(sample);
-    sample_size_ = recording.Data().size();
-    per_cpu_ = kBytesPerCpu / sample_size_;
-    for (uint64_t i = 1; i < kCpus * per_cpu_; ++i) recording.AddSample(sample);
-    if (ends_rounds) recording.EndRound();
-    start_ = recording.Start();
-    round_ = recording.Data();
+  Traffic(size_t stack_size, bool ends_rounds)
+      : stack_(stack_size, '\0'), ends_rounds_(ends_rounds) {
+    const Architecture& arch = *program_->arch();
+    event_.user_registers =
+        Bit(arch.DwarfRegister(arch.sp).perf) | Bit(arch.DwarfRegister(arch.pc).perf);
+    event_.user_stack_size = stack_size;
   }
 
-  bool Send(int fd) {
-    if (!Write(fd, start_)) return false;
-    for (uint64_t round = 0; round * round_.size() < kTotalBytes; ++round) {
-      for (uint64_t i = 0; i < kCpus * per_cpu_; ++i) {
-        const uint64_t time = (round * per_cpu_ + i % per_cpu_) * kCpus + i / per_cpu_;
-        const uint64_t stored = InByteOrder(time, std::endian::little);
-        std::memcpy(&round_[i * sample_size_ + kTimeOffset], &stored, sizeof(stored));
+  uint64_t samples() const { return Rounds() * kCpus * ProcessesPerCpu() * kSamplesPerProcess; }
+
+  bool Send(std::FILE* out) {
+    out_ = out;
+    std::string buffer(64 << 10, 0);
+    std::setvbuf(out, buffer.data(), _IOFBF, buffer.size());
+    const TestEvent event = {.fields = event_.sample_fields,
+                             .user_registers = event_.user_registers};
+    Write(AsBytes(TestRecording({.pipe = true}, {event}).Start()));
+    for (uint64_t round = 0; round < Rounds(); ++round) {
+      for (uint64_t cpu = 0; cpu < kCpus; ++cpu) {
+        time_ = (round << 20) + cpu;
+        for (uint64_t i = 0; i < ProcessesPerCpu(); ++i) SendProcess();
       }
-      if (!Write(fd, round_)) return false;
+      if (ends_rounds_) SendRecord({});
     }
-    return true;
+    return std::fclose(out) == 0;
   }
 
  private:
-  static constexpr size_t kTimeOffset = 24;  // After the header, the IP and the task.
-
-  static bool Write(int fd, std::string_view bytes) {
-    while (!bytes.empty()) {
-      const ssize_t written = write(fd, bytes.data(), bytes.size());
-      if (written < 0) return false;
-      bytes.remove_prefix(written);
-    }
-    return true;
+  uint64_t SampleBytesPerProcess() const { return kSamplesPerProcess * (72 + stack_.size()); }
+  uint64_t ProcessesPerCpu() const { return kBytesPerCpu / SampleBytesPerProcess() + 1; }
+  uint64_t Rounds() const {
+    return kTotalBytes / (kCpus * ProcessesPerCpu() * SampleBytesPerProcess()) + 1;
   }
 
-  std::string start_;
-  std::string round_;
-  uint64_t sample_size_;
-  uint64_t per_cpu_;
+  void SendProcess() {
+    ++pid_;
+    SendRecord(Fork{1, 1});
+    SendRecord(Comm{"child", true});
+    SendRecord(
+        Mmap{.start = kLoadAddress, .size = program_->image().size(), .path = program_->path()});
+    for (uint64_t i = 0; i < kSamplesPerProcess; ++i) {
+      const uint64_t ip = kLoadAddress + functions_[sent_++ % functions_.size()].start;
+      const uint64_t registers[] = {kLoadAddress * 2, ip};
+      SendRecord(Sample{.ip = ip,
+                        .register_abi = kAbi64,
+                        .registers = Words(registers),
+                        .stack = AsBytes(stack_)});
+    }
+    SendRecord(Exit{});
+  }
+
+  void SendRecord(const decltype(Record::body)& body) {
+    EncodeRecord(event_, {pid_, pid_, time_ += kCpus, body}, record_);
+    Write(record_.bytes());
+  }
+
+  void Write(Bytes bytes) { std::fwrite(bytes.data(), 1, bytes.size(), out_); }
+
+  std::unique_ptr<ElfFile> program_ =
+      ElfFile::Open(std::filesystem::canonical("/proc/self/exe")).value();
+  std::vector<FunctionSymbol> functions_ = SymbolTable(*program_).functions();
+  Event event_ = {.sample_fields =
+                      kSampleIp | kSampleTid | kSampleTime | kSampleRegsUser | kSampleStackUser};
+  std::string stack_;
+  bool ends_rounds_;
+  std::FILE* out_ = nullptr;
+  ByteWriter record_;
+  int32_t pid_ = 1;
+  uint64_t time_ = 0;
+  uint64_t sent_ = 0;
 };
 
 void ResetPeakMemory() {
@@ -78,36 +110,50 @@ double PeakMemoryInMib() {
   return kib / 1024;
 }
 
-// The times count up from 0, so each sample shows that none is missing or out of order.
-absl::StatusOr<uint64_t> Receive(int fd) {
-  ASSIGN_OR_RETURN(const auto reader,
-                   Reader::Open("/dev/fd/" + std::to_string(fd), [](const std::string&) {}));
+// An empty line ends each sample.
+ssize_t CountSamples(void* count, const char* data, size_t size) {
+  const std::string_view text(data, size);
+  for (size_t at = 0; (at = text.find("\n\n", at)) != std::string_view::npos; ++at)
+    ++*static_cast<uint64_t*>(count);
+  return static_cast<ssize_t>(size);
+}
+
+absl::Status Receive(int fd, uint64_t expected_samples) {
   uint64_t samples = 0;
-  RETURN_IF_ERROR(reader->ReadRecords([&](const Record& record) {
-    return record.time == samples++ ? absl::OkStatus() : absl::InternalError("out of order");
-  }));
-  if (reader->progress().consumed < kTotalBytes) return absl::InternalError("too few bytes");
-  return reader->progress().consumed;
+  std::FILE* out = fopencookie(&samples, "w", {.write = CountSamples});
+  std::setbuf(out, nullptr);  // So that no sample is split between two calls.
+  absl::Status status;
+  status.Update(
+      RunScript({.input = "/dev/fd/" + std::to_string(fd)}, out, [&](const std::string& warning) {
+        // A pipe lists no build IDs. Any other warning, such as of samples out of order, is a
+        // failure.
+        if (!warning.starts_with("unverified")) status.Update(absl::InternalError(warning));
+      }));
+  std::fclose(out);
+  if (samples != expected_samples) status.Update(absl::InternalError("samples are missing"));
+  return status;
 }
 
 void PipeMemory(benchmark::State& state) {
   int ends[2];
   if (pipe(ends) != 0) return state.SkipWithError("no pipe");
+  Traffic traffic(state.range(0), state.range(1) != 0);
   // The sender is another process, so that its memory does not count.
   const pid_t sender = fork();
   if (sender < 0) return state.SkipWithError("no process");
   if (sender == 0) {
     close(ends[0]);
-    _exit(Traffic(state.range(0), state.range(1) != 0).Send(ends[1]) ? 0 : 1);
+    _exit(traffic.Send(fdopen(ends[1], "w")) ? 0 : 1);
   }
   close(ends[1]);
   ResetPeakMemory();
-  absl::StatusOr<uint64_t> received;
-  while (state.KeepRunning()) received = Receive(ends[0]);
+  absl::Status received;
+  while (state.KeepRunning()) received = Receive(ends[0], traffic.samples());
   close(ends[0]);
   waitpid(sender, nullptr, 0);
-  if (!received.ok()) return state.SkipWithError(received.status().ToString().c_str());
-  state.SetBytesProcessed(static_cast<int64_t>(*received));
+  if (!received.ok()) return state.SkipWithError(received.ToString().c_str());
+  state.SetBytesProcessed(kTotalBytes);
+  state.counters["processes"] = static_cast<double>(traffic.samples()) / kSamplesPerProcess;
   state.counters["peak_rss_mib"] = PeakMemoryInMib();
 }
 
