@@ -167,6 +167,17 @@ TEST(Architecture, IsPerProcess) {
               AllOf(HasSubstr(R"("i686": 2)"), HasSubstr(R"("x86_64": 1)")));
 }
 
+TEST(Architecture, WithNoFileGoesByWhereTheLastWasMapped) {
+  FakeRecording recording("aarch64");
+  recording.Map(1, kBase, "/absent/program");
+  recording.Map(1, kBase << 8, "/absent/ld.so");
+  recording.Sample(1, kBase);
+  recording.Map(1, kBase, "/absent/program32");
+  recording.Sample(1, kBase);
+  EXPECT_THAT(PrintInfo(recording.Write(), InfoFormat::kJson).text,
+              AllOf(HasSubstr(R"("aarch64": 1)"), HasSubstr(R"("armv7": 1)")));
+}
+
 class Kernel : public testing::Test {
  protected:
   static constexpr uint64_t kText = 0xffffffff81000000;

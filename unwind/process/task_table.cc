@@ -62,8 +62,9 @@ void TaskTable::Map(const perf::Record& record, const perf::Mmap& mmap) {
   if (!mmap.executable) return image.space.Unmap(mmap.start, end);
   const Module& module = modules_.Get(mmap);
   image.space.Map({mmap.start, end, mmap.file_offset, &module, record.pid});
-  if (image.program == nullptr && module.names_file()) image.program = &module;
-  image.has_high_mapping |= mmap.start > UINT32_MAX;
+  if (!module.names_file()) return;
+  if (image.program == nullptr) image.program = &module;
+  image.last_file_is_high = mmap.start > UINT32_MAX;
 }
 
 void TaskTable::Rename(const perf::Record& record, const perf::Comm& comm) {
@@ -125,9 +126,10 @@ const Architecture* TaskTable::ArchitectureOf(const Image& image,
   if (file == nullptr && kernel_arch_ == nullptr && image.program != nullptr)
     file = image.program->file();
   if (file != nullptr) return has_abi ? WithWordSize(file->arch(), abi_word_size) : file->arch();
-  // With no file to ask: a 64-bit process has at least its vDSO above 4 GiB.
+  // With no file to ask: only the program itself, which comes first, lies low in a 64-bit process.
+  // The last file is the one to go by because an old kernel does not say when exec drops the rest.
   if (image.program == nullptr) return kernel_arch_;
-  return WithWordSize(kernel_arch_, image.has_high_mapping ? 8 : 4);
+  return WithWordSize(kernel_arch_, image.last_file_is_high ? 8 : 4);
 }
 
 Task TaskTable::Find(const perf::Record& record) {

@@ -54,7 +54,7 @@ class TaskTable {
   struct Image {
     AddressSpace space;
     const Module* program = nullptr;  // The first file mapped.
-    bool has_high_mapping = false;    // Above 4 GiB.
+    bool last_file_is_high = false;   // Above 4 GiB.
   };
 
   struct Process {
