@@ -91,11 +91,18 @@ SourceLine CallSite(Dwarf_Die unit, Dwarf_Die& call) {
 }  // namespace
 
 struct SourceLines::Index {
+  explicit Index(const Module& module)
+      : shared(OpenDwarf(module.shared_debug_file())), dwarf(OpenDwarf(module.dwarf_file())) {}
+
   const DieIndex& FunctionsOf(Dwarf_Die unit) {
     const auto [entry, is_new] = functions.try_emplace(unit.cu);
     if (is_new) {
       std::vector<DieIndex::Range> ranges;
-      AddFunctions(unit, 0, ranges);
+      // With -gsplit-dwarf the entries are in a .dwo file, which libdw finds and checks.
+      Dwarf_Die split = {};
+      uint8_t type = 0;
+      dwarf_cu_info(unit.cu, nullptr, &type, nullptr, &split, nullptr, nullptr, nullptr);
+      AddFunctions(type == DW_UT_skeleton && split.addr != nullptr ? split : unit, 0, ranges);
       entry->second = DieIndex(std::move(ranges));
     }
     return entry->second;
@@ -107,8 +114,7 @@ struct SourceLines::Index {
   std::map<Dwarf_CU*, DieIndex> functions;
 };
 
-SourceLines::SourceLines(const Module& module)
-    : index_(new Index{OpenDwarf(module.shared_debug_file()), OpenDwarf(module.dwarf_file())}) {
+SourceLines::SourceLines(const Module& module) : index_(std::make_unique<Index>(module)) {
   Dwarf* dwarf = index_->dwarf.get();
   if (dwarf == nullptr) return;
   if (index_->shared != nullptr) dwarf_setalt(dwarf, index_->shared.get());
