@@ -15,7 +15,7 @@ Rule RuleAtEntry(const Architecture& arch) {
 
 // Combines what the ARM and the Thumb reading of the same bytes give.
 Rule Agree(const Rule& a, const Rule& b) {
-  if (a.stop == Stop::kNoRule || b.stop == Stop::kAmbiguousCode) return b;
+  if (a.stop == Stop::kNoRule || (b.stop && b.stop != Stop::kNoRule)) return b;
   if (a.stop || b.stop) return a;
   const bool same = a.cfa_register == b.cfa_register && a.cfa_offset == b.cfa_offset &&
                     a.return_address == b.return_address;

@@ -172,7 +172,10 @@ class Interpreter {
   bool DescribesJumpBuffer(const Rule& rule) const {
     if (rule.is_signal_frame || rule.cfa_is_expression || rule.cfa_register == arch_.sp)
       return false;
-    const auto above_cfa = [](const Location& location) {
+    const Location* sp = rule.Find(arch_.sp);
+if (sp != nullptr && sp->kind == Location::kInRegister && rule.return_address.kind == Location::kInRegister &&
+  rule.return_address.operand != arch_.lr) return true;
+const auto above_cfa = [](const Location& location) {
       return location.is_slot() && location.operand >= 0;
     };
     return !(arch_.callee_saved & Bit(rule.cfa_register)) &&

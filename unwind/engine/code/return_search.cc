@@ -139,6 +139,11 @@ class Search {
         .cfa_offset = cfa.offset,
         .return_address = Locate(return_address, arch_.has_lr() ? arch_.lr : arch_.pc, cfa)};
     if (rule.return_address.kind == Location::kUndefined) return;
+// An epilogue gets SP from a frame pointer. From anywhere else, it is longjmp that is returning.
+if (!rule.return_address.is_slot() && cfa.base != arch_.sp && !(arch_.callee_saved & Bit(cfa.base))) {
+found_ = Rule::Stopping(Stop::kSwitchingStacks);
+return;
+}
     for (int reg = 0; reg < kMaxRegisters; ++reg) {
       if ((arch_.callee_saved & Bit(reg)) && state[reg] != Value::Initial(reg))
         rule.saved.push_back(Locate(state[reg], reg, cfa));

@@ -1,0 +1,97 @@
+#include "generators/kernel_model/sampler.h"
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include "generators/kernel_model/capture.h"
+#include "unwind/arch/byte_writer.h"
+
+namespace truestack {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+constexpr uint64_t kStack = 0x1000;
+constexpr uint64_t kPc = 0x77;
+
+// SP is kStack, and a register other than SP and the frame pointer holds 100 plus its GDB number.
+class FakeMachine final : public Machine {
+ public:
+  FakeMachine(const Architecture& arch, uint64_t fp, const std::vector<uint64_t>& stack) : Machine(arch), fp_(fp) {
+    for (const uint64_t word : stack) memory_.Word(arch.word_size, word);
+  }
+
+  uint64_t ReadRegister(int number) const override {
+    if (number == arch().DwarfRegister(arch().sp).gdb) return kStack;
+    return number == arch().DwarfRegister(arch().fp).gdb ? fp_ : 100 + number;
+  }
+
+  Bytes Memory(uint64_t address, uint64_t size) const override {
+    ByteReader at = ByteReader(memory_.bytes()).At(address - kStack);
+    return at.Take(std::min<uint64_t>(size, at.remaining()));
+  }
+
+ private:
+  uint64_t fp_;
+  ByteWriter memory_;
+};
+
+// The callchain and the registers.
+std::pair<std::vector<uint64_t>, std::vector<uint64_t>> Sample(const FakeMachine& machine, const CaptureFlags& flags) {
+  const Target& target = TargetOf(machine.arch());
+  const Target& kernel = KernelOf(target, flags.as_64_bit_kernel);
+  const perf::Event event = EventOfCapture(flags, kernel).value();
+  Sampler sampler(target, kernel, event);
+  const perf::Sample sample = sampler.Take(machine, kPc);
+  const auto copy = [](const perf::Words& words) {
+    std::vector<uint64_t> values(words.size());
+    for (size_t i = 0; i < words.size(); ++i) values[i] = words[i];
+    return values;
+  };
+  return {copy(sample.callchain), copy(sample.registers)};
+}
+
+std::vector<uint64_t> Chain(const FakeMachine& machine) { return Sample(machine, {.call_graph = "fp"}).first; }
+
+TEST(Sampler, Aarch64StripsSignaturesAndStopsWhereTheChainDoesNotRise) {
+  const FakeMachine machine(Aarch64(), kStack, {kStack + 16, 0x007f00000000000a, kStack, 0xb});
+  EXPECT_THAT(Chain(machine), ElementsAre(perf::kContextUser, kPc, 0xa, 0xb));
+}
+
+TEST(Sampler, X86FollowsALoopToTheDepthLimit) {
+  EXPECT_EQ(Chain(FakeMachine(X86_64(), kStack, {kStack, 0xa})).size(), 1 + 127);
+}
+
+TEST(Sampler, Armv7ReadsApcsRecordsAndKeepsTheThumbBit) {
+  const FakeMachine machine(Armv7(), kStack + 12, {kStack + 28, 0, 0xb, 0, 0, 0, 0xc, 0});
+  EXPECT_THAT(Chain(machine), ElementsAre(perf::kContextUser, kPc, 0xb, 0xc));
+}
+
+TEST(Sampler, Arm64GivesA32BitTasksLrInItsOwnSlotToo) {
+  const CaptureFlags flags = {.call_graph = "fp", .user_registers = "x14,x20,pc", .as_64_bit_kernel = true};
+  EXPECT_THAT(Sample(FakeMachine(Armv7(), 0, {}), flags).second, ElementsAre(114, 0, 114, kPc));
+}
+
+uint64_t Mask(const Architecture& arch, const CaptureFlags& flags) { return EventOfCapture(flags, TargetOf(arch)).value().user_registers; }
+
+TEST(Capture, HasTheMasksThatPerfRecords) {
+  EXPECT_EQ(Mask(Aarch64(), {}), 0x1ffffffff);
+  EXPECT_EQ(Mask(Armv7(), {}), 0xffff);
+  EXPECT_EQ(Mask(X86_64(), {}), 0xff0fff);
+  EXPECT_EQ(Mask(I686(), {}), 0xffff);
+  EXPECT_EQ(Mask(Aarch64(), {.call_graph = "fp"}), 0x40000000);
+  EXPECT_EQ(Mask(Aarch64(), {.call_graph = "fp", .user_registers = "none"}), 0);
+  EXPECT_EQ(Mask(X86_64(), {.user_registers = "BP"}), 0x1c0);
+  EXPECT_EQ(Mask(Armv7(), {.call_graph = "fp", .user_registers = "r11, lr"}), 0x4800);
+}
+
+TEST(Capture, NamesWhatIsWrong) {
+  for (const char* call_graph : {"lbr", "dwarf,0", "dwarf,65529", "dwarf,8k", ""}) {
+    EXPECT_THAT(std::string(EventOfCapture({.call_graph = call_graph}, TargetOf(I686())).status().message()), HasSubstr("--call-graph"));
+  }
+  EXPECT_THAT(std::string(EventOfCapture({.user_registers = "lr"}, TargetOf(I686())).status().message()), HasSubstr("no register 'lr'"));
+}
+
+}  // namespace
+}  // namespace truestack

@@ -1,0 +1,153 @@
+// What the engine must do over whole programs, beyond any one fixture.
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <random>
+
+#include "golden/grade/check.h"
+#include "golden/report/mismatch.h"
+#include "unwind/perf_data/record_decoder.h"
+
+namespace {
+size_t allocations = 0;
+}  // namespace
+
+void* operator new(size_t size) {
+  ++allocations;
+  return std::malloc(size);
+}
+void operator delete(void* memory) noexcept { std::free(memory); }
+void operator delete(void* memory, size_t /*size*/) noexcept { std::free(memory); }
+
+namespace truestack {
+namespace {
+
+using testing::Contains;
+using testing::HasSubstr;
+
+void Unexpected(const std::string& warning) { ADD_FAILURE() << warning; }
+
+class EngineTest : public testing::TestWithParam<const Architecture*> {
+ protected:
+  static RecorderOptions Fixture(const std::string& name, const std::string& variant, const std::string& call_graph) {
+    return {.guest = {.command = {"fixtures/" + name + "." + std::string(GetParam()->name) + "." + variant}},
+            .capture = {.call_graph = call_graph}};
+  }
+
+  // No sample may be wrong or silent.
+  static Score Check(const RecorderOptions& program, GraderOptions options = {}, const Warn& warn = Unexpected) {
+    int shown = 0;
+    options.observe = [&](const GradedSample& sample) {
+      if (IsFailure(sample.verdict) && shown++ < 3) ADD_FAILURE() << DescribeMismatch(sample);
+    };
+    return CheckProgram(program, options, warn).value().score;
+  }
+};
+
+// A run, kept so that its samples can be unwound again.
+class Replay {
+ public:
+  explicit Replay(const RecorderOptions& program)
+      : recorder_(Recorder::Prepare(program).value()), tasks_(recorder_.header(), {}, Unexpected) {
+    const auto keep = [&](const perf::Record& record, const TrueStack* truth) {
+      if (!std::holds_alternative<perf::Exit>(record.body)) tasks_.Apply(record);
+      if (truth != nullptr) bytes_.emplace_back(AsText(record.bytes));
+      return absl::OkStatus();
+    };
+    EXPECT_TRUE(recorder_.Run(keep).ok());
+    const perf::RecordDecoder decoder(recorder_.header());
+    for (const std::string& bytes : bytes_) samples.push_back(decoder.Decode(AsBytes(bytes)).value());
+  }
+
+  void Unwind(Unwinder& unwinder, const perf::Record& record, Stack& stack) {
+    unwinder.Unwind(tasks_.Find(record), std::get<perf::Sample>(record.body), stack);
+  }
+
+  std::string Describe(Unwinder& unwinder, const perf::Record& record) {
+    Stack stack;
+    Unwind(unwinder, record, stack);
+    std::string text(NameOf(stack.stop));
+    for (const Frame& frame : stack.frames) text.append(" ").append(std::to_string(frame.address)).append(NameOf(frame.method));
+    return text;
+  }
+
+  std::vector<perf::Record> samples;
+
+ private:
+  Recorder recorder_;
+  TaskTable tasks_;
+  std::vector<std::string> bytes_;
+};
+
+TEST_P(EngineTest, IsExactThroughTheLoaderAndLibraries) {
+  const Score score = Check(Fixture("leaf", "O2-nofp", "dwarf"));
+  EXPECT_GT(score.samples.graded(), 9000);
+  EXPECT_EQ(score.samples[Verdict::kUngraded], 0);
+  EXPECT_GE(score.samples.exact() * 1000, score.samples.graded() * (GetParam() == &Armv7() ? 970 : 999));
+  EXPECT_GE(score.exact_and_complete * 100, score.samples.exact() * 99);
+}
+
+TEST_P(EngineTest, IsHonestThroughThemWithFramePointers) {
+  EXPECT_GT(Check(Fixture("leaf", "O2-fp", "fp")).samples.exact(), 0);
+}
+
+TEST_P(EngineTest, RefusesAFileOfAnotherBuild) {
+  namespace fs = std::filesystem;
+  RecorderOptions program = Fixture("leaf", "O2-nofp", "dwarf");
+  program.skip_loader = true;
+  const fs::path symfs = testing::TempDir() + std::string(GetParam()->name);
+  const fs::path moved = symfs / "program";
+const fs::path impostor = symfs / moved.relative_path();
+fs::create_directories(impostor.parent_path());
+fs::copy_file(program.guest.command[0], moved);
+fs::copy_file(Fixture("leaf", "O2-fp", "dwarf").guest.command[0], impostor);
+program.guest.command = {moved};
+  std::vector<std::string> warnings;
+  const Score score = Check(program, {.search = {.symfs = {symfs}}}, [&](const std::string& text) { warnings.push_back(text); });
+  EXPECT_THAT(warnings, Contains(HasSubstr("build")));
+  EXPECT_GT(score.samples.incomplete(), 0);
+}
+
+TEST_P(EngineTest, GivesTheSameStacksColdWarmAndInAnyOrder) {
+  for (const char* call_graph : {"dwarf,2048", "fp"}) {
+    RecorderOptions program = Fixture("signed_returns", GetParam() == &Aarch64() ? "O2-fp-pac" : "O2-fp", call_graph);
+    Replay replay(program);
+    std::map<uint64_t, std::string> in_order;
+    Unwinder warm;
+    for (const perf::Record& sample : replay.samples) in_order[sample.time] = replay.Describe(warm, sample);
+
+    std::shuffle(replay.samples.begin(), replay.samples.end(), std::mt19937(1));
+    Unwinder shuffled;
+    for (size_t i = 0; i < replay.samples.size(); ++i) {
+      const perf::Record& sample = replay.samples[i];
+      ASSERT_EQ(replay.Describe(shuffled, sample), in_order[sample.time]);
+      ASSERT_EQ(replay.Describe(warm, sample), in_order[sample.time]);
+      if (i >= 20) continue;
+      Unwinder cold;
+      ASSERT_EQ(replay.Describe(cold, sample), in_order[sample.time]);
+    }
+  }
+}
+
+TEST_P(EngineTest, AllocatesNothingOnceWarm) {
+  RecorderOptions program = Fixture("signals", "O2-nofp", "dwarf");
+  program.skip_loader = true;
+  Replay replay(program);
+  Unwinder unwinder;
+  Stack stack;
+  const auto allocations_in_a_pass = [&] {
+    const size_t before = allocations;
+    for (const perf::Record& sample : replay.samples) replay.Unwind(unwinder, sample, stack);
+    return allocations - before;
+  };
+  EXPECT_GT(allocations_in_a_pass(), 0);
+  EXPECT_EQ(allocations_in_a_pass(), 0);
+}
+
+INSTANTIATE_TEST_SUITE_P(On, EngineTest, testing::ValuesIn(Architectures().begin(), Architectures().end()),
+                         [](const auto& info) { return std::string(info.param->name); });
+
+}  // namespace
+}  // namespace truestack
