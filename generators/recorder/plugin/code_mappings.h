@@ -15,10 +15,13 @@ struct CodeMapping {
   uint64_t end;
   uint64_t file_offset;
   std::string path;
+  bool executable = true;
 
   bool operator==(const CodeMapping&) const = default;
 };
 
-std::vector<CodeMapping> ReadCodeMappings();
+// `with_data` adds the other mappings of the same files. perf records those in dwarf mode, and
+// reads unwind tables through them.
+std::vector<CodeMapping> ReadCodeMappings(bool with_data);
 
 }  // namespace truestack

@@ -74,7 +74,7 @@ void TracedProcess::Send(int32_t tid, perf::Record record, Bytes trailer) {
 }
 
 void TracedProcess::RefreshMappings() {
-  std::vector<CodeMapping> current = ReadCodeMappings();
+  std::vector<CodeMapping> current = ReadCodeMappings(event_.user_stack_size != 0);
   for (const CodeMapping& old : mappings_) {
     // Generated code keeps its sites while its mapping grows and shrinks.
     if (Holds(current, old) || old.path == "//anon") continue;
@@ -86,6 +86,7 @@ void TracedProcess::RefreshMappings() {
     Send(pid_, {.body = perf::Mmap{.start = mapping.start,
                                    .size = mapping.end - mapping.start,
                                    .file_offset = mapping.file_offset,
+                                   .executable = mapping.executable,
                                    .path = mapping.path}});
   }
   mappings_ = std::move(current);

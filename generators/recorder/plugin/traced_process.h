@@ -38,6 +38,7 @@ class TracedProcess {
 
   // The same object for as long as the same code is mapped there.
   Instruction& Translate(uint64_t address, Bytes code);
+  bool InLoader(uint64_t address) const { return loader_.Contains(address); }
   void MappingsMayHaveChanged() { mappings_are_stale_ = true; }
 
   void InstallHandler(const Machine& machine, Syscall syscall, uint64_t signal, uint64_t action);

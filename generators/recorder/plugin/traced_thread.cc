@@ -69,8 +69,9 @@ void TracedThread::Sample(uint64_t pc, uint32_t counter) {
 
 void TracedThread::BeforeSyscall(int64_t number, std::array<uint64_t, 5> arguments) {
   for (uint64_t& argument : arguments) argument &= cpu_.arch().word_mask();
+  // The PC is no guide: on i686 the C library enters the kernel through a stub in the loader.
   syscall_ = {process_.target().SyscallOf(number), arguments,
-              calls_.previous() != nullptr && calls_.previous()->in_loader};
+              process_.InLoader(calls_.stack().innermost_return_address())};
   const qemu::AddressSpaceLock lock;
   switch (syscall_.kind) {
     case Syscall::kSigaction:
