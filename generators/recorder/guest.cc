@@ -4,9 +4,11 @@
 
 #include <filesystem>
 #include <map>
+#include <set>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "generators/recorder/subprocess.h"
 #include "tools/libraries/status_macros.h"
 #include "unwind/elf/elf_file.h"
@@ -115,6 +117,15 @@ absl::Status FindQemu(Guest& guest) {
   return absl::OkStatus();
 }
 
+// Asked beforehand, for QEMU would add a complaint of its own to ours.
+absl::Status CheckCpuModel(const Guest& guest) {
+  ASSIGN_OR_RETURN(const CommandResult help, RunCommand({guest.qemu, "-cpu", "help"}));
+  const std::set<std::string> words = absl::StrSplit(help.output, absl::ByAnyChar(" \n"));
+  if (words.contains(guest.cpu.substr(0, guest.cpu.find(',')))) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      absl::StrCat("--cpu ", guest.cpu, ": no such model; see ", guest.qemu, " -cpu help"));
+}
+
 }  // namespace
 
 absl::StatusOr<Guest> PrepareGuest(const GuestOptions& options) {
@@ -127,6 +138,7 @@ absl::StatusOr<Guest> PrepareGuest(const GuestOptions& options) {
                  .seed = options.seed};
   guest.command.front() = Absolute(program->path());
   RETURN_IF_ERROR(FindQemu(guest));
+  if (options.cpu) RETURN_IF_ERROR(CheckCpuModel(guest));
   ASSIGN_OR_RETURN(guest.sysroot, ChooseSysroot(options.sysroot, *program, target));
   ASSIGN_OR_RETURN(guest.environment, ChooseEnvironment(options.environment,
                                                         LibraryDirectories(guest.sysroot, target)));
