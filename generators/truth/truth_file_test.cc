@@ -1,0 +1,134 @@
+#include "generators/truth/truth_file.h"
+
+#include <gmock/gmock.h>
+
+#include <fstream>
+#include <random>
+
+#include "tools/libraries/status_macros.h"
+#include "unwind/perf_data/reader.h"
+
+namespace truestack {
+namespace {
+
+using testing::HasSubstr;
+
+struct Contents {
+  std::vector<std::string> records;
+  std::vector<TrueStack> stacks;
+  ExecutionCounts counts;
+};
+
+// Neighbours share outer frames, as real stacks do.
+Contents RandomContents(uint64_t seed, size_t samples) {
+  std::mt19937_64 random(seed);
+  const auto any_width = [&] {
+    const uint64_t bits = random();
+    return bits >> random() % 64;
+  };
+  Contents contents = {.counts = {.instructions = any_width()}};
+  std::vector<TrueFrame> frames;
+  for (size_t i = 0; i < samples; ++i) {
+    frames.erase(frames.begin(), frames.begin() + std::min<size_t>(random() % 6, frames.size()));
+    for (uint64_t added = random() % 5; added > 0 || frames.empty(); added -= added > 0 ? 1 : 0)
+      frames.insert(frames.begin(), {any_width(), static_cast<TrueFrameKind>(random() % 3)});
+    contents.records.push_back(std::to_string(random()));
+    contents.stacks.push_back({frames, random() % 8 != 0});
+    if (seed % 2 == 1) contents.counts.runs_per_sample.push_back(any_width());
+  }
+  return contents;
+}
+
+std::string TemporaryPath() { return testing::TempDir() + "file.truth"; }
+
+std::string Encoded(const Contents& contents) {
+  const auto file = OutputFile::Create(TemporaryPath()).value();
+  TruthWriter writer(*file);
+  for (size_t i = 0; i < contents.stacks.size(); ++i)
+    EXPECT_TRUE(writer.Add(AsBytes(contents.records[i]), contents.stacks[i]).ok());
+  EXPECT_TRUE(writer.End(contents.counts).ok() && file->Finish().ok() && file->Publish().ok());
+  return std::string(AsText(MappedFile::Open(TemporaryPath()).value()->bytes()));
+}
+
+absl::StatusOr<Contents> Read(const std::string& path, const std::vector<std::string>& records) {
+  ASSIGN_OR_RETURN(const auto reader, TruthReader::Open(path));
+  Contents contents = {.counts = reader->counts()};
+  for (const std::string& record : records) {
+    ASSIGN_OR_RETURN(const TrueStack* stack, reader->Next(AsBytes(record)));
+    contents.stacks.push_back(*stack);
+  }
+  RETURN_IF_ERROR(reader->ExpectEnd());
+  return contents;
+}
+
+std::string ErrorOf(const std::string& bytes, const std::vector<std::string>& records) {
+  std::ofstream(TemporaryPath(), std::ios::binary) << bytes;
+  return std::string(Read(TemporaryPath(), records).status().message());
+}
+
+TEST(TruthFile, GivesBackWhatWasWritten) {
+  for (uint64_t seed = 0; seed < 28; ++seed) {
+    // From no samples to several blocks of the checksum.
+    const Contents written = RandomContents(seed, seed * seed * seed / 2);
+    Encoded(written);
+    const auto read = Read(TemporaryPath(), written.records);
+    ASSERT_TRUE(read.ok()) << "seed " << seed << ": " << read.status();
+    EXPECT_TRUE(read->stacks == written.stacks && read->counts == written.counts) << seed;
+  }
+}
+
+TEST(TruthFile, NoticesEveryCutAndEveryChangedByte) {
+  const Contents contents = RandomContents(1, 10);
+  const std::string whole = Encoded(contents);
+  for (size_t at = 0; at < whole.size(); ++at) {
+    std::string changed = whole;
+    changed[at] ^= 1 << at % 8;
+    EXPECT_THAT(ErrorOf(changed, contents.records), HasSubstr("file.truth: ")) << at;
+    EXPECT_THAT(ErrorOf(whole.substr(0, at), contents.records), HasSubstr("file.truth: ")) << at;
+  }
+}
+
+TEST(TruthFile, NamesANewerVersion) {
+  std::string bytes = Encoded({});
+  bytes[bytes.find('\n') + 1] = 2;
+  EXPECT_THAT(ErrorOf(bytes, {}), HasSubstr("format 2 needs a newer truestack"));
+}
+
+TEST(TruthFile, BelongsToOneRecording) {
+  const Contents contents = RandomContents(1, 2);
+  const std::string bytes = Encoded(contents);
+  const std::string& first = contents.records[0];
+  const std::string& second = contents.records[1];
+  for (const auto& records :
+       {std::vector{first}, std::vector{second, first}, std::vector{first, second, second}}) {
+    EXPECT_THAT(ErrorOf(bytes, records), HasSubstr("belongs to another recording"));
+  }
+}
+
+// Made by: truestack record --call-graph fp -c 100 --
+// /usr/aarch64-linux-gnu/lib/ld-linux-aarch64.so.1 --version
+TEST(TruthFile, StillReadsVersionOne) {
+  const std::string path = "generators/truth/testdata/version1.data";
+  const auto reader = perf::Reader::Open(path, [](const std::string& text) { FAIL() << text; });
+  ASSERT_TRUE(reader.ok()) << reader.status();
+  std::vector<std::string> records;
+  std::vector<uint64_t> sampled_pcs;
+  const absl::Status status = (*reader)->ReadRecords([&](const perf::Record& record) {
+    if (const auto* sample = std::get_if<perf::Sample>(&record.body)) {
+      records.emplace_back(AsText(record.bytes));
+      sampled_pcs.push_back(sample->ip);
+    }
+    return absl::OkStatus();
+  });
+  ASSERT_TRUE(status.ok()) << status;
+  const auto truth = Read(TruthPathOf(path), records);
+  ASSERT_TRUE(truth.ok()) << truth.status();
+  ASSERT_GT(records.size(), 10U);
+  EXPECT_EQ(truth->counts.instructions / 100, records.size());
+  for (size_t i = 0; i < records.size(); ++i)
+    EXPECT_EQ(truth->stacks[i].frames.front(),
+              (TrueFrame{sampled_pcs[i], TrueFrameKind::kStopped}));
+}
+
+}  // namespace
+}  // namespace truestack
