@@ -1,0 +1,90 @@
+// Bad input gives one clear line and exit code 2, and leaves earlier output as it was.
+#include <gmock/gmock.h>
+
+#include "tools/end_to_end/scratch.h"
+
+namespace truestack {
+namespace {
+
+struct Mistake {
+  std::string name;
+  std::string command_line;  // ./guest is an aarch64 program, and perf.data a recording of it.
+  std::string message;
+};
+
+// Overwrites bytes of a copy of the guest.
+std::string Patched(int offset, const std::string& bytes) {
+  return "cp guest other; printf '" + bytes +
+         "' | dd of=other bs=1 conv=notrunc status=none seek=" + std::to_string(offset) + "; ";
+}
+
+std::vector<Mistake> Mistakes() {
+  return {
+      {"MissingQemu", "PATH=$DATA truestack record -- ./guest", "qemu-aarch64: not on PATH"},
+      {"OtherQemu", "ln -s /bin/true qemu-aarch64; PATH=$PWD:$DATA truestack record -- ./guest",
+       "needs QEMU 7.2"},
+      {"MissingSysroot", "truestack record -L absent -- ./guest", "absent: no such sysroot"},
+      {"EmptySysroot", "mkdir empty; truestack record -L empty -- ./guest",
+       "empty: the sysroot lacks"},
+      {"MissingProgram", "truestack record -- ./absent", "./absent: No such file"},
+      {"ProgramNotOnPath", "truestack check -- absent", "absent: no such program"},
+      {"NoProgram", "truestack record", "name a program"},
+      {"NotElf", "echo text >other; chmod +x other; truestack record -- ./other", "not an ELF"},
+      {"CutProgram", "head -c 1000 guest >other; chmod +x other; truestack record -- ./other",
+       "other: "},
+      {"UnsupportedArchitecture", Patched(18, "\\x2b") + "truestack record -- ./other",
+       "unsupported architecture"},
+      {"UnknownRegister", "truestack record --user-regs=lr,rax -- ./guest", "no register 'rax'"},
+      {"UnknownCallGraph", "truestack record --call-graph lbr -- ./guest", "--call-graph lbr"},
+      {"UnknownCpu", "truestack record --cpu absent -- ./guest", "--cpu absent"},
+      {"ZeroPeriod", "truestack record -c 0 -- ./guest", "-c"},
+      {"NegativeTimeout", "truestack record --timeout -1 -- ./guest", "--timeout"},
+      {"MissingDirectory", "truestack record -o absent/a -- ./guest", "absent/a: No such file"},
+      {"FileSizeLimit", "ulimit -f 100; truestack record -- ./guest", "File too large"},
+      {"FullStandardOutput", "truestack check >/dev/full", "No space left"},
+      {"MissingTruth", "cp perf.data other; truestack check -i other", "other.truth: no such"},
+      {"TruthOfAnotherRecording",
+       "truestack record -o other -c 999 -- ./guest &>/dev/null; cp perf.data other; "
+       "truestack check -i other",
+       "belongs to another recording"},
+  };
+}
+
+class BadInput : public testing::TestWithParam<Mistake> {
+ protected:
+  void SetUp() override {
+    scratch_.Output("cp " + GuestFor("aarch64") +
+                    " guest && chmod u+w guest && truestack record -c 1000 -- ./guest && "
+                    "sha256sum perf.data* >sums");
+  }
+
+  void ExpectRefusal(const std::string& command_line, const std::string& message) const {
+    const CommandResult result = scratch_.Run(command_line);
+    EXPECT_EQ(result.exit_code, 2);
+    EXPECT_THAT(result.errors, testing::MatchesRegex("truestack: [^\n]+\n"));
+    EXPECT_THAT(result.errors, testing::HasSubstr(message));
+    EXPECT_EQ(scratch_.Output("sha256sum perf.data*"), scratch_.Output("cat sums"));
+  }
+
+  Scratch scratch_;
+};
+
+INSTANTIATE_TEST_SUITE_P(Mistakes, BadInput, testing::ValuesIn(Mistakes()),
+                         [](const auto& info) { return info.param.name; });
+
+TEST_P(BadInput, IsRefused) { ExpectRefusal(GetParam().command_line, GetParam().message); }
+
+// The small file system lasts only as long as its namespace, so its files are copied back out.
+TEST_F(BadInput, FullDiskIsRefused) {
+  const std::string on_small_disk =
+      "mkdir -p disk; unshare --map-root-user --mount bash -c '"
+      "mount -t tmpfs -o size=8m tmpfs disk && cd disk || exit; ";
+  if (scratch_.Run(on_small_disk + "'").exit_code != 0) GTEST_SKIP() << "cannot mount a tmpfs";
+  ExpectRefusal(on_small_disk +
+                    "mv ../perf.data* . && truestack record -- ../guest; "
+                    "status=$?; mv perf.data* ..; ls -A >&2; exit $status'",
+                "perf.data: No space left on device");
+}
+
+}  // namespace
+}  // namespace truestack

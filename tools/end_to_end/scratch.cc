@@ -1,0 +1,37 @@
+#include "tools/end_to_end/scratch.h"
+
+#include <cstdlib>
+#include <filesystem>
+#include <stdexcept>
+
+namespace truestack {
+
+namespace fs = std::filesystem;
+
+Scratch::Scratch() {
+  const char* parent = std::getenv("TEST_TMPDIR");
+  directory_ = (parent == nullptr ? fs::temp_directory_path() : parent) / "scratch.XXXXXX";
+  if (mkdtemp(directory_.data()) == nullptr) throw std::runtime_error("cannot make " + directory_);
+}
+
+Scratch::~Scratch() {
+  std::error_code ignored;
+  fs::remove_all(directory_, ignored);
+}
+
+CommandResult Scratch::Run(const std::string& command_line) const {
+  const std::string set_up = R"(export DATA=$PWD PATH=$PWD:$PATH HOME=$1; cd "$1" || exit; )";
+  return RunCommand({"bash", "-o", "pipefail", "-c", set_up + command_line, "bash", directory_})
+      .value();
+}
+
+std::string Scratch::Output(const std::string& command_line) const {
+  const CommandResult result = Run(command_line);
+  if (result.exit_code != 0) {
+    throw std::runtime_error(command_line + "\nexited with " + std::to_string(result.exit_code) +
+                             "\n" + result.output + result.errors);
+  }
+  return result.output;
+}
+
+}  // namespace truestack
