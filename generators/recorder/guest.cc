@@ -82,8 +82,8 @@ std::vector<std::string> LibraryDirectories(const std::string& sysroot, const Ta
 }
 
 // The caller's environment would make recordings differ, and put its secrets into stack dumps.
-absl::StatusOr<std::vector<std::string>> ChooseEnvironment(const std::vector<std::string>& added,
-                                                           std::vector<std::string> library_path) {
+absl::StatusOr<std::vector<std::string>> ChooseEnvironment(
+    const std::vector<std::string>& added, const std::vector<std::string>& library_path) {
   std::map<std::string, std::string> variables = {{"LC_ALL", "C"}, {"PATH", "/usr/bin:/bin"}};
   for (const std::string& setting : added) {
     const size_t equals = setting.find('=');

@@ -72,8 +72,8 @@ int Main(int argc, char** argv) {
 }  // namespace
 }  // namespace truestack::cli
 
-int main(int argc,
-         char** argv) {  // NOLINT(bugprone-exception-escape): only a broken invariant throws.
+// NOLINTNEXTLINE(bugprone-exception-escape): only a broken invariant throws.
+int main(int argc, char** argv) {
   // `bazel run` starts programs elsewhere, and paths on the command line are the user's.
   if (const char* directory = std::getenv("BUILD_WORKING_DIRECTORY");
       directory != nullptr && chdir(directory) != 0) {
