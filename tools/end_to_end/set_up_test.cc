@@ -88,5 +88,14 @@ TEST_F(BazelRelease, MustHaveAChecksum) {
   ExpectRefusal("cannot download");
 }
 
+TEST(PinnedRelease, MustMatchTheGivenChecksum) {
+  const Scratch scratch;
+  const std::string install =
+      R"(echo tool >release; "$DATA"/tools/setup/install_release.sh "file://$PWD/release" tool )";
+  EXPECT_EQ(scratch.Run(install + "$(echo other | sha256sum)").exit_code, 2);
+  EXPECT_EQ(scratch.Output("ls"), "release\n");
+  EXPECT_EQ(scratch.Output(install + "$(echo tool | sha256sum) && cat tool"), "tool\n");
+}
+
 }  // namespace
 }  // namespace truestack

@@ -13,7 +13,13 @@ if ((status == 0)); then
 fi
 if ((status != 3)); then exit "$status"; fi
 
-releases=${TRUESTACK_BUILDIFIER_RELEASES:-https://github.com/bazelbuild/buildtools/releases/download}
+machine=$(dpkg --print-architecture)
+case $machine in
+  amd64) checksum=887377fc64d23a850f4d18a077b5db05b19913f4b99b270d193f3c7334b5a9a7 ;;
+  arm64) checksum=947bf6700d708026b2057b09bea09abbc3cafc15d9ecea35bb3885c4b09ccd04 ;;
+  *) echo "truestack: buildifier has no release for $machine" >&2 && exit 2 ;;
+esac
+releases=https://github.com/bazelbuild/buildtools/releases/download
 buildifier=${XDG_CACHE_HOME:-$HOME/.cache}/truestack/buildifier-$version/bin/buildifier
-"$setup/install_release.sh" "$releases/v$version/buildifier-linux-$(dpkg --print-architecture)" "$buildifier"
+"$setup/install_release.sh" "$releases/v$version/buildifier-linux-$machine" "$buildifier" "$checksum"
 echo "$buildifier"

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Downloads the program at URL to DESTINATION, once, if it matches the checksum at URL.sha256.
+# Downloads the program at URL to DESTINATION, once, if it matches CHECKSUM, or without that
+# argument the one at URL.sha256.
 set -euo pipefail
 
 url=$1
@@ -12,7 +13,7 @@ download=$(mktemp "$destination.XXXXXX")
 trap 'rm -f "$download"' EXIT
 
 fetch() { curl --fail --silent --show-error --location "$@"; }
-if ! published=$(fetch "$url.sha256") || ! fetch --output "$download" "$url"; then
+if ! published=${3:-$(fetch "$url.sha256")} || ! fetch --output "$download" "$url"; then
   echo "truestack: cannot download $url and its checksum" >&2
   exit 2
 fi
