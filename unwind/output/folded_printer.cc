@@ -65,11 +65,10 @@ class FoldedPrinter final : public SamplePrinter {
     std::string name = code.symbol;
     if (name.empty())
       name = code.module.empty() ? "unknown" : code.module.substr(code.module.rfind('/') + 1);
-    std::string numbers =
-        Intern(code.symbol.empty() && !name.starts_with('[') ? '[' + name + ']' : name);
-    for (auto call = code.place.inlined.rbegin(); call != code.place.inlined.rend(); ++call)
-      numbers += Intern(call->function);
-    return numbers;
+    if (code.symbol.empty() && !name.starts_with('[')) name = '[' + name + ']';
+    std::string inlined;
+    for (const InlinedCall& call : code.place.inlined) inlined.insert(0, Intern(call.function));
+    return Intern(name) + inlined;
   }
 
   std::vector<const std::string*> NamesIn(const std::string& stack) const {

@@ -48,7 +48,7 @@ const char* RateName(const perf::Event& event) {
 
 Json OrNull(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
-std::string AsJson(const Inventory& inventory) {
+std::string JsonOf(const Inventory& inventory) {
   const perf::Header& header = inventory.header;
   Json json = {{"arch", OrNull(inventory.arch)},
                {"byte_order", NameOf(header.byte_order)},
@@ -100,7 +100,7 @@ std::string EventText(const perf::Event& event, uint64_t samples) {
   return text;
 }
 
-std::string AsText(const Inventory& inventory) {
+std::string TextOf(const Inventory& inventory) {
   const perf::Header& header = inventory.header;
   std::string text;
   const auto row = [&](std::string_view title, const std::string& value) {
@@ -148,7 +148,7 @@ absl::Status RunInfo(const InventoryOptions& options, InfoFormat format, std::FI
                      const Warn& warn) {
   ASSIGN_OR_RETURN(const Inventory inventory, TakeInventory(options, warn));
   TextOutput output(out);
-  output.text() = format == InfoFormat::kJson ? AsJson(inventory) : AsText(inventory);
+  output.text() = format == InfoFormat::kJson ? JsonOf(inventory) : TextOf(inventory);
   return IgnoreClosedPipe(output.Flush());
 }
 

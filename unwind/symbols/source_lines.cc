@@ -44,14 +44,14 @@ void AddFunctions(Dwarf_Die& parent, int depth, std::vector<DieIndex::Range>& ra
   } while (dwarf_siblingof(&die, &die) == 0);
 }
 
-// Outermost first.
+// Innermost first.
 std::vector<Dwarf_Die> InlinedCallsAt(Dwarf_Die die, uint64_t address) {
   std::vector<Dwarf_Die> calls;
   for (bool more = dwarf_child(&die, &die) == 0; more;) {
     const int tag = dwarf_tag(&die);
     const bool holds = (tag == DW_TAG_inlined_subroutine || tag == DW_TAG_lexical_block) &&
                        dwarf_haspc(&die, address) > 0;
-    if (holds && tag == DW_TAG_inlined_subroutine) calls.push_back(die);
+    if (holds && tag == DW_TAG_inlined_subroutine) calls.insert(calls.begin(), die);
     more = (holds ? dwarf_child(&die, &die) : dwarf_siblingof(&die, &die)) == 0;
   }
   return calls;
@@ -137,10 +137,9 @@ SourcePlace SourceLines::Find(uint64_t address, Wanted wanted) {
   const DieIndex::Range* function =
       wanted.inlined ? index_->FunctionsOf(unit->value).Find(address) : nullptr;
   if (function == nullptr) return place;
-  std::vector<Dwarf_Die> calls = InlinedCallsAt(function->value, address);
-  for (auto call = calls.rbegin(); call != calls.rend(); ++call) {
-    place.inlined.push_back({FunctionName(*call), place.source});
-    if (wanted.lines) place.source = CallSite(unit->value, *call);
+  for (Dwarf_Die& call : InlinedCallsAt(function->value, address)) {
+    place.inlined.push_back({FunctionName(call), place.source});
+    if (wanted.lines) place.source = CallSite(unit->value, call);
   }
   return place;
 }
