@@ -82,7 +82,7 @@ absl::StatusOr<perf::Event> EventOfCapture(const CaptureFlags& flags, const Targ
   // perf widens the mask in the same two ways. It has no `none`, which is how we opt out of LR.
   if (dwarf) {
     event.sample_fields |= kSampleStackUser;
-    event.flags |= kFlagExcludeUserCallchain;
+    event.flags |= kFlagExcludeUserCallchain | kFlagMmapData;
     event.user_registers |=
         Bits({arch.DwarfRegister(arch.pc).perf, arch.DwarfRegister(arch.sp).perf});
   } else if (const Register* added = arch.FindRegister(kernel.register_added_to_fp);

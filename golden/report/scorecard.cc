@@ -68,7 +68,7 @@ std::string FormatScorecard(const std::vector<Score>& scores) {
     rows.back().push_back(Percent(score.weighted.exact(), score.weighted.graded()));
     ungraded += score.samples[Verdict::kUngraded];
   }
-  const std::string table = FormatTable(rows, 2);
+  std::string table = FormatTable(rows, 2);
   if (ungraded == 0) return table;
   return fmt::format(
       "{}\n{} more samples are not graded: the recorder is not sure of their stacks.\n", table,

@@ -9,7 +9,8 @@ ChainParts SplitChain(const perf::Sample& sample) {
   ChainPart* part = sample.cpu_mode == perf::kMiscUser ? &parts.user : &parts.kernel;
   for (size_t index = 0; index < sample.callchain.size(); ++index) {
     const uint64_t entry = sample.callchain[index];
-    if (entry >= perf::kContextLimit) {
+    // The user's part comes last, and may hold garbage that looks like a marker.
+if (entry >= perf::kContextLimit && parts.user.begin == 0) {
       part = entry == perf::kContextUser     ? &parts.user
              : entry == perf::kContextKernel ? &parts.kernel
                                              : &of_guest;
