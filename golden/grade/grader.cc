@@ -26,7 +26,8 @@ void Grader::Add(const perf::Record& record, const TrueStack* truth) {
   tasks_.Apply(record);
   if (truth == nullptr) return;
   const Task task = tasks_.Find(record);
-  unwinder_.Unwind(task, std::get<perf::Sample>(record.body), stack_);
+  const auto& sample = std::get<perf::Sample>(record.body);
+  unwinder_.Unwind(task, sample, stack_);
 
   const Verdict verdict = Grade(*truth, stack_);
   if (samples_ == 0 && task.arch != nullptr) score_.arch = task.arch->name;
@@ -36,7 +37,7 @@ void Grader::Add(const perf::Record& record, const TrueStack* truth) {
   const Mapping* mapping = task.user.Find(truth->frames.front().address);
   by_module_[mapping == nullptr ? nullptr : mapping->module].Add(verdict);
   if (verdicts_.size() < kMaxSites) verdicts_.push_back(verdict);
-  if (observe_) observe_({samples_, task, *truth, stack_, verdict});
+  if (observe_) observe_({samples_, task, sample, *truth, stack_, verdict});
   ++samples_;
 }
 

@@ -13,6 +13,7 @@ namespace truestack {
 struct GradedSample {
   uint64_t number;
   const Task& task;
+  const perf::Sample& capture;
   const TrueStack& truth;
   const Stack& stack;
   Verdict verdict;

@@ -21,6 +21,9 @@ const Expectation kExpectations[] = {
     {"aarch64", "fp-allregs"},
     {"i686", "dwarf"},
     {"x86_64", "dwarf"},
+    {"aarch64", "fp-noregs", "leaf_spin nonleaf_spin nonleaf_leaf"},
+    {"i686", "fp", "leaf_spin nonleaf_spin nonleaf_leaf"},
+    {"x86_64", "fp", "leaf_spin nonleaf_spin nonleaf_leaf"},
 };
 
 std::string CaseName(const testing::TestParamInfo<Expectation>& info) {

@@ -13,6 +13,7 @@ class Step {
         arch_(arch),
         dump_(dump),
         registers_(registers),
+        word_mask_(arch.word_mask()),
         sp_(registers.Has(arch.sp) ? registers[arch.sp] : dump.start()) {}
 
   uint64_t cfa() const { return cfa_; }
@@ -21,15 +22,24 @@ class Step {
   bool FindCfa() {
     if (rule_.cfa_is_expression) return Evaluate(rule_.cfa_offset, std::nullopt, cfa_);
     if (!ReadRegister(rule_.cfa_register, cfa_)) return false;
-    cfa_ = (cfa_ + rule_.cfa_offset) & arch_.word_mask();
+    cfa_ = (cfa_ + rule_.cfa_offset) & word_mask_;
     return true;
   }
 
+  // Nearly every location is a slot, so that case is kept small enough to inline.
   bool Recover(const Location& location, uint64_t& value) {
-    uint64_t address = (cfa_ + location.operand) & arch_.word_mask();
+    const uint64_t address = (cfa_ + location.operand) & word_mask_;
+    if (location.is_slot() && address >= sp_) [[likely]]
+      return ReadStack(address, value);
+    return RecoverUnusual(location, address, value);
+  }
+
+ private:
+  [[gnu::noinline]] bool RecoverUnusual(const Location& location, uint64_t address,
+                                        uint64_t& value) {
     switch (location.kind) {
       case Location::kPushed:
-        return address < sp_ ? ReadRegister(location.reg, value) : ReadStack(address, value);
+        return ReadRegister(location.reg, value);
       case Location::kAtCfa:
         return ReadStack(address, value);
       case Location::kInRegister:
@@ -52,7 +62,6 @@ class Step {
     return Fail(Stop::kMissingRegister);
   }
 
- private:
   bool Fail(Stop reason) {
     failure_ = reason;
     return false;
@@ -68,7 +77,7 @@ class Step {
     return dump_.ReadWord(address, value) || Fail(Stop::kEndOfDump);
   }
 
-  bool Evaluate(int32_t offset, std::optional<uint64_t> first, uint64_t& value) {
+  [[gnu::noinline]] bool Evaluate(int32_t offset, std::optional<uint64_t> first, uint64_t& value) {
     ByteReader block = ByteReader(rule_.expressions, arch_.byte_order).At(offset);
     const std::optional<Stop> stop =
         EvaluateExpression(block.Slice(block.Uleb()), arch_, registers_, dump_, first, value);
@@ -79,6 +88,7 @@ class Step {
   const Architecture& arch_;
   const StackDump& dump_;
   const Registers& registers_;
+  const uint64_t word_mask_;
   const uint64_t sp_;
   uint64_t cfa_ = 0;
   Stop failure_ = Stop::kBadTable;

@@ -60,6 +60,13 @@ Rule CodeRules::RuleAt(const CodePoint& point) {
   return rule;
 }
 
+SearchResult CodeRules::Search(const CodePoint& from, SearchDepth depth) {
+  return SearchForReturn(code_, from.at, from.is_return_address, depth, [&](CodeAddress target) {
+    const std::optional<FunctionBounds> bounds = functions_.BoundsAround(target.address);
+    return bounds && bounds->entry == target;
+  });
+}
+
 CodeRules::Enclosing CodeRules::FindEnclosing(const CodePoint& point) {
   // A shrink-wrapped function has several pushes, and each reaches only a part of it.
   constexpr int kSoundFunctionsToTry = 3;
@@ -85,15 +92,13 @@ CodeRules::Enclosing CodeRules::FindEnclosing(const CodePoint& point) {
 // From the surest evidence to the least sure.
 Rule CodeRules::RuleOfReading(const CodePoint& point) {
   const Architecture& arch = code_.arch();
-  const SearchResult near =
-      SearchForReturn(code_, point.at, point.is_return_address, SearchDepth::kUpToCalls);
+  const SearchResult near = Search(point, SearchDepth::kUpToCalls);
   // A call that never returns has a return address too, and what lies there means nothing.
   if (!point.is_return_address && near.rule.stop != Stop::kNoRule) return near.rule;
   const Enclosing enclosing = FindEnclosing(point);
   if (enclosing.row != nullptr && !enclosing.row->rule.stop) return enclosing.row->rule;
 
-  const SearchResult far =
-      SearchForReturn(code_, point.at, point.is_return_address, SearchDepth::kPastCalls);
+  const SearchResult far = Search(point, SearchDepth::kPastCalls);
   // The handlers of an interpreter are entered, and left, by computed jumps.
   if (enclosing.dispatch != nullptr && !far.saves_link_register)
     return Agree(far.rule, *enclosing.dispatch);
@@ -111,8 +116,7 @@ Rule CodeRules::CertainRuleAt(uint64_t address) {
   if (row != nullptr && !row->rule.stop) return row->rule;
   Rule rule = Rule::Stopping(Stop::kNoRule);
   const std::vector<CodeAddress> readings = Readings({{address}});
-  if (readings.size() == 1)
-    rule = SearchForReturn(code_, readings[0], false, SearchDepth::kUpToCalls).rule;
+  if (readings.size() == 1) rule = Search({readings[0]}, SearchDepth::kUpToCalls).rule;
   return rule;
 }
 

@@ -26,6 +26,7 @@ class CodeRules {
 
   // The states that the code may be in.
   std::vector<CodeAddress> Readings(const CodePoint& point) const;
+  SearchResult Search(const CodePoint& from, SearchDepth depth);
   Enclosing FindEnclosing(const CodePoint& point);
   Rule RuleOfReading(const CodePoint& point);
 

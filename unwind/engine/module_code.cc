@@ -41,8 +41,12 @@ bool ModuleCode::TableMayLag(const Rule& table, uint64_t address) const {
 
 Rule ModuleCode::MendedCfiRuleAt(const CodePoint& point) {
   const std::optional<Fde> fde = tables_.FindFde(point.instruction());
-  return fde ? CompileMendedCfi(analysis_->code, *fde, point.instruction())
-             : Rule::Stopping(Stop::kNoRule);
+  if (!fde) return Rule::Stopping(Stop::kNoRule);
+  // Start-up code keeps small helpers after its end, inside a table that says there is no caller.
+  const uint64_t entry_end = analysis_->end_of_program_entry;
+  if (fde->start < entry_end && entry_end <= point.instruction())
+    return Rule::Stopping(Stop::kNoRule);
+  return CompileMendedCfi(analysis_->code, *fde, point.instruction());
 }
 
 Rule ModuleCode::RuleAt(const CodePoint& point) {
@@ -58,9 +62,17 @@ Rule ModuleCode::RuleAt(const CodePoint& point) {
 
   if (table.stop == Stop::kNoRule && point.is_return_address && methods_.Has(Method::kExidx)) {
     table = tables_.ExidxRuleAt(address);
+    // An entry has no end, and not every linker marks where code without one starts.
+    const FunctionAnalysis::Row* row =
+        UsesCode() && !table.stop ? analysis_->functions.RowAt(address) : nullptr;
+    if (row != nullptr) table = Repair(arch_, table, row->rule);
   }
   if (!UsesCode()) return table;
-  if (table.stop == Stop::kNoRule) return analysis_->rules.RuleAt(point);
+  // A call overwrites LR, whatever the table says.
+  const bool trusts_lr = !table.stop && table.return_address.kind == Location::kInRegister &&
+                         table.return_address.operand == arch_.lr;
+  if (table.stop == Stop::kNoRule || (point.is_return_address && trusts_lr))
+    return analysis_->rules.RuleAt(point);
   if (point.is_return_address || !TableMayLag(table, address)) return table;
   return Repair(arch_, table, analysis_->rules.CertainRuleAt(address));
 }

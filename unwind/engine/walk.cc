@@ -159,8 +159,11 @@ class Walk {
   // one that makes no record, since the link is then a stale word.
   bool BridgeGap(Place& caller) {
     const std::optional<ModuleCode::Callee>& callee = PlaceCache::CalleeOf(caller);
-    if (!callee || callee->analysis->has_tail_call()) return true;
-    if (!callee->analysis->makes_frame_record()) return false;
+    const bool makes_record = callee && callee->analysis->makes_frame_record();
+    // Where most code makes no record, a link that cannot be checked is likelier stale than not.
+    if (!callee || callee->analysis->has_tail_call())
+      return makes_record || arch_.frame_record.is_standard || caller.code == nullptr;
+    if (!makes_record) return false;
     if (places_.methods().Has(Method::kInferred) && place_->module == caller.module)
       Infer(*callee, caller);
     return true;
@@ -173,7 +176,8 @@ class Walk {
     const FunctionSymbol* below = symbols.Find(place_->point.instruction());
     const FunctionSymbol* skipped = symbols.Find(callee.entry);
     if (places_.LinksOf(*place_).frame_pointer != FrameLinks::kInherited || below == nullptr ||
-        skipped == nullptr || !callee.analysis->Calls(below->start)) {
+        skipped == nullptr || callee.analysis->has_cold_part() ||
+        !callee.analysis->Calls(below->start)) {
       return;
     }
     const uint64_t distance = callee.entry - caller.point.at.address;

@@ -63,11 +63,18 @@ class Interpreter {
   void EndRow() {
     const bool from_sp =
         !row_.cfa_expression && row_.cfa_register == static_cast<uint64_t>(arch_.sp);
+    const bool from_scratch_register =
+        !from_sp && !row_.cfa_expression && !fde_.cie.is_signal_frame &&
+        row_.cfa_register < kMaxRegisters && !(arch_.callee_saved >> row_.cfa_register & 1);
     for (std::optional<Location>& column : row_.columns) {
       if (column && column->kind == Location::kAtCfa &&
           (!from_sp || column->operand >= -row_.cfa_offset)) {
         column->kind = Location::kPushed;
       }
+      // longjmp and setcontext describe where they are going, through a CFA that points at a
+      // buffer. That is not who called them.
+      if (column && column->is_slot() && column->operand >= 0 && from_scratch_register)
+        jump_buffer_register_ = row_.cfa_register;
     }
   }
 
@@ -164,22 +171,8 @@ class Interpreter {
     for (const std::optional<Location>& saved : row_.columns) {
       if (saved && saved->reg != reg) rule.saved.push_back(*saved);
     }
-    return DescribesJumpBuffer(rule) ? Rule::Stopping(Stop::kSwitchingStacks) : rule;
-  }
-
-  // longjmp and setcontext describe where they are going, through a CFA that points at a buffer.
-  // That is not who called them.
-  bool DescribesJumpBuffer(const Rule& rule) const {
-    if (rule.is_signal_frame || rule.cfa_is_expression || rule.cfa_register == arch_.sp)
-      return false;
-    const Location* sp = rule.Find(arch_.sp);
-if (sp != nullptr && sp->kind == Location::kInRegister && rule.return_address.kind == Location::kInRegister &&
-  rule.return_address.operand != arch_.lr) return true;
-const auto above_cfa = [](const Location& location) {
-      return location.is_slot() && location.operand >= 0;
-    };
-    return !(arch_.callee_saved & Bit(rule.cfa_register)) &&
-           std::any_of(rule.saved.begin(), rule.saved.end(), above_cfa);
+    return jump_buffer_register_ == row_.cfa_register ? Rule::Stopping(Stop::kSwitchingStacks)
+                                                      : rule;
   }
 
   const Fde& fde_;
@@ -189,6 +182,7 @@ const auto above_cfa = [](const Location& location) {
   Row row_;
   Row initial_;
   std::vector<Row> remembered_;
+  std::optional<uint64_t> jump_buffer_register_;
   bool ok_ = true;
 };
 

@@ -75,7 +75,10 @@ bool IsSame(const Rule& a, const Rule& b) {
 }  // namespace
 
 FunctionAnalysis::FunctionAnalysis(const Architecture& arch, const FunctionFlow& flow)
-    : callees_(flow.callees), has_tail_call_(flow.has_tail_call), is_sound_(!flow.returns_astray) {
+    : callees_(flow.callees),
+      has_tail_call_(flow.has_tail_call),
+      has_cold_part_(flow.has_cold_part),
+      is_sound_(!flow.returns_astray) {
   if (flow.at_dispatch) dispatch_rule_ = RuleOf(arch, *flow.at_dispatch, !flow.returns_astray);
   for (auto node = flow.nodes.begin(); node != flow.nodes.end();) {
     // A sample does not tell which way the conditions went, so all ways must agree.

@@ -30,6 +30,7 @@ class FunctionAnalysis {
   bool is_sound() const { return is_sound_; }
   bool has_tail_call() const { return has_tail_call_; }
 
+  bool has_cold_part() const { return has_cold_part_; }
   bool Calls(uint64_t function) const { return callees_.contains(function); }
 
  private:
@@ -37,6 +38,7 @@ class FunctionAnalysis {
   std::optional<Rule> dispatch_rule_;
   std::set<uint64_t> callees_;
   bool has_tail_call_;
+  bool has_cold_part_;
   bool is_sound_;
 
   bool makes_frame_record_ = false;

@@ -140,8 +140,8 @@ class Follower {
                          at_indirect_jumps_.insert_or_assign(position, state);
                          flow_.has_tail_call |= !HasFrame(state);
                        } else {
-                         flow_.has_tail_call |=
-                             edge == Edge::kJump && !Inside(to.at.address) && !HasFrame(state);
+                         if (edge == Edge::kJump && !Inside(to.at.address))
+                           (HasFrame(state) ? flow_.has_cold_part : flow_.has_tail_call) = true;
                          Reach(to, state, node.after_call);
                        }
                      });

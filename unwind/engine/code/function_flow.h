@@ -35,6 +35,7 @@ struct FunctionFlow {
   std::set<uint64_t> callees;
 
   bool has_tail_call = false;
+  bool has_cold_part = false;
   // Some return does not go to the caller, so SP is not what it seems: a callee pops its arguments,
   // or the entry is none.
   bool returns_astray = false;

@@ -27,8 +27,11 @@ uint8_t IfThenAt(const CodeReader& code, CodeAddress at) {
 
 class Search {
  public:
-  Search(const CodeReader& code, SearchDepth depth)
-      : code_(code), arch_(code.arch()), past_calls_(depth == SearchDepth::kPastCalls) {}
+  Search(const CodeReader& code, SearchDepth depth, const IsEntry& is_entry)
+      : code_(code),
+        arch_(code.arch()),
+        is_entry_(is_entry),
+        past_calls_(depth == SearchDepth::kPastCalls) {}
 
   // Paths with fewer calls come first. One with none is certain, while each call may be to a
   // function that never returns.
@@ -65,19 +68,22 @@ class Search {
     if (!instruction) return;
     if (instruction->literal) literals_.insert(*instruction->literal);
     if (path.calls == 0) Note(*instruction, path.state);
-    ForEachSuccessor(*instruction, path.position, path.state,
-                     [&](Edge edge, Position to, const AbstractState& state) {
-                       if (edge == Edge::kReturn) {
-                         Leave(state[arch_.pc], state[arch_.sp], state, path.calls);
-                       } else if (edge == Edge::kIndirect) {
-                         JumpIndirectly(path, state);
-                       } else if (edge == Edge::kAfterCall || instruction->is_syscall) {
-                         // exit does not return either.
-                         if (past_calls_) paths_.push_back({to, state, path.calls + 1});
-                       } else {
-                         paths_.push_front({to, state, path.calls});
-                       }
-                     });
+    ForEachSuccessor(
+        *instruction, path.position, path.state,
+        [&](Edge edge, Position to, const AbstractState& state) {
+          if (edge == Edge::kReturn) {
+            Leave(state[arch_.pc], state[arch_.sp], state, path.calls);
+          } else if (edge == Edge::kIndirect) {
+            JumpIndirectly(path, state);
+          } else if (edge == Edge::kJump && instruction->flow == Flow::kJump && is_entry_(to.at)) {
+            LeaveByTailCall(state, path.calls);
+          } else if (edge == Edge::kAfterCall || instruction->is_syscall) {
+            // exit does not return either.
+            if (past_calls_) paths_.push_back({to, state, path.calls + 1});
+          } else {
+            paths_.push_front({to, state, path.calls});
+          }
+        });
   }
 
   void Note(const DecodedInstruction& instruction, const AbstractState& state) {
@@ -90,11 +96,20 @@ class Search {
     }
   }
 
+  Value ReturnAddressOfCallee(const AbstractState& state) const {
+    return arch_.has_lr() ? state[arch_.lr] : state.Load(state[arch_.sp]);
+  }
+
+  void LeaveByTailCall(const AbstractState& state, int calls) {
+    Leave(ReturnAddressOfCallee(state), state[arch_.sp].Plus(arch_.has_lr() ? 0 : arch_.word_size),
+          state, calls);
+  }
+
   // An indirect jump may as well be a switch. It is a tail call in a stub, or after an epilogue.
   void JumpIndirectly(const Path& path, const AbstractState& state) {
     const uint64_t address = path.position.at.address;
     const Value sp = state[arch_.sp];
-    const Value return_address = arch_.has_lr() ? state[arch_.lr] : state.Load(sp);
+    const Value return_address = ReturnAddressOfCallee(state);
     const bool after_epilogue = arch_.has_lr() && return_address.loaded &&
                                 sp.IsOffsetFrom(return_address.base) &&
                                 return_address.offset < sp.offset && sp.offset > 0;
@@ -103,7 +118,7 @@ class Search {
       Leave(frame.return_address ? state.Load(sp.Plus(*frame.return_address)) : return_address,
             sp.Plus(frame.size), state, path.calls);
     } else if (code_.IsInPlt(address) || after_epilogue) {
-      Leave(return_address, sp.Plus(arch_.has_lr() ? 0 : arch_.word_size), state, path.calls);
+      LeaveByTailCall(state, path.calls);
     } else if (path.calls == 0 && sp == Value::Initial(arch_.sp) &&
                return_address == ReturnAddressAtEntry(arch_)) {
       result_.jumps_without_frame_change = true;
@@ -139,11 +154,13 @@ class Search {
         .cfa_offset = cfa.offset,
         .return_address = Locate(return_address, arch_.has_lr() ? arch_.lr : arch_.pc, cfa)};
     if (rule.return_address.kind == Location::kUndefined) return;
-// An epilogue gets SP from a frame pointer. From anywhere else, it is longjmp that is returning.
-if (!rule.return_address.is_slot() && cfa.base != arch_.sp && !(arch_.callee_saved & Bit(cfa.base))) {
-found_ = Rule::Stopping(Stop::kSwitchingStacks);
-return;
-}
+    // An epilogue gets SP from a frame pointer. From anywhere else, it is longjmp that is
+    // returning.
+    if (!rule.return_address.is_slot() && cfa.base != arch_.sp &&
+        !(arch_.callee_saved & Bit(cfa.base))) {
+      found_ = Rule::Stopping(Stop::kSwitchingStacks);
+      return;
+    }
     for (int reg = 0; reg < kMaxRegisters; ++reg) {
       if ((arch_.callee_saved & Bit(reg)) && state[reg] != Value::Initial(reg))
         rule.saved.push_back(Locate(state[reg], reg, cfa));
@@ -159,6 +176,7 @@ return;
 
   const CodeReader& code_;
   const Architecture& arch_;
+  const IsEntry& is_entry_;
   const bool past_calls_;
   SearchResult result_;
   std::deque<Path> paths_;
@@ -172,8 +190,8 @@ return;
 }  // namespace
 
 SearchResult SearchForReturn(const CodeReader& code, CodeAddress start, bool after_call,
-                             SearchDepth depth) {
-  return Search(code, depth).Run(start, after_call);
+                             SearchDepth depth, const IsEntry& is_entry) {
+  return Search(code, depth, is_entry).Run(start, after_call);
 }
 
 }  // namespace truestack

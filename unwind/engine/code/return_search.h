@@ -2,6 +2,8 @@
 // epilogue will do tells where the caller's registers are now.
 #pragma once
 
+#include <functional>
+
 #include "unwind/engine/code/code_reader.h"
 #include "unwind/engine/rule.h"
 
@@ -18,10 +20,13 @@ struct SearchResult {
   bool meets_syscall = false;
 };
 
+// Whether a function is known to start at an address, so that a jump there is a tail call.
+using IsEntry = std::function<bool(CodeAddress)>;
+
 enum class SearchDepth { kUpToCalls, kPastCalls };
 
 // `after_call` says that `start` is a return address, so LR holds nothing of use.
 SearchResult SearchForReturn(const CodeReader& code, CodeAddress start, bool after_call,
-                             SearchDepth depth);
+                             SearchDepth depth, const IsEntry& is_entry);
 
 }  // namespace truestack
