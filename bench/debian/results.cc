@@ -1,0 +1,86 @@
+#include "bench/debian/results.h"
+
+#include <fmt/format.h>
+
+#include "bench/debian/targets.h"
+
+namespace truestack {
+namespace {
+
+constexpr std::string_view kProgramRow =
+    "{:8} {:8} {:>8} {:>9} {:>10} {:>6} {:>6} {:>8} {:>9} {:>9} {:>9}\n";
+constexpr std::string_view kModuleRow = "{:8} {:28} {:>8} {:>9} {:>9} {:>10} {:>6} {:>6}\n";
+
+// Rounds down, so that 100% means all.
+std::string Percent(uint64_t part, uint64_t whole) {
+  if (whole == 0) return "-";
+  const uint64_t thousandths = part * 100'000 / whole;
+  return fmt::format("{}.{:03}%", thousandths / 1000, thousandths % 1000);
+}
+
+std::string ExactShare(const Tally& tally) { return Percent(tally.exact(), tally.graded()); }
+
+std::string ProgramRow(std::string_view program, const Score& score) {
+  const Tally& sites = score.samples;
+  return fmt::format(kProgramRow, score.arch, program, sites.graded(), ExactShare(sites),
+                     sites.incomplete(), sites.silent(), sites.wrong(), sites[Verdict::kUngraded],
+                     ExactShare(score.weighted), Percent(score.right_callers, sites.graded()),
+                     Percent(score.exact_and_complete, sites.exact()));
+}
+
+std::string ModuleRow(std::string_view module, const Tally& sites, const Score& total) {
+  return fmt::format(kModuleRow, total.arch, module, sites.graded(),
+                     Percent(sites.graded(), total.samples.graded()), ExactShare(sites),
+                     sites.incomplete(), sites.silent(), sites.wrong());
+}
+
+}  // namespace
+
+void Results::Add(const std::string& program, const Score& score,
+                  const std::map<std::string, Tally>& modules) {
+  ArchResults& results = captures_[score.capture][score.arch];
+  results.programs.emplace_back(program, score);
+  results.total.arch = score.arch;
+  results.total.Add(score);
+  for (const auto& [path, tally] : modules)
+    results.modules[path.substr(path.rfind('/') + 1)].Add(tally);
+}
+
+std::string Results::Format() const {
+  std::string text;
+  for (const auto& [capture, archs] : captures_) {
+    text += fmt::format("Programs, with {}\n", capture);
+    text += fmt::format(kProgramRow, "arch", "program", "sites", "exact", "incomplete", "silent",
+                        "wrong", "ungraded", "weighted", "caller", "complete");
+    for (const auto& [arch, results] : archs) {
+      for (const auto& [program, score] : results.programs) text += ProgramRow(program, score);
+      text += ProgramRow("all", results.total);
+    }
+    text += "\n";
+  }
+  for (const auto& [capture, archs] : captures_) {
+    text += fmt::format("Modules, with {}\n", capture);
+    text += fmt::format(kModuleRow, "arch", "module", "sites", "of all", "exact", "incomplete",
+                        "silent", "wrong");
+    for (const auto& [arch, results] : archs) {
+      for (const auto& [module, sites] : results.modules)
+        text += ModuleRow(module, sites, results.total);
+    }
+    text += "\n";
+  }
+  return text +
+         "weighted: exact, by how often each site ran. caller: the immediate caller is right.\n"
+         "complete: exact stacks that say so. ungraded: the recorder is not sure of the truth.\n";
+}
+
+std::vector<std::string> Results::Misses() const {
+  std::vector<std::string> misses;
+  if (const auto whole = captures_.find(kWholeStack); whole != captures_.end()) {
+    for (const auto& [arch, results] : whole->second) {
+      for (std::string& miss : MissedTargets(results.total)) misses.push_back(std::move(miss));
+    }
+  }
+  return misses;
+}
+
+}  // namespace truestack

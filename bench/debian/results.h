@@ -1,0 +1,37 @@
+// Adds up the runs of a group of programs, as tables and against the targets.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "golden/grade/score.h"
+
+namespace truestack {
+
+class Results {
+ public:
+  // `modules` is keyed by path.
+  void Add(const std::string& program, const Score& score,
+           const std::map<std::string, Tally>& modules);
+
+  bool empty() const { return captures_.empty(); }
+
+  // For each capture, a row for each program and architecture. Then one for each module.
+  std::string Format() const;
+
+  // Each architecture is judged on the sum of its programs, with the whole stack captured.
+  std::vector<std::string> Misses() const;
+
+ private:
+  struct ArchResults {
+    std::vector<std::pair<std::string, Score>> programs;
+    Score total;
+    std::map<std::string, Tally> modules;  // By file name.
+  };
+
+  // By capture, then by architecture.
+  std::map<std::string, std::map<std::string, ArchResults>, std::less<>> captures_;
+};
+
+}  // namespace truestack

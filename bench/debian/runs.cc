@@ -1,0 +1,33 @@
+#include "bench/debian/runs.h"
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_join.h"
+#include "generators/recorder/subprocess.h"
+#include "golden/grade/check.h"
+#include "tools/libraries/status_macros.h"
+
+namespace truestack {
+
+absl::StatusOr<std::string> FetchSysroot(const ArchTarget& arch) {
+  std::vector<std::string> command = {"bench/debian/fetch.sh", std::string(arch.debian_arch)};
+  for (const DebianProgram& program : DebianPrograms()) command.push_back(program.package);
+  ASSIGN_OR_RETURN(const CommandResult result, RunCommand(command));
+  if (result.exit_code != 0)
+    return absl::UnavailableError("cannot fetch Debian's " + command[1] + ":\n" + result.errors);
+  return std::string(absl::StripTrailingAsciiWhitespace(result.output));
+}
+
+absl::Status ScoreProgram(const DebianProgram& program, const std::string& sysroot,
+                          const std::string& call_graph, Results& results) {
+  const RecorderOptions options = {.guest = GuestOf(program, sysroot),
+                                   .capture = {.call_graph = call_graph},
+                                   .output = GuestOutput::kDiscard};
+  std::vector<std::string> warnings;
+  const auto warn = [&](const std::string& warning) { warnings.push_back(warning); };
+  ASSIGN_OR_RETURN(const CheckResult result, CheckProgram(options, {}, warn));
+  if (!warnings.empty()) return absl::FailedPreconditionError(absl::StrJoin(warnings, "\n"));
+  results.Add(program.name, result.score, result.modules);
+  return absl::OkStatus();
+}
+
+}  // namespace truestack

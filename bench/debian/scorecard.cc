@@ -1,0 +1,97 @@
+// Scores the engine on Debian's stripped programs, and exits with 1 if it misses a target.
+#include <fmt/format.h>
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+
+#include "bench/debian/runs.h"
+#include "tools/libraries/status_macros.h"
+
+namespace truestack {
+namespace {
+
+using Names = std::vector<std::string>;
+
+struct Flags {
+  Names archs;
+  Names programs;
+  Names call_graphs = {std::string(kWholeStack), "dwarf,8192", "fp"};
+  bool held_out = false;
+  bool fetch_only = false;
+};
+
+bool Contains(const Names& names, std::string_view name) {
+  return std::ranges::find(names, name) != names.end();
+}
+
+void AddFlags(CLI::App& app, Flags& flags) {
+  for (const ArchTarget& target : kArchTargets) flags.archs.emplace_back(target.arch);
+  Names every_program;
+  for (const DebianProgram& program : DebianPrograms()) {
+    every_program.push_back(program.name);
+    if (!program.held_out) flags.programs.push_back(program.name);
+  }
+  app.add_option("--arch", flags.archs, "Architectures (default: all)")
+      ->delimiter(',')
+      ->check(CLI::IsMember(flags.archs));
+  app.add_option("--program", flags.programs, "Programs (default: all but the held-out ones)")
+      ->delimiter(',')
+      ->check(CLI::IsMember(every_program));
+  app.add_option("--call-graph", flags.call_graphs, "Captures; the targets are for the first")
+      ->check(CLI::IsMember(flags.call_graphs));
+  app.add_flag("--held-out", flags.held_out, "Also score the programs that are kept out of tuning");
+  app.add_flag("--fetch-only", flags.fetch_only, "Print each sysroot's path, and run nothing");
+}
+
+// Returns whether the targets are met.
+bool Report(std::string_view title, const Results& results, bool has_targets) {
+  if (results.empty()) return true;
+  fmt::print("== {} ==\n\n{}\n", title, results.Format());
+  const Names misses = results.Misses();
+  for (const std::string& miss : misses) fmt::print("Missed on {}.\n", miss);
+  if (has_targets && misses.empty()) fmt::print("Every target is met.\n");
+  return misses.empty();
+}
+
+absl::StatusOr<bool> Run(const Flags& flags) {
+  Results tuned;
+  Results held_out;
+  for (const ArchTarget& target : kArchTargets) {
+    if (!Contains(flags.archs, target.arch)) continue;
+    fmt::print(stderr, "{}: preparing the sysroot\n", target.arch);
+    ASSIGN_OR_RETURN(const std::string sysroot, FetchSysroot(target));
+    if (flags.fetch_only) {
+      fmt::print("{}\n", sysroot);
+      continue;
+    }
+    for (const DebianProgram& program : DebianPrograms()) {
+      if (!Contains(flags.programs, program.name) && !(program.held_out && flags.held_out)) continue;
+      fmt::print(stderr, "{}: running {}\n", target.arch, program.name);
+      Results& results = program.held_out ? held_out : tuned;
+      for (const std::string& call_graph : flags.call_graphs)
+        RETURN_IF_ERROR(ScoreProgram(program, sysroot, call_graph, results));
+    }
+  }
+  const bool has_targets = Contains(flags.call_graphs, kWholeStack);
+  const bool tuned_pass = Report("Programs used in tuning", tuned, has_targets);
+  return Report("Held-out programs", held_out, has_targets) && tuned_pass;
+}
+
+}  // namespace
+}  // namespace truestack
+
+// NOLINTNEXTLINE(bugprone-exception-escape): only a broken invariant throws.
+int main(int argc, char** argv) {
+  CLI::App app("Scores the engine on Debian 12's stripped programs. Start it with `bazel run`.");
+  truestack::Flags flags;
+  truestack::AddFlags(app, flags);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : 2;
+  }
+  const absl::StatusOr<bool> passed = truestack::Run(flags);
+  if (passed.ok()) return *passed ? 0 : 1;
+  fmt::print(stderr, "scorecard: {}\n", std::string(passed.status().message()));
+  return 2;
+}
