@@ -42,17 +42,15 @@ struct Misses {
 }  // namespace
 
 absl::StatusOr<SeedResult> CheckSeed(const SeedBuild& build, const EngineOptions& engine) {
-  const Module unstripped(build.unstripped, "", [](const Module& module) {
-    return ElfFile::Open(module.path()).value_or(nullptr);
-  });
+  ASSIGN_OR_RETURN(const auto unstripped, ElfFile::Open(build.unstripped));
+  const SymbolTable symbols(*unstripped);
   SeedResult result;
   const auto warn = [&](const std::string& warning) { result.faults.push_back(warning + "\n"); };
   for (const std::string_view capture : kCaptures) {
     Misses untrue;
     Misses inexact;
     const auto observe = [&](const GradedSample& sample) {
-      const bool must_be_exact =
-          capture == kWholeStack && IsInOwnCode(sample, build, unstripped.symbols());
+      const bool must_be_exact = capture == kWholeStack && IsInOwnCode(sample, build, symbols);
       if (must_be_exact) result.own_code.Add(sample.verdict);
       if (IsFailure(sample.verdict)) {
         untrue.Add(sample);
