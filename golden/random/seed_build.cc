@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <filesystem>
 #include <fstream>
 #include <map>
 
@@ -33,6 +34,14 @@ RecipesByArch ReadRecipes() {
     recipes[words[0]].push_back({words[1], words[2], {words.begin() + 3, words.end()}});
   }
   return recipes;
+}
+
+// clang finds its libraries by ".." from where it was started, and mold folds ".." without following
+// links. So neither works through /bin, where that is a link to /usr/bin.
+std::string InRealDirectory(const std::string& tool) {
+  const std::filesystem::path found = FindOnPath(tool).value_or(tool);
+  std::error_code error;
+  return std::filesystem::canonical(found.parent_path(), error) / tool;
 }
 
 }  // namespace
@@ -67,7 +76,8 @@ SeedBuild PlanBuild(uint64_t seed, const std::string& directory) {
 absl::Status Compile(const SeedBuild& build, const std::string& text) {
   if (!(std::ofstream(build.source) << text << std::flush))
     return absl::UnavailableError(build.source + ": cannot be written");
-  for (const auto& command : build.commands) {
+  for (std::vector<std::string> command : build.commands) {
+    command.front() = InRealDirectory(command.front());
     ASSIGN_OR_RETURN(const CommandResult result, RunCommand(command));
     if (result.exit_code != 0)
       return absl::InternalError(command.front() + " failed:\n" + result.errors);
