@@ -12,7 +12,7 @@ struct DebianProgram {
   std::string name;  // In /usr/bin.
   std::string package;
   std::vector<std::string> arguments;  // They name files from the root of the workspace.
-  bool held_out = false;               // Kept out of tuning, to show whether the engine generalizes.
+  bool held_out = false;  // Kept out of tuning, to show whether the engine generalizes.
 };
 
 const std::vector<DebianProgram>& DebianPrograms();

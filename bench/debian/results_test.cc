@@ -71,8 +71,9 @@ TEST(Results, AddsUpProgramsAndModulesAndRoundsDown) {
   Results results;
   results.Add("a", score, {{"/lib/libc.so", score.samples}});
   results.Add("b", score, {{"/lib/libc.so", score.samples}});
-  EXPECT_THAT(results.Format(),
-              ContainsRegex("armv7 +all +20000 +99.000% +200 +0 +0 +0 +66.666% +99.500% +100.000%"));
+  EXPECT_THAT(
+      results.Format(),
+      ContainsRegex("armv7 +all +20000 +99.000% +200 +0 +0 +0 +66.666% +99.500% +100.000%"));
   EXPECT_THAT(results.Format(), ContainsRegex("armv7 +libc.so +20000 +100.000% +99.000% +200"));
 }
 

@@ -65,7 +65,8 @@ absl::StatusOr<bool> Run(const Flags& flags) {
       continue;
     }
     for (const DebianProgram& program : DebianPrograms()) {
-      if (!Contains(flags.programs, program.name) && !(program.held_out && flags.held_out)) continue;
+      if (!Contains(flags.programs, program.name) && !(program.held_out && flags.held_out))
+        continue;
       fmt::print(stderr, "{}: running {}\n", target.arch, program.name);
       Results& results = program.held_out ? held_out : tuned;
       for (const std::string& call_graph : flags.call_graphs)

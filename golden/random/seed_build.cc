@@ -36,8 +36,8 @@ RecipesByArch ReadRecipes() {
   return recipes;
 }
 
-// clang finds its libraries by ".." from where it was started, and mold folds ".." without following
-// links. So neither works through /bin, where that is a link to /usr/bin.
+// clang finds its libraries by ".." from where it was started, and mold folds ".." without
+// following links. So neither works through /bin, where that is a link to /usr/bin.
 std::string InRealDirectory(const std::string& tool) {
   const std::filesystem::path found = FindOnPath(tool).value_or(tool);
   std::error_code error;
