@@ -24,6 +24,12 @@ constexpr std::string_view kPreamble = R"(#include <alloca.h>
 #else
 #define STATE(name) NOINLINE
 #endif
+// QEMU 7.2 enters an x86_64 signal handler with its stack 8 bytes off, so aligned stores fault.
+#ifdef __x86_64__
+#define HANDLER __attribute__((force_align_arg_pointer))
+#else
+#define HANDLER
+#endif
 #define USE(value) __asm__ volatile("" : : "r"(value) : "memory")
 
 static volatile unsigned sink;
@@ -157,7 +163,7 @@ static NOINLINE unsigned @ID_odd(unsigned x, unsigned depth) {
     sigaction(SIGUSR1, &action, NULL);
     raise(SIGUSR1);
   })",
-     .helpers = R"(static @FN void @ID_handler(int number) {
+     .helpers = R"(static @FN HANDLER void @ID_handler(int number) {
   unsigned x = sink + (unsigned)number;
   sink = @CALL;
 })",
