@@ -24,6 +24,7 @@ void operator delete(void* memory, size_t /*size*/) noexcept { std::free(memory)
 namespace truestack {
 namespace {
 
+using testing::AllOf;
 using testing::Contains;
 using testing::HasSubstr;
 
@@ -31,13 +32,16 @@ void Unexpected(const std::string& warning) { ADD_FAILURE() << warning; }
 
 class EngineTest : public testing::TestWithParam<const Architecture*> {
  protected:
-  static RecorderOptions Fixture(const std::string& name, const std::string& variant, const std::string& call_graph) {
-    return {.guest = {.command = {"fixtures/" + name + "." + std::string(GetParam()->name) + "." + variant}},
+  static RecorderOptions Fixture(const std::string& name, const std::string& variant,
+                                 const std::string& call_graph) {
+    return {.guest = {.command = {"fixtures/" + name + "." + std::string(GetParam()->name) + "." +
+                                  variant}},
             .capture = {.call_graph = call_graph}};
   }
 
   // No sample may be wrong or silent.
-  static Score Check(const RecorderOptions& program, GraderOptions options = {}, const Warn& warn = Unexpected) {
+  static Score Check(const RecorderOptions& program, GraderOptions options = {},
+                     const Warn& warn = Unexpected) {
     int shown = 0;
     options.observe = [&](const GradedSample& sample) {
       if (IsFailure(sample.verdict) && shown++ < 3) ADD_FAILURE() << DescribeMismatch(sample);
@@ -58,7 +62,8 @@ class Replay {
     };
     EXPECT_TRUE(recorder_.Run(keep).ok());
     const perf::RecordDecoder decoder(recorder_.header());
-    for (const std::string& bytes : bytes_) samples.push_back(decoder.Decode(AsBytes(bytes)).value());
+    for (const std::string& bytes : bytes_)
+      samples.push_back(decoder.Decode(AsBytes(bytes)).value());
   }
 
   void Unwind(Unwinder& unwinder, const perf::Record& record, Stack& stack) {
@@ -69,7 +74,8 @@ class Replay {
     Stack stack;
     Unwind(unwinder, record, stack);
     std::string text(NameOf(stack.stop));
-    for (const Frame& frame : stack.frames) text.append(" ").append(std::to_string(frame.address)).append(NameOf(frame.method));
+    for (const Frame& frame : stack.frames)
+      text.append(" ").append(std::to_string(frame.address)).append(NameOf(frame.method));
     return text;
   }
 
@@ -85,7 +91,8 @@ TEST_P(EngineTest, IsExactThroughTheLoaderAndLibraries) {
   const Score score = Check(Fixture("leaf", "O2-nofp", "dwarf"));
   EXPECT_GT(score.samples.graded(), 9000);
   EXPECT_EQ(score.samples[Verdict::kUngraded], 0);
-  EXPECT_GE(score.samples.exact() * 1000, score.samples.graded() * (GetParam() == &Armv7() ? 970 : 999));
+  EXPECT_GE(score.samples.exact() * 1000,
+            score.samples.graded() * (GetParam() == &Armv7() ? 970 : 999));
   EXPECT_GE(score.exact_and_complete * 100, score.samples.exact() * 99);
 }
 
@@ -98,25 +105,28 @@ TEST_P(EngineTest, RefusesAFileOfAnotherBuild) {
   RecorderOptions program = Fixture("leaf", "O2-nofp", "dwarf");
   program.skip_loader = true;
   const fs::path symfs = testing::TempDir() + std::string(GetParam()->name);
-  const fs::path moved = symfs / "program";
-const fs::path impostor = symfs / moved.relative_path();
-fs::create_directories(impostor.parent_path());
-fs::copy_file(program.guest.command[0], moved);
-fs::copy_file(Fixture("leaf", "O2-fp", "dwarf").guest.command[0], impostor);
-program.guest.command = {moved};
+  const fs::path moved = symfs.string() + ".program";
+  const fs::path impostor = symfs / moved.relative_path();
+  fs::create_directories(impostor.parent_path());
+  fs::copy_file(program.guest.command[0], moved);
+  fs::copy_file(Fixture("leaf", "O2-fp", "dwarf").guest.command[0], impostor);
+  program.guest.command = {moved};
   std::vector<std::string> warnings;
-  const Score score = Check(program, {.search = {.symfs = {symfs}}}, [&](const std::string& text) { warnings.push_back(text); });
-  EXPECT_THAT(warnings, Contains(HasSubstr("build")));
+  const Score score = Check(program, {.search = {.symfs = {symfs}}},
+                            [&](const std::string& text) { warnings.push_back(text); });
+  EXPECT_THAT(warnings, Contains(AllOf(HasSubstr(impostor.string()), HasSubstr("build"))));
   EXPECT_GT(score.samples.incomplete(), 0);
 }
 
 TEST_P(EngineTest, GivesTheSameStacksColdWarmAndInAnyOrder) {
   for (const char* call_graph : {"dwarf,2048", "fp"}) {
-    RecorderOptions program = Fixture("signed_returns", GetParam() == &Aarch64() ? "O2-fp-pac" : "O2-fp", call_graph);
+    RecorderOptions program =
+        Fixture("signed_returns", GetParam() == &Aarch64() ? "O2-fp-pac" : "O2-fp", call_graph);
     Replay replay(program);
     std::map<uint64_t, std::string> in_order;
     Unwinder warm;
-    for (const perf::Record& sample : replay.samples) in_order[sample.time] = replay.Describe(warm, sample);
+    for (const perf::Record& sample : replay.samples)
+      in_order[sample.time] = replay.Describe(warm, sample);
 
     std::shuffle(replay.samples.begin(), replay.samples.end(), std::mt19937(1));
     Unwinder shuffled;
@@ -146,7 +156,8 @@ TEST_P(EngineTest, AllocatesNothingOnceWarm) {
   EXPECT_EQ(allocations_in_a_pass(), 0);
 }
 
-INSTANTIATE_TEST_SUITE_P(On, EngineTest, testing::ValuesIn(Architectures().begin(), Architectures().end()),
+INSTANTIATE_TEST_SUITE_P(On, EngineTest,
+                         testing::ValuesIn(Architectures().begin(), Architectures().end()),
                          [](const auto& info) { return std::string(info.param->name); });
 
 }  // namespace

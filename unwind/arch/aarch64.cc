@@ -26,8 +26,7 @@ Architecture Describe() {
       .frame_record = {.next = 0, .return_address = 8, .is_standard = true},
       .signal_frame_has_record = true,
       .lazy_binding = {.size = 16},
-      .clone =
-          CloneCall{.number_register = 8, .number = 220, .result_register = 0, .stack_register = 1},
+
   };
   constexpr std::array kNamed = {"lr", "sp", "pc"};
   std::vector<int> saved;

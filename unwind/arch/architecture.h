@@ -59,14 +59,6 @@ struct LazyBindingFrame {
   std::optional<int> return_address;  // From SP. Nothing if it is still in LR.
 };
 
-// The registers that tell a new thread from its parent, while both are still in clone's code.
-struct CloneCall {
-  int number_register;
-  uint64_t number;
-  int result_register;
-  int stack_register;
-};
-
 struct Architecture {
   std::string_view name;
   std::vector<std::string_view> uname_prefixes;
@@ -88,8 +80,7 @@ struct Architecture {
   bool signal_frame_has_record = false;
   std::vector<SignalTrampoline> signal_trampolines;
   LazyBindingFrame lazy_binding;
-  // Only where a new thread starts with its parent's return address in a register.
-  std::optional<CloneCall> clone;
+  int syscall_result = 0;
   // Further slots where a 64-bit kernel puts a 32-bit task's registers: perf's number, then
   // DWARF's.
   std::vector<std::pair<int, int>> compat_registers;

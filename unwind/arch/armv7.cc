@@ -25,8 +25,7 @@ Architecture Describe() {
       // The record of -mapcs-frame, which is the one that the kernel walks.
       .frame_record = {.next = -12, .return_address = -4, .is_standard = false},
       .lazy_binding = {.size = 4, .return_address = 0},
-      .clone =
-          CloneCall{.number_register = 7, .number = 120, .result_register = 0, .stack_register = 1},
+
       .compat_registers = {{30, 14}, {31, 13}, {32, 15}},
   };
   constexpr std::array kNamed = {"fp", "ip", "sp", "lr", "pc"};

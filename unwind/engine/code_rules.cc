@@ -28,12 +28,9 @@ std::vector<CodeAddress> CodeRules::Readings(const CodePoint& point) const {
   if (point.is_return_address || !code_.arch().has_thumb()) return {point.at};
   const uint64_t address = point.at.address;
   const FunctionSymbol* symbol = module_.symbols().Find(address);
-  const PossibleStates states = PossibleStatesAt(code_, address);
-  // A function may switch state, and one with no size may not reach this far.
-  if (symbol != nullptr && !symbol->is_label &&
-      (symbol->thumb ? states.thumb && !states.arm : address % 4 == 0 && states.arm)) {
+  if (symbol != nullptr && !symbol->is_label && !code_.IsInPlt(address))
     return {{address, symbol->thumb}};
-  }
+  const PossibleStates states = PossibleStatesAt(code_, address);
   std::vector<CodeAddress> readings;
   if (states.thumb) readings.push_back({address, true});
   if (states.arm) readings.push_back({address, false});
@@ -45,15 +42,15 @@ Rule CodeRules::RuleAt(const CodePoint& point) {
   if (row != nullptr && !row->rule.stop) return row->rule;
 
   std::vector<CodeAddress> readings = Readings(point);
-  // Being reached from a prologue settles which reading is right.
-  if (code_.arch().has_thumb() && !point.is_return_address && !readings.back().thumb) {
-    const CodeAddress as_thumb = {point.at.address, true};
-    if (FindEnclosing({as_thumb}).row != nullptr) {
-      readings = {as_thumb};
-    } else if (readings.size() > 1 && FindEnclosing({readings.back()}).row != nullptr) {
-      readings = {readings.back()};
-    }
-  }
+  // A reading that a prologue reaches, or else one that soon returns, rules out one that does not.
+  const auto prefer = [&](const auto& has_evidence) {
+    if (readings.size() < 2) return;
+    const bool first = has_evidence(readings[0]);
+    if (first != has_evidence(readings[1])) readings = {readings[first ? 0 : 1]};
+  };
+  prefer([&](CodeAddress at) { return FindEnclosing({at}).row != nullptr; });
+  prefer([&](CodeAddress at) { return !Search({at}, SearchDepth::kUpToCalls).rule.stop; });
+
   Rule rule = Rule::Stopping(Stop::kNoRule);
   for (const CodeAddress& at : readings)
     rule = Agree(rule, RuleOfReading({at, point.is_return_address}));
@@ -100,7 +97,8 @@ Rule CodeRules::RuleOfReading(const CodePoint& point) {
 
   const SearchResult far = Search(point, SearchDepth::kPastCalls);
   // The handlers of an interpreter are entered, and left, by computed jumps.
-  if (enclosing.dispatch != nullptr && !far.saves_link_register)
+  const bool returns_by_lr = !far.rule.stop && !far.rule.return_address.is_slot();
+  if (enclosing.dispatch != nullptr && !far.saves_link_register && !returns_by_lr)
     return Agree(far.rule, *enclosing.dispatch);
   if (far.rule.stop != Stop::kNoRule) return far.rule;
   if (far.saves_link_register) return RuleAtEntry(arch);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "unwind/engine/code/program_entry.h"
+#include "unwind/engine/code/thread_entry.h"
 #include "unwind/engine/signal_rule.h"
 #include "unwind/engine/table_links.h"
 #include "unwind/engine/table_repair.h"
@@ -102,16 +103,11 @@ FrameLinks ModuleCode::LinksAt(const CodePoint& point) {
   return table.stop ? LinksOfRule(arch_, analysis_->rules.RuleAt(point)) : links;
 }
 
-bool ModuleCode::FollowsSyscall(uint64_t address) const {
-  constexpr uint64_t kReach = 12;
-  for (uint64_t back = 2; analysis_ && back <= kReach; back += 2) {
-    for (const bool thumb : {false, arch_.has_thumb()}) {
-      const std::optional<DecodedInstruction> instruction =
-          analysis_->code.Decode({address - back, thumb});
-      if (instruction && instruction->is_syscall) return true;
-    }
-  }
-  return false;
+bool ModuleCode::IsSharedWithNewThread(uint64_t address) const {
+  // Elsewhere the new thread's stack holds no return address, so its walk stops by itself.
+  if (!analysis_ || !arch_.has_lr()) return false;
+  return FollowsClone(analysis_->code, {address, false}) ||
+         (arch_.has_thumb() && FollowsClone(analysis_->code, {address, true}));
 }
 
 std::optional<ModuleCode::Callee> ModuleCode::CalleeBefore(CodeAddress return_address) {

@@ -23,7 +23,7 @@ class ModuleCode {
   bool MayBeReturnAddress(CodeAddress at) const {
     return !analysis_ || analysis_->code.CallBefore(at);
   }
-  bool FollowsSyscall(uint64_t address) const;
+  bool IsSharedWithNewThread(uint64_t address) const;
 
   struct Callee {
     uint64_t entry;

@@ -33,6 +33,7 @@ void PlaceCache::Describe(const Architecture& arch, Place& place) {
     if (!address) return;
     place.code = &CodeOf(*place.module);
     place.point.at.address = *address + before;
+    place.is_shared_with_new_thread = before == 0 && place.code->IsSharedWithNewThread(*address);
     place.is_trampoline = SignalRuleAt(*file, place.point.at.address).has_value();
     place.may_be_return_address = place.is_trampoline || before == 0 ||
                                   place.code->MayBeReturnAddress(place.point.at) ||

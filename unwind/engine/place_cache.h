@@ -26,6 +26,7 @@ struct Place {
   ModuleCode* code = nullptr;  // Null if there is no file to read.
   CodePoint point;
   bool is_trampoline = false;
+  bool is_shared_with_new_thread = false;
   bool may_be_return_address = true;
 
   // A walk seldom needs more than one of these, so each is compiled when first asked for.

@@ -24,7 +24,10 @@ class Walk {
   Stop Run(bool check_tables) {
     check_tables_ = check_tables;
     Append(places_.Find(space_, arch_, registers_[arch_.pc], false));
-    if (IsNewThread()) return Stop::kOutermost;
+    if (place_->is_shared_with_new_thread) {
+      if (!registers_.Has(arch_.syscall_result)) return Stop::kAmbiguousCode;
+      if (registers_[arch_.syscall_result] == 0) return Stop::kOutermost;
+    }
     while (frames_.size() < kMaxFrames) {
       if (const std::optional<Stop> stop = Step()) return *stop;
       Place& caller = places_.Find(space_, arch_, registers_[arch_.pc], !interrupted_);
@@ -37,18 +40,6 @@ class Walk {
   }
 
  private:
-  // For a few instructions, a new thread runs its parent's code with its parent's LR.
-  bool IsNewThread() const {
-    if (!arch_.clone) return false;
-    const auto holds = [&](int reg, uint64_t value) {
-      return registers_.Has(reg) && registers_[reg] == value;
-    };
-    const CloneCall& clone = *arch_.clone;
-    return holds(clone.number_register, clone.number) && holds(clone.result_register, 0) &&
-           registers_.Has(arch_.sp) && holds(clone.stack_register, registers_[arch_.sp]) &&
-           place_->code != nullptr && place_->code->FollowsSyscall(place_->point.at.address);
-  }
-
   void Append(Place& place) {
     place_ = &place;
     frames_.push_back({.address = registers_[arch_.pc] & arch_.code_address_mask,

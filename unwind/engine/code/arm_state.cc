@@ -8,9 +8,10 @@ namespace {
 constexpr int kWindow = 8;
 
 // Most ARM instructions are unconditional, and so have 0xe on top, or are NEON's. Few pairs of
-// Thumb halfwords look like either.
+// Thumb halfwords look like either, apart from its own vector arithmetic.
 bool LooksLikeArm(uint32_t word) {
-  return word >> 28 == 0xe || (word >> 24 >= 0xf2 && word >> 24 <= 0xf5);
+  return word >> 28 == 0xe ||
+         (word >> 24 >= 0xf2 && word >> 24 <= 0xf5 && (word & 0xfe00) != 0xfa00);
 }
 
 int CountArmLike(const CodeReader& code, uint64_t start, int words) {
@@ -32,9 +33,9 @@ PossibleStates PossibleStatesAt(const CodeReader& code, uint64_t address) {
   // The window may straddle functions of both kinds, so it takes a clear majority to rule one out.
   const int ahead = CountArmLike(code, address, kWindow);
   const int behind = CountArmLike(code, address - uint64_t{4} * kWindow, kWindow);
-  const bool surely_arm =
-      ahead + behind >= 11 || (ahead >= 5 && CountArmLike(code, address, 2) == 2);
-  return {.arm = std::max(ahead, behind) >= 3, .thumb = !surely_arm};
+  const bool surely_arm = ahead >= 6 || ahead + behind + 2 * CountArmLike(code, address, 1) >= 13 ||
+                          (ahead >= 5 && CountArmLike(code, address, 2) == 2);
+  return {.arm = std::max(ahead, behind) >= 2, .thumb = !surely_arm};
 }
 
 }  // namespace truestack
