@@ -3,30 +3,48 @@
 namespace truestack {
 namespace {
 
-// The first instruction that can move control, among the next `count`.
-std::optional<DecodedInstruction> NextTransfer(const CodeReader& code, CodeAddress at, int count) {
-  for (; count > 0; --count) {
-    std::optional<DecodedInstruction> instruction = code.Decode(at);
-    if (!instruction || instruction->flow != Flow::kNext) return instruction;
+// Whether the code leaves the parent's frame behind, by clearing the frame pointer or taking its
+// arguments off the new stack, and then calls through a pointer.
+bool StartsThread(const CodeReader& code, CodeAddress at) {
+  constexpr int kMaxInstructions = 8;
+  bool leaves_frame = false;
+  for (int count = 0; count < kMaxInstructions; ++count) {
+    const std::optional<DecodedInstruction> instruction = code.Decode(at);
+    if (!instruction) break;
+    if (instruction->flow != Flow::kNext)
+      return leaves_frame && instruction->flow == Flow::kCall && instruction->targets.empty();
+    for (const Operation& operation : instruction->operations) {
+      leaves_frame |= operation.kind == Operation::kConstant
+                          ? operation.reg == code.arch().fp && operation.offset == 0
+                          : operation.kind == Operation::kAdd && operation.reg == code.arch().sp;
+    }
     at.address += instruction->size;
   }
-  return std::nullopt;
+  return false;
+}
+
+// The system call, perhaps a comparison of its result, and the child's branch.
+bool IsCloneUpTo(const CodeReader& code, CodeAddress at, uint64_t address) {
+  std::optional<DecodedInstruction> instruction = code.Decode(at);
+  if (!instruction || !instruction->is_syscall) return false;
+  for (int count = 0; count < 2; ++count) {
+    at.address += instruction->size;
+    instruction = code.Decode(at);
+    if (!instruction || instruction->clobbered != 0 || !instruction->operations.empty())
+      return false;
+    if (instruction->flow == Flow::kNext) continue;
+    return address <= at.address && instruction->flow != Flow::kCall &&
+           instruction->targets.size() == 1 && StartsThread(code, instruction->targets[0]);
+  }
+  return false;
 }
 
 }  // namespace
 
 bool FollowsClone(const CodeReader& code, CodeAddress at) {
   const uint64_t size = at.thumb ? 2 : 4;
-  const auto is_syscall = [&](uint64_t back) {
-    const std::optional<DecodedInstruction> instruction =
-        code.Decode({at.address - back, at.thumb});
-    return instruction && instruction->is_syscall;
-  };
-  if (!is_syscall(size) && !is_syscall(2 * size)) return false;
-  const std::optional<DecodedInstruction> branch = NextTransfer(code, at, 2);
-  if (!branch || branch->flow == Flow::kCall || branch->targets.size() != 1) return false;
-  const std::optional<DecodedInstruction> call = NextTransfer(code, branch->targets[0], 8);
-  return call && call->flow == Flow::kCall && call->targets.empty();
+  return IsCloneUpTo(code, {at.address - size, at.thumb}, at.address) ||
+         IsCloneUpTo(code, {at.address - 2 * size, at.thumb}, at.address);
 }
 
 }  // namespace truestack
