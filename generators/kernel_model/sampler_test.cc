@@ -18,7 +18,8 @@ constexpr uint64_t kPc = 0x77;
 // SP is kStack, and a register other than SP and the frame pointer holds 100 plus its GDB number.
 class FakeMachine final : public Machine {
  public:
-  FakeMachine(const Architecture& arch, uint64_t fp, const std::vector<uint64_t>& stack) : Machine(arch), fp_(fp) {
+  FakeMachine(const Architecture& arch, uint64_t fp, const std::vector<uint64_t>& stack)
+      : Machine(arch), fp_(fp) {
     for (const uint64_t word : stack) memory_.Word(arch.word_size, word);
   }
 
@@ -38,7 +39,8 @@ class FakeMachine final : public Machine {
 };
 
 // The callchain and the registers.
-std::pair<std::vector<uint64_t>, std::vector<uint64_t>> Sample(const FakeMachine& machine, const CaptureFlags& flags) {
+std::pair<std::vector<uint64_t>, std::vector<uint64_t>> Sample(const FakeMachine& machine,
+                                                               const CaptureFlags& flags) {
   const Target& target = TargetOf(machine.arch());
   const Target& kernel = KernelOf(target, flags.as_64_bit_kernel);
   const perf::Event event = EventOfCapture(flags, kernel).value();
@@ -52,7 +54,9 @@ std::pair<std::vector<uint64_t>, std::vector<uint64_t>> Sample(const FakeMachine
   return {copy(sample.callchain), copy(sample.registers)};
 }
 
-std::vector<uint64_t> Chain(const FakeMachine& machine) { return Sample(machine, {.call_graph = "fp"}).first; }
+std::vector<uint64_t> Chain(const FakeMachine& machine) {
+  return Sample(machine, {.call_graph = "fp"}).first;
+}
 
 TEST(Sampler, Aarch64StripsSignaturesAndStopsWhereTheChainDoesNotRise) {
   const FakeMachine machine(Aarch64(), kStack, {kStack + 16, 0x007f00000000000a, kStack, 0xb});
@@ -69,11 +73,14 @@ TEST(Sampler, Armv7ReadsApcsRecordsAndKeepsTheThumbBit) {
 }
 
 TEST(Sampler, Arm64GivesA32BitTasksLrInItsOwnSlotToo) {
-  const CaptureFlags flags = {.call_graph = "fp", .user_registers = "x14,x20,pc", .as_64_bit_kernel = true};
+  const CaptureFlags flags = {
+      .call_graph = "fp", .user_registers = "x14,x20,pc", .as_64_bit_kernel = true};
   EXPECT_THAT(Sample(FakeMachine(Armv7(), 0, {}), flags).second, ElementsAre(114, 0, 114, kPc));
 }
 
-uint64_t Mask(const Architecture& arch, const CaptureFlags& flags) { return EventOfCapture(flags, TargetOf(arch)).value().user_registers; }
+uint64_t Mask(const Architecture& arch, const CaptureFlags& flags) {
+  return EventOfCapture(flags, TargetOf(arch)).value().user_registers;
+}
 
 TEST(Capture, HasTheMasksThatPerfRecords) {
   EXPECT_EQ(Mask(Aarch64(), {}), 0x1ffffffff);
@@ -88,9 +95,14 @@ TEST(Capture, HasTheMasksThatPerfRecords) {
 
 TEST(Capture, NamesWhatIsWrong) {
   for (const char* call_graph : {"lbr", "dwarf,0", "dwarf,65529", "dwarf,8k", ""}) {
-    EXPECT_THAT(std::string(EventOfCapture({.call_graph = call_graph}, TargetOf(I686())).status().message()), HasSubstr("--call-graph"));
+    EXPECT_THAT(
+        std::string(
+            EventOfCapture({.call_graph = call_graph}, TargetOf(I686())).status().message()),
+        HasSubstr("--call-graph"));
   }
-  EXPECT_THAT(std::string(EventOfCapture({.user_registers = "lr"}, TargetOf(I686())).status().message()), HasSubstr("no register 'lr'"));
+  EXPECT_THAT(
+      std::string(EventOfCapture({.user_registers = "lr"}, TargetOf(I686())).status().message()),
+      HasSubstr("no register 'lr'"));
 }
 
 }  // namespace

@@ -76,7 +76,9 @@ bool ShadowStack::Resume(uint64_t to, uint64_t sp) {
   constexpr uint64_t kResumeDistance = 32;
   std::unique_lock lock(process_.mutex);
   const auto parked = process_.parked.find(sp);
-  if (parked == process_.parked.end() || to - parked->second.frames.back().frame.address > kResumeDistance) return false;
+  if (parked == process_.parked.end() ||
+      to - parked->second.frames.back().frame.address > kResumeDistance)
+    return false;
   CallStack next = std::move(process_.parked.extract(parked).mapped());
   lock.unlock();
   next.frames.pop_back();

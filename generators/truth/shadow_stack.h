@@ -49,7 +49,7 @@ struct ShadowProcess {
 
   std::mutex mutex;
   // Stacks that a thread left in mid-call, by the SP that would resume them.
-std::map<uint64_t, CallStack> parked;
+  std::map<uint64_t, CallStack> parked;
   std::atomic<bool> has_parked = false;
 };
 

@@ -17,12 +17,18 @@ class ShadowStackTest : public testing::Test {
   static constexpr uint64_t kTop = 0x8f0000;
 
   ShadowProcess& Process() {
-    process_.mapping_of = [](uint64_t address) { return AddressRange{address & ~0xfffffULL, (address | 0xfffff) + 1}; };
-    process_.call_before = [this](uint64_t address) { return sites_.contains(address) ? &sites_[address] : nullptr; };
+    process_.mapping_of = [](uint64_t address) {
+      return AddressRange{address & ~0xfffffULL, (address | 0xfffff) + 1};
+    };
+    process_.call_before = [this](uint64_t address) {
+      return sites_.contains(address) ? &sites_[address] : nullptr;
+    };
     return process_;
   }
 
-  void Call(uint64_t return_address, uint64_t sp) { stack_.Call(sites_[return_address], return_address, sp); }
+  void Call(uint64_t return_address, uint64_t sp) {
+    stack_.Call(sites_[return_address], return_address, sp);
+  }
 
   // Outermost first. {0} if the recorder is not sure.
   std::vector<uint64_t> Callers(uint64_t sp) {

@@ -19,7 +19,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-absl::StatusOr<Score> CheckEmbedded(const EmbeddedFile& program, const fs::path& directory, RecorderOptions options, const Warn& warn) {
+absl::StatusOr<Score> CheckEmbedded(const EmbeddedFile& program, const fs::path& directory,
+                                    RecorderOptions options, const Warn& warn) {
   const std::string path = directory / program.name;
   RETURN_IF_ERROR(WriteWholeFile(path, program.contents));
   std::error_code error;
@@ -31,10 +32,12 @@ absl::StatusOr<Score> CheckEmbedded(const EmbeddedFile& program, const fs::path&
 
 }  // namespace
 
-absl::StatusOr<std::vector<Score>> RunDemo(const std::function<void(size_t, size_t)>& progress, const Warn& warn) {
+absl::StatusOr<std::vector<Score>> RunDemo(const std::function<void(size_t, size_t)>& progress,
+                                           const Warn& warn) {
   std::error_code error;
   std::string directory = fs::temp_directory_path(error) / "truestack-demo-XXXXXX";
-  if (error || mkdtemp(directory.data()) == nullptr) return FileError("the temporary directory", error ? error.value() : errno);
+  if (error || mkdtemp(directory.data()) == nullptr)
+    return FileError("the temporary directory", error ? error.value() : errno);
   const absl::Cleanup remove = [&] { fs::remove_all(directory, error); };
 
   const std::vector<EmbeddedFile> programs = DemoPrograms();
@@ -42,19 +45,21 @@ absl::StatusOr<std::vector<Score>> RunDemo(const std::function<void(size_t, size
   size_t done = 0;
   for (const Architecture* arch : Architectures()) {
     // Each capture gets the builds that it is meant for.
-    for (const auto& [call_graph, variant] : {std::pair("dwarf", "O2-nofp"), std::pair("fp", "O2-fp")}) {
+    for (const auto& [call_graph, variant] :
+         {std::pair("dwarf", "O2-nofp"), std::pair("fp", "O2-fp")}) {
       const std::string suffix = absl::StrCat(".", std::string(arch->name), ".", variant);
       // The loader does the same for each program, so only the first is graded through it.
-      RecorderOptions options = {.capture = {.call_graph = call_graph}, .output = GuestOutput::kDiscard};
+      RecorderOptions options = {.capture = {.call_graph = call_graph},
+                                 .output = GuestOutput::kDiscard};
       for (const EmbeddedFile& program : programs) {
         if (!program.name.ends_with(suffix)) continue;
         ASSIGN_OR_RETURN(const Score score, CheckEmbedded(program, directory, options, warn));
         if (options.skip_loader) {
-scores.back().Add(score);
-} else {
-scores.push_back(score);
-}
-options.skip_loader = true;
+          scores.back().Add(score);
+        } else {
+          scores.push_back(score);
+        }
+        options.skip_loader = true;
         progress(++done, programs.size());
       }
     }

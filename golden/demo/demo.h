@@ -9,6 +9,7 @@
 namespace truestack {
 
 // One score for each architecture and capture. `progress` gets the programs done, and their number.
-absl::StatusOr<std::vector<Score>> RunDemo(const std::function<void(size_t, size_t)>& progress, const Warn& warn);
+absl::StatusOr<std::vector<Score>> RunDemo(const std::function<void(size_t, size_t)>& progress,
+                                           const Warn& warn);
 
 }  // namespace truestack

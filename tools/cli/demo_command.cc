@@ -20,7 +20,8 @@ void ShowProgress(size_t done, size_t total) {
 class DemoCommand final : public Command {
  public:
   Help help() const override {
-    return {"demo", "Check the built-in fixtures on every architecture and print the scorecard", "truestack demo"};
+    return {"demo", "Check the built-in fixtures on every architecture and print the scorecard",
+            "truestack demo"};
   }
 
   std::vector<Flag> Flags() override { return {}; }
@@ -28,7 +29,8 @@ class DemoCommand final : public Command {
   absl::StatusOr<ExitCode> Run() override {
     ASSIGN_OR_RETURN(const std::vector<Score> scores, RunDemo(ShowProgress, PrintWarning));
     RETURN_IF_ERROR(Print(FormatScorecard(scores)));
-    const bool failed = std::any_of(scores.begin(), scores.end(), [](const Score& score) { return score.samples.failed(); });
+    const bool failed = std::any_of(scores.begin(), scores.end(),
+                                    [](const Score& score) { return score.samples.failed(); });
     return failed ? kCheckFailed : kSuccess;
   }
 };

@@ -46,9 +46,8 @@ def _flags_of_trait(trait, arch):
 def has_variant(arch, variant):
     """Whether the architecture has every trait of the variant."""
     traits = variant.split("-")
-    if arch == "armv7" and "clang" in traits and "fp" in traits:
-        return False  # clang cannot make APCS frames.
-    return None not in [_flags_of_trait(trait, arch) for trait in traits]
+    needs_apcs_from_clang = arch == "armv7" and "clang" in traits and "fp" in traits
+    return not needs_apcs_from_clang and None not in [_flags_of_trait(trait, arch) for trait in traits]
 
 def guest_program(name, src, arch, variant = "O2-nofp", hdrs = [], copts = [], **attributes):
     """Builds the program NAME, and NAME.o, whose symbols tell the source's code from the libraries'.

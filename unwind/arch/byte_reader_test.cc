@@ -48,7 +48,8 @@ TEST(ByteReader, ReadsBackWhatIsWrittenAndNothingShorter) {
     out.Uleb(value).Sleb(negative).U64(value).CString("name");
     for (size_t size = 0; size <= out.size(); ++size) {
       ByteReader in(out.bytes().first(size), order);
-      const bool same = in.Uleb() == value && in.Sleb() == negative && in.U64() == value && in.CString() == "name";
+      const bool same = in.Uleb() == value && in.Sleb() == negative && in.U64() == value &&
+                        in.CString() == "name";
       ASSERT_EQ(same && in.ok(), size == out.size()) << value;
     }
   }

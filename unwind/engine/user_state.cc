@@ -10,7 +10,7 @@ ChainParts SplitChain(const perf::Sample& sample) {
   for (size_t index = 0; index < sample.callchain.size(); ++index) {
     const uint64_t entry = sample.callchain[index];
     // The user's part comes last, and may hold garbage that looks like a marker.
-if (entry >= perf::kContextLimit && parts.user.begin == 0) {
+    if (entry >= perf::kContextLimit && parts.user.begin == 0) {
       part = entry == perf::kContextUser     ? &parts.user
              : entry == perf::kContextKernel ? &parts.kernel
                                              : &of_guest;

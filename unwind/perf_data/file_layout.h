@@ -26,6 +26,6 @@ struct FileLayout {
 };
 
 // Reads the header of a file-mode recording, and adds its events and features to `builder`.
-absl::StatusOr<FileLayout> ReadFileLayout(const MappedInput& file, HeaderBuilder& builder);
+absl::StatusOr<FileLayout> ReadFileLayout(const MappedInput& input, HeaderBuilder& builder);
 
 }  // namespace truestack::perf

@@ -116,7 +116,7 @@ enum EventFlag : uint64_t {
   kFlagPreciseLow = 1 << 15,
   kFlagPreciseHigh = 1 << 16,
   kFlagMmapData = 1 << 17,
-kFlagSampleIdAll = 1 << 18,
+  kFlagSampleIdAll = 1 << 18,
   kFlagExcludeHost = 1 << 19,
   kFlagExcludeGuest = 1 << 20,
   kFlagExcludeUserCallchain = 1 << 22,

@@ -31,8 +31,7 @@ void CallTracker::Arrive(const ControlState& state, bool may_be_signal) {
   if (may_be_signal && EnterHandler(state)) return;
   if (previous_ == nullptr) {
     // A handler can change where the thread resumes.
-    if (resumed_pc_ != 0 && state.pc != resumed_pc_)
-      stack_.Jump(resumed_pc_, state.pc, state.sp);
+    if (resumed_pc_ != 0 && state.pc != resumed_pc_) stack_.Jump(resumed_pc_, state.pc, state.sp);
   } else if (WasCall(state)) {
     stack_.Call(previous_->call_site, previous_->next, state.sp);
   } else if (state.pc != previous_->next && state.pc != previous_->address) {

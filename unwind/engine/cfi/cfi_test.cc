@@ -46,10 +46,12 @@ Rule RuleIn(Bytes section, uint64_t offset, bool eh_frame = true) {
   return fde ? CompileCfi(*fde, kFunction + offset) : Rule::Stopping(Stop::kNoRule);
 }
 
-Rule RuleAt(const Program& program, uint64_t offset) { return RuleIn(Assemble(program).bytes(), offset); }
+Rule RuleAt(const Program& program, uint64_t offset) {
+  return RuleIn(Assemble(program).bytes(), offset);
+}
 
 Program FramePointerPrologue() {
-  return {DW_CFA_advance_loc | 1, DW_CFA_def_cfa_offset, 16, DW_CFA_offset | kRbp, 2,
+  return {DW_CFA_advance_loc | 1, DW_CFA_def_cfa_offset,   16,  DW_CFA_offset | kRbp, 2,
           DW_CFA_advance_loc | 3, DW_CFA_def_cfa_register, kRbp};
 }
 
@@ -63,30 +65,37 @@ TEST(Cfi, GivesEachRowFromEitherSection) {
     EXPECT_EQ(cfa_at(0), std::pair(kRsp, 8));
     EXPECT_EQ(cfa_at(3), std::pair(kRsp, 16));
     EXPECT_EQ(cfa_at(4), std::pair(kRbp, 16));
-    EXPECT_THAT(RuleIn(section.bytes(), 0xff, eh_frame).saved, ElementsAre(Location{Location::kPushed, kRbp, -16}));
+    EXPECT_THAT(RuleIn(section.bytes(), 0xff, eh_frame).saved,
+                ElementsAre(Location{Location::kPushed, kRbp, -16}));
     EXPECT_EQ(RuleIn(section.bytes(), 0x100, eh_frame).stop, Stop::kNoRule);
   }
 }
 
 TEST(Cfi, RestoresTheCfaWithARememberedRow) {
-  const Program program = {DW_CFA_def_cfa_offset, 32, DW_CFA_remember_state, DW_CFA_advance_loc | 1,
-                           DW_CFA_def_cfa_offset, 8,  DW_CFA_advance_loc | 1, DW_CFA_restore_state};
+  const Program program = {
+      DW_CFA_def_cfa_offset, 32, DW_CFA_remember_state,  DW_CFA_advance_loc | 1,
+      DW_CFA_def_cfa_offset, 8,  DW_CFA_advance_loc | 1, DW_CFA_restore_state};
   EXPECT_EQ(RuleAt(program, 1).cfa_offset, 8);
   EXPECT_EQ(RuleAt(program, 2).cfa_offset, 32);
 }
 
 TEST(Cfi, TellsARedZoneSlotFromAPoppedOne) {
-  EXPECT_THAT(RuleAt({DW_CFA_offset | kRbx, 2}, 0).saved, ElementsAre(Location{Location::kAtCfa, kRbx, -16}));
-  const Program popped = {DW_CFA_offset | kRbx, 2, DW_CFA_def_cfa_offset, 16, DW_CFA_advance_loc | 1, DW_CFA_def_cfa_offset, 8};
+  EXPECT_THAT(RuleAt({DW_CFA_offset | kRbx, 2}, 0).saved,
+              ElementsAre(Location{Location::kAtCfa, kRbx, -16}));
+  const Program popped = {
+      DW_CFA_offset | kRbx,  2, DW_CFA_def_cfa_offset, 16, DW_CFA_advance_loc | 1,
+      DW_CFA_def_cfa_offset, 8};
   EXPECT_THAT(RuleAt(popped, 1).saved, ElementsAre(Location{Location::kPushed, kRbx, -16}));
 }
 
 TEST(Cfi, SaysWhyThereIsNoCaller) {
   EXPECT_EQ(RuleAt({DW_CFA_undefined, kRip}, 0).stop, Stop::kOutermost);
-  EXPECT_EQ(RuleAt({DW_CFA_def_cfa, 5, 0, DW_CFA_offset | kRbx, 0}, 0).stop, Stop::kSwitchingStacks);
+  EXPECT_EQ(RuleAt({DW_CFA_def_cfa, 5, 0, DW_CFA_offset | kRbx, 0}, 0).stop,
+            Stop::kSwitchingStacks);
   EXPECT_EQ(RuleAt({DW_CFA_restore_state}, 0).stop, Stop::kBadTable);
   EXPECT_EQ(RuleAt({0x3f, 0}, 0).stop, Stop::kBadTable);
-  EXPECT_EQ(RuleAt(Program(kMaxRememberedRows + 1, DW_CFA_remember_state), 0).stop, Stop::kBadTable);
+  EXPECT_EQ(RuleAt(Program(kMaxRememberedRows + 1, DW_CFA_remember_state), 0).stop,
+            Stop::kBadTable);
 }
 
 TEST(Cfi, GivesNoRuleFromASectionCutAtAnyLength) {
@@ -117,13 +126,15 @@ Outcome Evaluate(const Program& program, uint64_t pc = 0) {
   registers.Set(kRip, pc);
   const ByteWriter stack = ByteWriter().U64(0x1122334455667788);
   uint64_t result = 0;
-  const std::optional<Stop> stop = EvaluateExpression(ByteReader(program), X86_64(), registers,
-                                                      StackDump(X86_64(), 0x100, stack.bytes()), std::nullopt, result);
+  const std::optional<Stop> stop =
+      EvaluateExpression(ByteReader(program), X86_64(), registers,
+                         StackDump(X86_64(), 0x100, stack.bytes()), std::nullopt, result);
   return stop ? Outcome(*stop) : Outcome(result);
 }
 
 TEST(Expression, FindsTheCfaInAPltStub) {
-  const Program plt = {DW_OP_breg7, 8, DW_OP_breg16, 0, DW_OP_lit15, DW_OP_and, DW_OP_lit11, DW_OP_ge, DW_OP_lit3, DW_OP_shl, DW_OP_plus};
+  const Program plt = {DW_OP_breg7, 8,        DW_OP_breg16, 0,         DW_OP_lit15, DW_OP_and,
+                       DW_OP_lit11, DW_OP_ge, DW_OP_lit3,   DW_OP_shl, DW_OP_plus};
   EXPECT_EQ(Evaluate(plt, 0x1006), Outcome(0x108U));
   EXPECT_EQ(Evaluate(plt, 0x100b), Outcome(0x110U));
 }

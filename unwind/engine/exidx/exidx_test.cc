@@ -39,7 +39,8 @@ TEST(Exidx, LeavesALeafsReturnAddressInLr) {
 }
 
 TEST(Exidx, GivesNoRuleForWhatItCannotFollow) {
-  for (const std::vector<uint8_t>& opcodes : std::vector<std::vector<uint8_t>>{{0x80, 0x00}, {0x84}, {0xb1, 0x10}, {0x9d}, {0xff}, {0x82, 0x00}}) {
+  for (const std::vector<uint8_t>& opcodes : std::vector<std::vector<uint8_t>>{
+           {0x80, 0x00}, {0x84}, {0xb1, 0x10}, {0x9d}, {0xff}, {0x82, 0x00}}) {
     EXPECT_EQ(Compile(opcodes).stop, Stop::kNoRule) << int{opcodes[0]};
   }
 }
