@@ -19,12 +19,15 @@ absl::StatusOr<std::string> FetchSysroot(const ArchTarget& arch) {
 
 absl::Status ScoreProgram(const DebianProgram& program, const std::string& sysroot,
                           const std::string& call_graph, Results& results) {
-  const RecorderOptions options = {.guest = GuestOf(program, sysroot),
-                                   .capture = {.call_graph = call_graph},
-                                   .output = GuestOutput::kDiscard};
+  const bool whole = call_graph == kWholeStack;
+  const RecorderOptions options = {
+      .guest = GuestOf(program, sysroot),
+      .capture = {.call_graph = whole ? "dwarf,65528" : call_graph, .whole_stack = whole},
+      .output = GuestOutput::kDiscard};
   std::vector<std::string> warnings;
   const auto warn = [&](const std::string& warning) { warnings.push_back(warning); };
-  ASSIGN_OR_RETURN(const CheckResult result, CheckProgram(options, {}, warn));
+  ASSIGN_OR_RETURN(CheckResult result, CheckProgram(options, {}, warn));
+  if (whole) result.score.capture = kWholeStack;
   if (!warnings.empty()) return absl::FailedPreconditionError(absl::StrJoin(warnings, "\n"));
   results.Add(program.name, result.score, result.modules);
   return absl::OkStatus();

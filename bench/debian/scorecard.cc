@@ -37,8 +37,8 @@ void AddFlags(CLI::App& app, Flags& flags) {
   app.add_option("--program", flags.programs, "Programs (default: all but the held-out ones)")
       ->delimiter(',')
       ->check(CLI::IsMember(every_program));
-  app.add_option("--call-graph", flags.call_graphs, "Captures; the targets are for the first")
-      ->check(CLI::IsMember(flags.call_graphs));
+  app.add_option("--call-graph", flags.call_graphs, "Captures; the targets are for `whole`")
+      ->check(CLI::IsMember({"whole", "dwarf,65528", "dwarf,8192", "fp"}));
   app.add_flag("--held-out", flags.held_out, "Also score the programs that are kept out of tuning");
   app.add_flag("--fetch-only", flags.fetch_only, "Print each sysroot's path, and run nothing");
 }

@@ -10,7 +10,8 @@
 
 namespace truestack {
 
-inline constexpr std::string_view kWholeStack = "dwarf,65528";
+// perf's largest dump, with the rest of any stack that is deeper.
+inline constexpr std::string_view kWholeStack = "whole";
 
 // Shares are of sites, in hundredths of a percent, so that comparing them is exact.
 struct ArchTarget {

@@ -16,6 +16,8 @@ struct CaptureFlags {
   uint64_t period = 0;  // 0 samples every site once.
   // Records a 32-bit program as a task of its architecture's 64-bit kernel.
   bool as_64_bit_kernel = false;
+  // Gives the sink the stack bytes that a full dump leaves out, which no perf record has room for.
+  bool whole_stack = false;
 };
 
 // `kernel` is the target that KernelOf() gives.

@@ -27,11 +27,13 @@ struct PluginSettings {
   uint64_t seed;
   bool skip_loader;
   bool as_64_bit_kernel;
+  bool whole_stack;
   std::array<char, 16> command_name;
 };
 
 // A message is one perf record. A sample's is followed by the index of its counter, as a 32-bit
-// word, and by its true stack, encoded against an empty one.
+// word, and by its true stack, encoded against an empty one. With `whole_stack`, the stack bytes
+// may follow.
 class Channel {
  public:
   static constexpr uint32_t kMaxCounters = 1 << 25;

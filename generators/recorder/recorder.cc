@@ -55,7 +55,8 @@ PluginSettings SettingsOf(const RecorderOptions& options, const Guest& guest,
       .period = options.capture.period,
       .seed = guest.seed,
       .skip_loader = options.skip_loader,
-      .as_64_bit_kernel = options.capture.as_64_bit_kernel};
+      .as_64_bit_kernel = options.capture.as_64_bit_kernel,
+      .whole_stack = options.capture.whole_stack};
   const std::string name = std::filesystem::path(guest.command.front()).filename();
   name.copy(settings.command_name.data(), settings.command_name.size() - 1);
   return settings;
@@ -126,13 +127,14 @@ absl::StatusOr<GuestRun> Recorder::Run(const Sink& sink) {
   TrueStack truth;
   const auto deliver = [&](Bytes message) -> absl::Status {
     ByteReader in(message, header_.byte_order);
-    ASSIGN_OR_RETURN(const perf::Record record, decoder.Decode(in.Take(in.At(6).U16())));
+    ASSIGN_OR_RETURN(perf::Record record, decoder.Decode(in.Take(in.At(6).U16())));
     if (const auto* mmap = std::get_if<perf::Mmap>(&record.body)) NoteBuildId(*mmap);
     if (!std::holds_alternative<perf::Sample>(record.body)) return sink(record, nullptr);
     ByteReader trailer(in.Rest());
     const uint32_t counter = trailer.U32();
     DecodeStack(trailer, truth);
     if (!trailer.ok()) return absl::DataLossError("the guest wrote over the recorder's memory");
+    if (!trailer.done()) std::get<perf::Sample>(record.body).stack = trailer.Rest();
     if (options_.capture.period == 0) counter_of_sample.push_back(counter);
     return sink(record, &truth);
   };

@@ -69,6 +69,8 @@ class ShadowStack {
   // The C library's context switches set the signal mask just before they load another SP.
   void ExpectSwitch(uint64_t sp);
 
+  // Above every frame.
+  uint64_t base() const { return stack_.frames.front().sp; }
   uint64_t innermost_return_address() const { return top().frame.address; }
   // Whether a function entered with this return address and SP took over the innermost call.
   bool IsTailCall(uint64_t return_address, uint64_t sp) const {

@@ -21,6 +21,7 @@ class Totals {
  public:
   void Add(const SeedResult& result) {
     own_code_.Add(result.own_code);
+    unrecoverable_ += result.unrecoverable;
     for (const Score& score : result.scores) {
       const auto [total, is_new] = scores_.try_emplace({score.capture, score.arch}, score);
       if (!is_new) total->second.Add(score);
@@ -34,11 +35,14 @@ class Totals {
     for (const auto& [key, score] : scores_) rows.push_back(score);
     fmt::print("{}\nWith the stack dump, {} of {} sites in the programs' own code are exact.\n",
                FormatScorecard(rows), own_code_.exact(), own_code_.graded());
+    fmt::print("At {} of the others, the missing return address is nowhere in the capture.\n",
+               unrecoverable_);
   }
 
  private:
   std::map<std::pair<std::string, std::string>, Score> scores_;
   Tally own_code_;
+  uint64_t unrecoverable_ = 0;
 };
 
 absl::StatusOr<SeedResult> CompileAndCheck(uint64_t seed, const SeedBuild& build) {

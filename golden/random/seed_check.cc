@@ -24,6 +24,21 @@ bool IsInOwnCode(const GradedSample& sample, const SeedBuild& build, const Symbo
   return function != nullptr && IsGeneratedFunction(function->name);
 }
 
+// clang does not save LR in an Arm function that never returns, and then no unwinder can go on.
+bool IsCutWhereNothingIsLeft(const GradedSample& sample) {
+  if (sample.verdict != Verdict::kCut) return false;
+  const Architecture& arch = *sample.task.arch;
+  const uint64_t wanted = sample.truth.frames[sample.stack.frames.size()].address;
+  const auto is_wanted = [&](uint64_t word) { return (word & arch.code_address_mask) == wanted; };
+  for (size_t i = 0; i < sample.capture.registers.size(); ++i) {
+    if (is_wanted(sample.capture.registers[i])) return false;
+  }
+  for (ByteReader in(sample.capture.stack, arch.byte_order); in.remaining() >= 8;) {
+    if (is_wanted(in.Word(arch.word_size))) return false;
+  }
+  return true;
+}
+
 // Samples with one kind of fault.
 struct Misses {
   void Add(const GradedSample& sample) {
@@ -54,6 +69,8 @@ absl::StatusOr<SeedResult> CheckSeed(const SeedBuild& build, const EngineOptions
       if (must_be_exact) result.own_code.Add(sample.verdict);
       if (IsFailure(sample.verdict)) {
         untrue.Add(sample);
+      } else if (must_be_exact && IsCutWhereNothingIsLeft(sample)) {
+        ++result.unrecoverable;
       } else if (must_be_exact && sample.verdict != Verdict::kExact) {
         inexact.Add(sample);
       }

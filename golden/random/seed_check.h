@@ -12,6 +12,8 @@ namespace truestack {
 struct SeedResult {
   std::vector<Score> scores;  // One for each capture.
   Tally own_code;             // With the stack dump.
+  // Those of them that are cut at a return address which is nowhere in the capture.
+  uint64_t unrecoverable = 0;
   std::vector<std::string> faults;
 };
 

@@ -26,7 +26,7 @@ Architecture Describe() {
       .frame_record = {.next = 0, .return_address = 8, .is_standard = true},
       .signal_frame_has_record = true,
       .lazy_binding = {.size = 16},
-
+      .compat_registers = {{46, 46}},  // VG, the length of an SVE vector.
   };
   constexpr std::array kNamed = {"lr", "sp", "pc"};
   std::vector<int> saved;

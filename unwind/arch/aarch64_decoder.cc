@@ -71,7 +71,7 @@ class Encoding {
       Clobber(Rd());  // mrs
     }
     // Signing LR is a hint, and leaves the address that it holds as it was.
-    out_.is_padding = word_ == 0xd503201f || Is(0xffffff3f, 0xd503241f);  // nop, bti
+    out_.is_padding = word_ == 0xd503201f || Is(0xffffff7f, 0xd503245f);  // nop, bti c, bti jc
   }
 
   void DataImmediate() {

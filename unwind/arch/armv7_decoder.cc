@@ -214,7 +214,7 @@ class Translation {
     const bool immediate = last.type == ARM_OP_IMM;
     const bool add = id_ == ARM_INS_ADD || id_ == ARM_INS_ADDW;
     if (to == kNoRegister || from == kNoRegister || last_register == kPc) return false;
-    if (to == kPc && add && !at_.thumb && from == kPc && last.shift.value == 2)
+    if (to == kPc && add && !at_.thumb && from == kPc && last.type == ARM_OP_REG)
       return BranchTable();
     if (from == kPc && id_ != ARM_INS_MOV) return false;
 
@@ -230,12 +230,14 @@ class Translation {
     return !out_.operations.empty();
   }
 
-  // `add pc, pc, rN, lsl #2` skips into a run of branches.
+  // `add pc, pc, rN, lsl #2` skips into a run of branches. Hand-written code skips into an unrolled
+  // loop in the same way, and the loop's start then leads through every target.
   bool BranchTable() {
     out_.flow = Flow::kJump;
     for (ByteReader table = ByteReader(code_).At(8); table.U32() >> 24 == 0xea;) {
       out_.targets.push_back({at_.address + table.position() - 4, false});
     }
+    if (out_.targets.empty()) out_.targets = {{Pc(), false}};
     return true;
   }
 

@@ -1,6 +1,7 @@
 // Machine instructions, reduced to what they do to registers, the stack and the flow of control.
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <optional>
 #include <span>
@@ -71,6 +72,12 @@ struct DecodedInstruction {
 
   void Add(Operation::Kind kind, int reg, int base, int64_t offset) {
     operations.push_back({kind, reg, base, offset});
+  }
+  bool Sets(int reg) const {
+    return (clobbered & Bit(reg)) != 0 ||
+           std::any_of(operations.begin(), operations.end(), [&](const Operation& operation) {
+             return operation.reg == reg && operation.kind != Operation::kStore;
+           });
   }
 };
 

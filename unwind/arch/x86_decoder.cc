@@ -56,7 +56,7 @@ class X86Decoder final : public Decoder {
     const cs_insn* instruction = capstone_.Decode(at.address, code);
     if (instruction == nullptr) return std::nullopt;
     DecodedInstruction out = {.size = static_cast<uint8_t>(instruction->size)};
-    if (!DecodeControl(*instruction, out) && !DecodeData(*instruction, out)) {
+    if (!DecodeControl(*instruction, code, out) && !DecodeData(*instruction, out)) {
       out.clobbered = capstone_.Written([&](int reg) { return numbers_[reg]; });
     }
     return out;
@@ -93,7 +93,13 @@ class X86Decoder final : public Decoder {
     if (reg != arch_.sp) out.Add(kAdd, arch_.sp, arch_.sp, arch_.word_size + extra);
   }
 
-  bool DecodeControl(const cs_insn& instruction, DecodedInstruction& out) const {
+  // Pops its return address, or adds to it. A function may also directly follow a call to it.
+  static bool UsesPushedPc(ByteReader next) {
+    const uint32_t bytes = next.U32();
+    return (bytes & 0xf8) == 0x58 || (bytes & 0xfffffd) == 0x240481;
+  }
+
+  bool DecodeControl(const cs_insn& instruction, Bytes code, DecodedInstruction& out) const {
     const cs_detail& detail = *instruction.detail;
     const cs_x86_op& first = detail.x86.operands[0];
     const bool direct = detail.x86.op_count > 0 && first.type == X86_OP_IMM;
@@ -101,7 +107,7 @@ class X86Decoder final : public Decoder {
     switch (instruction.id) {
       case X86_INS_CALL:
         if (direct && target.address == instruction.address + instruction.size &&
-            arch_.word_size == 4) {
+            arch_.word_size == 4 && UsesPushedPc(ByteReader(code).At(instruction.size))) {
           Push(kNoRegister, out);  // It fetches the PC.
           return true;
         }

@@ -104,8 +104,11 @@ std::optional<Stop> ApplyRule(const Rule& rule, const Architecture& arch, const 
 
   // Only a function that keeps its return address in a register can have an empty frame.
   if (!rule.is_signal_frame && registers.Has(arch.sp)) {
+    // A step uses LR up, so it may hold the PC itself, as when a call's target directly follows it.
+    const bool from_lr =
+        rule.return_address.kind == Location::kInRegister && rule.return_address.operand == arch.lr;
     const bool may_be_empty =
-        rule.return_address.kind != Location::kAtCfa && pc != registers[arch.pc];
+        rule.return_address.kind != Location::kAtCfa && (from_lr || pc != registers[arch.pc]);
     if (step.cfa() < registers[arch.sp] + (may_be_empty ? 0 : 1)) return Stop::kNoProgress;
   }
 

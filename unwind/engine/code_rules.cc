@@ -1,25 +1,19 @@
 #include "unwind/engine/code_rules.h"
 
 #include "unwind/engine/code/arm_state.h"
-#include "unwind/engine/code/prologue_search.h"
+#include "unwind/engine/code/state_rule.h"
 
 namespace truestack {
 namespace {
-
-Rule RuleAtEntry(const Architecture& arch) {
-  const auto lr = static_cast<uint8_t>(arch.lr);
-  return {.method = Method::kCode,
-          .cfa_register = static_cast<uint8_t>(arch.sp),
-          .return_address = {Location::kInRegister, lr, lr}};
-}
 
 // Combines what the ARM and the Thumb reading of the same bytes give.
 Rule Agree(const Rule& a, const Rule& b) {
   if (a.stop == Stop::kNoRule || (b.stop && b.stop != Stop::kNoRule)) return b;
   if (a.stop || b.stop) return a;
   const bool same = a.cfa_register == b.cfa_register && a.cfa_offset == b.cfa_offset &&
-                    a.return_address == b.return_address;
-  return same ? a : Rule::Stopping(Stop::kAmbiguousCode);
+                    a.return_address == b.return_address &&
+                    AsText(a.expressions) == AsText(b.expressions);
+  return same ? a : Rule::OneOf(a, b);
 }
 
 }  // namespace
@@ -42,14 +36,10 @@ Rule CodeRules::RuleAt(const CodePoint& point) {
   if (row != nullptr && !row->rule.stop) return row->rule;
 
   std::vector<CodeAddress> readings = Readings(point);
-  // A reading that a prologue reaches, or else one that soon returns, rules out one that does not.
-  const auto prefer = [&](const auto& has_evidence) {
-    if (readings.size() < 2) return;
-    const bool first = has_evidence(readings[0]);
-    if (first != has_evidence(readings[1])) readings = {readings[first ? 0 : 1]};
-  };
-  prefer([&](CodeAddress at) { return FindEnclosing({at}).row != nullptr; });
-  prefer([&](CodeAddress at) { return !Search({at}, SearchDepth::kUpToCalls).rule.stop; });
+  // A reading that a prologue reaches rules out one that none does.
+  const auto is_reached = [&](CodeAddress at) { return enclosing_.Find({at}).row != nullptr; };
+  if (readings.size() == 2 && is_reached(readings[0]) != is_reached(readings[1]))
+    readings = {readings[is_reached(readings[0]) ? 0 : 1]};
 
   Rule rule = Rule::Stopping(Stop::kNoRule);
   for (const CodeAddress& at : readings)
@@ -58,32 +48,17 @@ Rule CodeRules::RuleAt(const CodePoint& point) {
 }
 
 SearchResult CodeRules::Search(const CodePoint& from, SearchDepth depth) {
-  return SearchForReturn(code_, from.at, from.is_return_address, depth, [&](CodeAddress target) {
+  const auto is_entry = [&](CodeAddress target) {
     const std::optional<FunctionBounds> bounds = functions_.BoundsAround(target.address);
     return bounds && bounds->entry == target;
-  });
+  };
+  return SearchForReturn(callees_, from.at, from.is_return_address, depth,
+                         {is_entry, [&](CodeAddress at) { return RuleFromEntry(at); }});
 }
 
-CodeRules::Enclosing CodeRules::FindEnclosing(const CodePoint& point) {
-  // A shrink-wrapped function has several pushes, and each reaches only a part of it.
-  constexpr int kSoundFunctionsToTry = 3;
-  constexpr int kPushesToTry = 16;
-  Enclosing found;
-  if (!code_.arch().has_thumb() || code_.IsInPlt(point.at.address)) return found;
-  std::optional<CodeAddress> push = point.at;
-  for (int tries = 0, sound = 0;
-       tries < kPushesToTry && sound < kSoundFunctionsToTry && found.row == nullptr; ++tries) {
-    push = FindPushBefore(code_, *push);
-    if (!push) break;
-    const CodeAddress entry = FindSpillBefore(code_, *push).value_or(*push);
-    const FunctionAnalysis& function =
-        functions_.Analyze({entry, entry.address + kMaxPrologueDistance});
-    if (!function.is_sound()) continue;
-    found.row = function.Find(point.instruction());
-
-    if (sound++ == 0) found.dispatch = function.dispatch_rule();
-  }
-  return found;
+const Rule* CodeRules::RuleFromEntry(CodeAddress at) {
+  const FunctionAnalysis::Row* row = enclosing_.Find({at}).row;
+  return row == nullptr ? nullptr : &row->rule;
 }
 
 // From the surest evidence to the least sure.
@@ -92,30 +67,54 @@ Rule CodeRules::RuleOfReading(const CodePoint& point) {
   const SearchResult near = Search(point, SearchDepth::kUpToCalls);
   // A call that never returns has a return address too, and what lies there means nothing.
   if (!point.is_return_address && near.rule.stop != Stop::kNoRule) return near.rule;
-  const Enclosing enclosing = FindEnclosing(point);
+  const EnclosingFunctions::Found enclosing = enclosing_.Find(point);
   if (enclosing.row != nullptr && !enclosing.row->rule.stop) return enclosing.row->rule;
 
   const SearchResult far = Search(point, SearchDepth::kPastCalls);
-  // The handlers of an interpreter are entered, and left, by computed jumps.
+  // Some code is entered, and left, only by computed jumps, as an interpreter's handlers are.
   const bool returns_by_lr = !far.rule.stop && !far.rule.return_address.is_slot();
-  if (enclosing.dispatch != nullptr && !far.saves_link_register && !returns_by_lr)
-    return Agree(far.rule, *enclosing.dispatch);
+  const bool may_be_tail_call = far.rule.stop == Stop::kNoRule && far.jumps_without_frame_change;
+  if (enclosing.row == nullptr && enclosing.dispatch != nullptr && !far.saves_link_register &&
+      !returns_by_lr) {
+    if (may_be_tail_call && (!arch.has_thumb() || far.is_veneer || FollowsPop(point.at)))
+      return Rule::OneOf(*enclosing.dispatch, RuleAtEntry(arch));
+    if (arch.has_thumb()) return Agree(far.rule, *enclosing.dispatch);
+  }
   if (far.rule.stop != Stop::kNoRule) return far.rule;
   if (far.saves_link_register) return RuleAtEntry(arch);
-  if (!arch.has_thumb() || enclosing.row != nullptr) return far.rule;
+  if (!may_be_tail_call && enclosing.row == nullptr && !arch.has_lr())
+    return Search(point, SearchDepth::kToLandmark).rule;
+  if (!enclosing.is_outside) return far.rule;
   // No frame encloses the code, so this is a veneer, or a wrapper that ends in a tail call.
-  if (far.jumps_without_frame_change) return RuleAtEntry(arch);
+  if (may_be_tail_call) return RuleAtEntry(arch);
   // clone calls a new thread's function, and then exits.
-  return point.is_return_address && far.meets_syscall ? Rule::Stopping(Stop::kOutermost) : far.rule;
+  return arch.has_thumb() && point.is_return_address && far.meets_syscall
+             ? Rule::Stopping(Stop::kOutermost)
+             : far.rule;
 }
 
 Rule CodeRules::CertainRuleAt(uint64_t address) {
   const FunctionAnalysis::Row* row = functions_.PrologueRowAt(address);
   if (row != nullptr && !row->rule.stop) return row->rule;
-  Rule rule = Rule::Stopping(Stop::kNoRule);
   const std::vector<CodeAddress> readings = Readings({{address}});
-  if (readings.size() == 1) rule = Search({readings[0]}, SearchDepth::kUpToCalls).rule;
-  return rule;
+  if (readings.size() != 1) return Rule::Stopping(Stop::kNoRule);
+  const SearchResult near = Search({readings[0]}, SearchDepth::kUpToCalls);
+  // Only the way here tells the indirect tail call that ends an epilogue from a switch.
+  if (near.rule.stop && near.jumps_without_frame_change && FollowsPop(readings[0])) {
+    row = functions_.RowAt(address);
+    if (row != nullptr) return row->rule;
+  }
+  return near.rule;
+}
+
+bool CodeRules::FollowsPop(CodeAddress at) const {
+  constexpr uint64_t kReach = 16;
+  const uint64_t step = at.thumb ? 2 : 4;
+  for (uint64_t back = step; code_.arch().has_lr() && back <= kReach; back += step) {
+    const std::optional<DecodedInstruction> before = code_.Decode({at.address - back, at.thumb});
+    if (before && before->flow == Flow::kNext && before->Sets(code_.arch().sp)) return true;
+  }
+  return false;
 }
 
 }  // namespace truestack

@@ -11,7 +11,7 @@ namespace truestack {
 
 class Registers {
  public:
-  bool Has(uint64_t reg) const { return reg < kMaxRegisters && (known_ >> reg & 1); }
+  bool Has(uint64_t reg) const { return reg < values_.size() && (known_ >> reg & 1); }
   uint64_t operator[](uint64_t reg) const { return values_[reg]; }
   void Set(int reg, uint64_t value) {
     values_[reg] = value;
@@ -20,7 +20,8 @@ class Registers {
   void Forget(uint64_t mask) { known_ &= ~mask; }
 
  private:
-  std::array<uint64_t, kMaxRegisters> values_;
+  // No rule restores SVE's vector length, which is number 46, but expressions read it.
+  std::array<uint64_t, 47> values_;
   uint64_t known_ = 0;
 };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "unwind/engine/code/landing.h"
 #include "unwind/engine/code/program_entry.h"
 #include "unwind/engine/code/thread_entry.h"
 #include "unwind/engine/signal_rule.h"
@@ -12,12 +13,17 @@ namespace truestack {
 
 ModuleCode::Analysis::Analysis(const Module& module, Decoder& decoder, ModuleTables& tables)
     : code(*module.file(), decoder),
-      functions(module, code, tables),
-      rules(module, code, functions),
+      callees(code),
+      functions(module, callees, tables),
+      rules(module, callees, functions),
       end_of_program_entry(EndOfProgramEntry(code)) {}
 
 ModuleCode::ModuleCode(const Module& module, Decoder* decoder, MethodSet methods)
-    : file_(*module.file()), arch_(*file_.arch()), methods_(methods), tables_(module) {
+    : module_(module),
+      file_(*module.file()),
+      arch_(*file_.arch()),
+      methods_(methods),
+      tables_(module) {
   if (decoder != nullptr) analysis_.emplace(module, *decoder, tables_);
 }
 
@@ -47,7 +53,19 @@ Rule ModuleCode::MendedCfiRuleAt(const CodePoint& point) {
   const uint64_t entry_end = analysis_->end_of_program_entry;
   if (fde->start < entry_end && entry_end <= point.instruction())
     return Rule::Stopping(Stop::kNoRule);
-  return CompileMendedCfi(analysis_->code, *fde, point.instruction());
+  Rule rule = CompileMendedCfi(analysis_->code, *fde, point.instruction());
+  if (rule.enters_handlers && MayBeLanding(analysis_->callees, point.at, fde->end)) {
+    rule.may_be_overwritten = true;
+    for (Location& saved : rule.saved) saved.kind = Location::kUndefined;
+  }
+  return rule;
+}
+
+Rule ModuleCode::WithLagRepaired(const Rule& table, const CodePoint& point) {
+  if (point.is_return_address || table.stop == Stop::kNoRule ||
+      !TableMayLag(table, point.at.address))
+    return table;
+  return Repair(arch_, table, analysis_->rules.CertainRuleAt(point.at.address));
 }
 
 Rule ModuleCode::RuleAt(const CodePoint& point) {
@@ -74,8 +92,7 @@ Rule ModuleCode::RuleAt(const CodePoint& point) {
                          table.return_address.operand == arch_.lr;
   if (table.stop == Stop::kNoRule || (point.is_return_address && trusts_lr))
     return analysis_->rules.RuleAt(point);
-  if (point.is_return_address || !TableMayLag(table, address)) return table;
-  return Repair(arch_, table, analysis_->rules.CertainRuleAt(address));
+  return WithLagRepaired(table, point);
 }
 
 Rule ModuleCode::CheckedRuleAt(const CodePoint& point) {
@@ -83,17 +100,20 @@ Rule ModuleCode::CheckedRuleAt(const CodePoint& point) {
   if (!UsesCode() || rule.method == Method::kCode || rule.is_signal_frame ||
       (rule.stop && rule.stop != Stop::kBadTable))
     return rule;
-  return Repair(arch_, rule, analysis_->rules.RuleAt(point));
+  const Rule code = analysis_->rules.RuleAt(point);
+  rule = Repair(arch_, rule, code);
+  // Rules on different registers cannot be compared until the registers are known.
+  const bool differ = !code.stop && !rule.stop && !rule.may_be_overwritten &&
+                      rule.cfa_register != code.cfa_register && !rule.cfa_is_expression;
+  return differ ? Rule::OneOf(rule, code) : rule;
 }
 
 FrameLinks ModuleCode::LinksAt(const CodePoint& point) {
   const uint64_t address = point.instruction();
   if (IsProgramEntry(address)) return {.is_outermost = true};
   if (!analysis_) return LinksOfRule(arch_, tables_.CfiRuleAt(address));
-  Rule table = MendedCfiRuleAt(point);
-  if (!point.is_return_address && table.stop != Stop::kNoRule && TableMayLag(table, address)) {
-    table = Repair(arch_, table, analysis_->rules.CertainRuleAt(address));
-  }
+  const Rule table = WithLagRepaired(MendedCfiRuleAt(point), point);
+  if (table.may_be_overwritten) return {.frame_pointer = FrameLinks::kOtherUse};
   const FrameLinks links = LinksOfRule(arch_, table);
   // Where there is a link register, even a compiler's tables lag behind an epilogue's loads.
   const bool decisive =
@@ -114,10 +134,29 @@ std::optional<ModuleCode::Callee> ModuleCode::CalleeBefore(CodeAddress return_ad
   const std::optional<DecodedInstruction> call =
       analysis_ ? analysis_->code.CallBefore(return_address) : std::nullopt;
   if (!call || call->targets.empty()) return std::nullopt;
-  const std::optional<FunctionBounds> bounds =
-      analysis_->functions.BoundsAround(call->targets[0].address);
-  if (!bounds || bounds->entry != call->targets[0]) return std::nullopt;
-  return Callee{bounds->entry.address, &analysis_->functions.Analyze(*bounds)};
+  const CodeAddress entry = call->targets[0];
+  if (analysis_->code.IsInPlt(entry.address)) return std::nullopt;
+  const std::optional<FunctionBounds> bounds = analysis_->functions.BoundsAround(entry.address);
+  return Callee{entry.address, bounds && bounds->entry == entry
+                                   ? &analysis_->functions.Analyze(*bounds)
+                                   : &analysis_->functions.AnalyzeFrom(entry)};
+}
+
+ModuleCode::CallTarget ModuleCode::CallTargetBefore(CodeAddress return_address) {
+  const std::optional<DecodedInstruction> call =
+      analysis_ ? analysis_->code.CallBefore(return_address) : std::nullopt;
+  if (!call || call->targets.empty()) return {};
+  const uint64_t address = call->targets[0].address;
+  return {this, address, analysis_->callees.ImportAt(address)};
+}
+
+bool ModuleCode::StartsFunctionAround(const CallTarget& target, uint64_t address) {
+  if (!target.import.empty()) {
+    const FunctionSymbol* symbol = module_.symbols().Find(address);
+    return symbol != nullptr && symbol->name.substr(0, symbol->name.find('@')) == target.import;
+  }
+  const std::optional<Fde> fde = tables_.FindFde(address);
+  return target.file == this && fde && fde->start == target.address;
 }
 
 }  // namespace truestack

@@ -32,11 +32,22 @@ class ModuleCode {
   // The function that the call before a return address enters, if it is direct and in this file.
   std::optional<Callee> CalleeBefore(CodeAddress return_address);
 
+  // Where the call before a return address goes: to an address in this file, or to an import.
+  struct CallTarget {
+    const ModuleCode* file = nullptr;
+    uint64_t address = 0;
+    std::string_view import;
+  };
+  CallTarget CallTargetBefore(CodeAddress return_address);
+  // Whether that is the start of this file's function around `address`.
+  bool StartsFunctionAround(const CallTarget& target, uint64_t address);
+
  private:
   struct Analysis {
     Analysis(const Module& module, Decoder& decoder, ModuleTables& tables);
 
     CodeReader code;
+    Callees callees;
     ModuleFunctions functions;
     CodeRules rules;
     uint64_t end_of_program_entry;
@@ -46,7 +57,9 @@ class ModuleCode {
   bool IsProgramEntry(uint64_t address) const;
   Rule MendedCfiRuleAt(const CodePoint& point);
   bool TableMayLag(const Rule& table, uint64_t address) const;
+  Rule WithLagRepaired(const Rule& table, const CodePoint& point);
 
+  const Module& module_;
   const ElfFile& file_;
   const Architecture& arch_;
   const MethodSet methods_;

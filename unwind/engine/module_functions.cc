@@ -1,5 +1,6 @@
 #include "unwind/engine/module_functions.h"
 
+#include "unwind/engine/code/prologue_search.h"
 #include "unwind/engine/table_repair.h"
 
 namespace truestack {
@@ -15,6 +16,12 @@ bool IsRuleAtEntry(const Architecture& arch, const Rule& rule) {
 }
 
 }  // namespace
+
+bool ModuleFunctions::IsDescribed(uint64_t address) {
+  const FunctionSymbol* symbol = module_.symbols().Find(address);
+  return code_.IsInPlt(address) || tables_.FindFde(address) ||
+         (symbol != nullptr && !symbol->is_label);
+}
 
 std::optional<FunctionBounds> ModuleFunctions::BoundsAround(uint64_t address) {
   const Architecture& arch = code_.arch();
@@ -40,8 +47,12 @@ const FunctionAnalysis& ModuleFunctions::Analyze(const FunctionBounds& bounds) {
     if (rule.stop || rule.cfa_is_expression) return std::nullopt;
     return state[rule.cfa_register].Plus(rule.cfa_offset) == CfaAtEntry(arch);
   };
-  return analyses_.try_emplace(bounds, arch, FollowFunction(code_, bounds, agrees_with_table))
+  return analyses_.try_emplace(bounds, arch, FollowFunction(callees_, bounds, agrees_with_table))
       .first->second;
+}
+
+const FunctionAnalysis& ModuleFunctions::AnalyzeFrom(CodeAddress entry) {
+  return Analyze({entry, entry.address + kMaxPrologueDistance, FunctionBounds::kReachable});
 }
 
 const FunctionAnalysis::Row* ModuleFunctions::RowAt(uint64_t address) {
@@ -53,7 +64,7 @@ const FunctionAnalysis::Row* ModuleFunctions::PrologueRowAt(uint64_t address) {
   const std::optional<FunctionBounds> bounds = BoundsAround(address);
   if (!bounds || address - bounds->entry.address >= kPrologueSize) return nullptr;
   const uint64_t end = std::min(bounds->end, bounds->entry.address + kPrologueSize);
-  return Analyze({bounds->entry, end, /*past_calls=*/false}).Find(address);
+  return Analyze({bounds->entry, end, FunctionBounds::kUpToCalls}).Find(address);
 }
 
 }  // namespace truestack

@@ -10,12 +10,16 @@ namespace truestack {
 
 class ModuleFunctions {
  public:
-  ModuleFunctions(const Module& module, const CodeReader& code, ModuleTables& tables)
-      : module_(module), code_(code), tables_(tables) {}
+  ModuleFunctions(const Module& module, Callees& callees, ModuleTables& tables)
+      : module_(module), callees_(callees), code_(callees.code()), tables_(tables) {}
 
+  // Whether an FDE, a symbol or the PLT covers the address.
+  bool IsDescribed(uint64_t address);
   // From an FDE or a symbol.
   std::optional<FunctionBounds> BoundsAround(uint64_t address);
   const FunctionAnalysis& Analyze(const FunctionBounds& bounds);
+  // For a function whose end is not known.
+  const FunctionAnalysis& AnalyzeFrom(CodeAddress entry);
 
   // These are null where no path from a known entry leads. The second follows only the function's
   // first instructions, and no call, so it is quick and certain.
@@ -24,6 +28,7 @@ class ModuleFunctions {
 
  private:
   const Module& module_;
+  Callees& callees_;
   const CodeReader& code_;
   ModuleTables& tables_;
   std::map<FunctionBounds, FunctionAnalysis> analyses_;

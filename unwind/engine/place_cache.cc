@@ -69,6 +69,15 @@ const Rule& PlaceCache::CheckedRuleOf(Place& place) {
   return *place.checked_rule;
 }
 
+bool PlaceCache::IsCalledFrom(const Place& callee, Place& caller) {
+  if (callee.code == nullptr || caller.code == nullptr) return false;
+  if (caller.call_target == nullptr) {
+    caller.call_target =
+        std::make_unique<ModuleCode::CallTarget>(caller.code->CallTargetBefore(caller.point.at));
+  }
+  return callee.code->StartsFunctionAround(*caller.call_target, callee.point.instruction());
+}
+
 void PlaceCache::CompileLinks(Place& place) const {
   place.links = place.code == nullptr || place.is_trampoline ? FrameLinks{}
                                                              : place.code->LinksAt(place.point);

@@ -34,6 +34,7 @@ struct Place {
   std::unique_ptr<Rule> checked_rule;
   std::optional<FrameLinks> links;
   std::optional<std::optional<ModuleCode::Callee>> callee;
+  std::unique_ptr<ModuleCode::CallTarget> call_target;
 };
 
 class PlaceCache {
@@ -72,6 +73,9 @@ class PlaceCache {
                                                  : place.code->CalleeBefore(place.point.at));
     return *place.callee;
   }
+
+  // Whether the call before `caller` names the function that holds `callee`.
+  static bool IsCalledFrom(const Place& callee, Place& caller);
 
  private:
   static constexpr int kRecentBits = 14;

@@ -9,7 +9,9 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
+#include <vector>
 
 #include "absl/container/inlined_vector.h"
 #include "unwind/arch/byte_reader.h"
@@ -41,18 +43,32 @@ struct Location {
 
 struct Rule {
   static Rule Stopping(Stop reason) { return {.stop = reason}; }
+  // For code that allows two answers.
+  static Rule OneOf(const Rule& a, const Rule& b) {
+    Rule rule = Stopping(Stop::kAmbiguousCode);
+    if (!a.stop && !b.stop)
+      rule.candidates = std::make_shared<const std::vector<Rule>>(std::vector{a, b});
+    return rule;
+  }
 
   // If set, there is no caller to find, or no way to find it, and the other fields mean nothing.
   std::optional<Stop> stop;
   Method method = Method::kCfi;
   // The caller was interrupted, so its PC is no return address, and its SP may be anywhere.
   bool is_signal_frame = false;
+  // The function ends a throw by copying a handler's registers over those that it has saved.
+  bool enters_handlers = false;
+  // It may have done so, and its return address is good only if a call to it comes before.
+  bool may_be_overwritten = false;
   bool cfa_is_expression = false;
   uint8_t cfa_register = 0;
   int32_t cfa_offset = 0;  // Or the offset of the expression.
   Location return_address;
   absl::InlinedVector<Location, 6> saved;  // Other registers keep their values.
   Bytes expressions;
+  std::shared_ptr<const std::string> own_expressions;  // Where they come from no table.
+  // With kAmbiguousCode, and if not null: one of these holds.
+  std::shared_ptr<const std::vector<Rule>> candidates;
 
   const Location* Find(int reg) const {
     for (const Location& location : saved) {

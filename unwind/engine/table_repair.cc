@@ -58,7 +58,10 @@ Rule CompileMendedCfi(const CodeReader& code, const Fde& fde, uint64_t address) 
 }
 
 Rule Repair(const Architecture& arch, Rule table, const Rule& code) {
-  if (code.stop || table.is_signal_frame || table.cfa_is_expression) return table;
+  if (table.is_signal_frame || table.may_be_overwritten) return table;
+  if (code.candidates != nullptr) return code;
+  if (code.stop || table.cfa_is_expression) return table;
+  if (!table.stop && code.own_expressions != nullptr) return table;
   if (table.stop || Contradicts(arch, table, code)) return code;
   // A register that the table has not yet, or never, said to be saved is surely in the code's slot.
   if (!table.return_address.is_slot() && code.return_address.is_slot())

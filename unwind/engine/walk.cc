@@ -56,9 +56,13 @@ class Walk {
     interrupted_ = false;
     if (uses_chain_) return FollowLinks(Stop::kNoRule);
 
-    const Rule& rule = check_tables_ ? places_.CheckedRuleOf(*place_) : places_.RuleOf(*place_);
+    const Rule& given = check_tables_ ? places_.CheckedRuleOf(*place_) : places_.RuleOf(*place_);
+    const Rule& rule = given.candidates == nullptr ? given : Choose(given);
     const std::optional<Stop> stop =
         rule.stop ? rule.stop : ApplyRule(rule, arch_, dump_, registers_);
+    if (rule.may_be_overwritten &&
+        (stop || !PlaceCache::IsCalledFrom(*place_, ReturnPlace(registers_))))
+      return Stop::kSwitchingStacks;
     if (!stop) {
       method_ = rule.method;
       interrupted_ = rule.is_signal_frame;
@@ -68,6 +72,26 @@ class Walk {
     const bool has_no_answer = stop == Stop::kNoRule || stop == Stop::kMissingFile ||
                                stop == Stop::kMissingRegister || stop == Stop::kUnmapped;
     return has_no_answer ? FollowLinks(*stop) : stop;
+  }
+
+  Place& ReturnPlace(const Registers& registers) {
+    return places_.Find(space_, arch_, registers[arch_.pc], /*is_return_address=*/true);
+  }
+
+  // One candidate is true, so if all the others lead to no return address, it is the one left.
+  const Rule& Choose(const Rule& ambiguous) {
+    const Rule* left = nullptr;
+    std::pair<uint64_t, uint64_t> result;
+    for (const Rule& candidate : *ambiguous.candidates) {
+      Registers caller = registers_;
+      const std::optional<Stop> stop = ApplyRule(candidate, arch_, dump_, caller);
+      if (stop ? stop == Stop::kNoProgress : !ReturnPlace(caller).may_be_return_address) continue;
+      const std::pair found(caller[arch_.pc], caller[arch_.sp]);
+      if (left != nullptr && (stop || found != result)) return ambiguous;
+      left = &candidate;
+      result = found;
+    }
+    return left == nullptr ? ambiguous : *left;
   }
 
   std::optional<Stop> FollowLinks(Stop otherwise) {

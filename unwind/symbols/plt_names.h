@@ -11,8 +11,7 @@ namespace truestack {
 // Names such as "memcpy@plt", demangled.
 using PltStubs = RangeIndex<std::string>;
 
-// Linkers differ in the order and size of their stubs, so each is named after the slot that its
-// code jumps through. `module` has a file.
-PltStubs FindPltStubs(const Module& module);
+// `module` has a file.
+PltStubs NamePltStubs(const Module& module);
 
 }  // namespace truestack

@@ -50,7 +50,7 @@ void Symbolizer::DescribeLinked(const Module& module, uint64_t address, Symboliz
     SetName({function->name, address - function->start}, result);
   } else {
     const auto [stubs, is_new] = stubs_.try_emplace(&module);
-    if (is_new) stubs->second = FindPltStubs(module);
+    if (is_new) stubs->second = NamePltStubs(module);
     if (const auto* stub = stubs->second.Find(address)) {
       result.symbol = stub->value;
       result.offset = address - stub->start;

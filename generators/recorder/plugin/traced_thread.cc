@@ -5,6 +5,8 @@
 namespace truestack {
 namespace {
 
+constexpr uint64_t kMaxWholeStack = 1 << 20;
+
 std::atomic<uint64_t>* NewCounter(Channel& channel) {
   return &channel.counter(channel.NewCounter());
 }
@@ -61,9 +63,17 @@ std::atomic<uint64_t>& TracedThread::ReachSite(const Instruction& instruction) {
 }
 
 void TracedThread::Sample(uint64_t pc, uint32_t counter) {
-  calls_.stack().Snapshot(pc, calls_.ReadSp(), truth_);
+  const uint64_t sp = calls_.ReadSp();
+  calls_.stack().Snapshot(pc, sp, truth_);
   trailer_.Clear();
   EncodeStack({}, truth_, trailer_.U32(counter));
+  if (process_.channel().settings().whole_stack) {
+    // A record's other fields take less than this of its 64 KiB.
+    constexpr uint64_t kOtherFields = 1024;
+    const uint64_t size = calls_.stack().base() - sp;
+    if (size + kOtherFields > process_.event().user_stack_size && size <= kMaxWholeStack)
+      trailer_.Append(cpu_.Memory(sp, size));
+  }
   process_.Send(tid_, {.body = sampler_.Take(cpu_, pc)}, trailer_.bytes());
 }
 

@@ -61,6 +61,7 @@ class Interpreter {
 
   // A slot that is ever at or above SP was pushed, so SP passing it later means a pop.
   void EndRow() {
+    enters_handlers_ |= SavesForHandler();
     const bool from_sp =
         !row_.cfa_expression && row_.cfa_register == static_cast<uint64_t>(arch_.sp);
     const bool from_scratch_register =
@@ -76,6 +77,16 @@ class Interpreter {
       if (column && column->is_slot() && column->operand >= 0 && from_scratch_register)
         jump_buffer_register_ = row_.cfa_register;
     }
+  }
+
+  // Only a function that hands an exception to its handler saves the register that carries it,
+  // which is number 0, and every callee-saved one. 32-bit Arm has its own way to throw.
+  bool SavesForHandler() const {
+    if (!row_.columns[0] || arch_.has_thumb() || fde_.cie.is_signal_frame) return false;
+    for (int reg = 0; reg < kMaxRegisters; ++reg) {
+      if ((arch_.callee_saved & Bit(reg)) && !row_.columns[reg]) return false;
+    }
+    return true;
   }
 
   void MoveTo(uint64_t location) {
@@ -157,6 +168,7 @@ class Interpreter {
     const auto reg = static_cast<uint8_t>(column);
     Rule rule = {
         .is_signal_frame = fde_.cie.is_signal_frame,
+        .enters_handlers = enters_handlers_,
         .cfa_is_expression = row_.cfa_expression.has_value(),
         .cfa_register = static_cast<uint8_t>(row_.cfa_register),
         .cfa_offset = row_.cfa_expression.value_or(row_.cfa_offset),
@@ -183,6 +195,7 @@ class Interpreter {
   Row initial_;
   std::vector<Row> remembered_;
   std::optional<uint64_t> jump_buffer_register_;
+  bool enters_handlers_ = false;
   bool ok_ = true;
 };
 

@@ -96,10 +96,11 @@ void AbstractState::Execute(const DecodedInstruction& instruction) {
     registers_[std::countr_zero(left)] = {};
 }
 
-void AbstractState::ReturnFromCall() {
+void AbstractState::ReturnFromCall(uint64_t kept, int32_t popped) {
   for (int reg = 0; reg < kMaxRegisters; ++reg) {
-    if (reg != arch_->sp && !(arch_->callee_saved & Bit(reg))) registers_[reg] = {};
+    if (reg != arch_->sp && !(kept & Bit(reg))) registers_[reg] = {};
   }
+  Set(arch_->sp, registers_[arch_->sp].Plus(popped));
 }
 
 bool AbstractState::Join(const AbstractState& other) {

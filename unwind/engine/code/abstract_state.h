@@ -36,9 +36,10 @@ class AbstractState {
   // The address of a slot that holds `value`, relative to `base`.
   std::optional<int32_t> FindSlot(Value value, uint8_t base) const;
 
+  void Assign(int reg, Value value) { registers_[reg] = value; }
   void Execute(const DecodedInstruction& instruction);
   // What is left when a call returns.
-  void ReturnFromCall();
+  void ReturnFromCall(uint64_t kept, int32_t popped = 0);
   // Keeps what both agree on. Returns whether anything was lost.
   bool Join(const AbstractState& other);
 

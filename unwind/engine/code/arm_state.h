@@ -1,4 +1,5 @@
-// Tells ARM code from Thumb code. perf records no CPSR, and stripped files have no mapping symbols.
+// Tells ARM code from Thumb code, and both from data. perf records no CPSR, and stripped files have
+// no mapping symbols.
 #pragma once
 
 #include "unwind/engine/code/code_reader.h"
@@ -10,6 +11,10 @@ struct PossibleStates {
   bool thumb;
 };
 
+// For an address that is known to have run. At least one state is possible.
 PossibleStates PossibleStatesAt(const CodeReader& code, uint64_t address);
+
+// For any address: false if it is surely data, or code in the other state.
+bool MayStartInstruction(const CodeReader& code, CodeAddress at);
 
 }  // namespace truestack

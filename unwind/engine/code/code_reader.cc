@@ -2,14 +2,14 @@
 
 #include <algorithm>
 
+#include "unwind/elf/plt.h"
 #include "unwind/engine/code/abstract_state.h"
 
 namespace truestack {
 
 CodeReader::CodeReader(const ElfFile& file, Decoder& decoder)
     : file_(file), arch_(*file.arch()), decoder_(decoder) {
-  for (const char* name : {".plt", ".iplt", ".plt.got", ".plt.sec"})
-    plt_.push_back(file.FindSection(name));
+  for (const char* name : kPltSections) plt_.push_back(file.FindSection(name));
 }
 
 std::optional<DecodedInstruction> CodeReader::Decode(CodeAddress at) const {

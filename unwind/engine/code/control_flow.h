@@ -20,16 +20,29 @@ inline uint8_t AdvanceIfThen(uint8_t state) {
   return (state & 7) == 0 ? 0 : (state & 0xe0) | (state << 1 & 0x1f);
 }
 
+inline uint8_t ConditionOf(const DecodedInstruction& instruction, Position position) {
+  return position.if_then != 0 ? position.if_then >> 4 : instruction.condition;
+}
+
 enum class Edge : uint8_t {
   kNext,
   kJump,
-  kAfterCall,  // Never taken if the callee does not return, in which case anything may lie there.
-  kIndirect,   // The position means nothing.
-  kReturn,     // Likewise; the state holds the PC.
+  kCall,      // To the return address, in the state before the callee runs.
+  kIndirect,  // The position means nothing.
+  kReturn,    // Likewise; the state holds the PC.
 };
 
 void ForEachSuccessor(const DecodedInstruction& instruction, Position position,
                       const AbstractState& before,
                       absl::FunctionRef<void(Edge, Position, const AbstractState&)> visit);
+
+// The return address and the caller's SP, in terms of the registers at a function's entry.
+Value ReturnAddressAtEntry(const Architecture& arch);
+Value CfaAtEntry(const Architecture& arch);
+
+// No function saves LR, or returns through it, once a call has overwritten it. So a path from an
+// entry that does has run on past a call that never returns.
+bool UsesLostLinkRegister(const Architecture& arch, const DecodedInstruction& instruction,
+                          const AbstractState& state);
 
 }  // namespace truestack

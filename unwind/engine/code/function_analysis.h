@@ -28,19 +28,24 @@ class FunctionAnalysis {
   bool makes_frame_record() const { return makes_frame_record_; }
   // False if it returns elsewhere than to its caller, as when its entry was a bad guess.
   bool is_sound() const { return is_sound_; }
+  bool returns() const { return returns_; }
+  // Whether it calls, or dispatches, with a frame that only a prologue could have made.
+  bool opens_frame() const { return opens_frame_; }
   bool has_tail_call() const { return has_tail_call_; }
-
   bool has_cold_part() const { return has_cold_part_; }
   bool Calls(uint64_t function) const { return callees_.contains(function); }
 
  private:
+  void AddRow(const Architecture& arch, uint64_t start, uint64_t end, const AbstractState& state);
+
   std::vector<Row> rows_;
   std::optional<Rule> dispatch_rule_;
   std::set<uint64_t> callees_;
   bool has_tail_call_;
   bool has_cold_part_;
   bool is_sound_;
-
+  bool returns_;
+  bool opens_frame_;
   bool makes_frame_record_ = false;
 };
 

@@ -15,15 +15,20 @@ struct DeadEnds {
 
 class Follower {
  public:
-  Follower(const CodeReader& code, const FunctionBounds& bounds, const StateCheck& check,
+  Follower(Callees& callees, const FunctionBounds& bounds, const StateCheck& check,
            DeadEnds& dead_ends)
-      : code_(code), arch_(code.arch()), bounds_(bounds), check_(check), dead_ends_(dead_ends) {}
+      : callees_(callees),
+        code_(callees.code()),
+        arch_(code_.arch()),
+        bounds_(bounds),
+        check_(check),
+        dead_ends_(dead_ends) {}
 
   FunctionFlow Run() && {
     Reach({bounds_.entry}, AbstractState(arch_), 0);
     Settle();
     // 32-bit Arm keeps data among its code, so what no path reaches may not be code at all.
-    if (!arch_.has_thumb() && bounds_.past_calls) FillHoles();
+    if (!arch_.has_thumb() && bounds_.extent == FunctionBounds::kWhole) FillHoles();
     for (const auto& [position, state] : at_indirect_jumps_) {
       if (!HasFrame(state)) continue;
       if (!flow_.at_dispatch) flow_.at_dispatch = state;
@@ -32,7 +37,7 @@ class Follower {
     if (flow_.nodes.size() >= kMaxFunctionInstructions) return {};
     NoteDeadEnds();
     // With a link register no callee pops, so one good return vouches for the entry.
-    flow_.returns_astray = returns_astray_ && !(arch_.has_lr() && returns_well_);
+    flow_.returns_astray = returns_astray_ && !(arch_.has_lr() && flow_.returns_well);
     return std::move(flow_);
   }
 
@@ -99,69 +104,85 @@ class Follower {
     }
   }
 
-  // No function saves LR, or returns through it, once a call has overwritten it.
-  bool UsesLostLinkRegister(const DecodedInstruction& instruction,
-                            const AbstractState& state) const {
-    if (!arch_.has_lr() || state[arch_.lr].known()) return false;
-    const auto& operations = instruction.operations;
-    return std::any_of(operations.begin(), operations.end(), [&](const Operation& operation) {
-      const bool pushes = operation.kind == Operation::kStore && operation.reg == arch_.lr &&
-                          operation.base == arch_.sp && operation.offset < 0;
-      const bool returns = operation.kind == Operation::kAdd && operation.reg == arch_.pc &&
-                           operation.base == arch_.lr;
-      return pushes || (returns && state[arch_.sp].known() && HasFrame(state));
-    });
-  }
-
   void NoteReturn(const AbstractState& state) {
     if (!state[arch_.sp].known()) return;
     const bool well =
         state[arch_.pc] == ReturnAddressAtEntry(arch_) && !(arch_.has_lr() && HasFrame(state));
-    (well ? returns_well_ : returns_astray_) = true;
+    (well ? flow_.returns_well : returns_astray_) = true;
+  }
+
+  bool HasSavedLr(const AbstractState& state) const {
+    return state.FindSlot(Value::Initial(arch_.lr), arch_.sp).has_value();
+  }
+
+  // A function calls with SP aligned, while a block in mid-function starts with it aligned.
+  bool IsAlignedForCall(const AbstractState& state) const {
+    constexpr int kAlignment = 16;
+    const Value sp = state[arch_.sp];
+    return sp.base == Value::kAlignedSp ||
+           (sp.IsOffsetFrom(arch_.sp) && (CfaAtEntry(arch_).offset - sp.offset) % kAlignment == 0);
+  }
+
+  void LeaveCall(Position position, const DecodedInstruction& call, Position next,
+                 AbstractState state) {
+    flow_.opens_frame |= arch_.has_lr() ? HasSavedLr(state) : IsAlignedForCall(state);
+    const bool goes_on = bounds_.extent != FunctionBounds::kUpToCalls;
+    const CallEffect effect = goes_on ? callees_.EffectOf(call) : callees_.UsualEffect();
+    flow_.nodes.at(position).kept_by_callee = effect.returns ? effect.kept : arch_.callee_saved;
+    state.ReturnFromCall(flow_.nodes.at(position).kept_by_callee, effect.popped);
+    at_calls_.insert_or_assign(position, state);
+    if (goes_on && effect.returns) after_calls_.insert_or_assign(next, std::move(state));
   }
 
   void Visit(Position position) {
     const FunctionFlow::Node& node = flow_.nodes.at(position);
     if (!node.instruction) return;
     const DecodedInstruction& instruction = *node.instruction;
-    if (UsesLostLinkRegister(instruction, node.state))
+    if (UsesLostLinkRegister(arch_, instruction, node.state))
       return ran_into_another_function_.push_back(node.after_call);
+    has_had_frame_ |= HasFrame(node.state);
     if (instruction.literal) literals_.insert(*instruction.literal);
     if (instruction.flow == Flow::kCall && !instruction.targets.empty())
       flow_.callees.insert(instruction.targets[0].address);
-    ForEachSuccessor(instruction, position, node.state,
-                     [&](Edge edge, Position to, const AbstractState& state) {
-                       if (edge == Edge::kAfterCall) {
-                         if (bounds_.past_calls) after_calls_.insert_or_assign(to, state);
-                         at_calls_.insert_or_assign(position, state);
-                       } else if (edge == Edge::kReturn) {
-                         NoteReturn(state);
-                       } else if (edge == Edge::kIndirect) {
-                         at_indirect_jumps_.insert_or_assign(position, state);
-                         flow_.has_tail_call |= !HasFrame(state);
-                       } else {
-                         if (edge == Edge::kJump && !Inside(to.at.address))
-                           (HasFrame(state) ? flow_.has_cold_part : flow_.has_tail_call) = true;
-                         Reach(to, state, node.after_call);
-                       }
-                     });
+    ForEachSuccessor(
+        instruction, position, node.state, [&](Edge edge, Position to, const AbstractState& state) {
+          if (edge == Edge::kCall) {
+            LeaveCall(position, instruction, to, state);
+          } else if (edge == Edge::kReturn) {
+            NoteReturn(state);
+          } else if (edge == Edge::kIndirect) {
+            at_indirect_jumps_.insert_or_assign(position, state);
+            flow_.has_tail_call |= !HasFrame(state);
+            flow_.returns_well |= arch_.has_lr() && has_had_frame_ && !HasFrame(state) &&
+                                  state[arch_.lr] == Value::Initial(arch_.lr);
+            flow_.opens_frame |= arch_.has_lr() ? HasSavedLr(state) : HasFrame(state);
+          } else {
+            if (edge == Edge::kJump && !Inside(to.at.address))
+              (HasFrame(state) ? flow_.has_cold_part : flow_.has_tail_call) = true;
+            Reach(to, state, node.after_call);
+          }
+        });
   }
 
   // Code that no path reaches is a case of a jump table, or a landing pad.
   void FillHoles() {
+    std::vector<Position> holes;
+    const auto fill = [&](Position hole) {
+      if (const std::optional<AbstractState> state = StateInHole(hole.at.address))
+        Reach(hole, *state, 0);
+      Settle();
+    };
     for (uint64_t address = bounds_.entry.address; address < bounds_.end;) {
       const Position position = {{address}};
       const auto node = flow_.nodes.find(position);
       const auto instruction =
           node == flow_.nodes.end() ? code_.Decode(position.at) : node->second.instruction;
-      if (!instruction) return;
-      if (node == flow_.nodes.end() && !instruction->is_padding) {
-        if (const std::optional<AbstractState> state = StateInHole(address))
-          Reach(position, *state, 0);
-        Settle();
-      }
+      if (!instruction) break;
+      if (node == flow_.nodes.end() && !instruction->is_padding) fill(holes.emplace_back(position));
       address += instruction->size;
     }
+    // A jump that was found in a later hole may lead to an earlier one.
+    if (at_indirect_jumps_.size() > 1) std::ranges::for_each(holes, fill);
   }
 
   // Whether the first saved register to be popped from here on gets its own value back.
@@ -215,14 +236,16 @@ class Follower {
     return std::nullopt;
   }
 
+  Callees& callees_;
   const CodeReader& code_;
   const Architecture& arch_;
   const FunctionBounds& bounds_;
   const StateCheck& check_;
   DeadEnds& dead_ends_;
   FunctionFlow flow_;
-  bool returns_well_ = false;
+
   bool returns_astray_ = false;
+  bool has_had_frame_ = false;
   std::vector<uint64_t> ran_into_another_function_;
   std::set<Position> pending_;
   std::map<Position, AbstractState> after_calls_;
@@ -233,24 +256,15 @@ class Follower {
 
 }  // namespace
 
-FunctionFlow FollowFunction(const CodeReader& code, const FunctionBounds& bounds,
+FunctionFlow FollowFunction(Callees& callees, const FunctionBounds& bounds,
                             const StateCheck& check) {
   constexpr int kMaxPasses = 8;
   DeadEnds dead_ends;
   for (int pass = 0; pass < kMaxPasses; ++pass) {
-    FunctionFlow flow = Follower(code, bounds, check, dead_ends).Run();
+    FunctionFlow flow = Follower(callees, bounds, check, dead_ends).Run();
     if (!std::exchange(dead_ends.has_grown, false)) return flow;
   }
   return {};
-}
-
-Value ReturnAddressAtEntry(const Architecture& arch) {
-  return arch.has_lr() ? Value::Initial(arch.lr)
-                       : Value{.base = static_cast<uint8_t>(arch.sp), .loaded = true};
-}
-
-Value CfaAtEntry(const Architecture& arch) {
-  return Value::Initial(arch.sp).Plus(arch.has_lr() ? 0 : arch.word_size);
 }
 
 }  // namespace truestack

@@ -6,7 +6,7 @@
 #include <set>
 #include <vector>
 
-#include "unwind/engine/code/code_reader.h"
+#include "unwind/engine/code/callees.h"
 #include "unwind/engine/code/control_flow.h"
 
 namespace truestack {
@@ -14,10 +14,15 @@ namespace truestack {
 inline constexpr size_t kMaxFunctionInstructions = 200'000;
 
 struct FunctionBounds {
+  enum Extent : uint8_t {
+    kUpToCalls,  // Without calls there is no doubt about which of them return, or what they pop.
+    kReachable,  // `end` is only a limit, and other functions lie before it.
+    kWhole,
+  };
+
   CodeAddress entry;
   uint64_t end;
-  // Without calls there is no doubt about which of them return, or what they pop.
-  bool past_calls = true;
+  Extent extent = kWhole;
 
   auto operator<=>(const FunctionBounds&) const = default;
 };
@@ -27,6 +32,7 @@ struct FunctionFlow {
     AbstractState state;
     uint64_t after_call;  // The last return address on the first path here, or 0.
     std::optional<DecodedInstruction> instruction;
+    uint64_t kept_by_callee = 0;
   };
 
   std::map<Position, Node> nodes;
@@ -39,16 +45,15 @@ struct FunctionFlow {
   // Some return does not go to the caller, so SP is not what it seems: a callee pops its arguments,
   // or the entry is none.
   bool returns_astray = false;
+  bool returns_well = false;
+  // It calls, or dispatches, with a frame that only a prologue could have made.
+  bool opens_frame = false;
 };
 
 // Whether other evidence allows a state at an address. Nothing if there is no evidence.
 using StateCheck = std::function<std::optional<bool>(uint64_t address, const AbstractState&)>;
 
-FunctionFlow FollowFunction(const CodeReader& code, const FunctionBounds& bounds,
+FunctionFlow FollowFunction(Callees& callees, const FunctionBounds& bounds,
                             const StateCheck& check);
-
-// The return address and the caller's SP, in terms of the registers at a function's entry.
-Value ReturnAddressAtEntry(const Architecture& arch);
-Value CfaAtEntry(const Architecture& arch);
 
 }  // namespace truestack

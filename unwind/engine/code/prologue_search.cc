@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "unwind/engine/code/arm_state.h"
+
 namespace truestack {
 namespace {
 
@@ -20,9 +22,10 @@ bool SpillsArguments(const CodeReader& code, CodeAddress at) {
   ByteReader in(code.file().BytesAt(at.address));
   const uint32_t word = at.thumb ? in.U16() : in.U32();
   constexpr uint32_t kR3 = 8;
-  return at.thumb ? (word & 0xfff8) == (0xb400 | kR3) || word == 0xb082 || word == 0xb084
+  constexpr uint32_t kMovIpSp = 0xe1a0c00d;
+  return at.thumb ? (word & 0xfff8) == (0xb400 | kR3) || (word >= 0xb081 && word <= 0xb084)
                   : (word & 0xfffffff8) == (0xe92d0000 | kR3) || word == 0xe52d3004 ||
-                        word == 0xe24dd008 || word == 0xe24dd010;
+                        (word >= 0xe24dd004 && word <= 0xe24dd010) || word == kMovIpSp;
 }
 
 // Whether some instruction in reach loads the word at `at` as a literal.
@@ -48,16 +51,16 @@ std::optional<CodeAddress> FindPushBefore(const CodeReader& code, CodeAddress at
   const uint64_t step = at.thumb ? 2 : 4;
   for (uint64_t back = step; back <= std::min(kMaxPrologueDistance, at.address); back += step) {
     const CodeAddress push = {at.address - back, at.thumb};
-    if (PushesLr(ByteReader(code.file().BytesAt(push.address)), at.thumb) && !IsLiteral(code, push))
+    if (PushesLr(ByteReader(code.file().BytesAt(push.address)), at.thumb) &&
+        MayStartInstruction(code, push) && !IsLiteral(code, push))
       return push;
   }
   return std::nullopt;
 }
 
 std::optional<CodeAddress> FindSpillBefore(const CodeReader& code, CodeAddress push) {
-  constexpr uint64_t kReach = 24;
   const uint64_t step = push.thumb ? 2 : 4;
-  for (uint64_t back = step; back <= kReach; back += step) {
+  for (uint64_t back = kMaxSpillDistance; back > 0; back -= step) {
     const CodeAddress spill = {push.address - back, push.thumb};
     if (!SpillsArguments(code, spill)) continue;
     // It counts only if the code runs straight on from it.
@@ -66,7 +69,7 @@ std::optional<CodeAddress> FindSpillBefore(const CodeReader& code, CodeAddress p
          at.address < push.address && (next = code.Decode(at)) && next->flow == Flow::kNext;) {
       at.address += next->size;
     }
-    if (at == push && !IsLiteral(code, spill)) return spill;
+    if (at == push && MayStartInstruction(code, spill) && !IsLiteral(code, spill)) return spill;
   }
   return std::nullopt;
 }

@@ -3,42 +3,26 @@
 #include <deque>
 #include <set>
 
-#include "unwind/engine/code/function_flow.h"
+#include "unwind/engine/code/conditional_code.h"
+#include "unwind/engine/code/exit_rule.h"
 
 namespace truestack {
 namespace {
 
-// A sample may fall inside an IT block, where the instructions ahead are conditional.
-uint8_t IfThenAt(const CodeReader& code, CodeAddress at) {
-  constexpr uint64_t kLongestBlock = 14;
-  for (uint64_t back = 2; at.thumb && back <= kLongestBlock; back += 2) {
-    Position position = {{at.address - back, true}};
-    std::optional<DecodedInstruction> instruction = code.Decode(position.at);
-    if (!instruction || instruction->if_then == 0) continue;
-    position.if_then = instruction->if_then;
-    for (position.at.address += 2; position.at.address < at.address && position.if_then != 0 &&
-                                   (instruction = code.Decode(position.at));) {
-      position = {{position.at.address + instruction->size, true}, AdvanceIfThen(position.if_then)};
-    }
-    if (position.at.address == at.address && position.if_then != 0) return position.if_then;
-  }
-  return 0;
-}
-
 class Search {
  public:
-  Search(const CodeReader& code, SearchDepth depth, const IsEntry& is_entry)
-      : code_(code),
-        arch_(code.arch()),
-        is_entry_(is_entry),
-        past_calls_(depth == SearchDepth::kPastCalls) {}
+  Search(Callees& callees, SearchDepth depth, const Landmarks& landmarks)
+      : callees_(callees),
+        code_(callees.code()),
+        arch_(code_.arch()),
+        landmarks_(landmarks),
+        past_calls_(depth != SearchDepth::kUpToCalls),
+        to_landmark_(depth == SearchDepth::kToLandmark) {}
 
   // Paths with fewer calls come first. One with none is certain, while each call may be to a
   // function that never returns.
-  SearchResult Run(CodeAddress start, bool after_call) && {
-    AbstractState state(arch_);
-    if (after_call) state.ReturnFromCall();
-    paths_.push_back({{start, after_call ? uint8_t{0} : IfThenAt(code_, start)}, state, 0});
+  SearchResult Run(Position start, const AbstractState& state) && {
+    paths_.push_back({start, state, 0});
     for (int steps = 0;
          !paths_.empty() && steps < (past_calls_ ? kMaxSearchSteps : kStepsToConfirm); ++steps) {
       const Path path = std::move(paths_.front());
@@ -68,22 +52,54 @@ class Search {
     if (!instruction) return;
     if (instruction->literal) literals_.insert(*instruction->literal);
     if (path.calls == 0) Note(*instruction, path.state);
-    ForEachSuccessor(
-        *instruction, path.position, path.state,
-        [&](Edge edge, Position to, const AbstractState& state) {
-          if (edge == Edge::kReturn) {
-            Leave(state[arch_.pc], state[arch_.sp], state, path.calls);
-          } else if (edge == Edge::kIndirect) {
-            JumpIndirectly(path, state);
-          } else if (edge == Edge::kJump && instruction->flow == Flow::kJump && is_entry_(to.at)) {
-            LeaveByTailCall(state, path.calls);
-          } else if (edge == Edge::kAfterCall || instruction->is_syscall) {
-            // exit does not return either.
-            if (past_calls_) paths_.push_back({to, state, path.calls + 1});
-          } else {
-            paths_.push_front({to, state, path.calls});
-          }
-        });
+    ForEachSuccessor(*instruction, path.position, path.state,
+                     [&](Edge edge, Position to, const AbstractState& state) {
+                       if (edge == Edge::kReturn) {
+                         Leave(state[arch_.pc], state[arch_.sp], state, path.calls);
+                       } else if (edge == Edge::kIndirect) {
+                         JumpIndirectly(path, *instruction, state);
+                       } else if (edge == Edge::kJump && instruction->flow == Flow::kJump &&
+                                  landmarks_.is_entry(to.at)) {
+                         LeaveByTailCall(state, path.calls);
+                       } else if (edge == Edge::kCall) {
+                         if (past_calls_) PassCall(path, *instruction, {to, state, path.calls + 1});
+                       } else if (instruction->is_syscall) {
+                         // exit does not return either.
+                         if (past_calls_) paths_.push_back({to, state, path.calls + 1});
+                       } else if (!to_landmark_ || edge != Edge::kJump ||
+                                  !LeaveByLandmark({to, state, path.calls})) {
+                         paths_.push_front({to, state, path.calls});
+                       }
+                     });
+  }
+
+  void PassCall(const Path& path, const DecodedInstruction& call, Path after) {
+    const CallEffect effect = callees_.EffectOf(call);
+    after.state.ReturnFromCall(effect.kept, effect.popped);
+    if (effect.returns) return paths_.push_back(std::move(after));
+    LeaveByLandmark(path);
+  }
+
+  // Where a path can go no further, a rule from the other direction may finish it.
+  bool LeaveByLandmark(const Path& path) {
+    const Rule* rule = past_calls_ ? landmarks_.rule_at(path.position.at) : nullptr;
+    if (rule == nullptr || rule->stop) return false;
+    if (rule->own_expressions != nullptr) {
+      // A realigned frame hangs from the frame pointer.
+      const bool holds =
+          path.state[arch_.fp] == Value::Initial(arch_.fp) && rule->Find(arch_.fp) != nullptr;
+      if (holds && !found_) found_ = *rule;
+      return holds;
+    }
+    const Value cfa = path.state[rule->cfa_register].Plus(rule->cfa_offset);
+    const auto value_at = [&](const Location& location) {
+      if (location.is_slot()) return path.state.Load(cfa.Plus(location.operand));
+      return location.kind == Location::kInRegister ? path.state[location.operand] : Value{};
+    };
+    AbstractState caller = path.state;
+    for (const Location& saved : rule->saved) caller.Assign(saved.reg, value_at(saved));
+    Leave(value_at(rule->return_address), cfa, caller, path.calls);
+    return true;
   }
 
   void Note(const DecodedInstruction& instruction, const AbstractState& state) {
@@ -105,35 +121,47 @@ class Search {
           state, calls);
   }
 
+  // x86 also raises SP to drop a call's arguments, so there it takes a popped register to tell.
+  bool IsAfterEpilogue(const AbstractState& state) const {
+    const Value sp = state[arch_.sp];
+    const auto was_popped = [&](int reg) {
+      return state[reg].loaded && sp.IsOffsetFrom(state[reg].base) &&
+             state[reg].offset < sp.offset && (sp.base != arch_.sp || state[reg].offset >= 0);
+    };
+    if (arch_.has_lr()) {
+      return sp.offset > 0 &&
+             (was_popped(arch_.lr) ||
+              (sp.IsOffsetFrom(arch_.sp) && state[arch_.lr] == Value::Initial(arch_.lr)));
+    }
+    for (int reg = 0; reg < kMaxRegisters; ++reg) {
+      if ((arch_.callee_saved & Bit(reg)) && was_popped(reg) && sp.offset > 0) return true;
+    }
+    return false;
+  }
+
   // An indirect jump may as well be a switch. It is a tail call in a stub, or after an epilogue.
-  void JumpIndirectly(const Path& path, const AbstractState& state) {
+  void JumpIndirectly(const Path& path, const DecodedInstruction& jump,
+                      const AbstractState& state) {
     const uint64_t address = path.position.at.address;
     const Value sp = state[arch_.sp];
     const Value return_address = ReturnAddressOfCallee(state);
-    const bool after_epilogue = arch_.has_lr() && return_address.loaded &&
-                                sp.IsOffsetFrom(return_address.base) &&
-                                return_address.offset < sp.offset && sp.offset > 0;
     if (code_.IsInPlt(address) && code_.JumpsToLazyBinder(address)) {
       const LazyBindingFrame& frame = arch_.lazy_binding;
       Leave(frame.return_address ? state.Load(sp.Plus(*frame.return_address)) : return_address,
             sp.Plus(frame.size), state, path.calls);
-    } else if (code_.IsInPlt(address) || after_epilogue) {
+    } else if (code_.IsInPlt(address) || (arch_.has_lr() && IsAfterEpilogue(state))) {
+      LeaveByTailCall(state, path.calls);
+    } else if (LeaveByLandmark(path)) {
+      return;
+    } else if (past_calls_ && IsAfterEpilogue(state)) {
       LeaveByTailCall(state, path.calls);
     } else if (path.calls == 0 && sp == Value::Initial(arch_.sp) &&
                return_address == ReturnAddressAtEntry(arch_)) {
+      constexpr int kIp = 12;
       result_.jumps_without_frame_change = true;
+      result_.is_veneer |= arch_.has_thumb() && visited_.size() <= 4 && !jump.operations.empty() &&
+                           jump.operations[0].base == kIp;
     }
-  }
-
-  Location Locate(Value value, int reg, Value cfa) const {
-    const auto column = static_cast<uint8_t>(reg);
-    if (value.loaded && value.base == cfa.base && value.offset < cfa.offset &&
-        (cfa.base != arch_.sp || value.offset >= 0)) {
-      return {Location::kAtCfa, column, value.offset - cfa.offset};
-    }
-    if (value.base < kMaxRegisters && value == Value::Initial(value.base))
-      return {Location::kInRegister, column, value.base};
-    return {Location::kUndefined, column};
   }
 
   void Leave(Value return_address, Value cfa, const AbstractState& state, int calls) {
@@ -147,25 +175,15 @@ class Search {
       if (!past_calls_ && cfa != above) return;
       cfa = above;
     }
-    if (cfa.loaded || cfa.base >= kMaxRegisters || (cfa.base == arch_.sp && cfa.offset < 0)) return;
-    Rule rule = {
-        .method = Method::kCode,
-        .cfa_register = cfa.base,
-        .cfa_offset = cfa.offset,
-        .return_address = Locate(return_address, arch_.has_lr() ? arch_.lr : arch_.pc, cfa)};
-    if (rule.return_address.kind == Location::kUndefined) return;
+    const Rule rule = RuleOfExit(arch_, return_address, cfa, state);
+    if (rule.stop) return;
     // An epilogue gets SP from a frame pointer. From anywhere else, it is longjmp that is
     // returning.
     if (!rule.return_address.is_slot() && cfa.base != arch_.sp &&
-        !(arch_.callee_saved & Bit(cfa.base))) {
+        !(arch_.callee_saved & Bit(cfa.base)) && !result_.saves_link_register) {
       found_ = Rule::Stopping(Stop::kSwitchingStacks);
       return;
     }
-    for (int reg = 0; reg < kMaxRegisters; ++reg) {
-      if ((arch_.callee_saved & Bit(reg)) && state[reg] != Value::Initial(reg))
-        rule.saved.push_back(Locate(state[reg], reg, cfa));
-    }
-
     if (!found_) {
       found_ = rule;
       calls_to_found_ = calls;
@@ -174,10 +192,12 @@ class Search {
     }
   }
 
+  Callees& callees_;
   const CodeReader& code_;
   const Architecture& arch_;
-  const IsEntry& is_entry_;
+  const Landmarks& landmarks_;
   const bool past_calls_;
+  const bool to_landmark_;
   SearchResult result_;
   std::deque<Path> paths_;
   std::set<Position> visited_;
@@ -189,9 +209,25 @@ class Search {
 
 }  // namespace
 
-SearchResult SearchForReturn(const CodeReader& code, CodeAddress start, bool after_call,
-                             SearchDepth depth, const IsEntry& is_entry) {
-  return Search(code, depth, is_entry).Run(start, after_call);
+SearchResult SearchForReturn(Callees& callees, CodeAddress start, bool after_call,
+                             SearchDepth depth, const Landmarks& landmarks) {
+  const CodeReader& code = callees.code();
+  AbstractState state(code.arch());
+  const auto search_from = [&](Position position) {
+    return Search(callees, depth, landmarks).Run(position, state);
+  };
+  if (after_call) {
+    const std::optional<DecodedInstruction> call = code.CallBefore(start);
+    const CallEffect effect = call ? callees.EffectOf(*call) : callees.UsualEffect();
+    state.ReturnFromCall(effect.kept, effect.popped);
+    return effect.returns ? search_from({start}) : SearchResult{};
+  }
+
+  Position position = PositionOfSample(code, start);
+  const std::optional<ConditionalEpilogue> epilogue = FindConditionalEpilogue(code, start);
+  if (!epilogue) return search_from(position);
+  position.holds = epilogue->condition;
+  return {Rule::OneOf(search_from(position).rule, search_from(epilogue->start).rule)};
 }
 
 }  // namespace truestack

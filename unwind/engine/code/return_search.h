@@ -4,7 +4,7 @@
 
 #include <functional>
 
-#include "unwind/engine/code/code_reader.h"
+#include "unwind/engine/code/callees.h"
 #include "unwind/engine/rule.h"
 
 namespace truestack {
@@ -17,16 +17,26 @@ struct SearchResult {
   // What else the paths met before any call, for when none returns.
   bool saves_link_register = false;  // So the start is before a prologue.
   bool jumps_without_frame_change = false;
+  bool is_veneer = false;  // That jump goes through the register that linkers use.
   bool meets_syscall = false;
 };
 
-// Whether a function is known to start at an address, so that a jump there is a tail call.
-using IsEntry = std::function<bool(CodeAddress)>;
+// What is known of the code from elsewhere.
+struct Landmarks {
+  // Whether a function starts at an address, so that a jump there is a tail call.
+  std::function<bool(CodeAddress)> is_entry;
+  // The rule where a path ends in a computed jump, or in a call that does not return. May be null.
+  std::function<const Rule*(CodeAddress)> rule_at;
+};
 
-enum class SearchDepth { kUpToCalls, kPastCalls };
+enum class SearchDepth {
+  kUpToCalls,
+  kPastCalls,
+  kToLandmark,  // Past calls, and asking for a rule after every jump.
+};
 
 // `after_call` says that `start` is a return address, so LR holds nothing of use.
-SearchResult SearchForReturn(const CodeReader& code, CodeAddress start, bool after_call,
-                             SearchDepth depth, const IsEntry& is_entry);
+SearchResult SearchForReturn(Callees& callees, CodeAddress start, bool after_call,
+                             SearchDepth depth, const Landmarks& landmarks);
 
 }  // namespace truestack

@@ -1,0 +1,23 @@
+// Finds the stubs of a procedure linkage table, and the import that each one leads to.
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include "unwind/elf/elf_file.h"
+
+namespace truestack {
+
+inline constexpr std::array kPltSections = {".plt", ".plt.sec", ".plt.got", ".iplt"};
+
+struct PltStub {
+  uint64_t start;
+  uint64_t end;
+  ImportSlot slot;
+};
+
+// Linkers differ in the order and size of their stubs, so each is known by the slot that its code
+// jumps through.
+std::vector<PltStub> FindPltStubs(const ElfFile& file);
+
+}  // namespace truestack
