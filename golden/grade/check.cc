@@ -12,10 +12,10 @@ absl::StatusOr<CheckResult> CheckProgram(const RecorderOptions& program, GraderO
   ASSIGN_OR_RETURN(const GuestRun run,
                    recorder.Run([&](const perf::Record& record, const TrueStack* truth) {
                      grader.Add(record, truth);
-                     return absl::OkStatus();
+                     return grader.status();
                    }));
   for (const std::string& warning : run.warnings) warn(warning);
-  return CheckResult{grader.Finish(run.counts), grader.TalliesByModule()};
+  return grader.Finish(run.counts);
 }
 
 absl::StatusOr<CheckResult> CheckRecording(const std::string& path, GraderOptions options,
@@ -27,17 +27,17 @@ absl::StatusOr<CheckResult> CheckRecording(const std::string& path, GraderOption
         TruthPathOf(path) + ": no such file; only `truestack record` writes a recording's truth");
   }
   ASSIGN_OR_RETURN(const auto truths, std::move(opened));
-  Grader grader(reader->header(), std::move(options), warn);
+  Grader grader(reader->header(), std::move(options), warn, path);
   RETURN_IF_ERROR(reader->ReadRecords([&](const perf::Record& record) -> absl::Status {
     const TrueStack* truth = nullptr;
     if (std::holds_alternative<perf::Sample>(record.body)) {
       ASSIGN_OR_RETURN(truth, truths->Next(record.bytes));
     }
     grader.Add(record, truth);
-    return absl::OkStatus();
+    return grader.status();
   }));
   if (!reader->is_cut()) RETURN_IF_ERROR(truths->ExpectEnd());
-  return CheckResult{grader.Finish(truths->counts()), grader.TalliesByModule()};
+  return grader.Finish(truths->counts());
 }
 
 }  // namespace truestack

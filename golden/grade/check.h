@@ -1,15 +1,10 @@
-// `truestack check`: grades the engine on a running program or on a stored recording.
+// `truestack check`: grades unwinders on a running program or on a stored recording.
 #pragma once
 
 #include "generators/recorder/recorder.h"
 #include "golden/grade/grader.h"
 
 namespace truestack {
-
-struct CheckResult {
-  Score score;
-  std::map<std::string, Tally> modules;
-};
 
 // Streams, and leaves no recording behind.
 absl::StatusOr<CheckResult> CheckProgram(const RecorderOptions& program, GraderOptions options,

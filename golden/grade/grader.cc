@@ -1,6 +1,9 @@
 #include "golden/grade/grader.h"
 
+#include <algorithm>
+
 #include "generators/kernel_model/capture.h"
+#include "tools/libraries/status_macros.h"
 
 namespace truestack {
 namespace {
@@ -14,53 +17,122 @@ bool HasRightCaller(const TrueStack& truth, const Stack& stack) {
   return Matches(stack.frames[1], truth.frames[1]);
 }
 
+void Resolve(const PeerStack& answer, const Task& task, Stack& stack) {
+  stack.frames.clear();
+  stack.stop = answer.claims_complete ? Stop::kOutermost : Stop::kNoRule;
+  for (const uint64_t given : answer.addresses) {
+    if (given == 0) continue;
+    const uint64_t address = task.arch == nullptr ? given : given & task.arch->code_address_mask;
+    const bool is_first = stack.frames.empty();
+    Frame& frame =
+        stack.frames.emplace_back(Frame{.address = address,
+                                        .method = is_first ? Method::kSample : Method::kCfi,
+                                        .is_return_address = !is_first});
+    if (const Mapping* mapping = task.user.Find(address - (is_first ? 0 : 1))) {
+      frame.module = mapping->module;
+      frame.file_offset = mapping->OffsetOf(address);
+    }
+  }
+}
+
 }  // namespace
 
-Grader::Grader(const perf::Header& header, GraderOptions options, Warn warn)
+Grader::Grader(const perf::Header& header, GraderOptions options, Warn warn, std::string recording)
     : header_(header),
+      recording_(std::move(recording)),
       tasks_(header, std::move(options.search), std::move(warn)),
-      unwinder_(std::move(options.engine)),
-      observe_(std::move(options.observe)) {}
+      observe_(std::move(options.observe)) {
+  for (Entrant& entrant : options.unwinders) {
+    Lane& lane = lanes_.emplace_back();
+    lane.entrant = std::move(entrant);
+    if (lane.entrant.start_peer) continue;
+    EngineOptions engine = options.engine;
+    if (lane.entrant.adjust_engine) lane.entrant.adjust_engine(engine);
+    lane.engine.emplace(std::move(engine));
+  }
+}
+
+// Only a sample tells a 32-bit task from its 64-bit kernel.
+void Grader::StartPeers(const Architecture* task_arch) {
+  const Architecture* kernel = ArchitectureOfUname(header_.arch);
+  arch_ = task_arch != nullptr ? task_arch : kernel;
+  for (Lane& lane : lanes_) {
+    if (lane.engine) continue;
+    if (arch_ == nullptr) {
+      status_ = absl::InvalidArgumentError("the recording's architecture is not supported");
+      return;
+    }
+    lane.peer = lane.entrant.start_peer({*arch_, kernel != nullptr ? *kernel : *arch_, recording_});
+  }
+}
+
+bool Grader::Unwind(Lane& lane, const perf::Record& record, const Task& task) {
+  if (lane.engine) {
+    lane.engine->Unwind(task, std::get<perf::Sample>(record.body), stack_);
+    return true;
+  }
+  if (!status_.ok() || lane.peer->report().status == UnwinderStatus::kNotInstalled) return false;
+  peer_stack_.addresses.clear();
+  peer_stack_.claims_complete = false;
+  status_ = lane.peer->Unwind(record, task, peer_stack_);
+  Resolve(peer_stack_, task, stack_);
+  return status_.ok();
+}
 
 void Grader::Add(const perf::Record& record, const TrueStack* truth) {
   tasks_.Apply(record);
   if (truth == nullptr) return;
   const Task task = tasks_.Find(record);
-  const auto& sample = std::get<perf::Sample>(record.body);
-  unwinder_.Unwind(task, sample, stack_);
-
-  const Verdict verdict = Grade(*truth, stack_);
-  if (samples_ == 0 && task.arch != nullptr) score_.arch = task.arch->name;
-  score_.samples.Add(verdict);
-  score_.exact_and_complete += verdict == Verdict::kExact && stack_.complete() ? 1 : 0;
-  score_.right_callers += truth->sure && HasRightCaller(*truth, stack_) ? 1 : 0;
+  if (samples_ == 0) StartPeers(task.arch);
   const Mapping* mapping = task.user.Find(truth->frames.front().address);
-  by_module_[mapping == nullptr ? nullptr : mapping->module].Add(verdict);
-  if (verdicts_.size() < kMaxSites) verdicts_.push_back(verdict);
-  if (observe_) observe_({samples_, task, sample, *truth, stack_, verdict});
+  for (size_t index = 0; index < lanes_.size(); ++index) {
+    Lane& lane = lanes_[index];
+    if (!Unwind(lane, record, task)) continue;
+    const Verdict verdict = Grade(*truth, stack_);
+    lane.score.samples.Add(verdict);
+    lane.score.exact_and_complete += verdict == Verdict::kExact && stack_.complete() ? 1 : 0;
+    lane.score.right_callers += truth->sure && HasRightCaller(*truth, stack_) ? 1 : 0;
+    lane.by_module[mapping == nullptr ? nullptr : mapping->module].Add(verdict);
+    if (lane.verdicts.size() < kMaxSites) lane.verdicts.push_back(verdict);
+    if (observe_) {
+      observe_({samples_, task, std::get<perf::Sample>(record.body), *truth, stack_, verdict,
+                lane.entrant.name, index, !lane.engine});
+    }
+  }
   ++samples_;
 }
 
-Score Grader::Finish(const ExecutionCounts& counts) const {
-  Score score = score_;
-  if (const Architecture* kernel = ArchitectureOfUname(header_.arch)) {
-    if (score.arch.empty()) score.arch = kernel->name;
+UnwinderResult Grader::ResultOf(const Lane& lane, const ExecutionCounts& counts) const {
+  UnwinderResult result = {lane.peer ? lane.peer->report() : PeerReport{.version = "truestack"},
+                           lane.entrant.name, lane.score};
+  Score& score = result.score;
+  if (arch_ != nullptr) score.arch = arch_->name;
+  if (const Architecture* kernel = ArchitectureOfUname(header_.arch))
     score.capture = CaptureName(header_.events.front(), *kernel);
-  }
   score.instructions = counts.instructions;
   score.by_site = !counts.runs_per_sample.empty();
   if (!score.by_site) score.weighted = score.samples;
-  for (size_t i = 0; i < verdicts_.size() && i < counts.runs_per_sample.size(); ++i) {
-    score.weighted.Add(verdicts_[i], counts.runs_per_sample[i]);
+  for (size_t i = 0; i < lane.verdicts.size() && i < counts.runs_per_sample.size(); ++i) {
+    score.weighted.Add(lane.verdicts[i], counts.runs_per_sample[i]);
   }
-  return score;
+  for (const auto& [module, tally] : lane.by_module)
+    result.modules[module == nullptr ? "[unknown]" : module->path()].Add(tally);
+  return result;
 }
 
-std::map<std::string, Tally> Grader::TalliesByModule() const {
-  std::map<std::string, Tally> tallies;
-  for (const auto& [module, tally] : by_module_)
-    tallies[module == nullptr ? "[unknown]" : module->path()].Add(tally);
-  return tallies;
+absl::StatusOr<CheckResult> Grader::Finish(const ExecutionCounts& counts) {
+  if (samples_ == 0) StartPeers(nullptr);
+  if (!status_.ok()) return status_;
+  CheckResult result;
+  for (const Lane& lane : lanes_) {
+    if (lane.peer) RETURN_IF_ERROR(lane.peer->Finish());
+    result.unwinders.push_back(ResultOf(lane, counts));
+  }
+  auto first = std::ranges::find_if(result.unwinders, &UnwinderResult::has_score);
+  if (first == result.unwinders.end()) first = result.unwinders.begin();
+  result.score = first->score;
+  result.modules = first->modules;
+  return result;
 }
 
 }  // namespace truestack

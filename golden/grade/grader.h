@@ -1,11 +1,13 @@
-// Runs the engine over a stream of records, and grades each sample. It keeps only the verdicts.
+// Runs unwinders over a stream of records, and grades each sample. It keeps only the verdicts.
 #pragma once
 
+#include <deque>
 #include <functional>
 #include <map>
 #include <vector>
 
-#include "golden/grade/score.h"
+#include "golden/grade/check_result.h"
+#include "golden/grade/entrant.h"
 #include "unwind/engine/unwinder.h"
 
 namespace truestack {
@@ -17,35 +19,59 @@ struct GradedSample {
   const TrueStack& truth;
   const Stack& stack;
   Verdict verdict;
+  std::string_view unwinder = kEngineName;
+  size_t unwinder_index = 0;  // In GraderOptions::unwinders and CheckResult::unwinders.
+  // A peer's stack may have no frames. Its methods mean nothing, and its `stop` says only whether
+  // it claims to be complete.
+  bool from_peer = false;
 };
 
 struct GraderOptions {
   FileSearch search;
   EngineOptions engine;
+  // Called for each sample with each installed unwinder in turn.
   std::function<void(const GradedSample&)> observe;
+  std::vector<Entrant> unwinders = {Entrant()};
 };
 
 class Grader {
  public:
-  Grader(const perf::Header& header, GraderOptions options, Warn warn);
+  // `recording` is the file for the peers that need one.
+  Grader(const perf::Header& header, GraderOptions options, Warn warn, std::string recording = "");
 
-  // `truth` is null unless the record is a sample. The engine never sees it.
+  // `truth` is null unless the record is a sample. No unwinder sees it.
   void Add(const perf::Record& record, const TrueStack* truth);
+  // An error once a peer's output has proved malformed.
+  const absl::Status& status() const { return status_; }
 
-  Score Finish(const ExecutionCounts& counts) const;
-  // By the module that each sample's PC is in.
-  std::map<std::string, Tally> TalliesByModule() const;
+  absl::StatusOr<CheckResult> Finish(const ExecutionCounts& counts);
 
  private:
+  // One unwinder, and its verdicts so far.
+  struct Lane {
+    Entrant entrant;
+    std::optional<Unwinder> engine;
+    std::unique_ptr<Peer> peer;
+    Score score;
+    std::vector<Verdict> verdicts;
+    std::map<const Module*, Tally> by_module;
+  };
+
+  void StartPeers(const Architecture* task_arch);
+  // Into `stack_`. Returns false if the unwinder is not installed.
+  bool Unwind(Lane& lane, const perf::Record& record, const Task& task);
+  UnwinderResult ResultOf(const Lane& lane, const ExecutionCounts& counts) const;
+
   const perf::Header& header_;
+  std::string recording_;
   TaskTable tasks_;
-  Unwinder unwinder_;
   std::function<void(const GradedSample&)> observe_;
-  Stack stack_;
-  Score score_;
+  std::deque<Lane> lanes_;
+  absl::Status status_;
+  const Architecture* arch_ = nullptr;
   uint64_t samples_ = 0;
-  std::vector<Verdict> verdicts_;
-  std::map<const Module*, Tally> by_module_;
+  Stack stack_;
+  PeerStack peer_stack_;
 };
 
 }  // namespace truestack

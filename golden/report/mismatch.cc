@@ -61,10 +61,11 @@ std::vector<std::pair<std::string, std::string>> Rows(const GradedSample& sample
     const auto found = std::find_if(
         next, truth.end(), [&](const TrueFrame& candidate) { return Matches(frame, candidate); });
     while (found != truth.end() && next != found) rows.emplace_back(take_true(), "- (missing)");
-    rows.emplace_back(take_true(),
-                      fmt::format("{} {} [{}]", found == truth.end() ? '!' : ' ',
-                                  DescribeAddress(space, frame.address, frame.is_return_address),
-                                  NameOf(frame.method)));
+    rows.emplace_back(
+        take_true(),
+        fmt::format("{} {}{}", found == truth.end() ? '!' : ' ',
+                    DescribeAddress(space, frame.address, frame.is_return_address),
+                    sample.from_peer ? "" : fmt::format(" [{}]", NameOf(frame.method))));
   }
   while (next != truth.end()) rows.emplace_back(take_true(), "- (missing)");
   return rows;
@@ -85,10 +86,12 @@ std::string DescribeMismatch(const GradedSample& sample) {
     *rows.erase(rows.begin() + 4, differs - 5) = {"...", "  ..."};
   if (rows.size() > kMaxRows)
     *rows.erase(rows.begin() + kMaxRows, rows.end() - 1) = {"...", "  ..."};
-  rows.insert(rows.begin(), {"truth", "  engine"});
+  rows.insert(rows.begin(),
+              {"truth", "  " + absl::Utf8SafeCHexEscape(std::string(sample.unwinder))});
   size_t width = 0;
   for (const auto& row : rows) width = std::max(width, row.first.size());
   for (const auto& [left, right] : rows) text += fmt::format("    {:{}}  {}\n", left, width, right);
+  if (sample.from_peer) return text;
   return text + fmt::format("    the engine stopped: {}\n", NameOf(sample.stack.stop));
 }
 

@@ -2,10 +2,13 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
+#include "absl/strings/str_replace.h"
 
 namespace truestack {
 namespace {
@@ -57,51 +60,126 @@ Json JsonOf(const Tally& tally) {
           {"cut", tally[Verdict::kCut]}, {"gap", tally[Verdict::kGap]}};
 }
 
-}  // namespace
-
-std::string FormatScorecard(const std::vector<Score>& scores) {
-  std::vector<Row> rows = {WithHeadings({"arch", "capture"}, scores.front().by_site)};
-  rows.back().emplace_back("weighted");
-  uint64_t ungraded = 0;
-  for (const Score& score : scores) {
-    rows.push_back(WithCounts({score.arch, score.capture}, score.samples));
-    rows.back().push_back(Percent(score.weighted.exact(), score.weighted.graded()));
-    ungraded += score.samples[Verdict::kUngraded];
+Json JsonOf(const UnwinderResult& unwinder) {
+  Json json = Json::object();
+  if (unwinder.has_score()) {
+    const Score& score = unwinder.score;
+    json = JsonOf(score.samples);
+    json["exact_and_complete"] = score.exact_and_complete;
+    json["right_callers"] = score.right_callers;
+    json["weighted"] = JsonOf(score.weighted);
+    json["modules"] = Json::object();
+    for (const auto& [path, tally] : unwinder.modules) json["modules"][path] = JsonOf(tally);
+    json["unanswered"] = unwinder.unanswered;
+    json["version"] = unwinder.version;
   }
-  std::string table = FormatTable(rows, 2);
-  if (ungraded == 0) return table;
-  return fmt::format(
-      "{}\n{} more samples are not graded: the recorder is not sure of their stacks.\n", table,
-      ungraded);
+  json["status"] = NameOf(unwinder.status);
+  if (!unwinder.message.empty()) json["message"] = unwinder.message;
+  return json;
 }
 
-std::string FormatCheck(const CheckResult& result) {
+// It keeps quotes readable.
+std::string OneLine(std::string text) {
+  std::ranges::replace_if(
+      text, [](char c) { return absl::ascii_iscntrl(c); }, ' ');
+  return text;
+}
+
+std::string InWords(UnwinderStatus status) {
+  return absl::StrReplaceAll(std::string(NameOf(status)), {{"-", " "}});
+}
+
+bool IsEngine(const UnwinderResult& unwinder) { return unwinder.name == kEngineName; }
+
+// What the table has no room for: ungraded samples, and each peer's trouble.
+std::string FormatNotes(const std::vector<UnwinderResult>& results) {
+  std::string notes;
+  uint64_t ungraded = 0;
+  const auto first = std::ranges::find_if(results, &UnwinderResult::has_score);
+  for (const UnwinderResult& result : results) {
+    if (result.has_score() && result.name == first->name)
+      ungraded += result.score.samples[Verdict::kUngraded];
+    const std::string who = fmt::format("{} on {}", OneLine(result.name), result.score.arch);
+    if (result.status != UnwinderStatus::kGraded)
+      notes += fmt::format("{}: {}: {}\n", who, InWords(result.status), OneLine(result.message));
+    if (result.unanswered > 0) {
+      notes += fmt::format("{}: no answer for {} samples, which count as incomplete.\n", who,
+                           result.unanswered);
+    }
+  }
+  if (ungraded > 0) {
+    notes += fmt::format(
+        "{} more samples are not graded: the recorder is not sure of their stacks.\n", ungraded);
+  }
+  return notes.empty() ? "" : "\n" + notes;
+}
+
+std::string FormatModules(const UnwinderResult& result, bool is_alone) {
   const Score& score = result.score;
-  std::vector<Row> rows = {WithHeadings({"module"}, score.by_site)};
+  std::vector<Row> rows = {
+      WithHeadings({is_alone ? "module" : OneLine(result.name) + ", by module"}, score.by_site)};
   for (const auto& [path, tally] : result.modules)
     rows.push_back(WithCounts({absl::Utf8SafeCHexEscape(path)}, tally));
   return fmt::format(
-      "{}\n{}\n{} instructions ran. The immediate caller is right in {}, and {} of the exact "
-      "stacks say that they are complete.\n",
-      FormatScorecard({score}), FormatTable(rows, 1), score.instructions,
+      "\n{}\n{}The immediate caller is right in {}, and {} of the exact stacks say that they are "
+      "complete.\n",
+      FormatTable(rows, 1),
+      is_alone ? fmt::format("{} instructions ran. ", score.instructions) : "",
       Percent(score.right_callers, score.samples.graded()),
       Percent(score.exact_and_complete, score.samples.exact()));
 }
 
+}  // namespace
+
+std::string FormatScorecard(const std::vector<UnwinderResult>& results) {
+  const bool has_names = !std::ranges::all_of(results, IsEngine);
+  Row headings = {"arch", "capture"};
+  if (has_names) headings.insert(headings.end(), {"unwinder", "version"});
+  std::vector<Row> rows = {WithHeadings(headings, results.front().score.by_site)};
+  rows.back().emplace_back("weighted");
+  for (const UnwinderResult& result : results) {
+    const Score& score = result.score;
+    Row row = {score.arch, score.capture};
+    if (has_names) {
+      row.push_back(OneLine(result.name));
+      row.push_back(result.has_score() ? OneLine(result.version) : InWords(result.status));
+    }
+    if (result.has_score()) {
+      row = WithCounts(row, score.samples);
+      row.push_back(Percent(score.weighted.exact(), score.weighted.graded()));
+    }
+    row.resize(rows.front().size(), "-");
+    rows.push_back(row);
+  }
+  return FormatTable(rows, headings.size()) + FormatNotes(results);
+}
+
+std::string FormatScorecard(const std::vector<Score>& scores) {
+  std::vector<UnwinderResult> results;
+  results.reserve(scores.size());
+  for (const Score& score : scores) results.push_back({{}, std::string(kEngineName), score});
+  return FormatScorecard(results);
+}
+
+std::string FormatCheck(const CheckResult& result) {
+  std::string text = FormatScorecard(result.unwinders);
+  const bool is_alone = result.unwinders.size() == 1;
+  if (!is_alone) text += fmt::format("\n{} instructions ran.\n", result.score.instructions);
+  for (const UnwinderResult& unwinder : result.unwinders) {
+    if (unwinder.has_score()) text += FormatModules(unwinder, is_alone);
+  }
+  return text;
+}
+
 std::string FormatCheckAsJson(const CheckResult& result) {
   const Score& score = result.score;
-  Json engine = JsonOf(score.samples);
-  engine["exact_and_complete"] = score.exact_and_complete;
-  engine["right_callers"] = score.right_callers;
-  engine["weighted"] = JsonOf(score.weighted);
-  engine["modules"] = Json::object();
-  for (const auto& [path, tally] : result.modules) engine["modules"][path] = JsonOf(tally);
-  const Json json = {{"arch", score.arch},
-                     {"capture", score.capture},
-                     {"instructions", score.instructions},
-                     {"samples", score.samples.graded()},
-                     {"ungraded", score.samples[Verdict::kUngraded]},
-                     {"unwinders", {{"engine", engine}}}};
+  Json json = {{"arch", score.arch},
+               {"capture", score.capture},
+               {"instructions", score.instructions},
+               {"samples", score.samples.graded()},
+               {"ungraded", score.samples[Verdict::kUngraded]}};
+  for (const UnwinderResult& unwinder : result.unwinders)
+    json["unwinders"][unwinder.name] = JsonOf(unwinder);
   return json.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 

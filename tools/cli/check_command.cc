@@ -1,4 +1,5 @@
 // The flags of `truestack check`.
+#include "golden/peers/unwinder_list.h"
 #include "golden/report/mismatch.h"
 #include "golden/report/scorecard.h"
 #include "tools/cli/commands.h"
@@ -29,21 +30,19 @@ class CheckCommand final : public Command {
   }
 
   absl::StatusOr<ExitCode> Run() override {
-    if (unwinder_ != "engine")
-      return absl::InvalidArgumentError("--unwinder " + unwinder_ +
-                                        ": the only unwinder is engine");
     if (input_ && guest_.has_program())
       return absl::InvalidArgumentError("give -i or a program, not both");
     if (input_ && guest_.has_settings())
       return absl::InvalidArgumentError(
           "-i: a recording's capture is fixed; drop the flags for running a program");
     GraderOptions options = {.observe = [this](const GradedSample& sample) { Collect(sample); }};
+    ASSIGN_OR_RETURN(options.unwinders, ParseUnwinders(unwinder_));
     ASSIGN_OR_RETURN(options.search, engine_.Search());
     ASSIGN_OR_RETURN(options.engine.methods, engine_.Methods());
     ASSIGN_OR_RETURN(const CheckResult result, Check(options));
     if (result.score.samples.graded() == 0) PrintWarning("there are no samples to grade");
     RETURN_IF_ERROR(Print(json_ ? FormatCheckAsJson(result) : FormatCheck(result) + shown_));
-    return result.score.samples.failed() ? kCheckFailed : kSuccess;
+    return result.engine_failed() ? kCheckFailed : kSuccess;
   }
 
  private:

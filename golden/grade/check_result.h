@@ -1,0 +1,33 @@
+// What a check found.
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "golden/grade/peer.h"
+#include "golden/grade/score.h"
+
+namespace truestack {
+
+struct UnwinderResult : PeerReport {
+  std::string name;
+  Score score;
+  std::map<std::string, Tally> modules;  // By the module that each sample's PC is in.
+
+  bool has_score() const { return status != UnwinderStatus::kNotInstalled; }
+};
+
+struct CheckResult {
+  // Copies from the first unwinder that has a score, for the callers that grade only one.
+  Score score;
+  std::map<std::string, Tally> modules;
+  std::vector<UnwinderResult> unwinders;  // In the order named.
+
+  // Whether the engine, as opposed to a peer or another form of it, was wrong or silent.
+  bool engine_failed() const;
+};
+
+// As in JSON: "graded", "not-installed", "crashed" or "hung".
+std::string_view NameOf(UnwinderStatus status);
+
+}  // namespace truestack

@@ -1,0 +1,51 @@
+// An unwinder other than the engine, as the grader sees it.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "unwind/perf_data/records.h"
+#include "unwind/process/task_table.h"
+
+namespace truestack {
+
+enum class UnwinderStatus : uint8_t {
+  kGraded,
+  kNotInstalled,  // It has no score.
+  // These have a score, in which a sample without an answer is incomplete.
+  kCrashed,
+  kHung,
+};
+
+struct PeerReport {
+  std::string version;
+  UnwinderStatus status = UnwinderStatus::kGraded;
+  std::string message;      // What went wrong, or what to install.
+  uint64_t unanswered = 0;  // Samples.
+};
+
+struct PeerStack {
+  // Virtual and unadjusted, innermost first. 0 stands for a frame whose address is not given.
+  std::vector<uint64_t> addresses;
+  bool claims_complete = false;
+};
+
+// It is shown every sample, in order, and never the truth.
+class Peer {
+ public:
+  virtual ~Peer() = default;
+
+  // `stack` comes empty, and stays so if there is no answer. An error ends the whole check, so a
+  // peer that crashes or hangs says that in its report instead.
+  virtual absl::Status Unwind(const perf::Record& record, const Task& task, PeerStack& stack) = 0;
+  // After the last sample.
+  virtual absl::Status Finish() { return absl::OkStatus(); }
+
+  const PeerReport& report() const { return report_; }
+
+ protected:
+  PeerReport report_;
+};
+
+}  // namespace truestack

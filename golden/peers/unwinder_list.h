@@ -1,0 +1,15 @@
+// The unwinders that `--unwinder` can name.
+#pragma once
+
+#include <chrono>
+
+#include "absl/status/statusor.h"
+#include "golden/grade/entrant.h"
+
+namespace truestack {
+
+// From a list such as "engine,libdw". A peer that says nothing for `patience` has hung.
+absl::StatusOr<std::vector<Entrant>> ParseUnwinders(
+    const std::string& list, std::chrono::duration<double> patience = std::chrono::minutes(1));
+
+}  // namespace truestack
