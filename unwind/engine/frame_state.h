@@ -3,6 +3,8 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
+#include <vector>
 
 #include "unwind/arch/architecture.h"
 #include "unwind/arch/byte_reader.h"
@@ -25,23 +27,43 @@ class Registers {
   uint64_t known_ = 0;
 };
 
+struct StackRead {
+  uint64_t address = 0;
+  std::optional<uint64_t> value;  // Nothing if the dump does not hold it.
+};
+
 class StackDump {
  public:
-  StackDump(const Architecture& arch, uint64_t start, Bytes bytes)
-      : reader_(bytes, arch.byte_order), start_(start), word_size_(arch.word_size) {}
+  // Each read is appended to `log`, if there is one.
+  StackDump(const Architecture& arch, uint64_t start, Bytes bytes,
+            std::vector<StackRead>* log = nullptr)
+      : reader_(log == nullptr ? bytes : Bytes(), arch.byte_order),
+        start_(start),
+        word_size_(arch.word_size),
+        logged_reader_(bytes, arch.byte_order),
+        log_(log) {}
 
   uint64_t start() const { return start_; }
 
   bool ReadWord(uint64_t address, uint64_t& word) const {
     ByteReader at = reader_.At(address - start_);
     word = at.Word(word_size_);
-    return at.ok();
+    return at.ok() || (log_ != nullptr && ReadAndLog(address, word));
   }
 
  private:
-  ByteReader reader_;
+  [[gnu::cold, gnu::noinline]] bool ReadAndLog(uint64_t address, uint64_t& word) const {
+    ByteReader at = logged_reader_.At(address - start_);
+    word = at.Word(word_size_);
+    log_->push_back({address, at.ok() ? std::optional(word) : std::nullopt});
+    return at.ok();
+  }
+
+  ByteReader reader_;  // Empty if there is a log, so that only a failed read has to look for one.
   uint64_t start_;
   int word_size_;
+  ByteReader logged_reader_;
+  std::vector<StackRead>* log_;
 };
 
 }  // namespace truestack

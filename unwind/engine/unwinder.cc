@@ -27,8 +27,10 @@ void AppendAsWritten(const perf::Sample& sample, ChainPart part, const AddressSp
 
 }  // namespace
 
-void Unwinder::Unwind(const Task& task, const perf::Sample& sample, Stack& stack) {
+void Unwinder::Unwind(const Task& task, const perf::Sample& sample, Stack& stack,
+                      std::vector<WalkStep>* steps) {
   stack.frames.clear();
+  if (steps != nullptr) steps->clear();
   const ChainParts chain = SplitChain(sample);
   const bool in_user = sample.cpu_mode == perf::kMiscUser;
   AppendAsWritten(sample, chain.kernel, task.kernel, Method::kKernel, stack);
@@ -51,7 +53,7 @@ void Unwinder::Unwind(const Task& task, const perf::Sample& sample, Stack& stack
     stack.stop = task.arch == nullptr ? Stop::kUnknownArchitecture : Stop::kUnmapped;
   } else {
     registers.Set(task.arch->pc, *pc);
-    stack.stop = WalkUserStack(places_, task, sample, chain.user, registers, stack.frames);
+    stack.stop = WalkUserStack(places_, task, sample, chain.user, registers, stack.frames, steps);
   }
 }
 

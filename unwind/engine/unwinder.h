@@ -3,6 +3,7 @@
 
 #include "unwind/engine/place_cache.h"
 #include "unwind/engine/stack.h"
+#include "unwind/engine/walk_step.h"
 #include "unwind/perf_data/records.h"
 #include "unwind/process/task_table.h"
 
@@ -14,7 +15,9 @@ class Unwinder {
   explicit Unwinder(EngineOptions options = {}) : places_(std::move(options)) {}
 
   // With a warm cache and a `stack` that has been used before, this allocates nothing.
-  void Unwind(const Task& task, const perf::Sample& sample, Stack& stack);
+  // `steps`, if given, is set to the steps that gave the user frames.
+  void Unwind(const Task& task, const perf::Sample& sample, Stack& stack,
+              std::vector<WalkStep>* steps = nullptr);
 
  private:
   PlaceCache places_;

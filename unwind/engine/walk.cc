@@ -1,5 +1,7 @@
 #include "unwind/engine/walk.h"
 
+#include <utility>
+
 #include "unwind/engine/apply_rule.h"
 
 namespace truestack {
@@ -8,15 +10,17 @@ namespace {
 class Walk {
  public:
   Walk(PlaceCache& places, const Task& task, const perf::Sample& sample, ChainPart chain,
-       const Registers& registers, std::vector<Frame>& frames)
+       const Registers& registers, std::vector<Frame>& frames, std::vector<WalkStep>* steps)
       : places_(places),
         space_(task.user),
         arch_(*task.arch),
         sample_(sample),
         registers_(registers),
         frames_(frames),
+        steps_(steps),
         dump_(arch_, registers.Has(arch_.sp) ? registers[arch_.sp] : 0,
-              registers.Has(arch_.sp) ? sample.stack : Bytes()),
+              registers.Has(arch_.sp) ? sample.stack : Bytes(),
+              steps == nullptr ? nullptr : &reads_),
         uses_chain_(chain.size() > 0 && (sample.stack.empty() || !registers.Has(arch_.sp))),
         chain_(chain),
         next_in_chain_(chain.begin + 1) {}
@@ -29,7 +33,10 @@ class Walk {
       if (registers_[arch_.syscall_result] == 0) return Stop::kOutermost;
     }
     while (frames_.size() < kMaxFrames) {
-      if (const std::optional<Stop> stop = Step()) return *stop;
+      if (steps_ != nullptr) BeginReport();
+      const std::optional<Stop> stop = Step();
+      if (steps_ != nullptr) EndReport(stop);
+      if (stop) return *stop;
       Place& caller = places_.Find(space_, arch_, registers_[arch_.pc], !interrupted_);
       if (caller.module == nullptr && !interrupted_) return Stop::kUnmapped;
       if (!interrupted_ && !caller.may_be_return_address) return Stop::kBadReturnAddress;
@@ -50,6 +57,19 @@ class Walk {
                        .after_gap = gap_});
   }
 
+  [[gnu::cold]] void BeginReport() {
+    steps_->push_back(
+        {.frame = frames_.size() - 1, .registers = registers_, .checks_tables = check_tables_});
+  }
+
+  [[gnu::cold]] void EndReport(std::optional<Stop> stop) {
+    WalkStep& step = steps_->back();
+    step.rule = rule_;
+    step.links = std::exchange(links_, nullptr);
+    step.reads = std::exchange(reads_, {});
+    if (!stop) step.caller = registers_;
+  }
+
   // Moves the registers to the caller's frame.
   std::optional<Stop> Step() {
     gap_ = false;
@@ -58,6 +78,7 @@ class Walk {
 
     const Rule& given = check_tables_ ? places_.CheckedRuleOf(*place_) : places_.RuleOf(*place_);
     const Rule& rule = given.candidates == nullptr ? given : Choose(given);
+    rule_ = &rule;
     const std::optional<Stop> stop =
         rule.stop ? rule.stop : ApplyRule(rule, arch_, dump_, registers_);
     if (rule.may_be_overwritten &&
@@ -96,6 +117,7 @@ class Walk {
 
   std::optional<Stop> FollowLinks(Stop otherwise) {
     const FrameLinks& links = places_.LinksOf(*place_);
+    links_ = &links;
     if (links.is_outermost) return Stop::kOutermost;
     // With its own record, a function's caller is the next link of the chain, and LR would double
     // it.
@@ -210,6 +232,8 @@ class Walk {
   const perf::Sample& sample_;
   Registers registers_;
   std::vector<Frame>& frames_;
+  std::vector<WalkStep>* const steps_;
+  std::vector<StackRead> reads_;
   const StackDump dump_;
   const bool uses_chain_;
   const ChainPart chain_;
@@ -220,6 +244,8 @@ class Walk {
   uint64_t last_record_ = 0;
   bool lost_frame_pointer_ = false;
   // Of the last step.
+  const Rule* rule_ = nullptr;
+  const FrameLinks* links_ = nullptr;
   Method method_ = Method::kSample;
   bool gap_ = false;
   bool interrupted_ = false;
@@ -228,17 +254,19 @@ class Walk {
 }  // namespace
 
 Stop WalkUserStack(PlaceCache& places, const Task& task, const perf::Sample& sample,
-                   ChainPart chain, const Registers& registers, std::vector<Frame>& frames) {
+                   ChainPart chain, const Registers& registers, std::vector<Frame>& frames,
+                   std::vector<WalkStep>* steps) {
   const size_t first = frames.size();
   const Stop stop =
-      Walk(places, task, sample, chain, registers, frames).Run(/*check_tables=*/false);
+      Walk(places, task, sample, chain, registers, frames, steps).Run(/*check_tables=*/false);
   // A dump often ends before the stack does, but seldom before the innermost frame.
   const bool went_astray = stop == Stop::kBadReturnAddress || stop == Stop::kUnmapped ||
                            stop == Stop::kNoProgress || stop == Stop::kBadTable ||
                            (stop == Stop::kEndOfDump && frames.size() <= first + 2);
   if (!went_astray || sample.stack.empty()) return stop;
   frames.resize(first);
-  return Walk(places, task, sample, chain, registers, frames).Run(/*check_tables=*/true);
+  if (steps != nullptr) steps->clear();
+  return Walk(places, task, sample, chain, registers, frames, steps).Run(/*check_tables=*/true);
 }
 
 }  // namespace truestack
