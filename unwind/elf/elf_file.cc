@@ -147,6 +147,7 @@ std::optional<uint64_t> ElfFile::AddressOfOffset(uint64_t file_offset) const {
 }
 
 Bytes ElfFile::BytesAt(uint64_t address) const {
+  if (read_log_ != nullptr) read_log_->push_back(address);
   for (const Segment& segment : segments_) {
     const Section& loaded = segment.loaded;
     if (loaded.Contains(address)) return loaded.bytes.subspan(address - loaded.address);

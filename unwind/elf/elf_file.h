@@ -69,6 +69,8 @@ class ElfFile {
   std::optional<uint64_t> AddressOfOffset(uint64_t file_offset) const;
   // The loaded bytes from `address` to the end of its segment.
   Bytes BytesAt(uint64_t address) const;
+  // From now on, BytesAt() appends each address that it is asked for. Null turns that off.
+  void LogReadsTo(std::vector<uint64_t>* log) const { read_log_ = log; }
 
   // Decompresses where needed. Empty if the section is absent, damaged or has no contents.
   Section FindSection(std::string_view name) const;
@@ -101,6 +103,7 @@ class ElfFile {
   std::string_view build_id_;
   Section eh_frame_header_;
   std::vector<Segment> segments_;
+  mutable std::vector<uint64_t>* read_log_ = nullptr;
 };
 
 }  // namespace truestack

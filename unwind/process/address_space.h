@@ -24,6 +24,7 @@ class AddressSpace {
   uint64_t version() const { return version_; }
 
   const Mapping* Find(uint64_t address) const;
+  const std::map<uint64_t, Mapping>& by_end() const { return by_end_; }
 
   // Replaces whatever it overlaps.
   void Map(const Mapping& mapping);

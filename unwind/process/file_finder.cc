@@ -72,7 +72,7 @@ FoundFile FileFinder::Choose(const Module& module, const Paths& paths) const {
 
 std::unique_ptr<ElfFile> FileFinder::VdsoOfThisMachine(const Module& module) const {
   const std::string_view recorded = RecordedBuildId(module);
-  if (recorded.empty()) return nullptr;
+  if (recorded.empty() || search_.is_sealed) return nullptr;
   std::unique_ptr<ElfFile> vdso = OwnVdso();
   if (vdso != nullptr && IsCompatVdso(module)) {
     if (vdso->arch() != ArchitectureOfUname(header_.arch)) return nullptr;
@@ -117,7 +117,8 @@ std::unique_ptr<ElfFile> FileFinder::FindDebugFile(const Module& module) {
   const std::optional<DebugLink> link = DebugLinkOf(binary);
   Paths paths = search_.ForDebugFile(module.path(), binary.build_id(), link ? link->name : "");
   // The binary may have been found somewhere other than at its recorded path.
-  if (link) paths.push_back(std::filesystem::path(binary.path()).replace_filename(link->name));
+  if (link && !search_.is_sealed)
+    paths.push_back(std::filesystem::path(binary.path()).replace_filename(link->name));
 
   std::unique_ptr<ElfFile> with_symbols;
   std::string stale;
@@ -143,7 +144,8 @@ std::unique_ptr<ElfFile> FileFinder::FindSharedDebugFile(const ElfFile& dwarf_fi
   const std::optional<SharedDebugLink> link = SharedDebugLinkOf(dwarf_file);
   if (!link) return nullptr;
   Paths paths = search_.ForBinary(link->path, link->build_id);
-  paths.push_back(std::filesystem::path(dwarf_file.path()).parent_path() / link->path);
+  if (!search_.is_sealed)
+    paths.push_back(std::filesystem::path(dwarf_file.path()).parent_path() / link->path);
   for (const std::string& path : paths) {
     std::unique_ptr<ElfFile> file = ElfFile::Open(path).value_or(nullptr);
     if (file != nullptr && file->build_id() == link->build_id) return file;

@@ -15,6 +15,8 @@ struct FileSearch {
   Paths build_id_caches;
   // Report every path tried for a file that is not found.
   bool verbose = false;
+  // Take nothing from outside `symfs`, not even what is shown to be the recorded machine's.
+  bool is_sealed = false;
 
   // `path` under each root.
   Paths Rooted(const std::string& path) const;

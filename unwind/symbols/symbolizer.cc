@@ -86,7 +86,7 @@ const JitMap* Symbolizer::JitMapAt(const std::string& path) {
   if (const auto known = jit_maps_.find(path); known != jit_maps_.end()) return known->second.get();
   if (jit_maps_.size() == kMaxJitMaps) jit_maps_.clear();
   Paths candidates = search_.Rooted(path);
-  if (IsThisMachine(header_.hostname)) candidates.push_back(path);
+  if (!search_.is_sealed && IsThisMachine(header_.hostname)) candidates.push_back(path);
   std::unique_ptr<JitMap>& map = jit_maps_[path];
   for (const std::string& candidate : candidates) {
     if (auto text = ReadWholeFile(candidate); text.ok()) {
