@@ -160,9 +160,11 @@ void ShadowStack::Snapshot(uint64_t pc, uint64_t sp, TrueStack& truth) const {
   const size_t depth = stack_.frames.size() - 1;
   truth.sure = stack_.sure && depth <= kMaxDepth && sp >= top().floor && sp <= top().sp &&
                top().memory.Contains(sp - 1);
-  truth.frames.assign(1, {pc, TrueFrameKind::kStopped});
+  truth.frames.assign(1, {pc, TrueFrameKind::kStopped, sp});
   for (size_t i = 0; i < std::min(depth, kMaxDepth); ++i) {
-    truth.frames.push_back(stack_.frames[depth - i].frame);
+    const Frame& live = stack_.frames[depth - i];
+    truth.frames.push_back(live.frame);
+    truth.frames.back().sp = live.interrupted_sp != 0 ? live.interrupted_sp : live.sp;
   }
 }
 

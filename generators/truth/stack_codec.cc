@@ -3,6 +3,11 @@
 #include <algorithm>
 
 namespace truestack {
+namespace {
+
+constexpr uint8_t kHasSp = 0x80;  // In a frame's kind.
+
+}  // namespace
 
 void EncodeStack(const TrueStack& previous, const TrueStack& stack, ByteWriter& out) {
   const auto& frames = stack.frames;
@@ -12,7 +17,9 @@ void EncodeStack(const TrueStack& previous, const TrueStack& stack, ByteWriter& 
                         frames.rbegin();
   out.U8(stack.sure).Uleb(shared).Uleb(frames.size() - shared);
   for (size_t i = 0; i < frames.size() - shared; ++i) {
-    out.U8(static_cast<uint8_t>(frames[i].kind)).Uleb(frames[i].address);
+    const TrueFrame& frame = frames[i];
+    out.U8(static_cast<uint8_t>(frame.kind) | (frame.sp != 0 ? kHasSp : 0)).Uleb(frame.address);
+    if (frame.sp != 0) out.Uleb(frame.sp);
   }
 }
 
@@ -25,8 +32,10 @@ void DecodeStack(ByteReader& in, TrueStack& stack) {
   frames.erase(frames.begin(), frames.end() - static_cast<ptrdiff_t>(shared));
   frames.insert(frames.begin(), added, {});
   for (size_t i = 0; i < added; ++i) {
-    frames[i].kind = static_cast<TrueFrameKind>(in.U8());
+    const uint8_t kind = in.U8();
+    frames[i].kind = static_cast<TrueFrameKind>(kind & ~kHasSp);
     frames[i].address = in.Uleb();
+    if ((kind & kHasSp) != 0) frames[i].sp = in.Uleb();
     if (frames[i].kind > TrueFrameKind::kStopped) return in.Fail();
   }
 }

@@ -16,6 +16,8 @@ enum class TrueFrameKind : uint8_t {
 struct TrueFrame {
   uint64_t address;
   TrueFrameKind kind;
+  // SP when control is at `address`, and so the CFA of the frame before. 0 in version 1 files.
+  uint64_t sp = 0;
 
   bool operator==(const TrueFrame&) const = default;
 };

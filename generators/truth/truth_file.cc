@@ -10,7 +10,7 @@ namespace truestack {
 namespace {
 
 constexpr std::string_view kMagic = "TRUESTACK TRUTH\n";
-constexpr uint32_t kVersion = 1;
+constexpr uint32_t kVersion = 2;
 constexpr size_t kFooterSize = 24;
 constexpr size_t kChecksumBlock = 1 << 16;
 

@@ -31,7 +31,8 @@ Contents RandomContents(uint64_t seed, size_t samples) {
   for (size_t i = 0; i < samples; ++i) {
     frames.erase(frames.begin(), frames.begin() + std::min<size_t>(random() % 6, frames.size()));
     for (uint64_t added = random() % 5; added > 0 || frames.empty(); added -= added > 0 ? 1 : 0)
-      frames.insert(frames.begin(), {any_width(), static_cast<TrueFrameKind>(random() % 3)});
+      frames.insert(frames.begin(),
+                    {any_width(), static_cast<TrueFrameKind>(random() % 3), any_width()});
     contents.records.push_back(std::to_string(random()));
     contents.stacks.push_back({frames, random() % 8 != 0});
     if (seed % 2 == 1) contents.counts.runs_per_sample.push_back(any_width());
@@ -90,8 +91,8 @@ TEST(TruthFile, NoticesEveryCutAndEveryChangedByte) {
 
 TEST(TruthFile, NamesANewerVersion) {
   std::string bytes = Encoded({});
-  bytes[bytes.find('\n') + 1] = 2;
-  EXPECT_THAT(ErrorOf(bytes, {}), HasSubstr("format 2 needs a newer truestack"));
+  bytes[bytes.find('\n') + 1] = 3;
+  EXPECT_THAT(ErrorOf(bytes, {}), HasSubstr("format 3 needs a newer truestack"));
 }
 
 TEST(TruthFile, BelongsToOneRecording) {
@@ -107,8 +108,8 @@ TEST(TruthFile, BelongsToOneRecording) {
 
 // Made by: truestack record --call-graph fp -c 100 --
 // /usr/aarch64-linux-gnu/lib/ld-linux-aarch64.so.1 --version
-TEST(TruthFile, StillReadsVersionOne) {
-  const std::string path = "generators/truth/testdata/version1.data";
+void ExpectReadable(int version) {
+  const std::string path = "generators/truth/testdata/version" + std::to_string(version) + ".data";
   const auto reader = perf::Reader::Open(path, [](const std::string& text) { FAIL() << text; });
   ASSERT_TRUE(reader.ok()) << reader.status();
   std::vector<std::string> records;
@@ -125,10 +126,17 @@ TEST(TruthFile, StillReadsVersionOne) {
   ASSERT_TRUE(truth.ok()) << truth.status();
   ASSERT_GT(records.size(), 10U);
   EXPECT_EQ(truth->counts.instructions / 100, records.size());
-  for (size_t i = 0; i < records.size(); ++i)
-    EXPECT_EQ(truth->stacks[i].frames.front(),
-              (TrueFrame{sampled_pcs[i], TrueFrameKind::kStopped}));
+  for (size_t i = 0; i < records.size(); ++i) {
+    const std::vector<TrueFrame>& frames = truth->stacks[i].frames;
+    EXPECT_EQ(frames.front().address, sampled_pcs[i]);
+    EXPECT_EQ(frames.front().kind, TrueFrameKind::kStopped);
+    EXPECT_EQ(frames.front().sp != 0, version >= 2);
+    EXPECT_LE(frames.front().sp, frames.back().sp);
+  }
 }
+
+TEST(TruthFile, StillReadsVersionOne) { ExpectReadable(1); }
+TEST(TruthFile, StillReadsVersionTwo) { ExpectReadable(2); }
 
 }  // namespace
 }  // namespace truestack
