@@ -79,7 +79,9 @@ Rule ModuleCode::RuleAt(const CodePoint& point) {
     return methods_.Has(Method::kSignal) ? *signal : Rule::Stopping(Stop::kNoRule);
   }
 
-  if (table.stop == Stop::kNoRule && point.is_return_address && methods_.Has(Method::kExidx)) {
+  // It holds only at calls, but with no code to read there is nothing better.
+  const bool exidx_applies = point.is_return_address || !analysis_;
+  if (table.stop == Stop::kNoRule && exidx_applies && methods_.Has(Method::kExidx)) {
     table = tables_.ExidxRuleAt(address);
     // An entry has no end, and not every linker marks where code without one starts.
     const FunctionAnalysis::Row* row =

@@ -45,7 +45,7 @@ void PlaceCache::Describe(const Architecture& arch, Place& place) {
 
 ModuleCode& PlaceCache::CodeOf(const Module& module) {
   const auto [decoder, is_new] = decoders_.try_emplace(module.file()->arch());
-  if (is_new) decoder->second = MakeDecoder(*decoder->first);
+  if (is_new && options_.reads_code) decoder->second = MakeDecoder(*decoder->first);
   return code_.try_emplace(&module, module, decoder->second.get(), options_.methods).first->second;
 }
 

@@ -14,6 +14,8 @@ namespace truestack {
 
 struct EngineOptions {
   MethodSet methods = MethodSet::All();
+  // If false, no instruction is decoded, so the tables are believed whatever they say.
+  bool reads_code = true;
   // These see each result before it is cached. Tests use them to break the engine on purpose.
   std::function<void(Rule&)> alter_rule;
   std::function<void(FrameLinks&)> alter_links;
