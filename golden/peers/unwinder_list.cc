@@ -5,6 +5,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "golden/blame/auditor.h"
 #include "tools/libraries/status_macros.h"
 
 namespace truestack {
@@ -14,6 +15,7 @@ namespace {
 std::vector<Entrant> EngineForms() {
   return {
       Entrant(),
+      {.name = "tables", .adjust_engine = UseTablesAlone},
   };
 }
 

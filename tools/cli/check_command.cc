@@ -1,10 +1,11 @@
 // The flags of `truestack check`.
+#include "golden/grade/check.h"
 #include "golden/peers/unwinder_list.h"
-#include "golden/report/mismatch.h"
-#include "golden/report/scorecard.h"
+#include "golden/report/check_report.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/engine_flags.h"
 #include "tools/cli/guest_flags.h"
+#include "tools/cli/report_flags.h"
 #include "tools/libraries/status_macros.h"
 
 namespace truestack::cli {
@@ -18,15 +19,11 @@ class CheckCommand final : public Command {
   }
 
   std::vector<Flag> Flags() override {
-    return guest_.After(engine_.After({
+    return guest_.After(engine_.After(report_.After({
         {"-i,--input", "FILE", "A recording with its truth beside it (default: perf.data)",
          &input_},
-        {"--unwinder", "LIST", "What to grade: engine", &unwinder_},
-        {"--json", "", "Print the score as JSON", &json_},
-        {"--show", "N", "Show the first N wrong or silent samples (default: 3)", &show_},
-        {"--show-incomplete", "", "Count incomplete samples among those to show",
-         &show_incomplete_},
-    }));
+        {"--unwinder", "LIST", "What to grade: engine, tables", &unwinder_},
+    })));
   }
 
   absl::StatusOr<ExitCode> Run() override {
@@ -35,14 +32,18 @@ class CheckCommand final : public Command {
     if (input_ && guest_.has_settings())
       return absl::InvalidArgumentError(
           "-i: a recording's capture is fixed; drop the flags for running a program");
-    GraderOptions options = {.observe = [this](const GradedSample& sample) { Collect(sample); }};
+    GraderOptions options;
     ASSIGN_OR_RETURN(options.unwinders, ParseUnwinders(unwinder_));
     ASSIGN_OR_RETURN(options.search, engine_.Search());
     ASSIGN_OR_RETURN(options.engine.methods, engine_.Methods());
+    ASSIGN_OR_RETURN(const auto report,
+                     CheckReport::Start(report_.options(), Subject(), PrintWarning));
+    options.observe = [&](const GradedSample& sample) { report->Observe(sample); };
     ASSIGN_OR_RETURN(const CheckResult result, Check(options));
     if (result.score.samples.graded() == 0) PrintWarning("there are no samples to grade");
-    RETURN_IF_ERROR(Print(json_ ? FormatCheckAsJson(result) : FormatCheck(result) + shown_));
-    return result.engine_failed() ? kCheckFailed : kSuccess;
+    ASSIGN_OR_RETURN(const CheckReport::Outcome outcome, report->Finish(result));
+    RETURN_IF_ERROR(Print(outcome.text));
+    return outcome.failed ? kCheckFailed : kSuccess;
   }
 
  private:
@@ -54,21 +55,15 @@ class CheckCommand final : public Command {
     return CheckProgram(program, options, PrintWarning);
   }
 
-  void Collect(const GradedSample& sample) {
-    const bool incomplete = sample.verdict == Verdict::kCut || sample.verdict == Verdict::kGap;
-    if (show_ == 0 || !(IsFailure(sample.verdict) || (incomplete && show_incomplete_))) return;
-    --show_;
-    shown_ += "\n" + DescribeMismatch(sample);
+  std::vector<std::string> Subject() const {
+    return guest_.has_program() ? guest_.command() : std::vector{input_.value_or("perf.data")};
   }
 
   std::optional<std::string> input_;
   std::string unwinder_ = "engine";
-  bool json_ = false;
-  uint64_t show_ = 3;
-  bool show_incomplete_ = false;
+  ReportFlags report_;
   EngineFlags engine_;
   GuestFlags guest_;
-  std::string shown_;
 };
 
 }  // namespace

@@ -12,6 +12,7 @@ class GuestFlags {
   std::vector<Flag> After(std::vector<Flag> flags);
 
   bool has_program() const { return !options_.guest.command.empty(); }
+  const std::vector<std::string>& command() const { return options_.guest.command; }
   // Whether any flag was given that only makes sense with a program.
   bool has_settings() const;
   absl::StatusOr<RecorderOptions> Options() const;

@@ -1,0 +1,23 @@
+// A function's identity across builds and checkouts: no directory, version, address or clone
+// suffix.
+#pragma once
+
+#include <compare>
+#include <string>
+
+namespace truestack {
+
+inline constexpr std::string_view kUnnamed = "[unnamed]";
+
+// Both parts are printable. `module` is one word, and `function` is words with single spaces.
+struct FunctionKey {
+  std::string module;
+  std::string function;
+
+  auto operator<=>(const FunctionKey&) const = default;
+};
+
+// `name` is demangled.
+FunctionKey KeyOfFunction(std::string_view module_path, std::string_view name);
+
+}  // namespace truestack

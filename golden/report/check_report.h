@@ -1,0 +1,55 @@
+// Watches a check, then says what it found and writes the files that were asked for.
+#pragma once
+
+#include <deque>
+
+#include "golden/blame/ledger.h"
+#include "golden/report/findings.h"
+#include "unwind/perf_data/output_file.h"
+
+namespace truestack {
+
+struct ReportOptions {
+  bool json = false;
+  uint64_t show = 3;
+  bool show_incomplete = false;
+  uint64_t blame_rows = 5;
+  std::optional<std::string> baseline;
+  std::optional<std::string> write_baseline;
+  std::optional<std::string> junit;
+  std::optional<std::string> html;
+};
+
+class CheckReport {
+ public:
+  struct Outcome {
+    std::string text;
+    bool failed;
+  };
+
+  // Reads the baseline and opens the outputs, so that a bad path shows before the program runs.
+  // `subject` is the program with its arguments, or the recording.
+  static absl::StatusOr<std::unique_ptr<CheckReport>> Start(ReportOptions options,
+                                                            std::vector<std::string> subject,
+                                                            Warn warn);
+
+  void Observe(const GradedSample& sample);
+  absl::StatusOr<Outcome> Finish(const CheckResult& result);
+
+ private:
+  CheckReport() = default;
+  absl::Status OpenOutputs();
+  Ledger& LedgerOf(size_t unwinder);
+  absl::Status CompareWithBaseline(Findings& findings) const;
+  absl::Status WriteOutputs(const Findings& findings);
+
+  ReportOptions options_;
+  std::vector<std::string> subject_;
+  Warn warn_;
+  std::optional<Baseline> baseline_;
+  std::vector<std::pair<std::unique_ptr<OutputFile>, std::string (*)(const Findings&)>> outputs_;
+  std::deque<Ledger> ledgers_;
+  std::string shown_;
+};
+
+}  // namespace truestack

@@ -1,0 +1,91 @@
+#include "golden/report/findings_json.h"
+
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+
+#include "golden/report/scorecard.h"
+
+namespace truestack {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+// Only a wrong table has something new to say at each instruction.
+constexpr size_t kInstructionsListed = 5;
+
+Json JsonOf(const Grades& grades) {
+  Json json;
+  json["samples"] = grades.total();
+  json["incomplete"] = grades.counts[Grades::kIncomplete];
+  json["silent"] = grades.counts[Grades::kSilent];
+  json["wrong"] = grades.counts[Grades::kWrong];
+  return json;
+}
+
+Json JsonOf(const BlamedInstruction& instruction) {
+  Json json;
+  json["address"] = fmt::format("{:#x}", instruction.address);
+  json["disassembly"] = instruction.disassembly;
+  json.update(JsonOf(instruction.samples));
+  json["sample"] = instruction.sample;
+  if (!instruction.note.empty()) json["note"] = instruction.note;
+  if (instruction.table_rule.empty()) return json;
+  json["table_rule"] = instruction.table_rule;
+  json["true_rule"] = instruction.true_rule;
+  return json;
+}
+
+Json JsonOf(const Culprit& culprit) {
+  Json json;
+  json["module"] = culprit.module;
+  json["function"] = culprit.function;
+  json["cause"] = NameOf(CauseOf(culprit.reason));
+  json["reason"] = NameOf(culprit.reason);
+  json.update(JsonOf(culprit.samples));
+  if (culprit.stack_bytes != 0) json["stack_bytes"] = culprit.stack_bytes;
+  json["instruction_count"] = culprit.instructions.size();
+  Json& listed = json["instructions"];
+  for (const BlamedInstruction& instruction : culprit.instructions) {
+    if (listed.size() == kInstructionsListed && culprit.reason != Reason::kWrongTable) break;
+    listed.push_back(JsonOf(instruction));
+  }
+  return json;
+}
+
+Json JsonOf(const FunctionChange& change) {
+  Json json;
+  json["change"] = NameOf(change.kind);
+  json["module"] = change.key.module;
+  json["function"] = change.key.function;
+  if (!change.old_name.empty()) json["old_name"] = change.old_name;
+  json["before"] = change.before ? JsonOf(change.before->samples) : Json();
+  json["after"] = change.after ? JsonOf(change.after->samples) : Json();
+  return json;
+}
+
+void AddFindings(const UnwinderFindings& unwinder, Json& json) {
+  for (const Cause cause : kCauses)
+    json["causes"][std::string(NameOf(cause))] = unwinder.blame.SamplesOf(cause);
+  Json& blame = json["blame"] = Json::array();
+  for (const Culprit& culprit : unwinder.blame.culprits) blame.push_back(JsonOf(culprit));
+  if (!unwinder.changes) return;
+  json["worse"] = unwinder.got_worse();
+  Json& changes = json["changes"] = Json::array();
+  for (const FunctionChange& change : *unwinder.changes) changes.push_back(JsonOf(change));
+}
+
+}  // namespace
+
+std::string FormatFindingsAsJson(const Findings& findings) {
+  Json json = Json::parse(FormatCheckAsJson(findings.result));
+  // They are in the same order. A name that is not UTF-8 would not be found again.
+  auto unwinder = findings.unwinders.begin();
+  for (Json& entry : json["unwinders"]) {
+    if (unwinder->result.has_score()) AddFindings(*unwinder, entry);
+    ++unwinder;
+  }
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+}  // namespace truestack

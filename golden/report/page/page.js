@@ -1,0 +1,50 @@
+// The heading, the changes from a baseline, and the controls.
+function drawChanges() {
+  const compared = data.unwinders.filter((unwinder) => unwinder.changes);
+  byId('baseline').hidden = compared.length === 0;
+  const changes = compared.flatMap(({name, changes}) => changes.map((change) => [name, ...change]));
+  if (changes.length === 0) return byId('changes').append('No function has changed.');
+  const headings = ['unwinder', 'change', 'function', data.unit].map((text) => element('th', text));
+  drawList(byId('changes'), headings, changes, ([unwinder, kind, module, name, text]) =>
+      element('tr', element('td', unwinder), element(`td.${kind}`, kind),
+              element('td.code', `${module} ${name}`), element('td.small', text)));
+}
+
+function drawMisses(unwinder) {
+  const wanted = byId('reason').value;
+  const words = byId('search').value.toLowerCase();
+  const culprits = unwinder.culprits.filter(({name, module, reason}) =>
+      (wanted === '' || reason === wanted) &&
+      (name.toLowerCase().includes(words) || data.texts[module].toLowerCase().includes(words)));
+  byId('panes').hidden = culprits.length === 0;
+  byId('nothing').hidden = culprits.length > 0;
+  byId('nothing').textContent = unwinder.culprits.length > 0 ? 'No function matches.' :
+      sum(unwinder.counts) > 0 ? 'Every stack is exact.' : `Not graded. ${unwinder.message}`;
+  if (culprits.length > 0) drawFunctions(unwinder, culprits);
+}
+
+function chooseUnwinder(unwinder, button) {
+  for (const other of byId('unwinders').children) other.setAttribute('aria-pressed', other === button);
+  const totals = new Map();
+  for (const {reason, counts} of unwinder.culprits)
+    totals.set(reason, (totals.get(reason) ?? 0) + sum(counts));
+  byId('reason').replaceChildren(
+      new Option('every cause', ''),
+      ...[...totals].map(([reason, total]) => new Option(`${reason} (${count(total)})`, reason)));
+  byId('reason').onchange = byId('search').oninput = () => drawMisses(unwinder);
+  drawMisses(unwinder);
+}
+
+document.title = `truestack: ${data.subject}`;
+byId('subject').textContent = data.subject;
+const graded = Math.max(...data.unwinders.map(({counts}) => sum(counts)));
+byId('facts').textContent = `truestack check · ${data.arch} · ${data.capture} · ` +
+    `${count(graded)} ${data.unit} · ${count(data.instructions)} instructions ran`;
+drawCharts();
+drawChanges();
+for (const unwinder of data.unwinders) {
+  const button = byId('unwinders').appendChild(element('button', unwinder.name));
+  button.onclick = () => chooseUnwinder(unwinder, button);
+}
+const firstWithMisses = data.unwinders.findIndex(({culprits}) => culprits.length > 0);
+byId('unwinders').children[Math.max(firstWithMisses, 0)].click();
