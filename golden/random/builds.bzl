@@ -1,6 +1,6 @@
 """Lists the ways to build a random program, with the commands that guest_program would use."""
 
-load("//tools/rules:guest_program.bzl", "TRIPLES", "guest_program", "has_variant")
+load("//tools/rules:guest_program.bzl", "TRIPLES", "compiler_command", "has_variant")
 
 # A variant has one choice from each row.
 _CHOICES = [
@@ -19,13 +19,6 @@ def _variants():
         variants = [traits + ([trait] if trait else []) for traits in variants for trait in row]
     return ["-".join(traits) for traits in variants]
 
-# guest_program keeps its flags to itself, so this declares a build that never runs, and reads it.
-def _compiler_command(arch, variant):
-    name = "model.{}.{}".format(arch, variant)
-    guest_program(name = name, src = "model.c", arch = arch, variant = variant, tags = ["manual"])
-    words = native.existing_rule(name + "_build")["cmd"].partition(" -c ")[0].split(" ")
-    return [word for word in words if word and "$" not in word]
-
 def _write_lines_impl(ctx):
     ctx.actions.write(ctx.outputs.out, "\n".join(ctx.attr.lines))
 
@@ -40,7 +33,7 @@ def build_table(name, out):
         name = name,
         out = out,
         lines = [
-            " ".join([arch, variant, triple + "-strip"] + _compiler_command(arch, variant))
+            " ".join([arch, variant, triple + "-strip", compiler_command(arch, variant)])
             for arch, triple in TRIPLES.items()
             for variant in _variants()
             if has_variant(arch, variant)

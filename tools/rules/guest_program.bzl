@@ -35,6 +35,16 @@ _TRAITS = {
     "debugframe": "-fno-asynchronous-unwind-tables -fno-unwind-tables",
     "gz": "-gz",
     "notables": "-g0 -fno-asynchronous-unwind-tables -fno-unwind-tables",
+    "stripped": "",
+    "debuglink": "",
+    "minidebug": "",
+}
+
+_RUST_TRAITS = {
+    "O0": "-C opt-level=0",
+    "O2": "-C opt-level=2",
+    "fp": "-C force-frame-pointers=yes",
+    "nofp": "",
 }
 
 def _flags_of_trait(trait, arch):
@@ -49,12 +59,37 @@ def has_variant(arch, variant):
     needs_apcs_from_clang = arch == "armv7" and "clang" in traits and "fp" in traits
     return not needs_apcs_from_clang and None not in [_flags_of_trait(trait, arch) for trait in traits]
 
+def compiler_command(arch, variant, is_cxx = False):
+    """The command that compiles and links C or C++ for a variant, without its files."""
+    traits = variant.split("-")
+    if "clang" in traits:
+        compiler = "{} --target={} -Wno-unused-command-line-argument".format("clang++" if is_cxx else "clang", TRIPLES[arch])
+    else:
+        compiler = "{}-{}".format(TRIPLES[arch], "g++" if is_cxx else "gcc")
+    flags = [_flags_of_trait(trait, arch) for trait in traits]
+    return " ".join([compiler, "-Wall -Wextra -Werror -I. -pthread -g -fasynchronous-unwind-tables"] + [flag for flag in flags if flag])
+
+# In these commands, $P is the program.
+def _build_commands(src, arch, variant, copts):
+    if src.endswith(".rs"):
+        flags = [_RUST_TRAITS[trait] for trait in variant.split("-")] + copts
+        return ["rustc --edition 2021 -D warnings -g -C codegen-units=1 --remap-path-prefix=$$PWD=. {} --emit link=$$P,obj=$$P.o $(location {})".format(" ".join(flags), src)]
+    command = " ".join([compiler_command(arch, variant, src.endswith(".cc")), "-fdebug-prefix-map=$$PWD=."] + copts)
+    return ["{} -c $(location {}) -o $$P.o".format(command, src), command + " $$P.o -o $$P"]
+
+# What some traits do after the link: objcopy's arguments, and the suffixes of the files they add.
+_SPLITS = {
+    "stripped": (["$$P $$P.symbols", "--strip-all $$P"], [".symbols"]),
+    "debuglink": (["--only-keep-debug $$P $$P.debug", "--strip-all --add-gnu-debuglink=$$P.debug $$P"], [".debug"]),
+    "minidebug": (["--only-keep-debug $$P $$P.mini && xz -f $$P.mini", "--strip-all --add-section .gnu_debugdata=$$P.mini.xz $$P"], []),
+}
+
 def guest_program(name, src, arch, variant = "O2-nofp", hdrs = [], copts = [], **attributes):
     """Builds the program NAME, and NAME.o, whose symbols tell the source's code from the libraries'.
 
     Args:
       name: The output file, which is also its label.
-      src: One C or C++ file.
+      src: One C, C++ or Rust file.
       arch: One of ARCHITECTURES.
       variant: Traits joined by dashes.
       hdrs: The project's headers that it includes.
@@ -64,21 +99,11 @@ def guest_program(name, src, arch, variant = "O2-nofp", hdrs = [], copts = [], *
     Returns:
       The files that it makes.
     """
-    traits = variant.split("-")
-    is_cxx = src.endswith(".cc")
-    if "clang" in traits:
-        compiler = "{} --target={} -Wno-unused-command-line-argument".format("clang++" if is_cxx else "clang", TRIPLES[arch])
-    else:
-        compiler = "{}-{}".format(TRIPLES[arch], "g++" if is_cxx else "gcc")
-    command = " ".join(
-        [compiler, "-Wall -Wextra -Werror -I. -pthread -g -fasynchronous-unwind-tables -fdebug-prefix-map=$$PWD=."] +
-        [_flags_of_trait(trait, arch) for trait in traits] + copts,
-    )
-    native.genrule(
-        name = name + "_build",
-        srcs = [src] + hdrs,
-        outs = [name, name + ".o"],
-        cmd = "{0} -c $(location {1}) -o $(location {2}.o) && {0} $(location {2}.o) -o $(location {2})".format(command, src, name),
-        **attributes
-    )
-    return [name, name + ".o"]
+    commands = ["P=$(location {})".format(name)] + _build_commands(src, arch, variant, copts)
+    files = [name, name + ".o"]
+    for trait in variant.split("-"):
+        steps, suffixes = _SPLITS.get(trait, ([], []))
+        commands += ["{}-objcopy {}".format(TRIPLES[arch], step) for step in steps]
+        files += [name + suffix for suffix in suffixes]
+    native.genrule(name = name + "_build", srcs = [src] + hdrs, outs = files, cmd = " && ".join(commands), **attributes)
+    return files

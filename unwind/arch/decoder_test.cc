@@ -70,7 +70,8 @@ TEST(Decoder, X86) {
   EXPECT_EQ(Effects(X86_64(), AsBytes("\xc9")), "add 7 6 0; load 6 7 0; add 7 7 8; ");  // leave
   EXPECT_EQ(Effects(X86_64(), AsBytes("\x31\xed")), "clobbers 40");  // xor ebp, ebp
   EXPECT_EQ(Effects(I686(), AsBytes("\xc2\x04\x00"sv)), "load 8 4 0; add 4 4 8; return");  // ret 4
-  EXPECT_EQ(Effects(I686(), AsBytes("\xe8\x00\x00\x00\x00"sv)),
+  EXPECT_EQ(Effects(I686(), AsBytes("\xe8\x00\x00\x00\x00\x55"sv)), "call 1005");
+  EXPECT_EQ(Effects(I686(), AsBytes("\xe8\x00\x00\x00\x00\x5b"sv)),
             "store -1 4 -4; add 4 4 -4; ");  // call .+5
 }
 

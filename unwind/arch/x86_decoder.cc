@@ -95,8 +95,8 @@ class X86Decoder final : public Decoder {
 
   // Pops its return address, or adds to it. A function may also directly follow a call to it.
   static bool UsesPushedPc(ByteReader next) {
-    const uint32_t bytes = next.U32();
-    return (bytes & 0xf8) == 0x58 || (bytes & 0xfffffd) == 0x240481;
+    const uint8_t opcode = next.U8();
+    return (opcode & 0xf8) == 0x58 || ((opcode & 0xfd) == 0x81 && next.U16() == 0x2404);
   }
 
   bool DecodeControl(const cs_insn& instruction, Bytes code, DecodedInstruction& out) const {

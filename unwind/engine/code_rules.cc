@@ -31,34 +31,56 @@ std::vector<CodeAddress> CodeRules::Readings(const CodePoint& point) const {
   return readings;
 }
 
+// A reading that a prologue reaches rules out one that none does.
+std::vector<CodeAddress> CodeRules::LikelyReadings(const CodePoint& point) {
+  std::vector<CodeAddress> readings = Readings(point);
+  const auto is_reached = [&](CodeAddress at) { return enclosing_.Find({at}).row != nullptr; };
+  if (readings.size() < 2 || is_reached(readings[0]) == is_reached(readings[1])) return readings;
+  return {readings[is_reached(readings[0]) ? 0 : 1]};
+}
+
+const FunctionAnalysis::Row* CodeRules::RowAt(const CodePoint& point) {
+  const std::vector<CodeAddress> readings = LikelyReadings(point);
+  return readings.size() == 1 ? enclosing_.Find({readings[0], point.is_return_address}).row
+                              : nullptr;
+}
+
 Rule CodeRules::RuleAt(const CodePoint& point) {
   const FunctionAnalysis::Row* row = functions_.RowAt(point.instruction());
   if (row != nullptr && !row->rule.stop) return row->rule;
 
-  std::vector<CodeAddress> readings = Readings(point);
-  // A reading that a prologue reaches rules out one that none does.
-  const auto is_reached = [&](CodeAddress at) { return enclosing_.Find({at}).row != nullptr; };
-  if (readings.size() == 2 && is_reached(readings[0]) != is_reached(readings[1]))
-    readings = {readings[is_reached(readings[0]) ? 0 : 1]};
-
   Rule rule = Rule::Stopping(Stop::kNoRule);
-  for (const CodeAddress& at : readings)
+  for (const CodeAddress& at : LikelyReadings(point))
     rule = Agree(rule, RuleOfReading({at, point.is_return_address}));
   return rule;
 }
 
-SearchResult CodeRules::Search(const CodePoint& from, SearchDepth depth) {
+SearchResult CodeRules::Search(const CodePoint& from, SearchDepth depth, const Rule* dispatch) {
   const auto is_entry = [&](CodeAddress target) {
     const std::optional<FunctionBounds> bounds = functions_.BoundsAround(target.address);
     return bounds && bounds->entry == target;
   };
-  return SearchForReturn(callees_, from.at, from.is_return_address, depth,
-                         {is_entry, [&](CodeAddress at) { return RuleFromEntry(at); }});
+  const auto rule_at = [&](CodeAddress at) {
+    if (const FunctionAnalysis::Row* row = enclosing_.Find({at}).row) return &row->rule;
+    const std::optional<DecodedInstruction> instruction = code_.Decode(at);
+    return instruction && instruction->flow == Flow::kIndirectJump ? dispatch : nullptr;
+  };
+  return SearchForReturn(callees_, from.at, from.is_return_address, depth, {is_entry, rule_at});
 }
 
-const Rule* CodeRules::RuleFromEntry(CodeAddress at) {
-  const FunctionAnalysis::Row* row = enclosing_.Find({at}).row;
-  return row == nullptr ? nullptr : &row->rule;
+// Some code is entered, and left, only by computed jumps, as an interpreter's handlers are. But a
+// function with no frame that ends in an indirect tail call looks the same.
+Rule CodeRules::RuleAmongJumps(const CodePoint& point, const EnclosingFunctions::Found& enclosing,
+                               const SearchResult& far) {
+  const Architecture& arch = code_.arch();
+  if (!far.rule.stop) return arch.has_thumb() ? Agree(far.rule, *enclosing.dispatch) : far.rule;
+  const bool may_be_tail_call =
+      far.jumps_without_frame_change && !point.is_return_address &&
+      (arch.has_thumb() ? far.is_veneer || FollowsPop(point.at) : !enclosing.follows_call);
+  // Only x86 moves SP between a dispatch and the next, to pass arguments.
+  const Rule rule = arch.has_lr() ? Agree(far.rule, *enclosing.dispatch)
+                                  : Search(point, SearchDepth::kPastCalls, enclosing.dispatch).rule;
+  return may_be_tail_call ? Rule::OneOf(rule, RuleAtEntry(arch)) : rule;
 }
 
 // From the surest evidence to the least sure.
@@ -71,22 +93,17 @@ Rule CodeRules::RuleOfReading(const CodePoint& point) {
   if (enclosing.row != nullptr && !enclosing.row->rule.stop) return enclosing.row->rule;
 
   const SearchResult far = Search(point, SearchDepth::kPastCalls);
-  // Some code is entered, and left, only by computed jumps, as an interpreter's handlers are.
   const bool returns_by_lr = !far.rule.stop && !far.rule.return_address.is_slot();
-  const bool may_be_tail_call = far.rule.stop == Stop::kNoRule && far.jumps_without_frame_change;
   if (enclosing.row == nullptr && enclosing.dispatch != nullptr && !far.saves_link_register &&
-      !returns_by_lr) {
-    if (may_be_tail_call && (!arch.has_thumb() || far.is_veneer || FollowsPop(point.at)))
-      return Rule::OneOf(*enclosing.dispatch, RuleAtEntry(arch));
-    if (arch.has_thumb()) return Agree(far.rule, *enclosing.dispatch);
-  }
+      !returns_by_lr)
+    return RuleAmongJumps(point, enclosing, far);
   if (far.rule.stop != Stop::kNoRule) return far.rule;
   if (far.saves_link_register) return RuleAtEntry(arch);
-  if (!may_be_tail_call && enclosing.row == nullptr && !arch.has_lr())
+  if (!far.jumps_without_frame_change && enclosing.row == nullptr && !arch.has_lr())
     return Search(point, SearchDepth::kToLandmark).rule;
   if (!enclosing.is_outside) return far.rule;
   // No frame encloses the code, so this is a veneer, or a wrapper that ends in a tail call.
-  if (may_be_tail_call) return RuleAtEntry(arch);
+  if (far.jumps_without_frame_change) return RuleAtEntry(arch);
   // clone calls a new thread's function, and then exits.
   return arch.has_thumb() && point.is_return_address && far.meets_syscall
              ? Rule::Stopping(Stop::kOutermost)

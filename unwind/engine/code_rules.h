@@ -16,6 +16,8 @@ class CodeRules {
         enclosing_(callees, functions) {}
 
   Rule RuleAt(const CodePoint& point);
+  // Null unless a path from a function's entry leads there.
+  const FunctionAnalysis::Row* RowAt(const CodePoint& point);
   // Only from paths that cross no call, for a sampled PC. Quick, and good enough to overrule a
   // table.
   Rule CertainRuleAt(uint64_t address);
@@ -23,9 +25,13 @@ class CodeRules {
  private:
   // The states that the code may be in.
   std::vector<CodeAddress> Readings(const CodePoint& point) const;
-  SearchResult Search(const CodePoint& from, SearchDepth depth);
-  const Rule* RuleFromEntry(CodeAddress at);
+  std::vector<CodeAddress> LikelyReadings(const CodePoint& point);
+  // `dispatch` is the rule to assume at a computed jump that no entry leads to.
+  SearchResult Search(const CodePoint& from, SearchDepth depth, const Rule* dispatch = nullptr);
+
   Rule RuleOfReading(const CodePoint& point);
+  Rule RuleAmongJumps(const CodePoint& point, const EnclosingFunctions::Found& enclosing,
+                      const SearchResult& far);
   bool FollowsPop(CodeAddress at) const;
 
   const Module& module_;

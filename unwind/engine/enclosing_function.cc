@@ -55,6 +55,8 @@ EnclosingFunctions::Found EnclosingFunctions::FromStarts(uint64_t address) {
   for (int tries = 0, whole = 0; start && tries < kStartsToTry && whole < kFunctionsToTry;
        ++tries) {
     const FunctionAnalysis& function = functions_.AnalyzeFrom({*start});
+    if (const FunctionAnalysis::Row* row = function.Find(address); row != nullptr && tries == 0)
+      found.follows_call = row->rule.stop.has_value();
     if (function.is_sound() && (function.returns() || function.opens_frame())) {
       if (const FunctionAnalysis::Row* row = function.Find(address)) found.row = row;
       if (function.returns() && function.Find(address) != nullptr) break;

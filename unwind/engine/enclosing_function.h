@@ -18,6 +18,9 @@ class EnclosingFunctions {
     const Rule* dispatch = nullptr;
     // The nearest function was found, and cannot reach the address even by a computed jump.
     bool is_outside = false;
+    // The block that holds the address has made a call, and saved nothing first. So it starts no
+    // function.
+    bool follows_call = false;
   };
 
   EnclosingFunctions(Callees& callees, ModuleFunctions& functions)

@@ -54,10 +54,8 @@ Rule ModuleCode::MendedCfiRuleAt(const CodePoint& point) {
   if (fde->start < entry_end && entry_end <= point.instruction())
     return Rule::Stopping(Stop::kNoRule);
   Rule rule = CompileMendedCfi(analysis_->code, *fde, point.instruction());
-  if (rule.enters_handlers && MayBeLanding(analysis_->callees, point.at, fde->end)) {
-    rule.may_be_overwritten = true;
-    for (Location& saved : rule.saved) saved.kind = Location::kUndefined;
-  }
+  if (rule.enters_handlers && MayBeLanding(analysis_->callees, point.at, fde->end))
+    rule.MarkOverwritten();
   return rule;
 }
 
@@ -121,7 +119,9 @@ FrameLinks ModuleCode::LinksAt(const CodePoint& point) {
   const bool decisive =
       links.frame_pointer != FrameLinks::kUnknown && (point.is_return_address || !arch_.has_lr());
   if (decisive || links.is_outermost || table.stop == Stop::kSwitchingStacks) return links;
-  if (const FunctionAnalysis::Row* row = analysis_->functions.RowAt(address)) return row->links;
+  const FunctionAnalysis::Row* row =
+      table.stop ? analysis_->rules.RowAt(point) : analysis_->functions.RowAt(address);
+  if (row != nullptr) return row->links;
   return table.stop ? LinksOfRule(arch_, analysis_->rules.RuleAt(point)) : links;
 }
 
@@ -148,8 +148,7 @@ ModuleCode::CallTarget ModuleCode::CallTargetBefore(CodeAddress return_address) 
   const std::optional<DecodedInstruction> call =
       analysis_ ? analysis_->code.CallBefore(return_address) : std::nullopt;
   if (!call || call->targets.empty()) return {};
-  const uint64_t address = call->targets[0].address;
-  return {this, address, analysis_->callees.ImportAt(address)};
+  return {this, call->targets[0], analysis_->callees.ImportAt(call->targets[0].address)};
 }
 
 bool ModuleCode::StartsFunctionAround(const CallTarget& target, uint64_t address) {
@@ -157,8 +156,8 @@ bool ModuleCode::StartsFunctionAround(const CallTarget& target, uint64_t address
     const FunctionSymbol* symbol = module_.symbols().Find(address);
     return symbol != nullptr && symbol->name.substr(0, symbol->name.find('@')) == target.import;
   }
-  const std::optional<Fde> fde = tables_.FindFde(address);
-  return target.file == this && fde && fde->start == target.address;
+  return target.file == this &&
+         analysis_->functions.AnalyzeFrom(target.entry).Find(address) != nullptr;
 }
 
 }  // namespace truestack

@@ -35,7 +35,7 @@ class ModuleCode {
   // Where the call before a return address goes: to an address in this file, or to an import.
   struct CallTarget {
     const ModuleCode* file = nullptr;
-    uint64_t address = 0;
+    CodeAddress entry;
     std::string_view import;
   };
   CallTarget CallTargetBefore(CodeAddress return_address);

@@ -70,6 +70,11 @@ struct Rule {
   // With kAmbiguousCode, and if not null: one of these holds.
   std::shared_ptr<const std::vector<Rule>> candidates;
 
+  void MarkOverwritten() {
+    may_be_overwritten = true;
+    for (Location& location : saved) location.kind = Location::kUndefined;
+  }
+
   const Location* Find(int reg) const {
     for (const Location& location : saved) {
       if (location.reg == reg) return &location;

@@ -127,8 +127,9 @@ class Interpreter {
       case DW_CFA_restore:            return Restore(low, initial_);
       case DW_CFA_remember_state:     return RememberRow();
       case DW_CFA_restore_state:      return RestoreRow();
-      case DW_CFA_def_cfa_offset:     row_.cfa_offset = Narrow(static_cast<int64_t>(in.Uleb())); return;
-      case DW_CFA_def_cfa_offset_sf:  row_.cfa_offset = Narrow(Scaled(in.Sleb())); return;
+      // After an expression this is invalid, but GCC leaves an SVE frame so, and means the register.
+      case DW_CFA_def_cfa_offset:     return DefineCfa(row_.cfa_register, static_cast<int64_t>(in.Uleb()));
+      case DW_CFA_def_cfa_offset_sf:  return DefineCfa(row_.cfa_register, Scaled(in.Sleb()));
       case DW_CFA_def_cfa_expression: row_.cfa_expression = SkipExpression(in); return;
       case DW_CFA_GNU_args_size:      in.Uleb(); return;
       // The walk strips the signature from every return address, signed or not.

@@ -21,7 +21,8 @@ FunctionAnalysis::FunctionAnalysis(const Architecture& arch, const FunctionFlow&
       has_cold_part_(flow.has_cold_part),
       is_sound_(!flow.returns_astray),
       returns_(flow.returns_well),
-      opens_frame_(flow.opens_frame) {
+      opens_frame_(flow.opens_frame),
+      has_unseen_paths_(flow.has_unseen_paths) {
   if (flow.at_dispatch) dispatch_rule_ = RuleOfState(arch, *flow.at_dispatch, is_sound_);
   for (auto node = flow.nodes.begin(); node != flow.nodes.end();) {
     // A sample does not tell which way the conditions went, so all ways must agree.
@@ -47,6 +48,9 @@ FunctionAnalysis::FunctionAnalysis(const Architecture& arch, const FunctionFlow&
 void FunctionAnalysis::AddRow(const Architecture& arch, uint64_t start, uint64_t end,
                               const AbstractState& state) {
   Row row = {start, end, RuleOfState(arch, state, is_sound_), LinksOfState(arch, state)};
+  // A path that the analysis could not follow may have made a call.
+  if (has_unseen_paths_ && row.rule.return_address.is_slot())
+    row.links.return_address_in_lr = false;
   if (!is_sound_) row.links.cfa_from_sp.reset();
   makes_frame_record_ |= row.links.frame_pointer == FrameLinks::kOwnRecord;
   if (!rows_.empty() && rows_.back().end == start && rows_.back().links == row.links &&

@@ -33,6 +33,8 @@ class FunctionAnalysis {
   bool opens_frame() const { return opens_frame_; }
   bool has_tail_call() const { return has_tail_call_; }
   bool has_cold_part() const { return has_cold_part_; }
+// Whether a call to it may lead to code that Find() does not know.
+bool may_run_elsewhere() const { return has_tail_call_ || has_cold_part_ || has_unseen_paths_; }
   bool Calls(uint64_t function) const { return callees_.contains(function); }
 
  private:
@@ -46,6 +48,7 @@ class FunctionAnalysis {
   bool is_sound_;
   bool returns_;
   bool opens_frame_;
+  bool has_unseen_paths_;
   bool makes_frame_record_ = false;
 };
 

@@ -28,12 +28,14 @@ class Follower {
     Reach({bounds_.entry}, AbstractState(arch_), 0);
     Settle();
     // 32-bit Arm keeps data among its code, so what no path reaches may not be code at all.
-    if (!arch_.has_thumb() && bounds_.extent == FunctionBounds::kWhole) FillHoles();
+    const bool fills_holes = !arch_.has_thumb() && bounds_.extent == FunctionBounds::kWhole;
+    if (fills_holes) FillHoles();
     for (const auto& [position, state] : at_indirect_jumps_) {
       if (!HasFrame(state)) continue;
       if (!flow_.at_dispatch) flow_.at_dispatch = state;
       flow_.at_dispatch->Join(state);
     }
+    flow_.has_unseen_paths = flow_.at_dispatch && !fills_holes;
     if (flow_.nodes.size() >= kMaxFunctionInstructions) return {};
     NoteDeadEnds();
     // With a link register no callee pops, so one good return vouches for the entry.
@@ -123,6 +125,18 @@ class Follower {
            (sp.IsOffsetFrom(arch_.sp) && (CfaAtEntry(arch_).offset - sp.offset) % kAlignment == 0);
   }
 
+  void NoteIndirectJump(Position position, const AbstractState& state) {
+    at_indirect_jumps_.insert_or_assign(position, state);
+    const Value sp = state[arch_.sp];
+    flow_.has_tail_call |= !HasFrame(state);
+    flow_.opens_frame |= arch_.has_lr() ? HasSavedLr(state) : HasFrame(state);
+    // An epilogue that has no prologue, or one that matches.
+    returns_astray_ |=
+        bounds_.extent == FunctionBounds::kReachable && sp.IsOffsetFrom(arch_.sp) && sp.offset > 0;
+    flow_.returns_well |= arch_.has_lr() && has_had_frame_ && !HasFrame(state) &&
+                          state[arch_.lr] == Value::Initial(arch_.lr);
+  }
+
   void LeaveCall(Position position, const DecodedInstruction& call, Position next,
                  AbstractState state) {
     flow_.opens_frame |= arch_.has_lr() ? HasSavedLr(state) : IsAlignedForCall(state);
@@ -144,24 +158,20 @@ class Follower {
     if (instruction.literal) literals_.insert(*instruction.literal);
     if (instruction.flow == Flow::kCall && !instruction.targets.empty())
       flow_.callees.insert(instruction.targets[0].address);
-    ForEachSuccessor(
-        instruction, position, node.state, [&](Edge edge, Position to, const AbstractState& state) {
-          if (edge == Edge::kCall) {
-            LeaveCall(position, instruction, to, state);
-          } else if (edge == Edge::kReturn) {
-            NoteReturn(state);
-          } else if (edge == Edge::kIndirect) {
-            at_indirect_jumps_.insert_or_assign(position, state);
-            flow_.has_tail_call |= !HasFrame(state);
-            flow_.returns_well |= arch_.has_lr() && has_had_frame_ && !HasFrame(state) &&
-                                  state[arch_.lr] == Value::Initial(arch_.lr);
-            flow_.opens_frame |= arch_.has_lr() ? HasSavedLr(state) : HasFrame(state);
-          } else {
-            if (edge == Edge::kJump && !Inside(to.at.address))
-              (HasFrame(state) ? flow_.has_cold_part : flow_.has_tail_call) = true;
-            Reach(to, state, node.after_call);
-          }
-        });
+    ForEachSuccessor(instruction, position, node.state,
+                     [&](Edge edge, Position to, const AbstractState& state) {
+                       if (edge == Edge::kCall) {
+                         LeaveCall(position, instruction, to, state);
+                       } else if (edge == Edge::kReturn) {
+                         NoteReturn(state);
+                       } else if (edge == Edge::kIndirect) {
+                         NoteIndirectJump(position, state);
+                       } else {
+                         if (edge == Edge::kJump && !Inside(to.at.address))
+                           (HasFrame(state) ? flow_.has_cold_part : flow_.has_tail_call) = true;
+                         Reach(to, state, node.after_call);
+                       }
+                     });
   }
 
   // Code that no path reaches is a case of a jump table, or a landing pad.

@@ -40,6 +40,7 @@ struct FunctionFlow {
   std::optional<AbstractState> at_dispatch;
   std::set<uint64_t> callees;
 
+  bool has_unseen_paths = false;  // The targets of those jumps were not looked for.
   bool has_tail_call = false;
   bool has_cold_part = false;
   // Some return does not go to the caller, so SP is not what it seems: a callee pops its arguments,

@@ -179,7 +179,7 @@ class Search {
     if (rule.stop) return;
     // An epilogue gets SP from a frame pointer. From anywhere else, it is longjmp that is
     // returning.
-    if (!rule.return_address.is_slot() && cfa.base != arch_.sp &&
+    if ((arch_.has_lr() || !rule.return_address.is_slot()) && cfa.base != arch_.sp &&
         !(arch_.callee_saved & Bit(cfa.base)) && !result_.saves_link_register) {
       found_ = Rule::Stopping(Stop::kSwitchingStacks);
       return;

@@ -28,10 +28,20 @@ class RuleReader {
         rule_.saved.push_back(location);
     }
     expressions_.GiveTo(rule_);
+    if (LendsItsRegisters()) rule_.MarkOverwritten();
     return std::move(rule_);
   }
 
  private:
+  // 32-bit Arm's runtime starts a throw by saving every register, and then unwinds them in place.
+  bool LendsItsRegisters() const {
+    constexpr int kLastGeneral = 11;
+    for (int reg = 0; reg <= kLastGeneral; ++reg) {
+      if (!arch_.has_thumb() || !state_.FindSlot(Value::Initial(reg), arch_.sp)) return false;
+    }
+    return state_.FindSlot(Value::Initial(arch_.sp), arch_.sp).has_value();
+  }
+
   // After alloca or a realignment, some other register holds the way back, or else a slot does.
   bool LocateCfa() {
     for (const uint64_t candidates :
