@@ -179,6 +179,8 @@ class X86Decoder final : public Decoder {
         if (to != kNoRegister && from != kNoRegister) out.Add(kAdd, to, from, 0);
         if (to != kNoRegister && Base(second) != kNoRegister)
           out.Add(kLoad, to, Base(second), second.mem.disp);
+        if (first.type == X86_OP_REG && first.reg == X86_REG_SPL)
+          out.Add(kAlign, arch_.sp, arch_.sp, 0);
         if (first.type == X86_OP_REG && first.size >= 4 && second.type == X86_OP_IMM) {
           out.Add(kConstant, numbers_[first.reg], kNoRegister, second.imm);
         }

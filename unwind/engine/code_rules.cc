@@ -1,6 +1,7 @@
 #include "unwind/engine/code_rules.h"
 
 #include "unwind/engine/code/arm_state.h"
+#include "unwind/engine/code/epilogue.h"
 #include "unwind/engine/code/state_rule.h"
 
 namespace truestack {
@@ -22,7 +23,7 @@ std::vector<CodeAddress> CodeRules::Readings(const CodePoint& point) const {
   if (point.is_return_address || !code_.arch().has_thumb()) return {point.at};
   const uint64_t address = point.at.address;
   const FunctionSymbol* symbol = module_.symbols().Find(address);
-  if (symbol != nullptr && !symbol->is_label && !code_.IsInPlt(address))
+  if (symbol != nullptr && !symbol->is_label && !code_.IsInPlt(address) && address % 4 == 0)
     return {{address, symbol->thumb}};
   const PossibleStates states = PossibleStatesAt(code_, address);
   std::vector<CodeAddress> readings;
@@ -74,9 +75,8 @@ Rule CodeRules::RuleAmongJumps(const CodePoint& point, const EnclosingFunctions:
                                const SearchResult& far) {
   const Architecture& arch = code_.arch();
   if (!far.rule.stop) return arch.has_thumb() ? Agree(far.rule, *enclosing.dispatch) : far.rule;
-  const bool may_be_tail_call =
-      far.jumps_without_frame_change && !point.is_return_address &&
-      (arch.has_thumb() ? far.is_veneer || FollowsPop(point.at) : !enclosing.follows_call);
+  const bool may_be_tail_call = far.jumps_without_frame_change && !point.is_return_address &&
+                                (arch.has_thumb() ? far.is_veneer : !enclosing.follows_call);
   // Only x86 moves SP between a dispatch and the next, to pass arguments.
   const Rule rule = arch.has_lr() ? Agree(far.rule, *enclosing.dispatch)
                                   : Search(point, SearchDepth::kPastCalls, enclosing.dispatch).rule;
@@ -93,6 +93,8 @@ Rule CodeRules::RuleOfReading(const CodePoint& point) {
   if (enclosing.row != nullptr && !enclosing.row->rule.stop) return enclosing.row->rule;
 
   const SearchResult far = Search(point, SearchDepth::kPastCalls);
+  if (far.rule.stop && !point.is_return_address && EndsInTailCall(point.at, far))
+    return RuleAtEntry(arch);
   const bool returns_by_lr = !far.rule.stop && !far.rule.return_address.is_slot();
   if (enclosing.row == nullptr && enclosing.dispatch != nullptr && !far.saves_link_register &&
       !returns_by_lr)
@@ -103,7 +105,8 @@ Rule CodeRules::RuleOfReading(const CodePoint& point) {
     return Search(point, SearchDepth::kToLandmark).rule;
   if (!enclosing.is_outside) return far.rule;
   // No frame encloses the code, so this is a veneer, or a wrapper that ends in a tail call.
-  if (far.jumps_without_frame_change) return RuleAtEntry(arch);
+  if (far.jumps_without_frame_change && !(arch.has_lr() && code_.CallBefore(point.at)))
+    return RuleAtEntry(arch);
   // clone calls a new thread's function, and then exits.
   return arch.has_thumb() && point.is_return_address && far.meets_syscall
              ? Rule::Stopping(Stop::kOutermost)
@@ -116,22 +119,17 @@ Rule CodeRules::CertainRuleAt(uint64_t address) {
   const std::vector<CodeAddress> readings = Readings({{address}});
   if (readings.size() != 1) return Rule::Stopping(Stop::kNoRule);
   const SearchResult near = Search({readings[0]}, SearchDepth::kUpToCalls);
-  // Only the way here tells the indirect tail call that ends an epilogue from a switch.
-  if (near.rule.stop && near.jumps_without_frame_change && FollowsPop(readings[0])) {
-    row = functions_.RowAt(address);
-    if (row != nullptr) return row->rule;
-  }
-  return near.rule;
+  return near.rule.stop && EndsInTailCall(readings[0], near) ? RuleAtEntry(code_.arch())
+                                                             : near.rule;
+}
+// Only the way here tells the indirect tail call that ends an epilogue from a switch.
+bool CodeRules::EndsInTailCall(CodeAddress at, const SearchResult& ahead) const {
+  return ahead.jumps_without_frame_change && FollowsEpilogue(code_, at);
 }
 
-bool CodeRules::FollowsPop(CodeAddress at) const {
-  constexpr uint64_t kReach = 16;
-  const uint64_t step = at.thumb ? 2 : 4;
-  for (uint64_t back = step; code_.arch().has_lr() && back <= kReach; back += step) {
-    const std::optional<DecodedInstruction> before = code_.Decode({at.address - back, at.thumb});
-    if (before && before->flow == Flow::kNext && before->Sets(code_.arch().sp)) return true;
-  }
-  return false;
+Rule CodeRules::RuleAfterCall(const CodePoint& point) {
+  const FunctionAnalysis::Row* row = functions_.RowAt(point.instruction());
+  return row != nullptr ? row->rule : Search(point, SearchDepth::kUpToCalls).rule;
 }
 
 }  // namespace truestack

@@ -21,6 +21,8 @@ class CodeRules {
   // Only from paths that cross no call, for a sampled PC. Quick, and good enough to overrule a
   // table.
   Rule CertainRuleAt(uint64_t address);
+  // Likewise quick, for a return address.
+  Rule RuleAfterCall(const CodePoint& point);
 
  private:
   // The states that the code may be in.
@@ -32,7 +34,7 @@ class CodeRules {
   Rule RuleOfReading(const CodePoint& point);
   Rule RuleAmongJumps(const CodePoint& point, const EnclosingFunctions::Found& enclosing,
                       const SearchResult& far);
-  bool FollowsPop(CodeAddress at) const;
+  bool EndsInTailCall(CodeAddress at, const SearchResult& ahead) const;
 
   const Module& module_;
   Callees& callees_;

@@ -82,9 +82,8 @@ Rule ModuleCode::RuleAt(const CodePoint& point) {
   if (table.stop == Stop::kNoRule && exidx_applies && methods_.Has(Method::kExidx)) {
     table = tables_.ExidxRuleAt(address);
     // An entry has no end, and not every linker marks where code without one starts.
-    const FunctionAnalysis::Row* row =
-        UsesCode() && !table.stop ? analysis_->functions.RowAt(address) : nullptr;
-    if (row != nullptr) table = Repair(arch_, table, row->rule);
+    if (UsesCode() && !table.stop)
+      table = Repair(arch_, table, analysis_->rules.RuleAfterCall(point));
   }
   if (!UsesCode()) return table;
   // A call overwrites LR, whatever the table says.

@@ -24,10 +24,14 @@ Rule RuleOfExit(const Architecture& arch, Value return_address, Value cfa,
   RuleExpressions expressions;
   const auto locate = [&](Value value, int reg) -> Location {
     const auto column = static_cast<uint8_t>(reg);
-    if (value.loaded && value.base == cfa.base && (cfa.base != arch.sp || value.offset >= 0)) {
-      if (is_apcs)
+    if (value.loaded && (value.base != arch.sp || value.offset >= 0)) {
+      if (value.base == cfa.base && !is_apcs) {
+        if (value.offset < cfa.offset) return {Location::kAtCfa, column, value.offset - cfa.offset};
+      } else if ((value.base == arch.sp || value.base == arch.fp) &&
+                 (is_apcs || value != return_address)) {
+        // The frame is realigned, or holds the CFA.
         return {Location::kAtExpression, column, expressions.Add(value.base, value.offset, false)};
-      if (value.offset < cfa.offset) return {Location::kAtCfa, column, value.offset - cfa.offset};
+      }
     }
     if (value.base < kMaxRegisters && value == Value::Initial(value.base))
       return {Location::kInRegister, column, value.base};

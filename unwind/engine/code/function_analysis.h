@@ -32,9 +32,10 @@ class FunctionAnalysis {
   // Whether it calls, or dispatches, with a frame that only a prologue could have made.
   bool opens_frame() const { return opens_frame_; }
   bool has_tail_call() const { return has_tail_call_; }
-  bool has_cold_part() const { return has_cold_part_; }
-// Whether a call to it may lead to code that Find() does not know.
-bool may_run_elsewhere() const { return has_tail_call_ || has_cold_part_ || has_unseen_paths_; }
+  // A jump table may lead to one too.
+  bool may_have_cold_part() const { return has_cold_part_ || dispatch_rule_; }
+  // Whether a call to it may lead to code that Find() does not know.
+  bool may_run_elsewhere() const { return has_tail_call_ || may_have_cold_part(); }
   bool Calls(uint64_t function) const { return callees_.contains(function); }
 
  private:

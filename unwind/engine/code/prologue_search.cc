@@ -32,7 +32,9 @@ bool SpillsArguments(const CodeReader& code, CodeAddress at) {
 bool IsLiteral(const CodeReader& code, CodeAddress at) {
   constexpr uint64_t kReach = 4104;
   const uint64_t word = at.address & ~uint64_t{3};
-  for (uint64_t from = word - std::min(word, kReach); from < word; from += at.thumb ? 2 : 4) {
+  const Section text = code.file().FindSection(".text");
+  const uint64_t reach = std::min(kReach, word - (text.Contains(word) ? text.address : 0));
+  for (uint64_t from = (word - reach) & ~uint64_t{3}; from < word; from += at.thumb ? 2 : 4) {
     ByteReader in(code.file().BytesAt(from));
     const uint32_t bits = in.U32();
     const uint64_t pc = at.thumb ? (from + 4) & ~uint64_t{3} : from + 8;
@@ -40,7 +42,7 @@ bool IsLiteral(const CodeReader& code, CodeAddress at) {
         at.thumb && (bits & 0xf800) == 0x4800 && pc + uint64_t{bits & 0xff} * 4 == word;
     const bool wide = at.thumb && (bits & 0xffff) == 0xf8df && pc + (bits >> 16 & 0xfff) == word;
     const bool arm = !at.thumb && (bits & 0x0fff0000) == 0x059f0000 && pc + (bits & 0xfff) == word;
-    if (narrow || wide || arm) return true;
+    if ((narrow || wide || arm) && MayStartInstruction(code, {from, at.thumb})) return true;
   }
   return false;
 }

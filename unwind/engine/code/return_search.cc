@@ -76,6 +76,8 @@ class Search {
   void PassCall(const Path& path, const DecodedInstruction& call, Path after) {
     const CallEffect effect = callees_.EffectOf(call);
     after.state.ReturnFromCall(effect.kept, effect.popped);
+    if (effect.is_trivial && !arch_.has_lr())
+      return paths_.push_front({after.position, after.state, path.calls});
     if (effect.returns) return paths_.push_back(std::move(after));
     LeaveByLandmark(path);
   }
