@@ -12,6 +12,9 @@ TRIPLES = {
 
 ARCHITECTURES = list(TRIPLES)
 
+# Another workspace has this one under external/.
+_ROOT = Label("//:truestack").workspace_root or "."
+
 # A trait's flags, for every architecture or by architecture. "*" stands for those not named, and
 # without it the trait exists only on the named ones.
 _TRAITS = {
@@ -67,7 +70,7 @@ def compiler_command(arch, variant, is_cxx = False):
     else:
         compiler = "{}-{}".format(TRIPLES[arch], "g++" if is_cxx else "gcc")
     flags = [_flags_of_trait(trait, arch) for trait in traits]
-    return " ".join([compiler, "-Wall -Wextra -Werror -I. -pthread -g -fasynchronous-unwind-tables"] + [flag for flag in flags if flag])
+    return " ".join([compiler, "-Wall -Wextra -Werror -I" + _ROOT + " -pthread -g -fasynchronous-unwind-tables"] + [flag for flag in flags if flag])
 
 # In these commands, $P is the program.
 def _build_commands(src, arch, variant, copts):

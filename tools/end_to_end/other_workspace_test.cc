@@ -1,0 +1,61 @@
+// examples/bazel works as a workspace of its own, with this one as an external repository.
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <cstdlib>
+
+#include "tools/end_to_end/scratch.h"
+
+namespace truestack {
+namespace {
+
+using testing::HasSubstr;
+using testing::Not;
+
+class OtherWorkspace : public testing::Test {
+ protected:
+  // The copy is laid out as the checkout is, so the example's relative paths hold.
+  OtherWorkspace() {
+    scratch_.Output(
+        R"sh(checkout=$(dirname "$(realpath "$DATA"/tools/rules/truestack_test.bzl)")/../..
+        cp -r "$checkout"/{WORKSPACE,BUILD.bazel,.bazelversion,examples,tools} . &&
+        rm -f examples/bazel/bazel-* && mkdir bin && cp "$DATA"/truestack bin)sh");
+  }
+  ~OtherWorkspace() override { Bazel("shutdown"); }
+
+  CommandResult Bazel(const std::string& arguments) const {
+    return scratch_.Run("export XDG_CACHE_HOME=${XDG_CACHE_HOME:-'" + home_ +
+                        "'/.cache} PATH=$PWD/bin:/usr/bin:/bin; cd examples/bazel && "
+                        "../../tools/bazel " +
+                        arguments + " 2>&1");
+  }
+  std::string Log(const std::string& name) const {
+    return scratch_.Output("cat examples/bazel/bazel-testlogs/" + name);
+  }
+
+  const std::string home_ = std::getenv("HOME");
+  const Scratch scratch_;
+};
+
+TEST_F(OtherWorkspace, PassesThenFailsOnWorseCfiUntilThatIsAccepted) {
+  const CommandResult first = Bazel("test --config=installed //...");
+  ASSERT_EQ(first.exit_code, 0) << first.output;
+  EXPECT_THAT(Log("count_lines_stacks_test/test.log"), HasSubstr("15 lines\n"));
+  EXPECT_THAT(Log("count_lines_stacks_test/test.log"), HasSubstr("dwarf,16384"));
+  EXPECT_THAT(Log("count_lines_stacks_test/test.xml"), HasSubstr(R"(name="count_lines")"));
+  EXPECT_THAT(Log("triangle_cfi_test/test.xml"), Not(HasSubstr("<failure")));
+
+  scratch_.Output("sed -i 's/cfi_offset x30, -8/cfi_offset x30, -16/' examples/bazel/triangle.S");
+  const std::string test_cfi = "test --config=installed :triangle_cfi_test";
+  const CommandResult worse = Bazel(test_cfi);
+  EXPECT_EQ(worse.exit_code, 3) << worse.output;
+  EXPECT_THAT(worse.output, HasSubstr("worse    [program] triangle: was exact"));
+  EXPECT_THAT(Log("triangle_cfi_test/test.xml"), HasSubstr(R"(name="triangle" time="0"><failure)"));
+
+  const CommandResult update = Bazel("run --config=installed :triangle_cfi_test.update");
+  EXPECT_EQ(update.exit_code, 0) << update.output;
+  EXPECT_EQ(Bazel(test_cfi).exit_code, 0);
+}
+
+}  // namespace
+}  // namespace truestack

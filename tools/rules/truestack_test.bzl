@@ -1,0 +1,117 @@
+"""A test, for other workspaces, that grades the stacks of their own programs. See docs/ci.md."""
+
+# Under `bazel run`, truestack would leave the runfiles for the user's directory.
+_SCRIPT = """#!/bin/sh
+unset BUILD_WORKING_DIRECTORY
+exec {truestack} check {flags} {outputs} -- {binary} "$@"
+"""
+
+_TEST_OUTPUTS = " ".join([
+    '${XML_OUTPUT_FILE:+--junit "$XML_OUTPUT_FILE"}',
+    '${TEST_UNDECLARED_OUTPUTS_DIR:+--html "$TEST_UNDECLARED_OUTPUTS_DIR/report.html"}',
+])
+
+# What truestack's own .bazelrc sets, which another workspace does not read.
+_OPTIONS = {
+    "//command_line_option:compilation_mode": "opt",
+    "//command_line_option:copt": [],
+    "//command_line_option:cxxopt": ["-std=c++20"],
+    "//command_line_option:dynamic_mode": "off",
+    "//command_line_option:force_pic": True,
+    "//command_line_option:linkopt": [],
+}
+
+def _for_this_host_impl(settings, _attributes):
+    host = str(settings["//command_line_option:host_platform"])
+    return _OPTIONS | {"//command_line_option:platforms": [host]}
+
+_for_this_host = transition(
+    implementation = _for_this_host_impl,
+    inputs = ["//command_line_option:host_platform"],
+    outputs = list(_OPTIONS) + ["//command_line_option:platforms"],
+)
+
+def _quote(word):
+    return "'{}'".format(word.replace("'", "'\\''"))
+
+def _check_impl(ctx):
+    flags = [ctx.expand_location(flag, ctx.attr.data) for flag in ctx.attr.flags]
+    if ctx.file.baseline:
+        flags += ["--baseline", ctx.file.baseline.short_path]
+    outputs = _TEST_OUTPUTS
+    if ctx.attr.writes:
+        outputs = '--write-baseline "$BUILD_WORKSPACE_DIRECTORY"/' + _quote(ctx.attr.writes)
+
+    script = ctx.actions.declare_file(ctx.label.name + ".sh")
+    ctx.actions.write(script, is_executable = True, content = _SCRIPT.format(
+        truestack = _quote("./" + ctx.executable._truestack.short_path),
+        flags = " ".join([_quote(flag) for flag in flags]),
+        outputs = outputs,
+        binary = _quote("./" + ctx.executable.binary.short_path),
+    ))
+    files = [ctx.executable._truestack, ctx.executable.binary] + ctx.files.data + ctx.files.baseline
+    runfiles = ctx.runfiles(files).merge_all(
+        [target[DefaultInfo].default_runfiles for target in [ctx.attr.binary] + ctx.attr.data],
+    )
+    return [DefaultInfo(executable = script, runfiles = runfiles)]
+
+_ATTRIBUTES = {
+    "baseline": attr.label(allow_single_file = True),
+    "binary": attr.label(allow_files = True, executable = True, cfg = "target", mandatory = True),
+    "data": attr.label_list(allow_files = True),
+    "flags": attr.string_list(),
+    "writes": attr.string(),
+    "_truestack": attr.label(
+        default = ":truestack",
+        allow_files = True,
+        executable = True,
+        cfg = _for_this_host,
+    ),
+}
+
+_truestack_test = rule(implementation = _check_impl, attrs = _ATTRIBUTES, test = True)
+_truestack_update = rule(implementation = _check_impl, attrs = _ATTRIBUTES, executable = True)
+
+def truestack_test(
+        name,
+        binary,
+        args = [],
+        data = [],
+        call_graph = None,
+        user_regs = None,
+        unwinders = ["engine"],
+        baseline = None,
+        flags = [],
+        **attributes):
+    """Runs `truestack check` on a program. With a baseline, `bazel run NAME.update` writes it.
+
+    Args:
+      name: The test.
+      binary: An executable target or an ELF file, of any architecture that truestack has.
+      args: The program's arguments.
+      data: Files that the program, `unwinders` or `flags` need.
+      call_graph: As --call-graph takes it, such as "dwarf,16384" or "fp".
+      user_regs: A list of registers to record.
+      unwinders: What to grade.
+      baseline: A source file. The test then fails only on a change for the worse.
+      flags: More flags for `truestack check`. Here and in `unwinders`, $(rootpath) is expanded.
+      **attributes: Those that every test has.
+    """
+    if not baseline and "engine" not in unwinders:
+        fail("{}: only the engine can fail a test that has no baseline".format(name))
+    flags = ["--unwinder", ",".join(unwinders)] + flags
+    if call_graph:
+        flags = flags + ["--call-graph", call_graph]
+    if user_regs != None:
+        flags = flags + ["--user-regs", ",".join(user_regs) or "none"]
+    common = dict(binary = binary, args = args, data = data, flags = flags)
+    _truestack_test(name = name, baseline = baseline, **(common | attributes))
+    if baseline:
+        label = native.package_relative_label(baseline)
+        _truestack_update(
+            name = name + ".update",
+            writes = "./{}/{}".format(label.package, label.name),
+            testonly = True,
+            tags = ["manual"],
+            **common
+        )
