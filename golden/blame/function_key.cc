@@ -13,7 +13,7 @@ std::string ModuleKey(std::string_view path) {
   const std::string_view file = path.substr(path.rfind('/') + 1);
   if (file.ends_with(".so")) return Printable(file, " ");
   const size_t version = file.find(".so.");
-  return version == std::string_view::npos ? "[program]"
+  return version == std::string_view::npos ? std::string(kProgram)
                                            : Printable(file.substr(0, version + 3), " ");
 }
 

@@ -7,6 +7,7 @@
 
 namespace truestack {
 
+inline constexpr std::string_view kProgram = "[program]";
 inline constexpr std::string_view kUnnamed = "[unnamed]";
 
 // Both parts are printable. `module` is one word, and `function` is words with single spaces.

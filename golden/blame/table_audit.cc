@@ -1,10 +1,15 @@
 #include "golden/blame/table_audit.h"
 
+#include <algorithm>
+
 #include "golden/blame/captured_frames.h"
 #include "unwind/engine/apply_rule.h"
 
 namespace truestack {
 namespace {
+
+// A handler's stack that is this far from the interrupted one is taken for a `sigaltstack`.
+constexpr uint64_t kFarStack = 1 << 20;
 
 // After a step that the tables get wrong, the audit goes on from the truth. It remembers which
 // fault cost it each register, and blames that fault if the last step needs the register.
@@ -170,7 +175,8 @@ class TableAudit {
         attempt.stop == Stop::kEndOfDump && (rule.is_signal_frame || !HasFalseCfa(attempt));
     if (!captured_.Holds(step) && (ran_off_dump || !is_captured())) {
       const uint64_t start = captured_.dump().start();
-      if (step.sp < start || step.cfa < start)
+      if (step.sp < start || step.cfa < start ||
+          (HasCrossedSignal(attempt.frame) && step.cfa - start > kFarStack))
         return Fault{Reason::kStackBytes, attempt.frame, "the frame is on another stack"};
       return Fault{
           .reason = Reason::kStackBytes, .frame = attempt.frame, .stack_bytes = step.cfa - start};
@@ -191,6 +197,12 @@ class TableAudit {
     return sampled.Has(lack.missing_register) ? std::nullopt : std::optional(lack);
   }
 
+  bool HasCrossedSignal(size_t frame) const {
+    return std::any_of(truth_.begin() + 1, truth_.begin() + frame + 2, [](const TrueFrame& outer) {
+      return outer.kind == TrueFrameKind::kStopped;
+    });
+  }
+
   bool HasFalseCfa(const Attempt& attempt) const {
     const Rule& rule = attempt.rule;
     return !rule.cfa_is_expression && !attempt.inherited &&
@@ -205,7 +217,13 @@ class TableAudit {
       return {Reason::kNoTable, frame};
     if (rule.method == Method::kExidx && truth_[frame].kind == TrueFrameKind::kStopped)
       return {Reason::kNoTable, frame, ".ARM.exidx holds only at calls"};
-    return {.reason = Reason::kWrongTable, .frame = frame, .given = &rule, .step = attempt.step};
+    Fault fault = {
+        .reason = Reason::kWrongTable, .frame = frame, .given = &rule, .step = attempt.step};
+    if (rule.stop == Stop::kSwitchingStacks)
+      fault.note = "the table describes where the jump lands, not the caller";
+    if (frame + 1 == truth_.size())
+      fault.note = "nothing called it: it starts a thread or a coroutine";
+    return fault;
   }
 
   PlaceCache& tables_;

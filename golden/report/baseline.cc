@@ -53,7 +53,7 @@ class Parser {
       section_ = &section->second;
       return is_new ? "" : "the unwinder is given twice";
     }
-    if (kind != "exact" && kind != "missed" && kind != "cause") return "it is of no known kind";
+    if (kind != "exact" && kind != "counts" && kind != "cause") return "it is of no known kind";
     return section_ == nullptr ? "it comes before any `unwinder`" : ReadFunction(words);
   }
 
@@ -63,7 +63,7 @@ class Parser {
  private:
   std::string_view ReadFunction(const Words& words) {
     const std::string& kind = words[0];
-    const size_t module = kind == "missed" ? 3 : kind == "cause" ? 2 : 1;
+    const size_t module = kind == "counts" ? 3 : kind == "cause" ? 2 : 1;
     if (words.size() < module + 2) return "it has too few words";
     const FunctionKey key = {words[module],
                              absl::StrJoin(words.begin() + module + 1, words.end(), " ")};
@@ -73,7 +73,7 @@ class Parser {
       return reason ? "" : "the reason is not known";
     }
     FunctionScore score;
-    if (kind == "missed" &&
+    if (kind == "counts" &&
         !(Parse(words[1], score.samples) && Parse(words[2], score.instructions)))
       return "counts look like 12/3/0/0";
     return section_->functions.emplace(key, score).second ? "" : "the function is given twice";
@@ -101,7 +101,7 @@ Baseline::Section SectionOf(const FunctionScores& functions) {
   Baseline::Section section;
   for (const auto& [key, score] : functions) {
     FunctionScore& kept = section.functions[key];
-    if (score.samples.missed() > 0) kept = {score.samples, score.instructions};
+    if (score.samples.missed() > 0 || IsLoader(key)) kept = {score.samples, score.instructions};
     for (const auto& [culprit, samples] : score.culprits) section.causes.insert(culprit);
   }
   return section;
@@ -123,7 +123,7 @@ std::vector<std::string> BaselineNames(const std::vector<std::string>& unwinders
 std::string FormatBaseline(const Baseline& baseline) {
   std::string text = fmt::format(
       "truestack baseline {}\n"
-      "# missed SAMPLES INSTRUCTIONS MODULE FUNCTION, counted as exact/incomplete/silent/wrong\n"
+      "# counts SAMPLES INSTRUCTIONS MODULE FUNCTION, each as exact/incomplete/silent/wrong\n"
       "arch {}\ncapture {}\n",
       kVersion, baseline.arch, baseline.capture);
   for (const auto& [name, section] : baseline.unwinders) {
@@ -131,9 +131,9 @@ std::string FormatBaseline(const Baseline& baseline) {
     for (const auto& [key, reason] : section.causes)
       text += fmt::format("cause {} {} {}\n", NameOf(reason), key.module, key.function);
     for (const auto& [key, score] : section.functions) {
-      text += score.samples.missed() == 0
+      text += score.samples.total() == 0
                   ? "exact"
-                  : fmt::format("missed {} {}", TextOf(score.samples), TextOf(score.instructions));
+                  : fmt::format("counts {} {}", TextOf(score.samples), TextOf(score.instructions));
       text += fmt::format(" {} {}\n", key.module, key.function);
     }
   }

@@ -10,7 +10,8 @@ namespace truestack {
 
 struct Baseline {
   struct Section {
-    FunctionScores functions;  // A function that is exact has no counts, and none has culprits.
+    // With no culprits. An exact one has no counts, which would clutter diffs, unless IsLoader().
+    FunctionScores functions;
     std::set<CulpritKey> causes;
   };
 
@@ -18,6 +19,12 @@ struct Baseline {
   std::string capture;
   std::map<std::string, Section> unwinders;  // By BaselineNames().
 };
+
+// Which of the loader's instructions run depends on the length of every path, and on the
+// environment. So its functions are compared only where they ran as before.
+inline bool IsLoader(const FunctionKey& key) {
+  return key.module.starts_with("ld-linux") || key.module.starts_with("ld-musl");
+}
 
 Baseline::Section SectionOf(const FunctionScores& functions);
 

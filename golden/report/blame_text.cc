@@ -20,11 +20,9 @@ std::string Where(const Culprit& culprit, const BlamedInstruction& instruction) 
 
 std::string Details(const Culprit& culprit) {
   if (culprit.stack_bytes != 0) return fmt::format(": needs {} bytes\n", culprit.stack_bytes);
-  if (culprit.reason != Reason::kWrongTable) {
-    const std::string& note = culprit.instructions.front().note;
-    return note.empty() ? "\n" : fmt::format(": {}\n", Printable(note));
-  }
-  std::string text = "\n";
+  const std::string& note = culprit.instructions.front().note;
+  std::string text = note.empty() ? "\n" : fmt::format(": {}\n", Printable(note));
+  if (culprit.reason != Reason::kWrongTable) return text;
   const size_t shown = std::min(culprit.instructions.size(), kWrongRulesShown);
   for (size_t i = 0; i < shown; ++i) {
     const BlamedInstruction& instruction = culprit.instructions[i];

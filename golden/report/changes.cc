@@ -19,12 +19,47 @@ bool HasMoreAndLargerShare(const Grades& a, const Grades& b) {
   });
 }
 
-// Samples depend on the callers too, so they are compared only if the function ran as before.
-bool IsWorse(const FunctionScore& a, const FunctionScore& b) {
-  const bool ran_alike =
-      a.samples.total() == b.samples.total() && a.instructions.total() == b.instructions.total();
-  return ran_alike ? HasMoreMisses(a.samples, b.samples)
-                   : HasMoreAndLargerShare(a.instructions, b.instructions);
+// Whether misses have taken the place of more than `slack` instructions that were better.
+bool HasLostGround(const Grades& after, const Grades& before, uint64_t slack) {
+  return std::ranges::any_of(kMissLevels, [&](int at) {
+    return after.AtLeast(at) > before.AtLeast(at) &&
+           after.total() - after.AtLeast(at) + slack < before.total() - before.AtLeast(at);
+  });
+}
+
+bool HasOnlyKnownCauses(const FunctionScore& score, const Baseline::Section& baseline) {
+  return std::ranges::all_of(
+      score.culprits, [&](const auto& culprit) { return baseline.causes.contains(culprit.first); });
+}
+
+// For a function that ran other instructions than before, or for other callers.
+bool IsWorseThoughChanged(const FunctionKey& key, const FunctionScore& after,
+                          const Baseline::Section& baseline) {
+  const Grades& before = baseline.functions.at(key).instructions;
+  if (!HasMoreAndLargerShare(after.instructions, before)) return false;
+  if (before.missed() == 0 || !HasOnlyKnownCauses(after, baseline)) return true;
+  // It stands for many functions, some of which run or not by chance.
+  if (key.function == kUnnamed && key.module != kProgram)
+    return HasLostGround(after.instructions, before, before.total() / 100);
+  // Each further instruction under a wrong table is a new mistake. Other causes cover whatever
+  // code is there.
+  const bool has_wrong_table = after.culprits.contains({key, Reason::kWrongTable});
+  return has_wrong_table || HasLostGround(after.instructions, before, 0);
+}
+
+std::optional<FunctionChange::Kind> ChangeOf(const FunctionKey& key, const FunctionScore& after,
+                                             const Baseline::Section& baseline) {
+  const FunctionScore& before = baseline.functions.at(key);
+  if (after.samples.total() == before.samples.total() &&
+      after.instructions.total() == before.instructions.total()) {
+    if (HasMoreMisses(after.samples, before.samples)) return FunctionChange::kWorse;
+    if (HasMoreMisses(before.samples, after.samples)) return FunctionChange::kBetter;
+  } else if (!IsLoader(key)) {
+    if (IsWorseThoughChanged(key, after, baseline)) return FunctionChange::kWorse;
+    if (HasMoreAndLargerShare(before.instructions, after.instructions))
+      return FunctionChange::kBetter;
+  }
+  return std::nullopt;
 }
 
 uint64_t SizeOf(const FunctionChange& change) {
@@ -59,22 +94,18 @@ std::vector<FunctionChange> Compare(const Baseline::Section& baseline, const Fun
   std::vector<FunctionChange> added;
   for (const auto& [key, after] : now) {
     if (const auto old = baseline.functions.find(key); old != baseline.functions.end()) {
-      if (IsWorse(after, old->second)) {
-        changes.push_back({FunctionChange::kWorse, key, old->second, after});
-      } else if (IsWorse(old->second, after)) {
-        changes.push_back({FunctionChange::kBetter, key, old->second, after});
-      }
-    } else if (after.samples.missed() > 0) {
-      const bool is_known = std::ranges::all_of(after.culprits, [&](const auto& culprit) {
-        return baseline.causes.contains(culprit.first);
-      });
+      if (const std::optional<FunctionChange::Kind> kind = ChangeOf(key, after, baseline))
+        changes.push_back({*kind, key, old->second, after});
+    } else if (after.samples.missed() > 0 && !IsLoader(key)) {
+      const bool is_known = HasOnlyKnownCauses(after, baseline);
       added.push_back({is_known ? FunctionChange::kNew : FunctionChange::kWorse, key, {}, after});
     }
   }
 
   FunctionScores removed;
   for (const auto& [key, before] : baseline.functions) {
-    if (before.samples.missed() > 0 && !now.contains(key)) removed.emplace(key, before);
+    if (before.samples.missed() > 0 && !now.contains(key) && !IsLoader(key))
+      removed.emplace(key, before);
   }
   FindRenamed(added, removed, [](const FunctionChange& change, const FunctionScore& old) {
     return change.after->instructions == old.instructions;

@@ -91,11 +91,15 @@ Ledger& CheckReport::LedgerOf(size_t unwinder) {
 void CheckReport::Observe(const GradedSample& sample) {
   LedgerOf(sample.unwinder_index).Add(sample);
   const bool incomplete = sample.verdict == Verdict::kCut || sample.verdict == Verdict::kGap;
-  if (options_.show > 0 &&
-      (IsFailure(sample.verdict) || (incomplete && options_.show_incomplete))) {
-    --options_.show;
-    shown_ += "\n" + DescribeMismatch(sample);
-  }
+  if (!IsFailure(sample.verdict) && !(incomplete && options_.show_incomplete)) return;
+  Shown& shown = shown_[sample.unwinder_index];
+  if (shown.samples++ < options_.show) shown.text += "\n" + DescribeMismatch(sample);
+}
+
+std::string CheckReport::FormatText(const Findings& findings) const {
+  std::string text = FormatCheck(findings.result) + FormatBlame(findings, options_.blame_rows);
+  for (const auto& [unwinder, shown] : shown_) text += shown.text;
+  return text + FormatChanges(findings);
 }
 
 absl::Status CheckReport::CompareWithBaseline(Findings& findings) const {
@@ -148,9 +152,7 @@ absl::StatusOr<CheckReport::Outcome> CheckReport::Finish(const CheckResult& resu
   if (baseline_) RETURN_IF_ERROR(CompareWithBaseline(findings));
   RETURN_IF_ERROR(WriteOutputs(findings));
   const bool accepts_all = options_.write_baseline && !baseline_;
-  return Outcome{options_.json ? FormatFindingsAsJson(findings)
-                               : FormatCheck(result) + FormatBlame(findings, options_.blame_rows) +
-                                     shown_ + FormatChanges(findings),
+  return Outcome{options_.json ? FormatFindingsAsJson(findings) : FormatText(findings),
                  findings.failed() && !accepts_all};
 }
 

@@ -37,10 +37,16 @@ class CheckReport {
   absl::StatusOr<Outcome> Finish(const CheckResult& result);
 
  private:
+  struct Shown {
+    uint64_t samples = 0;
+    std::string text;
+  };
+
   CheckReport() = default;
   absl::Status OpenOutputs();
   Ledger& LedgerOf(size_t unwinder);
   absl::Status CompareWithBaseline(Findings& findings) const;
+  std::string FormatText(const Findings& findings) const;
   absl::Status WriteOutputs(const Findings& findings);
 
   ReportOptions options_;
@@ -49,7 +55,7 @@ class CheckReport {
   std::optional<Baseline> baseline_;
   std::vector<std::pair<std::unique_ptr<OutputFile>, std::string (*)(const Findings&)>> outputs_;
   std::deque<Ledger> ledgers_;
-  std::string shown_;
+  std::map<size_t, Shown> shown_;  // By unwinder.
 };
 
 }  // namespace truestack

@@ -81,8 +81,8 @@ function drawInstructions(unwinder, culprit) {
 
 function drawExample(unwinder, culprit, [address, text, counts, sample, ...numbers]) {
   const [note, tableRule, trueRule, firstFrames, outerFrames] = numbers.map((i) => data.texts[i]);
-  const ruleRow = (label, rule) =>
-      element('tr', element('td.quiet.tight', label), element('td.code', rule));
+  const ruleRow = (label, rule) => element('tr', element('td.quiet.tight', label),
+                                           element('td.code', rule.replaceAll(' = ', '\xa0=\xa0')));
   const chains = (firstFrames + outerFrames).split('\n').slice(0, -1).map((line) => {
     const [truth, unwound] = line.split('\t');
     const kind = {'!': 'td.code.false', '-': 'td.code.quiet'}[unwound[0]] ?? 'td.code';
