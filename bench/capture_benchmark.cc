@@ -6,7 +6,8 @@
 #include <map>
 
 #include "bench/recorded_workload.h"
-#include "golden/peers/libdw_unwinder.h"
+#include "golden/peers/replay/libdw_session.h"
+#include "golden/peers/replay_input.h"
 #include "unwind/engine/unwinder.h"
 #include "unwind/perf_data/record_decoder.h"
 
@@ -68,12 +69,17 @@ void BesideLibdw(benchmark::State& state, const std::string& arch) {
   const perf::RecordDecoder decoder(workload->header());
   const Task task = workload->task();
   Unwinder engine;
-  LibdwUnwinder libdw(*task.arch);
-  for (const Mapping& mapping : workload->mappings()) libdw.Map(mapping);
+  PeerFiles files;
+  const auto libdw =
+      replay::MakeLibdwSession(DescribeProcess(*task.arch, task.user, files).value());
   Stack stack;
   std::vector<uint64_t> addresses;
   const auto with_engine = [&](const perf::Sample& sample) { engine.Unwind(task, sample, stack); };
-  const auto with_libdw = [&](const perf::Sample& sample) { libdw.Unwind(sample, addresses); };
+  const auto with_libdw = [&](const perf::Sample& sample) {
+    addresses.clear();
+    libdw->Unwind(CaptureOf(*task.arch, sample).value(), addresses);
+    for (uint64_t& address : addresses) address &= task.arch->code_address_mask;
+  };
 
   // Only the same work can be compared. This pass also warms the caches of both.
   std::vector<perf::Sample> agreed;

@@ -37,8 +37,6 @@ void RecordedWorkload::Add(const perf::Record& record) {
   pid_ = record.pid;
   if (std::holds_alternative<perf::Exit>(record.body)) return;
   tasks_.Apply(record);
-  if (const auto* mmap = std::get_if<perf::Mmap>(&record.body); mmap != nullptr && mmap->executable)
-    mappings_.push_back(*task().user.Find(mmap->start));
   if (std::holds_alternative<perf::Sample>(record.body))
     samples_.emplace_back(AsText(record.bytes));
 }

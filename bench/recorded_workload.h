@@ -18,7 +18,6 @@ class RecordedWorkload {
   const perf::Header& header() const { return recorder_.header(); }
   // The sample records, as stored.
   const std::vector<std::string>& samples() const { return samples_; }
-  const std::vector<Mapping>& mappings() const { return mappings_; }
   // The process as it ended. It unloads nothing, so this serves every sample.
   Task task() { return tasks_.Find({.pid = pid_, .tid = pid_}); }
 
@@ -30,7 +29,6 @@ class RecordedWorkload {
   TaskTable tasks_;
   int32_t pid_ = -1;
   std::vector<std::string> samples_;
-  std::vector<Mapping> mappings_;
 };
 
 }  // namespace truestack

@@ -9,7 +9,8 @@
 namespace truestack {
 
 absl::StatusOr<std::string> FetchSysroot(const ArchTarget& arch) {
-  std::vector<std::string> command = {"bench/debian/fetch.sh", std::string(arch.debian_arch)};
+  const std::string name(arch.debian_arch);
+  std::vector<std::string> command = {"tools/setup/unpack_debian_packages.sh", name, name};
   for (const DebianProgram& program : DebianPrograms()) command.push_back(program.package);
   ASSIGN_OR_RETURN(const CommandResult result, RunCommand(command));
   if (result.exit_code != 0)

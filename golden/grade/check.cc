@@ -1,13 +1,81 @@
 #include "golden/grade/check.h"
 
+#include <algorithm>
+
 #include "generators/truth/truth_file.h"
+#include "golden/grade/peer_recording.h"
 #include "tools/libraries/status_macros.h"
 
 namespace truestack {
+namespace {
+
+bool NeedsFile(const GraderOptions& options) {
+  return std::ranges::any_of(options.unwinders, &Entrant::needs_file);
+}
+
+// With the truth beside it.
+absl::StatusOr<std::unique_ptr<PeerRecording>> RecordForPeers(Recorder& recorder,
+                                                              const Warn& warn) {
+  ASSIGN_OR_RETURN(auto recording, PeerRecording::Create(recorder.header(), {}));
+  ASSIGN_OR_RETURN(const auto truth_file, OutputFile::Create(TruthPathOf(recording->path())));
+  TruthWriter truths(*truth_file);
+  const auto write = [&](const perf::Record& record, const TrueStack* truth) -> absl::Status {
+    ASSIGN_OR_RETURN(const Bytes stored, recording->Add(record));
+    return truth == nullptr ? absl::OkStatus() : truths.Add(stored, *truth);
+  };
+  ASSIGN_OR_RETURN(const GuestRun run, recorder.Run(write));
+  for (const std::string& warning : run.warnings) warn(warning);
+  RETURN_IF_ERROR(recording->Finish());
+  RETURN_IF_ERROR(truths.End(run.counts));
+  RETURN_IF_ERROR(truth_file->Finish());
+  RETURN_IF_ERROR(truth_file->Publish());
+  return recording;
+}
+
+absl::StatusOr<std::unique_ptr<PeerRecording>> CopyForPeers(perf::Reader& reader,
+                                                            const FileSearch& search) {
+  ASSIGN_OR_RETURN(auto recording, PeerRecording::Create(reader.header(), search));
+  RETURN_IF_ERROR(reader.ReadRecords(
+      [&](const perf::Record& record) { return recording->Add(record).status(); }));
+  RETURN_IF_ERROR(recording->Finish());
+  return recording;
+}
+
+absl::StatusOr<CheckResult> CheckFile(const std::string& path, bool is_for_peers,
+                                      GraderOptions options, const Warn& warn) {
+  ASSIGN_OR_RETURN(const auto reader, perf::Reader::Open(path, warn));
+  auto opened = TruthReader::Open(TruthPathOf(path));
+  if (absl::IsNotFound(opened.status())) {
+    return absl::NotFoundError(
+        TruthPathOf(path) + ": no such file; only `truestack record` writes a recording's truth");
+  }
+  ASSIGN_OR_RETURN(const auto truths, std::move(opened));
+  std::unique_ptr<PeerRecording> copy;
+  if (!is_for_peers && NeedsFile(options)) {
+    ASSIGN_OR_RETURN(copy, CopyForPeers(*reader, options.search));
+  }
+  Grader grader(reader->header(), std::move(options), warn, copy ? copy->path() : path);
+  RETURN_IF_ERROR(reader->ReadRecords([&](const perf::Record& record) -> absl::Status {
+    const TrueStack* truth = nullptr;
+    if (std::holds_alternative<perf::Sample>(record.body)) {
+      ASSIGN_OR_RETURN(truth, truths->Next(record.bytes));
+    }
+    grader.Add(record, truth);
+    return grader.status();
+  }));
+  if (!reader->is_cut()) RETURN_IF_ERROR(truths->ExpectEnd());
+  return grader.Finish(truths->counts());
+}
+
+}  // namespace
 
 absl::StatusOr<CheckResult> CheckProgram(const RecorderOptions& program, GraderOptions options,
                                          const Warn& warn) {
   ASSIGN_OR_RETURN(Recorder recorder, Recorder::Prepare(program));
+  if (NeedsFile(options)) {
+    ASSIGN_OR_RETURN(const auto recording, RecordForPeers(recorder, warn));
+    return CheckFile(recording->path(), /*is_for_peers=*/true, std::move(options), warn);
+  }
   Grader grader(recorder.header(), std::move(options), warn);
   ASSIGN_OR_RETURN(const GuestRun run,
                    recorder.Run([&](const perf::Record& record, const TrueStack* truth) {
@@ -20,24 +88,7 @@ absl::StatusOr<CheckResult> CheckProgram(const RecorderOptions& program, GraderO
 
 absl::StatusOr<CheckResult> CheckRecording(const std::string& path, GraderOptions options,
                                            const Warn& warn) {
-  ASSIGN_OR_RETURN(const auto reader, perf::Reader::Open(path, warn));
-  auto opened = TruthReader::Open(TruthPathOf(path));
-  if (absl::IsNotFound(opened.status())) {
-    return absl::NotFoundError(
-        TruthPathOf(path) + ": no such file; only `truestack record` writes a recording's truth");
-  }
-  ASSIGN_OR_RETURN(const auto truths, std::move(opened));
-  Grader grader(reader->header(), std::move(options), warn, path);
-  RETURN_IF_ERROR(reader->ReadRecords([&](const perf::Record& record) -> absl::Status {
-    const TrueStack* truth = nullptr;
-    if (std::holds_alternative<perf::Sample>(record.body)) {
-      ASSIGN_OR_RETURN(truth, truths->Next(record.bytes));
-    }
-    grader.Add(record, truth);
-    return grader.status();
-  }));
-  if (!reader->is_cut()) RETURN_IF_ERROR(truths->ExpectEnd());
-  return grader.Finish(truths->counts());
+  return CheckFile(path, /*is_for_peers=*/false, std::move(options), warn);
 }
 
 }  // namespace truestack

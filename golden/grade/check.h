@@ -6,7 +6,7 @@
 
 namespace truestack {
 
-// Streams, and leaves no recording behind.
+// Streams, unless a peer needs a file. It leaves no recording behind.
 absl::StatusOr<CheckResult> CheckProgram(const RecorderOptions& program, GraderOptions options,
                                          const Warn& warn);
 

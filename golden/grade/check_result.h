@@ -15,6 +15,10 @@ struct UnwinderResult : PeerReport {
   std::map<std::string, Tally> modules;  // By the module that each sample's PC is in.
 
   bool has_score() const { return status != UnwinderStatus::kNotInstalled; }
+  // Whether it is the engine, as opposed to a peer or another form of it, and wrong or silent.
+  bool fails_check() const;
+  // Another program's result. The first trouble is the one kept.
+  void Add(const UnwinderResult& other);
 };
 
 struct CheckResult {
@@ -23,7 +27,6 @@ struct CheckResult {
   std::map<std::string, Tally> modules;
   std::vector<UnwinderResult> unwinders;  // In the order named.
 
-  // Whether the engine, as opposed to a peer or another form of it, was wrong or silent.
   bool engine_failed() const;
 };
 

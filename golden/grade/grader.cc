@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "generators/kernel_model/capture.h"
+#include "golden/grade/peer_stack.h"
 #include "tools/libraries/status_macros.h"
 
 namespace truestack {
@@ -15,24 +16,6 @@ bool HasRightCaller(const TrueStack& truth, const Stack& stack) {
   if (truth.frames.size() < 2 || stack.frames.size() < 2)
     return truth.frames.size() == stack.frames.size();
   return Matches(stack.frames[1], truth.frames[1]);
-}
-
-void Resolve(const PeerStack& answer, const Task& task, Stack& stack) {
-  stack.frames.clear();
-  stack.stop = answer.claims_complete ? Stop::kOutermost : Stop::kNoRule;
-  for (const uint64_t given : answer.addresses) {
-    if (given == 0) continue;
-    const uint64_t address = task.arch == nullptr ? given : given & task.arch->code_address_mask;
-    const bool is_first = stack.frames.empty();
-    Frame& frame =
-        stack.frames.emplace_back(Frame{.address = address,
-                                        .method = is_first ? Method::kSample : Method::kCfi,
-                                        .is_return_address = !is_first});
-    if (const Mapping* mapping = task.user.Find(address - (is_first ? 0 : 1))) {
-      frame.module = mapping->module;
-      frame.file_offset = mapping->OffsetOf(address);
-    }
-  }
 }
 
 }  // namespace
@@ -66,16 +49,17 @@ void Grader::StartPeers(const Architecture* task_arch) {
   }
 }
 
-bool Grader::Unwind(Lane& lane, const perf::Record& record, const Task& task) {
+bool Grader::Unwind(Lane& lane, const perf::Record& record, const Task& task,
+                    const TrueStack& truth) {
   if (lane.engine) {
     lane.engine->Unwind(task, std::get<perf::Sample>(record.body), stack_);
     return true;
   }
   if (!status_.ok() || lane.peer->report().status == UnwinderStatus::kNotInstalled) return false;
   peer_stack_.addresses.clear();
-  peer_stack_.claims_complete = false;
+  peer_stack_.claims_complete = peer_stack_.minus_one = false;
   status_ = lane.peer->Unwind(record, task, peer_stack_);
-  Resolve(peer_stack_, task, stack_);
+  ResolvePeerStack(peer_stack_, task, truth, stack_);
   return status_.ok();
 }
 
@@ -87,7 +71,7 @@ void Grader::Add(const perf::Record& record, const TrueStack* truth) {
   const Mapping* mapping = task.user.Find(truth->frames.front().address);
   for (size_t index = 0; index < lanes_.size(); ++index) {
     Lane& lane = lanes_[index];
-    if (!Unwind(lane, record, task)) continue;
+    if (!Unwind(lane, record, task, *truth)) continue;
     const Verdict verdict = Grade(*truth, stack_);
     lane.score.samples.Add(verdict);
     lane.score.exact_and_complete += verdict == Verdict::kExact && stack_.complete() ? 1 : 0;

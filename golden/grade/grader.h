@@ -59,7 +59,7 @@ class Grader {
 
   void StartPeers(const Architecture* task_arch);
   // Into `stack_`. Returns false if the unwinder is not installed.
-  bool Unwind(Lane& lane, const perf::Record& record, const Task& task);
+  bool Unwind(Lane& lane, const perf::Record& record, const Task& task, const TrueStack& truth);
   UnwinderResult ResultOf(const Lane& lane, const ExecutionCounts& counts) const;
 
   const perf::Header& header_;

@@ -26,8 +26,10 @@ struct PeerReport {
 };
 
 struct PeerStack {
-  // Virtual and unadjusted, innermost first. 0 stands for a frame whose address is not given.
+  // Virtual and unadjusted, innermost first. A 0 is left out.
   std::vector<uint64_t> addresses;
+  // As in perf's text: each return address is one too low. Those of a signal's frames may not be.
+  bool minus_one = false;
   bool claims_complete = false;
 };
 

@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "golden/blame/auditor.h"
+#include "golden/peers/known_peers.h"
 #include "tools/libraries/status_macros.h"
 
 namespace truestack {
@@ -19,26 +20,52 @@ std::vector<Entrant> EngineForms() {
   };
 }
 
-absl::StatusOr<Entrant> EntrantNamed(const std::string& name) {
-  std::string names;
-  for (const Entrant& entrant : EngineForms()) {
+std::vector<Entrant> NamedEntrants(Seconds patience) {
+  std::vector<Entrant> entrants = EngineForms();
+  for (const auto& [name, start] :
+       {std::pair("libdw", &StartLibdw), std::pair("libunwind", &StartLibunwind),
+        std::pair("perf", &StartPerf)}) {
+    entrants.push_back(
+        {.name = name,
+         .start_peer = [start = start,
+                        patience](const PeerInput& input) { return start(input, patience); },
+         .needs_file = start == StartPerf});
+  }
+  return entrants;
+}
+
+absl::StatusOr<Entrant> EntrantNamed(const std::string& name, Seconds patience) {
+  if (name.starts_with("cmd:") && name.size() > 4) {
+    const auto start = [command = name.substr(4), patience](const PeerInput& input) {
+      return StartCommand(command, input, patience);
+    };
+    return Entrant{.name = name, .start_peer = start, .needs_file = true};
+  }
+  for (const Entrant& entrant : NamedEntrants(patience)) {
     if (entrant.name == name) return entrant;
-    absl::StrAppend(&names, names.empty() ? "" : ", ", entrant.name);
   }
   return absl::InvalidArgumentError(
-      absl::StrCat("--unwinder: no unwinder '", name, "'; use some of ", names));
+      absl::StrCat("--unwinder: no unwinder '", name, "'; use some of ", UnwinderNames()));
 }
 
 }  // namespace
 
+std::string UnwinderNames() {
+  std::string names;
+  for (const Entrant& entrant : NamedEntrants({})) absl::StrAppend(&names, entrant.name, ",");
+  return names + "cmd:PROGRAM";
+}
+
 absl::StatusOr<std::vector<Entrant>> ParseUnwinders(const std::string& list,
-                                                    std::chrono::duration<double> /*patience*/) {
+                                                    std::chrono::duration<double> patience) {
+  if (!(patience.count() > 0))
+    return absl::InvalidArgumentError("--peer-timeout: expected a time above 0");
   std::vector<Entrant> entrants;
   for (const absl::string_view word : absl::StrSplit(list, ',')) {
     const std::string name(absl::StripAsciiWhitespace(word));
     if (std::ranges::find(entrants, name, &Entrant::name) != entrants.end())
       return absl::InvalidArgumentError("--unwinder: " + name + " is named twice");
-    ASSIGN_OR_RETURN(entrants.emplace_back(), EntrantNamed(name));
+    ASSIGN_OR_RETURN(entrants.emplace_back(), EntrantNamed(name, patience));
   }
   return entrants;
 }

@@ -8,8 +8,11 @@
 
 namespace truestack {
 
+// "engine,libdw,...", for messages.
+std::string UnwinderNames();
+
 // From a list such as "engine,libdw". A peer that says nothing for `patience` has hung.
 absl::StatusOr<std::vector<Entrant>> ParseUnwinders(
-    const std::string& list, std::chrono::duration<double> patience = std::chrono::minutes(1));
+    const std::string& list, std::chrono::duration<double> patience = std::chrono::seconds(30));
 
 }  // namespace truestack

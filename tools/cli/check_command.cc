@@ -1,11 +1,11 @@
 // The flags of `truestack check`.
 #include "golden/grade/check.h"
-#include "golden/peers/unwinder_list.h"
 #include "golden/report/check_report.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/engine_flags.h"
 #include "tools/cli/guest_flags.h"
 #include "tools/cli/report_flags.h"
+#include "tools/cli/unwinder_flags.h"
 #include "tools/libraries/status_macros.h"
 
 namespace truestack::cli {
@@ -14,16 +14,15 @@ namespace {
 class CheckCommand final : public Command {
  public:
   Help help() const override {
-    return {"check", "Grade the engine against the true stacks of a program or a recording",
+    return {"check", "Grade unwinders against the true stacks of a program or a recording",
             "truestack check -- /bin/ls -l"};
   }
 
   std::vector<Flag> Flags() override {
-    return guest_.After(engine_.After(report_.After({
+    return guest_.After(engine_.After(report_.After(unwinders_.After({
         {"-i,--input", "FILE", "A recording with its truth beside it (default: perf.data)",
          &input_},
-        {"--unwinder", "LIST", "What to grade: engine, tables", &unwinder_},
-    })));
+    }))));
   }
 
   absl::StatusOr<ExitCode> Run() override {
@@ -33,14 +32,15 @@ class CheckCommand final : public Command {
       return absl::InvalidArgumentError(
           "-i: a recording's capture is fixed; drop the flags for running a program");
     GraderOptions options;
-    ASSIGN_OR_RETURN(options.unwinders, ParseUnwinders(unwinder_));
+    ASSIGN_OR_RETURN(options.unwinders, unwinders_.Unwinders());
     ASSIGN_OR_RETURN(options.search, engine_.Search());
     ASSIGN_OR_RETURN(options.engine.methods, engine_.Methods());
     ASSIGN_OR_RETURN(const auto report,
                      CheckReport::Start(report_.options(), Subject(), PrintWarning));
     options.observe = [&](const GradedSample& sample) { report->Observe(sample); };
     ASSIGN_OR_RETURN(const CheckResult result, Check(options));
-    if (result.score.samples.graded() == 0) PrintWarning("there are no samples to grade");
+    if (result.unwinders.front().has_score() && result.score.samples.graded() == 0)
+      PrintWarning("there are no samples to grade");
     ASSIGN_OR_RETURN(const CheckReport::Outcome outcome, report->Finish(result));
     RETURN_IF_ERROR(Print(outcome.text));
     return outcome.failed ? kCheckFailed : kSuccess;
@@ -60,7 +60,7 @@ class CheckCommand final : public Command {
   }
 
   std::optional<std::string> input_;
-  std::string unwinder_ = "engine";
+  UnwinderFlags unwinders_;
   ReportFlags report_;
   EngineFlags engine_;
   GuestFlags guest_;

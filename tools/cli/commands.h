@@ -12,5 +12,6 @@ std::unique_ptr<Command> MakeRecordCommand();
 std::unique_ptr<Command> MakeCheckCommand();
 std::unique_ptr<Command> MakeScriptCommand();
 std::unique_ptr<Command> MakeInfoCommand();
+std::unique_ptr<Command> MakeFetchPeersCommand();
 
 }  // namespace truestack::cli

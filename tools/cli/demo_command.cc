@@ -7,6 +7,7 @@
 #include "golden/demo/demo.h"
 #include "golden/report/scorecard.h"
 #include "tools/cli/commands.h"
+#include "tools/cli/unwinder_flags.h"
 #include "tools/libraries/status_macros.h"
 
 namespace truestack::cli {
@@ -24,15 +25,21 @@ class DemoCommand final : public Command {
             "truestack demo"};
   }
 
-  std::vector<Flag> Flags() override { return {}; }
+  std::vector<Flag> Flags() override {
+    return unwinders_.After(
+        {{"--call-graph", "dwarf|fp", "Only this capture (default: both)", &options_.call_graph}});
+  }
 
   absl::StatusOr<ExitCode> Run() override {
-    ASSIGN_OR_RETURN(const std::vector<Score> scores, RunDemo(ShowProgress, PrintWarning));
-    RETURN_IF_ERROR(Print(FormatScorecard(scores)));
-    const bool failed = std::any_of(scores.begin(), scores.end(),
-                                    [](const Score& score) { return score.samples.failed(); });
-    return failed ? kCheckFailed : kSuccess;
+    ASSIGN_OR_RETURN(options_.unwinders, unwinders_.Unwinders());
+    ASSIGN_OR_RETURN(const auto results, RunDemo(options_, ShowProgress, PrintWarning));
+    RETURN_IF_ERROR(Print(FormatScorecard(results)));
+    return std::ranges::any_of(results, &UnwinderResult::fails_check) ? kCheckFailed : kSuccess;
   }
+
+ private:
+  DemoOptions options_;
+  UnwinderFlags unwinders_;
 };
 
 }  // namespace

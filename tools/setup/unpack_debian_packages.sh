@@ -1,12 +1,15 @@
 #!/usr/bin/env bash
-# Unpacks Debian's PACKAGEs for ARCH, with all that they depend on, into truestack's cache, once, and
-# prints the sysroot. It needs no root, and leaves the system's own package database alone.
+# Usage: NAME ARCH PACKAGE...
+# Unpacks Debian's PACKAGEs for ARCH, with all that they depend on, into NAME in truestack's cache,
+# once, and prints that sysroot.
+# It needs no root, and leaves the system's own package database alone.
 set -euo pipefail
 
-arch=$1
-shift
+name=$1
+arch=$2
+shift 2
 home=${XDG_CACHE_HOME:-$HOME/.cache}/truestack/debian-12
-root=$home/$arch
+root=$home/$name
 mkdir -p "$home"
 exec 9>"$root.lock"
 flock 9
@@ -18,7 +21,7 @@ if [[ ! -f $root/.packages || $(<"$root/.packages") != "$*" ]]; then
   fi
   apt=$root.apt
   rm -rf "$root" "$apt"
-  mkdir -p "$root" "$apt/state/lists/partial" "$apt/cache/archives/partial"
+  mkdir -p "$root/.versions" "$apt/state/lists/partial" "$apt/cache/archives/partial"
   touch "$apt/state/status"
   # The system's hooks would act on the system's cache, which container images empty after an update.
   cat >"$apt/apt.conf" <<END
@@ -29,7 +32,11 @@ END
     -o "Dir::State=$apt/state" -o "Dir::State::status=$apt/state/status" -o "Dir::Cache=$apt/cache")
   apt-get "${options[@]}" update >&2
   apt-get "${options[@]}" install --yes --download-only --no-install-recommends "$@" >&2
-  for package in "$apt"/cache/archives/*.deb; do dpkg-deb -x "$package" "$root"; done
+  for package in "$apt"/cache/archives/*.deb; do
+    dpkg-deb -x "$package" "$root"
+    file=${package##*/}
+    dpkg-deb -f "$package" Version >"$root/.versions/${file%%_*}"
+  done
   # An absolute link, such as that of amd64's loader, would lead to the host's file.
   find "$root" -type l -lname '/*' -print0 | while IFS= read -r -d '' link; do
     target=$root$(readlink "$link")

@@ -1,0 +1,38 @@
+// The temporary perf.data for the peers that need a file. It holds the same captures, without the
+// zeros that pad a short stack dump, and names each file where a peer will find it.
+#pragma once
+
+#include "golden/grade/peer_files.h"
+#include "unwind/arch/byte_writer.h"
+#include "unwind/perf_data/output_file.h"
+#include "unwind/process/module_store.h"
+
+namespace truestack {
+
+class PeerRecording {
+ public:
+  // `header` outlives it, and may gain build IDs as records come.
+  static absl::StatusOr<std::unique_ptr<PeerRecording>> Create(const perf::Header& header,
+                                                               FileSearch search);
+
+  // Returns the record as it is stored, until the next call.
+  absl::StatusOr<Bytes> Add(perf::Record record);
+  absl::Status Finish();
+
+  std::string path() const { return directory_->path() + "/perf.data"; }
+
+ private:
+  PeerRecording(const perf::Header& header, FileSearch search);
+
+  const perf::Header& header_;
+  perf::Event event_;
+  ModuleStore modules_;
+  PeerFiles files_;
+  std::map<std::string, std::string, std::less<>> build_ids_;
+  std::unique_ptr<TemporaryDirectory> directory_;
+  std::unique_ptr<OutputFile> file_;
+  ByteWriter encoded_;
+  uint64_t round_start_ = 0;
+};
+
+}  // namespace truestack

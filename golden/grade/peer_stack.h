@@ -1,0 +1,14 @@
+// A peer's answer as a stack, with each frame's module and offset.
+#pragma once
+
+#include "generators/truth/true_stack.h"
+#include "golden/grade/peer.h"
+#include "unwind/engine/stack.h"
+
+namespace truestack {
+
+// The truth only settles what perf's text cannot say: whether it took one from a signal's frames.
+void ResolvePeerStack(const PeerStack& answer, const Task& task, const TrueStack& truth,
+                      Stack& stack);
+
+}  // namespace truestack

@@ -1,0 +1,110 @@
+#include "golden/peers/debian_builds.h"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+
+#include "absl/strings/ascii.h"
+#include "generators/kernel_model/target.h"
+#include "generators/recorder/subprocess.h"
+#include "tools/libraries/status_macros.h"
+#include "tools/rules/embedded_file.h"
+#include "unwind/elf/elf_file.h"
+
+namespace truestack {
+
+std::vector<EmbeddedFile> UnpackingScript();
+
+namespace {
+
+struct DebianPort {
+  std::string_view arch;
+  std::string name;
+  std::string loader;
+
+  std::string directory() const { return "peers-" + name; }
+};
+
+DebianPort PortOf(const Architecture& arch) {
+  const std::array<DebianPort, 4> ports = {{{"i686", "i386", "ld-linux.so.2"},
+                                            {"x86_64", "amd64", "ld-linux-x86-64.so.2"},
+                                            {"armv7", "armhf", "ld-linux-armhf.so.3"},
+                                            {"aarch64", "arm64", "ld-linux-aarch64.so.1"}}};
+  return *std::ranges::find(ports, arch.name, &DebianPort::arch);
+}
+
+// Where the unpacking script puts things.
+std::string CacheDirectory() {
+  const char* cache = std::getenv("XDG_CACHE_HOME");
+  if (cache != nullptr && *cache != '\0') return fmt::format("{}/truestack/debian-12", cache);
+  const char* home = std::getenv("HOME");
+  return fmt::format("{}/.cache/truestack/debian-12", home == nullptr ? "" : home);
+}
+
+}  // namespace
+
+const Architecture* HostArchitecture() {
+  const auto self = ElfFile::Open("/proc/self/exe");
+  return self.ok() ? (*self)->arch() : nullptr;
+}
+
+std::string DebianBuild::VersionOf(const std::string& package) const {
+  const auto result =
+      root.empty() ? RunCommand({"dpkg-query", "--show", "--showformat=${Version}\n", package})
+                   : RunCommand({"cat", root + "/.versions/" + package});
+  if (!result.ok() || result->exit_code != 0) return "unknown";
+  // Without Debian's revision.
+  return result->output.substr(0, result->output.find_first_of("-\n"));
+}
+
+absl::StatusOr<DebianBuild> FindDebianBuild(const Architecture& arch) {
+  if (&arch == HostArchitecture()) return DebianBuild();
+  const DebianPort port = PortOf(arch);
+  const std::string root = CacheDirectory() + "/" + port.directory();
+  if (access((root + "/.packages").c_str(), F_OK) != 0)
+    return absl::NotFoundError(fmt::format("run `truestack fetch-peers {}`", arch.name));
+  const Target& target = TargetOf(arch);
+  const std::optional<std::string> qemu = FindOnPath(std::string(target.qemu));
+  if (!qemu)
+    return absl::NotFoundError(fmt::format("no {} on PATH; install qemu-user", target.qemu));
+  // With the root as QEMU's -L, its files would stand in for recorded ones of the same name.
+  return DebianBuild{
+      root,
+      {*qemu, "-L", "/", fmt::format("{}/lib/{}/{}", root, target.multiarch, port.loader),
+       "--inhibit-cache", "--library-path",
+       fmt::format("{0}/lib/{1}:{0}/usr/lib/{1}", root, target.multiarch)}};
+}
+
+absl::StatusOr<std::string> FetchPeers(const std::vector<std::string>& arch_names) {
+  std::vector<const Architecture*> archs(Architectures().begin(), Architectures().end());
+  if (!arch_names.empty()) archs.clear();
+  for (const std::string& name : arch_names) {
+    if (archs.emplace_back(ArchitectureNamed(name)) != nullptr) continue;
+    return absl::InvalidArgumentError(
+        fmt::format("no architecture '{}'; use some of {}", name, ArchitectureNames()));
+  }
+  std::string lines;
+  for (const Architecture* arch : archs) {
+    if (arch == HostArchitecture()) {
+      lines += fmt::format("{}: this system's own libunwind8 and linux-perf\n", arch->name);
+      continue;
+    }
+    const DebianPort port = PortOf(*arch);
+    ASSIGN_OR_RETURN(
+        CommandResult result,
+        RunCommand({"bash", "-c", std::string(UnpackingScript().front().contents), "unpack",
+                    port.directory(), port.name, "libunwind8", "linux-perf"}));
+    absl::StripAsciiWhitespace(&result.errors);
+    if (result.exit_code != 0) {
+      return absl::UnavailableError(
+          fmt::format("cannot fetch Debian's {} packages: {}", port.name, result.errors));
+    }
+    lines += fmt::format("{}: {}", arch->name, result.output);
+  }
+  return lines;
+}
+
+}  // namespace truestack

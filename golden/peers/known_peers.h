@@ -1,0 +1,16 @@
+// How each peer is found and started. One that is not installed is a peer that says so.
+#pragma once
+
+#include "golden/grade/entrant.h"
+#include "golden/peers/peer_process.h"
+
+namespace truestack {
+
+std::unique_ptr<Peer> StartLibdw(const PeerInput& input, Seconds patience);
+std::unique_ptr<Peer> StartLibunwind(const PeerInput& input, Seconds patience);
+std::unique_ptr<Peer> StartPerf(const PeerInput& input, Seconds patience);
+// `command` is a program's path, or a program and its arguments with spaces between them.
+std::unique_ptr<Peer> StartCommand(const std::string& command, const PeerInput& input,
+                                   Seconds patience);
+
+}  // namespace truestack
