@@ -56,7 +56,7 @@ bool Grader::Unwind(Lane& lane, const perf::Record& record, const Task& task,
     return true;
   }
   if (!status_.ok() || lane.peer->report().status == UnwinderStatus::kNotInstalled) return false;
-  peer_stack_.addresses.clear();
+  peer_stack_.frames.clear();
   peer_stack_.claims_complete = peer_stack_.minus_one = false;
   status_ = lane.peer->Unwind(record, task, peer_stack_);
   ResolvePeerStack(peer_stack_, task, truth, stack_);

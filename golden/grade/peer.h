@@ -25,9 +25,15 @@ struct PeerReport {
   uint64_t unanswered = 0;  // Samples.
 };
 
+struct PeerFrame {
+  uint64_t address = 0;  // Virtual and unadjusted. A frame with 0 is left out.
+  // Not 0 where perf's text has only lines marked "(inlined)". They name no file, so `address` is
+  // an offset in some file, and in a recursion they may stand for up to this many frames.
+  size_t inlined_lines = 0;
+};
+
 struct PeerStack {
-  // Virtual and unadjusted, innermost first. A 0 is left out.
-  std::vector<uint64_t> addresses;
+  std::vector<PeerFrame> frames;  // Innermost first.
   // As in perf's text: each return address is one too low. Those of a signal's frames may not be.
   bool minus_one = false;
   bool claims_complete = false;

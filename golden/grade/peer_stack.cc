@@ -3,32 +3,72 @@
 namespace truestack {
 namespace {
 
-bool IsSignalFrame(const TrueStack& truth, size_t depth, uint64_t address) {
-  return depth < truth.frames.size() && truth.frames[depth].address == address &&
-         truth.frames[depth].kind != TrueFrameKind::kReturn;
-}
+class Resolver {
+ public:
+  Resolver(const Task& task, const TrueStack& truth, bool minus_one, std::vector<Frame>& frames)
+      : space_(task.user),
+        mask_(task.arch == nullptr ? UINT64_MAX
+                                   : task.arch->code_address_mask & task.arch->word_mask()),
+        truth_(truth.frames),
+        minus_one_(minus_one),
+        frames_(frames) {}
+
+  void Add(uint64_t given) {
+    const Frame frame = NextFrame(given);
+    if (given != 0 && frame.address != 0) frames_.push_back(frame);
+  }
+
+  void AddInlined(uint64_t offset, size_t lines) {
+    for (const auto& [end, mapping] : space_.by_end()) {
+      const uint64_t given = offset - mapping.file_offset + mapping.start;
+      if (given < mapping.start || given >= end || !IsNextTrueFrame(NextFrame(given).address))
+        continue;
+      for (; lines > 0 && IsNextTrueFrame(NextFrame(given).address); --lines)
+        frames_.push_back(NextFrame(given));
+      return;
+    }
+    Add(offset);
+  }
+
+ private:
+  bool IsNextTrueFrame(uint64_t address) const {
+    return frames_.size() < truth_.size() && truth_[frames_.size()].address == address;
+  }
+
+  Frame NextFrame(uint64_t given) const {
+    const bool is_of_signal =
+        IsNextTrueFrame(given & mask_) && truth_[frames_.size()].kind != TrueFrameKind::kReturn;
+    const bool is_return = !frames_.empty() && !is_of_signal;
+    Frame frame = {.address = (given + (is_return && minus_one_ ? 1 : 0)) & mask_,
+                   .method = frames_.empty() ? Method::kSample : Method::kCfi,
+                   .is_return_address = is_return};
+    if (const Mapping* mapping = space_.Find(frame.address - (is_return ? 1 : 0))) {
+      frame.module = mapping->module;
+      frame.file_offset = mapping->OffsetOf(frame.address);
+    }
+    return frame;
+  }
+
+  const AddressSpace& space_;
+  uint64_t mask_;
+  const std::vector<TrueFrame>& truth_;
+  bool minus_one_;
+  std::vector<Frame>& frames_;
+};
 
 }  // namespace
 
 void ResolvePeerStack(const PeerStack& answer, const Task& task, const TrueStack& truth,
                       Stack& stack) {
-  const uint64_t mask =
-      task.arch == nullptr ? UINT64_MAX : task.arch->code_address_mask & task.arch->word_mask();
   stack.frames.clear();
   stack.stop = answer.claims_complete ? Stop::kOutermost : Stop::kNoRule;
-  for (const uint64_t given : answer.addresses) {
-    const size_t depth = stack.frames.size();
-    const bool is_return = depth > 0 && !IsSignalFrame(truth, depth, given & mask);
-    const uint64_t address = given + (is_return && answer.minus_one ? 1 : 0);
-    if (given == 0 || (address & mask) == 0) continue;
-    Frame frame = {.address = address & mask,
-                   .method = depth == 0 ? Method::kSample : Method::kCfi,
-                   .is_return_address = is_return};
-    if (const Mapping* mapping = task.user.Find(frame.address - (is_return ? 1 : 0))) {
-      frame.module = mapping->module;
-      frame.file_offset = mapping->OffsetOf(frame.address);
+  Resolver resolver(task, truth, answer.minus_one, stack.frames);
+  for (const PeerFrame& frame : answer.frames) {
+    if (frame.inlined_lines == 0) {
+      resolver.Add(frame.address);
+    } else {
+      resolver.AddInlined(frame.address, frame.inlined_lines);
     }
-    stack.frames.push_back(frame);
   }
 }
 

@@ -7,7 +7,8 @@
 
 namespace truestack {
 
-// The truth only settles what perf's text cannot say: whether it took one from a signal's frames.
+// The truth only settles what perf's text cannot say: whether it took one from a signal's frames,
+// and which file and how many frames a run of inlined lines stands for.
 void ResolvePeerStack(const PeerStack& answer, const Task& task, const TrueStack& truth,
                       Stack& stack);
 

@@ -37,21 +37,17 @@ std::string_view ModuleOf(std::string_view text) {
 
 std::string_view FileName(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
-// A peer may have been given a copy of the file, under the same file name. Where perf prints
-// "inlined" for the module, only the offset is left. 0 if several mappings fit.
+// A peer may have been given a copy of the file, under the same file name.
 uint64_t VirtualAddress(const PrintedFrame& frame, const AddressSpace& space) {
   uint64_t address = frame.address;
-  int fits = 0;
   for (const auto& [end, mapping] : space.by_end()) {
     const uint64_t into = frame.address - mapping.file_offset;
     const std::string& path = mapping.module->path();
     if (into >= end - mapping.start) continue;
     if (path == frame.module) return mapping.start + into;
-    if (frame.module != kInlined && FileName(path) != FileName(frame.module)) continue;
-    address = mapping.start + into;
-    ++fits;
+    if (FileName(path) == FileName(frame.module)) address = mapping.start + into;
   }
-  return fits > 1 ? 0 : address;
+  return address;
 }
 
 }  // namespace
@@ -101,11 +97,13 @@ absl::Status AddPerfFrame(std::string_view line, PrintedSample& sample) {
   const std::optional<uint64_t> address = ParseNumber(TakeWord(line), 16);
   if (!address) return Malformed("a frame does not start with a hexadecimal address");
   // Inlined functions come first, with the address of the frame that holds them.
-  if (!sample.frames.empty() && sample.frames.back().module == kInlined &&
-      sample.frames.back().address == *address) {
-    sample.frames.pop_back();
-  }
-  sample.frames.push_back({*address, std::string(ModuleOf(line))});
+  size_t inlined_before = 0;
+  if (!sample.frames.empty() && sample.frames.back().address == *address)
+    inlined_before = sample.frames.back().inlined_lines;
+  if (inlined_before > 0) sample.frames.pop_back();
+  const std::string_view module = ModuleOf(line);
+  sample.frames.push_back(module == kInlined ? PrintedFrame{*address, "", inlined_before + 1}
+                                             : PrintedFrame{*address, std::string(module)});
   return absl::OkStatus();
 }
 
@@ -119,7 +117,7 @@ void ToPeerStack(const PrintedSample& printed, const Task& task, const perf::Sam
   for (const PrintedFrame& frame : printed.frames) {
     uint64_t address = frame.module.empty() ? frame.address : VirtualAddress(frame, task.user);
     if (printed.is_perf_text && is_aligned && address % 4 == 3) ++address;
-    stack.addresses.push_back(address);
+    stack.frames.push_back({address, frame.inlined_lines});
   }
 }
 

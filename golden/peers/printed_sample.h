@@ -12,7 +12,8 @@ namespace truestack {
 
 struct PrintedFrame {
   uint64_t address = 0;
-  std::string module;  // In perf's text, where the address is then an offset in that file.
+  std::string module;        // In perf's text, where the address is then an offset in that file.
+  size_t inlined_lines = 0;  // As in PeerFrame.
 };
 
 struct PrintedSample {

@@ -28,7 +28,7 @@ class PrintingPeer final : public Peer {
       ToPeerStack(*next_, task, std::get<perf::Sample>(record.body), stack);
       next_.reset();
     }
-    report_.unanswered += stack.addresses.empty() ? 1 : 0;
+    report_.unanswered += stack.frames.empty() ? 1 : 0;
     return absl::OkStatus();
   }
 

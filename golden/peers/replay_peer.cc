@@ -32,7 +32,7 @@ class ReplayPeer final : public Peer {
       ASSIGN_OR_RETURN(const bool answered, Ask(task, *capture, stack));
       if (!answered) NoteFailure();
     }
-    report_.unanswered += stack.addresses.empty() ? 1 : 0;
+    report_.unanswered += stack.frames.empty() ? 1 : 0;
     ++samples_;
     return absl::OkStatus();
   }
@@ -72,7 +72,7 @@ class ReplayPeer final : public Peer {
     if (!answer) return false;
     ByteReader in(AsBytes(*answer));
     stack.claims_complete = in.U8() != 0;
-    while (!in.done()) stack.addresses.push_back(in.U64());
+    while (!in.done()) stack.frames.push_back({in.U64()});
     return true;
   }
 
