@@ -155,10 +155,12 @@ TEST_F(Peers, ACommandIsGradedInEitherFormat) {
   }
 }
 
-TEST_F(Peers, InlinedLinesDoNotChangePerfsScore) {
+TEST_F(Peers, InlinedLinesAreNotFrames) {
   Record();
   const json unwinders = Check("--unwinder 'perf,cmd:perf script --inline -i'");
-  EXPECT_EQ(unwinders["cmd:perf script --inline -i"]["exact"], unwinders["perf"]["exact"]);
+  // perf does not mark a function that is inlined into a part of itself.
+  EXPECT_NEAR(ShareExact(unwinders["cmd:perf script --inline -i"]), ShareExact(unwinders["perf"]),
+              0.02);
 }
 
 TEST_F(Peers, TheExampleWorks) {
