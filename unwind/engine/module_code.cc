@@ -60,6 +60,11 @@ Rule ModuleCode::MendedCfiRuleAt(const CodePoint& point) {
 }
 
 Rule ModuleCode::WithLagRepaired(const Rule& table, const CodePoint& point) {
+  // A table that has yet to mention a frame may be late, and the word at SP a stale return address.
+  if (!arch_.has_lr() && !table.stop && table.cfa_register == arch_.sp && table.cfa_offset == arch_.word_size) {
+    if (const FunctionAnalysis::Row* row = analysis_->functions.PrologueRowAt(point.instruction()))
+      return Repair(arch_, table, row->rule);
+  }
   if (point.is_return_address || table.stop == Stop::kNoRule ||
       !TableMayLag(table, point.at.address))
     return table;

@@ -1,5 +1,6 @@
 #include "unwind/engine/module_functions.h"
 
+#include "unwind/engine/code/arm_state.h"
 #include "unwind/engine/code/prologue_search.h"
 #include "unwind/engine/table_repair.h"
 
@@ -30,9 +31,14 @@ std::optional<FunctionBounds> ModuleFunctions::BoundsAround(uint64_t address) {
   if (fde && !IsRuleAtEntry(arch, CompileMendedCfi(code_, *fde, fde->start))) return std::nullopt;
   if (fde && !arch.has_thumb()) return FunctionBounds{{fde->start}, fde->end};
   const FunctionSymbol* symbol = module_.symbols().Find(address);
-  if (symbol == nullptr || symbol->is_label || symbol->name.find(".cold") != std::string_view::npos)
-    return std::nullopt;
-  return FunctionBounds{{symbol->start, symbol->thumb}, symbol->end};
+  if (symbol != nullptr && !symbol->is_label) {
+    if (symbol->name.find(".cold") != std::string_view::npos) return std::nullopt;
+    return FunctionBounds{{symbol->start, symbol->thumb}, symbol->end};
+  }
+  if (!fde) return std::nullopt;
+  const PossibleStates states = PossibleStatesAt(code_, fde->start);
+  if (states.arm && states.thumb) return std::nullopt;
+  return FunctionBounds{{fde->start, states.thumb}, fde->end};
 }
 
 const FunctionAnalysis& ModuleFunctions::Analyze(const FunctionBounds& bounds) {

@@ -1,10 +1,24 @@
 #include "unwind/engine/table_links.h"
 
+#include <dwarf.h>
+
 namespace truestack {
+namespace {
+
+// GCC copies the return address into a realigned frame, so that it still has a record.
+bool HasRealignedRecord(const Architecture& arch, const Rule& rule) {
+  const Location* saved_fp = rule.Find(arch.fp);
+  if (arch.has_lr() || !rule.cfa_is_expression || saved_fp == nullptr || saved_fp->kind != Location::kAtExpression) return false;
+  ByteReader expression = ByteReader(rule.expressions).At(saved_fp->operand);
+  return expression.Uleb() == 2 && expression.U8() == DW_OP_breg0 + arch.fp && expression.Sleb() == 0;
+}
+
+}  // namespace
 
 FrameLinks LinksOfRule(const Architecture& arch, const Rule& rule) {
   FrameLinks links = {.is_outermost = rule.stop == Stop::kOutermost};
   if (rule.stop == Stop::kSwitchingStacks) links.frame_pointer = FrameLinks::kOtherUse;
+  if (!rule.stop && HasRealignedRecord(arch, rule)) links.frame_pointer = FrameLinks::kOwnRecord;
   if (rule.stop || rule.cfa_is_expression) return links;
 
   const Location& return_address = rule.return_address;

@@ -21,10 +21,10 @@ FunctionAnalysis::FunctionAnalysis(const Architecture& arch, const FunctionFlow&
       has_cold_part_(flow.has_cold_part),
       is_sound_(!flow.returns_astray),
       returns_(flow.returns_well),
-      opens_frame_(flow.opens_frame),
-      has_unseen_paths_(flow.has_unseen_paths) {
+      opens_frame_(flow.opens_frame) {
   if (flow.at_dispatch) dispatch_rule_ = RuleOfState(arch, *flow.at_dispatch, is_sound_);
-  for (auto node = flow.nodes.begin(); node != flow.nodes.end();) {
+  const AbstractState* unseen = flow.has_unseen_paths ? &*flow.at_dispatch : nullptr;
+for (auto node = flow.nodes.begin(); node != flow.nodes.end();) {
     // A sample does not tell which way the conditions went, so all ways must agree.
     const uint64_t address = node->first.at.address;
     const std::optional<DecodedInstruction>& instruction = node->second.instruction;
@@ -38,19 +38,18 @@ FunctionAnalysis::FunctionAnalysis(const Architecture& arch, const FunctionFlow&
 
     // A return address is looked up inside its call, when the callee has the scratch registers.
     const bool calls = instruction && instruction->flow == Flow::kCall;
-    AddRow(arch, address, calls ? address + 1 : end, state);
+    AddRow(arch, address, calls ? address + 1 : end, state, unseen);
     if (!calls) continue;
     state.ReturnFromCall(kept);
-    AddRow(arch, address + 1, end, state);
+    AddRow(arch, address + 1, end, state, unseen);
   }
 }
 
-void FunctionAnalysis::AddRow(const Architecture& arch, uint64_t start, uint64_t end,
-                              const AbstractState& state) {
+void FunctionAnalysis::AddRow(const Architecture& arch, uint64_t start, uint64_t end, const AbstractState& state, const AbstractState* unseen) {
   Row row = {start, end, RuleOfState(arch, state, is_sound_), LinksOfState(arch, state)};
   // A path that the analysis could not follow may have made a call.
-  if (has_unseen_paths_ && row.rule.return_address.is_slot())
-    row.links.return_address_in_lr = false;
+  if (unseen && state[arch.sp] == (*unseen)[arch.sp] && row.rule.return_address.is_slot() &&
+      (state[arch.fp] == (*unseen)[arch.fp] || !(*unseen)[arch.fp].known())) row.links.return_address_in_lr = false;
   if (!is_sound_) row.links.cfa_from_sp.reset();
   makes_frame_record_ |= row.links.frame_pointer == FrameLinks::kOwnRecord;
   if (!rows_.empty() && rows_.back().end == start && rows_.back().links == row.links &&

@@ -39,7 +39,8 @@ class FunctionAnalysis {
   bool Calls(uint64_t function) const { return callees_.contains(function); }
 
  private:
-  void AddRow(const Architecture& arch, uint64_t start, uint64_t end, const AbstractState& state);
+  // `unseen` is the state at a computed jump whose targets are not known, or null.
+void AddRow(const Architecture& arch, uint64_t start, uint64_t end, const AbstractState& state, const AbstractState* unseen);
 
   std::vector<Row> rows_;
   std::optional<Rule> dispatch_rule_;
@@ -49,7 +50,7 @@ class FunctionAnalysis {
   bool is_sound_;
   bool returns_;
   bool opens_frame_;
-  bool has_unseen_paths_;
+  
   bool makes_frame_record_ = false;
 };
 

@@ -34,9 +34,10 @@ bool IsLiteral(const CodeReader& code, CodeAddress at) {
   const uint64_t word = at.address & ~uint64_t{3};
   const Section text = code.file().FindSection(".text");
   const uint64_t reach = std::min(kReach, word - (text.Contains(word) ? text.address : 0));
-  for (uint64_t from = (word - reach) & ~uint64_t{3}; from < word; from += at.thumb ? 2 : 4) {
-    ByteReader in(code.file().BytesAt(from));
-    const uint32_t bits = in.U32();
+  const uint64_t start = (word - reach) & ~uint64_t{3};
+  const ByteReader before(code.file().BytesAt(start));
+  for (uint64_t from = start; from < word; from += at.thumb ? 2 : 4) {
+    const uint32_t bits = before.At(from - start).U32();
     const uint64_t pc = at.thumb ? (from + 4) & ~uint64_t{3} : from + 8;
     const bool narrow =
         at.thumb && (bits & 0xf800) == 0x4800 && pc + uint64_t{bits & 0xff} * 4 == word;
