@@ -12,10 +12,11 @@ constexpr int kVectorGranules = 46;
 
 // The recorder has no such register, so the test adds the value that it has QEMU use.
 Tally GradeWith(int vector_bytes, bool records_length) {
-  Recorder recorder =
-      Recorder::Prepare({.guest = {.command = {"fixtures/vector_frame"},
-                                   .cpu = "max,sve-default-vector-length=" + std::to_string(vector_bytes)},
-                         .skip_loader = true}).value();
+  Recorder recorder = Recorder::Prepare({.guest = {.command = {"fixtures/vector_frame"},
+                                                   .cpu = "max,sve-default-vector-length=" +
+                                                          std::to_string(vector_bytes)},
+                                         .skip_loader = true})
+                          .value();
   TaskTable tasks(recorder.header(), {}, [](const std::string& text) { ADD_FAILURE() << text; });
   perf::Event event = recorder.header().events.front();
   if (records_length) event.user_registers |= Bit(kVectorGranules);

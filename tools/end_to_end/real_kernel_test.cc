@@ -17,7 +17,8 @@ struct Expectation {
 };
 
 constexpr const char* kOutsideSignals =
-    "leaf_spin stage_b stage_a nonleaf_leaf nonleaf_spin stage_c compare sorter clocker now_ms raiser "
+    "leaf_spin stage_b stage_a nonleaf_leaf nonleaf_spin stage_c compare sorter clocker now_ms "
+    "raiser "
     "worker_leaf worker main";
 
 const Expectation kExpectations[] = {
@@ -42,10 +43,11 @@ std::string CaseName(const testing::TestParamInfo<Expectation>& info) {
 }
 
 // The script's last line is "RIGHT/NEEDED right, FALSE false".
-CommandResult Score(const std::string& arch, const std::string& recording, const std::string& functions = "") {
+CommandResult Score(const std::string& arch, const std::string& recording,
+                    const std::string& functions = "") {
   return Scratch().Run("cd \"$TRUESTACK_CORPUS\"/real-kernel/" + arch + " && truestack script -i " +
-                    recording + ".data --symfs symfs --format jsonl | python3 ../score.py " +
-                    recording + ".leaves " + functions);
+                       recording + ".data --symfs symfs --format jsonl | python3 ../score.py " +
+                       recording + ".leaves " + functions);
 }
 
 TEST(RealKernelChains, HaveNoFalseSample) {
@@ -66,7 +68,7 @@ TEST_P(RealKernel, GetsAFullScore) {
   if (std::getenv("TRUESTACK_CORPUS") == nullptr) GTEST_SKIP() << "TRUESTACK_CORPUS is not set";
   const auto& [arch, recording, functions] = GetParam();
   const CommandResult score = Score(arch, recording, functions);
-EXPECT_EQ(score.exit_code, 0) << score.output << score.errors;
+  EXPECT_EQ(score.exit_code, 0) << score.output << score.errors;
 }
 
 }  // namespace

@@ -63,7 +63,16 @@ def has_variant(arch, variant):
     return not needs_apcs_from_clang and None not in [_flags_of_trait(trait, arch) for trait in traits]
 
 def compiler_command(arch, variant, is_cxx = False):
-    """The command that compiles and links C or C++ for a variant, without its files."""
+    """The command that compiles and links C or C++ for a variant, without its files.
+
+    Args:
+      arch: One of ARCHITECTURES.
+      variant: Traits joined by dashes.
+      is_cxx: Whether the source is C++.
+
+    Returns:
+      Words joined by spaces.
+    """
     traits = variant.split("-")
     if "clang" in traits:
         compiler = "{} --target={} -Wno-unused-command-line-argument".format("clang++" if is_cxx else "clang", TRIPLES[arch])

@@ -9,6 +9,7 @@ namespace truestack {
 // One candidate is true, so if the others lead to no return address, it is the one left. Returns
 // `ambiguous` itself if that does not settle it.
 const Rule& ChooseCandidate(const Rule& ambiguous, PlaceCache& places, const AddressSpace& space,
-                            const Architecture& arch, const StackDump& dump, const Registers& registers);
+                            const Architecture& arch, const StackDump& dump,
+                            const Registers& registers);
 
 }  // namespace truestack

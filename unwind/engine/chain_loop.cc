@@ -11,7 +11,8 @@ bool ClosesLoop(std::span<const Frame> frames, const Place& callee, Place& calle
   if (!repeats) return false;
   const std::optional<ModuleCode::Callee>& called = PlaceCache::CalleeOf(caller);
   if (!called || called->analysis->may_run_elsewhere()) return false;
-  return callee.module != caller.module || called->analysis->Find(callee.point.instruction()) == nullptr;
+  return callee.module != caller.module ||
+         called->analysis->Find(callee.point.instruction()) == nullptr;
 }
 
 }  // namespace truestack

@@ -61,10 +61,15 @@ SearchResult CodeRules::Search(const CodePoint& from, SearchDepth depth, const R
     const std::optional<FunctionBounds> bounds = functions_.BoundsAround(target.address);
     return bounds && bounds->entry == target;
   };
-  const auto rule_at = [&](CodeAddress at) {
+  Rule at_call;
+  const auto rule_at = [&](CodeAddress at) -> const Rule* {
     if (const FunctionAnalysis::Row* row = enclosing_.Find({at}).row) return &row->rule;
     const std::optional<DecodedInstruction> instruction = code_.Decode(at);
-    return instruction && instruction->flow == Flow::kIndirectJump ? dispatch : nullptr;
+    if (instruction && instruction->flow == Flow::kIndirectJump) return dispatch;
+    if (!instruction || instruction->flow != Flow::kCall) return nullptr;
+    // No entry leads to a landing pad, but the exception table holds at its last call.
+    at_call = functions_.tables().ExidxRuleAt(at.address);
+    return &at_call;
   };
   return SearchForReturn(callees_, from.at, from.is_return_address, depth, {is_entry, rule_at});
 }

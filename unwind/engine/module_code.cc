@@ -61,9 +61,12 @@ Rule ModuleCode::MendedCfiRuleAt(const CodePoint& point) {
 
 Rule ModuleCode::WithLagRepaired(const Rule& table, const CodePoint& point) {
   // A table that has yet to mention a frame may be late, and the word at SP a stale return address.
-  if (!arch_.has_lr() && !table.stop && table.cfa_register == arch_.sp && table.cfa_offset == arch_.word_size) {
-    if (const FunctionAnalysis::Row* row = analysis_->functions.PrologueRowAt(point.instruction()))
-      return Repair(arch_, table, row->rule);
+  if (!arch_.has_lr() && !table.stop && table.cfa_register == arch_.sp &&
+      table.cfa_offset == arch_.word_size) {
+    const FunctionAnalysis::Row* row = analysis_->functions.PrologueRowAt(point.instruction());
+    if (row == nullptr && tables_.IsSilentAt(point.instruction()))
+      row = analysis_->functions.RowAt(point.instruction());
+    if (row != nullptr) return Repair(arch_, table, row->rule);
   }
   if (point.is_return_address || table.stop == Stop::kNoRule ||
       !TableMayLag(table, point.at.address))

@@ -15,6 +15,8 @@ class ModuleFunctions {
 
   // Whether an FDE, a symbol or the PLT covers the address.
   bool IsDescribed(uint64_t address);
+  const ModuleTables& tables() const { return tables_; }
+
   // From an FDE or a symbol.
   std::optional<FunctionBounds> BoundsAround(uint64_t address);
   const FunctionAnalysis& Analyze(const FunctionBounds& bounds);

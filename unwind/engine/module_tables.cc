@@ -1,5 +1,7 @@
 #include "unwind/engine/module_tables.h"
 
+#include <algorithm>
+
 #include "unwind/engine/cfi/interpreter.h"
 
 namespace truestack {
@@ -17,6 +19,14 @@ std::optional<Fde> ModuleTables::FindFde(uint64_t address) {
     debug_frame_ = FdeIndex::OfDebugFrame(use_debug_file ? *debug_file : *module_.file());
   }
   return debug_frame_->Find(address);
+}
+
+bool ModuleTables::IsSilentAt(uint64_t address) {
+  const std::optional<Fde> fde = FindFde(address);
+  if (!fde) return false;
+  const Bytes program =
+      fde->section->At(fde->program.begin).Take(fde->program.end - fde->program.begin);
+  return std::ranges::all_of(program, [](uint8_t opcode) { return opcode == 0; });
 }
 
 Rule ModuleTables::CfiRuleAt(uint64_t address) {

@@ -12,6 +12,8 @@ class ModuleTables {
   explicit ModuleTables(const Module& module);
 
   std::optional<Fde> FindFde(uint64_t address);
+  // Whether an FDE covers the address, and never mentions a frame.
+  bool IsSilentAt(uint64_t address);
   // These stop with kNoRule where there is no table.
   Rule CfiRuleAt(uint64_t address);
   Rule ExidxRuleAt(uint64_t address) const { return exidx_.RuleAt(address); }

@@ -8,9 +8,12 @@ namespace {
 // GCC copies the return address into a realigned frame, so that it still has a record.
 bool HasRealignedRecord(const Architecture& arch, const Rule& rule) {
   const Location* saved_fp = rule.Find(arch.fp);
-  if (arch.has_lr() || !rule.cfa_is_expression || saved_fp == nullptr || saved_fp->kind != Location::kAtExpression) return false;
+  if (arch.has_lr() || !rule.cfa_is_expression || saved_fp == nullptr ||
+      saved_fp->kind != Location::kAtExpression)
+    return false;
   ByteReader expression = ByteReader(rule.expressions).At(saved_fp->operand);
-  return expression.Uleb() == 2 && expression.U8() == DW_OP_breg0 + arch.fp && expression.Sleb() == 0;
+  return expression.Uleb() == 2 && expression.U8() == DW_OP_breg0 + arch.fp &&
+         expression.Sleb() == 0;
 }
 
 }  // namespace

@@ -19,7 +19,9 @@ Location Effective(const Architecture& arch, const Rule& rule, Location location
 bool Contradicts(const Architecture& arch, const Rule& table, const Rule& code) {
   // A frame pointer has been saved. A register that still holds the caller's value cannot be one.
   if (table.cfa_register != code.cfa_register) {
-    if (table.cfa_register == arch.sp && table.saved.empty() && code.Find(code.cfa_register) != nullptr) return true;
+    if (table.cfa_register == arch.sp && table.saved.empty() &&
+        code.Find(code.cfa_register) != nullptr)
+      return true;
     return (arch.callee_saved & Bit(table.cfa_register)) &&
            code.Find(table.cfa_register) == nullptr;
   }

@@ -23,7 +23,7 @@ std::vector<Position> RunUpTo(const CodeReader& code, CodeAddress at) {
     // The second half of a wide branch can look like IT.
     ByteReader halfwords(code.file().BytesAt(at.address - back - 2));
     if (halfwords.U16() >> 11 == 0x1e || halfwords.U16() >> 8 != 0xbf) continue;
-std::optional<DecodedInstruction> instruction = code.Decode({at.address - back, true});
+    std::optional<DecodedInstruction> instruction = code.Decode({at.address - back, true});
     if (!instruction || instruction->if_then == 0) continue;
     std::vector<Position> block = {{{at.address - back + 2, true}, instruction->if_then}};
     while (block.back().at.address < at.address && (instruction = code.Decode(block.back().at))) {

@@ -24,7 +24,7 @@ FunctionAnalysis::FunctionAnalysis(const Architecture& arch, const FunctionFlow&
       opens_frame_(flow.opens_frame) {
   if (flow.at_dispatch) dispatch_rule_ = RuleOfState(arch, *flow.at_dispatch, is_sound_);
   const AbstractState* unseen = flow.has_unseen_paths ? &*flow.at_dispatch : nullptr;
-for (auto node = flow.nodes.begin(); node != flow.nodes.end();) {
+  for (auto node = flow.nodes.begin(); node != flow.nodes.end();) {
     // A sample does not tell which way the conditions went, so all ways must agree.
     const uint64_t address = node->first.at.address;
     const std::optional<DecodedInstruction>& instruction = node->second.instruction;
@@ -45,11 +45,13 @@ for (auto node = flow.nodes.begin(); node != flow.nodes.end();) {
   }
 }
 
-void FunctionAnalysis::AddRow(const Architecture& arch, uint64_t start, uint64_t end, const AbstractState& state, const AbstractState* unseen) {
+void FunctionAnalysis::AddRow(const Architecture& arch, uint64_t start, uint64_t end,
+                              const AbstractState& state, const AbstractState* unseen) {
   Row row = {start, end, RuleOfState(arch, state, is_sound_), LinksOfState(arch, state)};
   // A path that the analysis could not follow may have made a call.
   if (unseen && state[arch.sp] == (*unseen)[arch.sp] && row.rule.return_address.is_slot() &&
-      (state[arch.fp] == (*unseen)[arch.fp] || !(*unseen)[arch.fp].known())) row.links.return_address_in_lr = false;
+      (state[arch.fp] == (*unseen)[arch.fp] || !(*unseen)[arch.fp].known()))
+    row.links.return_address_in_lr = false;
   if (!is_sound_) row.links.cfa_from_sp.reset();
   makes_frame_record_ |= row.links.frame_pointer == FrameLinks::kOwnRecord;
   if (!rows_.empty() && rows_.back().end == start && rows_.back().links == row.links &&

@@ -40,7 +40,8 @@ class FunctionAnalysis {
 
  private:
   // `unseen` is the state at a computed jump whose targets are not known, or null.
-void AddRow(const Architecture& arch, uint64_t start, uint64_t end, const AbstractState& state, const AbstractState* unseen);
+  void AddRow(const Architecture& arch, uint64_t start, uint64_t end, const AbstractState& state,
+              const AbstractState* unseen);
 
   std::vector<Row> rows_;
   std::optional<Rule> dispatch_rule_;
@@ -50,7 +51,7 @@ void AddRow(const Architecture& arch, uint64_t start, uint64_t end, const Abstra
   bool is_sound_;
   bool returns_;
   bool opens_frame_;
-  
+
   bool makes_frame_record_ = false;
 };
 
