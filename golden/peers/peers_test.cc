@@ -174,7 +174,8 @@ TEST_F(Peers, TheExampleWorks) {
 TEST_F(Peers, APeersLiesAreCountedAndDoNotFailTheCheck) {
   Record();
   EXPECT_EQ(CheckMock(kAsJson + R"( | sed 's/"address":"0x/&f/')")["wrong"], samples_);
-  EXPECT_GT(CheckMock(kAsJson + " | sed 's/},{.*/}]}/'")["silent"], samples_ * 0.9);
+  EXPECT_GT(CheckMock(kAsJson + R"( | sed 's/"sample"}.*/"sample"}]}/')")["silent"],
+            samples_ * 0.9);
   const json skipping = CheckMock(kAsJson + " | sed -n '1~2p'");
   EXPECT_EQ(skipping["unanswered"], samples_ / 2);
   EXPECT_EQ(skipping["wrong"], 0);

@@ -77,9 +77,12 @@ class PrintingPeer final : public Peer {
     if (line_.size() > kMaxLine) return Malformed("the line is over 16 MiB");
     if (line_.starts_with('{')) {
       absl::StatusOr<PrintedSample> sample = ParseJsonLine(line_);
-      if (sample.ok()) next_ = *std::move(sample);
-      if (sample.ok() || !ParsePerfHeading(line_))
-        return sample.ok() ? absl::OkStatus() : Malformed(sample.status().message());
+      if (sample.ok()) {
+        next_ = *std::move(sample);
+        return absl::OkStatus();
+      }
+      // A command's name may start with a brace too.
+      if (!ParsePerfHeading(line_)) return Malformed(sample.status().message());
     }
     next_ = ParsePerfHeading(line_);
     return next_ ? ReadPerfFrames() : Malformed("neither JSON nor a sample of `perf script`");

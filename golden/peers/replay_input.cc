@@ -62,7 +62,8 @@ absl::StatusOr<replay::Process> DescribeProcess(const Architecture& arch, const 
       process.files.back().code_end = end;
       continue;
     }
-    replay::LoadedFile& file = process.files.emplace_back(path, *bias, mapping.start, end);
+    process.files.push_back({path, *bias, mapping.start, end});
+    replay::LoadedFile& file = process.files.back();
     file.has_debug_frame = elf->HasSection(".debug_frame");
     FindFdeTable(*elf, file);
     FindSegments(*elf, file);
