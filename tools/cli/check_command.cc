@@ -7,6 +7,7 @@
 #include "tools/cli/report_flags.h"
 #include "tools/cli/unwinder_flags.h"
 #include "tools/libraries/status_macros.h"
+#include "unwind/repro/reproducer_input.h"
 
 namespace truestack::cli {
 namespace {
@@ -20,8 +21,8 @@ class CheckCommand final : public Command {
 
   std::vector<Flag> Flags() override {
     return guest_.After(engine_.After(report_.After(unwinders_.After({
-        {"-i,--input", "FILE", "A recording with its truth beside it (default: perf.data)",
-         &input_},
+        {"-i,--input", "FILE",
+         "A recording with its truth beside it, or a reproducer (default: perf.data)", &input_},
     }))));
   }
 
@@ -48,11 +49,19 @@ class CheckCommand final : public Command {
 
  private:
   absl::StatusOr<CheckResult> Check(const GraderOptions& options) {
-    if (!guest_.has_program() && !guest_.has_settings())
-      return CheckRecording(input_.value_or("perf.data"), options, PrintWarning);
+    if (!guest_.has_program() && !guest_.has_settings()) return CheckFile(options);
     ASSIGN_OR_RETURN(RecorderOptions program, guest_.Options());
     program.output = GuestOutput::kToStderr;
     return CheckProgram(program, options, PrintWarning);
+  }
+
+  absl::StatusOr<CheckResult> CheckFile(GraderOptions options) {
+    const std::string given = input_.value_or("perf.data");
+    std::string path = given;
+    ASSIGN_OR_RETURN(unpacked_, UnpackIfReproducer(path, options.search, nullptr, PrintWarning));
+    if (unpacked_ != nullptr && !HoldsTruth(*unpacked_))
+      return absl::NotFoundError(given + ": the reproducer holds no truth to grade against");
+    return CheckRecording(path, options, PrintWarning);
   }
 
   std::vector<std::string> Subject() const {
@@ -64,6 +73,7 @@ class CheckCommand final : public Command {
   ReportFlags report_;
   EngineFlags engine_;
   GuestFlags guest_;
+  std::unique_ptr<TemporaryDirectory> unpacked_;
 };
 
 }  // namespace

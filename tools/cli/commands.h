@@ -12,6 +12,8 @@ std::unique_ptr<Command> MakeRecordCommand();
 std::unique_ptr<Command> MakeCheckCommand();
 std::unique_ptr<Command> MakeScriptCommand();
 std::unique_ptr<Command> MakeInfoCommand();
+std::unique_ptr<Command> MakeExplainCommand();
+std::unique_ptr<Command> MakeReproCommand();
 std::unique_ptr<Command> MakeFetchPeersCommand();
 
 }  // namespace truestack::cli

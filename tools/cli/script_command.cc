@@ -5,6 +5,7 @@
 #include "tools/cli/engine_flags.h"
 #include "tools/libraries/status_macros.h"
 #include "unwind/output/script.h"
+#include "unwind/repro/reproducer_input.h"
 
 namespace truestack::cli {
 namespace {
@@ -18,7 +19,7 @@ class ScriptCommand final : public Command {
 
   std::vector<Flag> Flags() override {
     return kernel_.After(engine_.After({
-        {"-i,--input", "FILE", "The recording, or - for stdin (default: perf.data)",
+        {"-i,--input", "FILE", "The recording or reproducer, or - for stdin (default: perf.data)",
          &options_.input},
         {"--format", "NAME", "perf (default), folded or jsonl", &format_},
         {"-F,--fields", "LIST",
@@ -42,6 +43,8 @@ class ScriptCommand final : public Command {
     ASSIGN_OR_RETURN(options_.search, engine_.Search());
     ASSIGN_OR_RETURN(options_.methods, engine_.Methods());
     ASSIGN_OR_RETURN(options_.kernel, kernel_.Files());
+    ASSIGN_OR_RETURN(const auto unpacked, UnpackIfReproducer(options_.input, options_.search,
+                                                             &options_.kernel, PrintWarning));
     options_.progress = stderr;
     std::signal(SIGPIPE, SIG_IGN);  // So that `script | head` succeeds.
     RETURN_IF_ERROR(RunScript(options_, stdout, PrintWarning));

@@ -16,7 +16,7 @@ class Encoder {
     const uint64_t fields = event_.sample_fields;
     Begin(kRecordSample, sample.cpu_mode);
     if (fields & kSampleIp) out_.U64(sample.ip);
-    TaskAndTime();
+    SampleId(sample.cpu);
     if (fields & kSamplePeriod) out_.U64(sample.period);
     if (fields & kSampleCallchain) CountedWords(sample.callchain.size(), sample.callchain);
     if (fields & kSampleRegsUser) CountedWords(sample.register_abi, sample.registers);
@@ -33,13 +33,13 @@ class Encoder {
     out_.Zeros(24);  // The device and inode, which would differ between machines.
     out_.U32(kProtRead | (mmap.executable ? kProtExec : 0)).U32(kMapPrivate);
     out_.CString(mmap.path).Align(8);
-    TaskAndTime();
+    SampleId();
   }
 
   void operator()(const Comm& comm) {
     Begin(kRecordComm, comm.exec ? kMiscCommExec : 0);
     Task().CString(comm.name).Align(8);
-    TaskAndTime();
+    SampleId();
   }
 
   void operator()(const Fork& fork) { TaskChange(kRecordFork, fork); }
@@ -48,13 +48,18 @@ class Encoder {
  private:
   void Begin(RecordType type, uint16_t misc) { out_.U32(type).U16(misc).U16(0); }
   ByteWriter& Task() { return out_.U32(record_.pid).U32(record_.tid); }
-  void TaskAndTime() { Task().U64(record_.time); }
+
+  void SampleId(uint32_t cpu = 0) {
+    if (event_.sample_fields & kSampleTid) Task();
+    if (event_.sample_fields & kSampleTime) out_.U64(record_.time);
+    if (event_.sample_fields & kSampleCpu) out_.U32(cpu).U32(0);
+  }
 
   void TaskChange(RecordType type, const Fork& parent) {
     Begin(type, parent.synthesized ? kMiscForkSynthesized : 0);
     out_.U32(record_.pid).U32(parent.parent_pid).U32(record_.tid).U32(parent.parent_tid);
     out_.U64(record_.time);
-    TaskAndTime();
+    SampleId();
   }
 
   void CountedWords(uint64_t lead, const Words& words) {

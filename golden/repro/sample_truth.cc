@@ -1,0 +1,45 @@
+#include "golden/repro/sample_truth.h"
+
+#include "generators/truth/truth_file.h"
+#include "tools/libraries/status_macros.h"
+
+namespace truestack {
+namespace {
+
+absl::Status WriteTruthFile(const std::string& path, Bytes record, const TrueStack& truth,
+                            const ExecutionCounts& counts) {
+  ASSIGN_OR_RETURN(const auto file, OutputFile::Create(path));
+  TruthWriter writer(*file);
+  RETURN_IF_ERROR(writer.Add(record, truth));
+  RETURN_IF_ERROR(writer.End(counts));
+  RETURN_IF_ERROR(file->Finish());
+  return file->Publish();
+}
+
+}  // namespace
+
+absl::StatusOr<Reproducer> MakeReproducerWithTruth(SampleSource source, const Warn& warn) {
+  const auto reader = TruthReader::Open(TruthPathOf(source.input));
+  absl::Status status = reader.status();
+  const TrueStack* truth = nullptr;
+  source.pass = [&](Bytes record) {
+    if (!status.ok()) return;
+    const absl::StatusOr<const TrueStack*> next = (*reader)->Next(record);
+    status = next.status();
+    truth = next.value_or(nullptr);
+  };
+  const auto write = [&](Bytes record, const std::string& path) {
+    if (!status.ok()) {
+      if (!absl::IsNotFound(status)) warn(std::string(status.message()) + "; it is left out");
+      return absl::OkStatus();
+    }
+    const ExecutionCounts& all = (*reader)->counts();
+    ExecutionCounts counts = {.instructions = all.instructions};
+    if (source.number < all.runs_per_sample.size())
+      counts.runs_per_sample = {all.runs_per_sample[source.number]};
+    return WriteTruthFile(path, record, *truth, counts);
+  };
+  return MakeReproducer(source, write, warn);
+}
+
+}  // namespace truestack

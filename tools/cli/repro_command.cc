@@ -1,0 +1,81 @@
+// The flags of `truestack repro`.
+#include <filesystem>
+
+#include "golden/repro/sample_truth.h"
+#include "tools/cli/commands.h"
+#include "tools/cli/file_flags.h"
+#include "tools/libraries/status_macros.h"
+#include "unwind/output/sample_number.h"
+#include "unwind/perf_data/output_file.h"
+#include "unwind/repro/reproducer_input.h"
+
+namespace truestack::cli {
+namespace {
+
+class ReproCommand final : public Command {
+ public:
+  Help help() const override {
+    return {"repro", "Save one sample as a small file that needs no binaries, or export one",
+            "truestack repro -i perf.data --symfs board/ --sample 12 -o bug.repro\n"
+            "  truestack repro -i bug.repro --export bug/"};
+  }
+
+  std::vector<Flag> Flags() override {
+    return kernel_.After(search_.After({
+        {"-i,--input", "FILE", "The recording or reproducer (default: perf.data)", &source_.input},
+        {"--sample", "N", "The sample to save, counting from 0", &sample_},
+        {"-o,--output", "FILE", "Write the reproducer, which holds stack memory", &output_},
+        {"--export", "DIR", "Write it as DIR/perf.data and DIR/symfs, for other tools", &export_},
+    }));
+  }
+
+  absl::StatusOr<ExitCode> Run() override {
+    if (!output_ && !export_) return absl::InvalidArgumentError("give -o FILE or --export DIR");
+    if (sample_) {
+      ASSIGN_OR_RETURN(source_.number, ParseSampleNumber(*sample_));
+    }
+    ASSIGN_OR_RETURN(source_.search, search_.Search());
+    ASSIGN_OR_RETURN(source_.kernel, kernel_.Files());
+    if (!sample_ && !IsReproducer(source_.input))
+      return absl::InvalidArgumentError("give --sample N, as " + source_.input +
+                                        " is no reproducer");
+    ASSIGN_OR_RETURN(const Archive archive,
+                     sample_ || output_ ? Make() : ReadReproducer(source_.input));
+    if (!export_) return kSuccess;
+    RETURN_IF_ERROR(Export(archive, *export_));
+    RETURN_IF_ERROR(Print(ExportSummary(*export_)));
+    return kSuccess;
+  }
+
+ private:
+  absl::StatusOr<Archive> Make() {
+    if (output_) RETURN_IF_ERROR(ExpectOtherFile(source_.input, *output_));
+    ASSIGN_OR_RETURN(const auto unpacked, UnpackIfReproducer(source_.input, source_.search,
+                                                             &source_.kernel, PrintWarning));
+    ASSIGN_OR_RETURN(const Reproducer made, MakeReproducerWithTruth(source_, PrintWarning));
+    if (output_) {
+      RETURN_IF_ERROR(WriteWholeFile(*output_, made.bytes));
+      RETURN_IF_ERROR(Print(made.Summary(*output_)));
+    }
+    return UnpackArchive("the new file", AsBytes(made.bytes));
+  }
+
+  static absl::Status ExpectOtherFile(const std::string& input, const std::string& output) {
+    std::error_code absent;
+    if (!std::filesystem::equivalent(input, output, absent)) return absl::OkStatus();
+    return absl::InvalidArgumentError("-o " + output + ": that is the input");
+  }
+
+  SampleSource source_;
+  std::optional<std::string> sample_;
+  std::optional<std::string> output_;
+  std::optional<std::string> export_;
+  SearchFlags search_;
+  KernelFlags kernel_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> MakeReproCommand() { return std::make_unique<ReproCommand>(); }
+
+}  // namespace truestack::cli

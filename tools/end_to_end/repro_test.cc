@@ -1,0 +1,153 @@
+// Round trips through `truestack repro`, with every binary deleted before the way back.
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "tools/end_to_end/scratch.h"
+
+namespace truestack {
+namespace {
+
+// Copies the fixture and its libraries to root/, and records that copy.
+void RecordCopy(const Scratch& scratch, const std::string& fixture, const std::string& capture) {
+  scratch.Output("mkdir -p root/lib && ln -s lib root/lib64 && cp \"$DATA\"/fixtures/" + fixture +
+                 R"( root/program && truestack record -c 1000000 -- root/program &&
+      for file in $(grep -ao '/usr/[[:graph:]]*\.so[.0-9]*' perf.data | sort -u); do
+        cp $file root/lib/$(basename $file | sed 's/\(\.so\.[0-9]*\).*/\1/')
+      done && truestack record -L root -E LD_LIBRARY_PATH=$PWD/root/lib )" +
+                 capture + " -- root/program");
+}
+
+// Of the samples whose JSON matches, the number of the one with the longest.
+std::string Choose(const Scratch& scratch, const std::string& flags, const std::string& pattern) {
+  return scratch.Output("truestack script --format jsonl " + flags + " > all && awk '/" + pattern +
+                        "/ && length > most { most = length; n = NR - 1 } "
+                        "END { printf \"%d\", n; exit !most }' all");
+}
+
+struct Trip {
+  std::string arch;
+  std::string method;
+  std::string fixture;
+  std::string variant;
+  std::string capture;
+  std::string flags;  // For a method that another would take the place of.
+};
+
+std::vector<Trip> Trips() {
+  std::vector<Trip> trips;
+  for (const std::string arch : {"i686", "x86_64", "armv7", "aarch64"}) {
+    const std::string dump = "--call-graph dwarf,1024";
+    trips.push_back({arch, "cfi", "exceptions", "O2-nofp", dump + " -c 499"});
+    trips.push_back({arch, "code", "callback", "O2-nofp-notables", dump});
+    trips.push_back({arch, "signal", "signals", "O2-nofp", dump, "--methods code,signal"});
+    trips.push_back({arch, "fp", "leaf", "O2-fp", "--call-graph fp"});
+    trips.push_back({arch, "inferred", "leaf", "O2-fp", "--call-graph fp --user-regs=none"});
+    if (!arch.starts_with('a')) continue;
+    trips.push_back({arch, "lr", "leaf", "O2-fp", "--call-graph fp --user-regs=lr"});
+  }
+  trips.push_back({"armv7", "exidx", "exceptions", "O2-nofp", "-c 499"});
+  return trips;
+}
+
+class RoundTrip : public testing::TestWithParam<Trip> {};
+
+INSTANTIATE_TEST_SUITE_P(Methods, RoundTrip, testing::ValuesIn(Trips()), [](const auto& info) {
+  return info.param.arch + "_" + info.param.method;
+});
+
+TEST_P(RoundTrip, GivesTheSameFramesNamesAndVerdict) {
+  const Trip& trip = GetParam();
+  const Scratch scratch;
+  RecordCopy(scratch, trip.fixture + "." + trip.arch + "." + trip.variant, trip.capture);
+  const std::string number = Choose(scratch, trip.flags + " --no-inline",
+                                    "\"method\":\"" + trip.method + "\"/ && /root.program");
+  const std::string script = "truestack script --format jsonl " + trip.flags;
+  const std::string expected = scratch.Output(script + " | sed -n $((" + number + " + 1))p");
+  EXPECT_EQ(expected.find("\"module\":\"/usr/"), std::string::npos) << expected;
+  const std::string said = scratch.Output("truestack repro -o one.repro --sample " + number);
+  EXPECT_NE(said.find("stack memory"), std::string::npos);
+  EXPECT_LT(std::filesystem::file_size(scratch.PathOf("one.repro")), 100'000);
+
+  scratch.Output("rm -r root perf.data perf.data.truth");
+  EXPECT_EQ(scratch.Output(script + " -i one.repro"), expected);
+  const std::string score = scratch.Output("truestack check --json -i one.repro | tr -d ' \\n'");
+  EXPECT_NE(score.find("\"samples\":1,"), std::string::npos) << score;
+  EXPECT_NE(scratch.Output("truestack explain -i one.repro --sample 0 " + trip.flags)
+                .find("[" + trip.method),
+            std::string::npos);
+}
+
+class OneReproducer : public testing::Test {
+ protected:
+  OneReproducer() {
+    scratch_.Output("cp " + GuestFor("x86_64") + " guest && truestack record -c 101 -- ./guest");
+    number_ = Choose(scratch_, "", "Compare");
+    scratch_.Output("truestack repro -o one.repro --sample " + number_);
+  }
+
+  std::string ErrorOf(const std::string& command_line) const {
+    const CommandResult result = scratch_.Run(command_line);
+    EXPECT_EQ(result.exit_code, 2) << command_line;
+    return result.errors;
+  }
+
+  Scratch scratch_;
+  std::string number_;
+};
+
+TEST_F(OneReproducer, ExportsWhatStockPerfUnwinds) {
+  const std::string perf = "perf script --no-inline -F ip ";
+  const std::string expected = scratch_.Output(perf + "| awk -v RS= 'NR == " + number_ +
+                                               " + 1 { for (i = 1; i <= NF; ++i) print $i }'");
+  EXPECT_GT(std::count(expected.begin(), expected.end(), '\n'), 5);
+  scratch_.Output("rm guest perf.data* && truestack repro -i one.repro --export out/");
+  const std::string exported = "-i out/perf.data --symfs out/symfs";
+  EXPECT_EQ(scratch_.Output(perf + exported + " | awk 'NF { print $1 }'"), expected);
+  EXPECT_NE(scratch_.Output("perf script " + exported).find("Compare"), std::string::npos);
+  EXPECT_EQ(scratch_.Output("truestack script " + exported),
+            scratch_.Output("truestack script -i one.repro"));
+  scratch_.Output("truestack check " + exported);
+  EXPECT_EQ(ErrorOf("truestack repro -i one.repro --export out"),
+            "truestack: out: exists and is not an empty directory\n");
+}
+
+TEST_F(OneReproducer, LacksWhatTheRecordingLackedThoughTheHostHasIt) {
+  scratch_.Output("mkdir empty && truestack repro --symfs empty -o bare.repro --sample " + number_);
+  EXPECT_NE(scratch_.Output("truestack explain -i bare.repro --symfs /").find("missing-file"),
+            std::string::npos);
+}
+
+TEST_F(OneReproducer, IsRefusedByEachCommandIfDamagedOrNewer) {
+  scratch_.Output(R"(head -c 5 one.repro > stub; head -c -1 one.repro > cut
+      { head -c 16 one.repro; printf '\011'; tail -c +18 one.repro; } > newer)");
+  for (const std::string command : {"script", "check", "explain", "info", "repro --export out"}) {
+    for (const std::string file : {"stub", "cut"}) {
+      EXPECT_EQ(ErrorOf("truestack " + command + " -i " + file),
+                "truestack: " + file +
+                    ": the reproducer is damaged: it is cut short, or its checksum is wrong\n");
+    }
+    EXPECT_EQ(ErrorOf("truestack " + command + " -i newer"),
+              "truestack: newer: reproducer format 9 needs a newer truestack\n");
+  }
+}
+
+TEST_F(OneReproducer, HasNoTruthIfTheRecordingHadNone) {
+  scratch_.Output("rm perf.data.truth && truestack repro -o plain.repro --sample 0");
+  EXPECT_NE(
+      ErrorOf("truestack check -i plain.repro").find("plain.repro: the reproducer holds no truth"),
+      std::string::npos);
+}
+
+TEST_F(OneReproducer, LeavesNothingBehind) {
+  EXPECT_NE(ErrorOf("truestack repro -o far.repro --sample 999999").find("numbered from 0 to"),
+            std::string::npos);
+  ErrorOf("truestack repro -o perf.data --sample 0");
+  EXPECT_EQ(scratch_.Output("mkdir tmp && TMPDIR=tmp truestack script -i one.repro >/dev/null && "
+                            "test ! -e far.repro && ls -A tmp"),
+            "");
+}
+
+}  // namespace
+}  // namespace truestack

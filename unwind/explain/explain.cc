@@ -1,0 +1,127 @@
+#include "unwind/explain/explain.h"
+
+#include <algorithm>
+
+#include "tools/libraries/status_macros.h"
+#include "unwind/engine/unwinder.h"
+#include "unwind/explain/findings.h"
+#include "unwind/explain/sample_steps.h"
+#include "unwind/output/progress_line.h"
+#include "unwind/output/sample_number.h"
+
+namespace truestack {
+namespace {
+
+class Survey {
+ public:
+  Survey(const ExplainOptions& options, const perf::Header& header, const Warn& warn)
+      : options_(options),
+        // The findings themselves tell which files are missing.
+        tasks_(
+            header, options.search, options.search.verbose ? warn : [](const std::string&) {}),
+        unwinder_({.methods = options.methods}),
+        symbolizer_({options.kernel, {.inlined = false, .lines = false}}, header, options.search,
+                    tasks_, warn) {}
+
+  void Add(const perf::Record& record) {
+    tasks_.Apply(record);
+    dumps_.Apply(record);
+    const auto* capture = std::get_if<perf::Sample>(&record.body);
+    if (capture == nullptr) return;
+    const uint64_t number = result_.samples++;
+    const Task task = tasks_.Find(record);
+    unwinder_.Unwind(task, *capture, stack_, &steps_);
+    const UnwoundSample sample = {record, *capture, task, stack_};
+    const bool is_chosen = number == options_.sample;
+    if (is_chosen) result_.sample = ExplainSteps(sample, steps_, symbolizer_, sources_);
+    NoteAbsentTables();
+
+    const std::optional<Diagnosis> diagnosis = Diagnose(sample, steps_);
+    if (!diagnosis) return NoteComplete(sample);
+    findings_.Add(number, sample, *diagnosis);
+    if (is_chosen) finding_of_chosen_.Add(number, sample, *diagnosis);
+    if (diagnosis->cause != Cause::kShortDump) return;
+    const CutStack cut =
+        dumps_.AddCut(record, steps_.front().registers[task.arch->sp], diagnosis->wanted_end);
+    if (is_chosen) cut_of_chosen_ = cut;
+  }
+
+  Explanation Finish() {
+    const FileFinder& finder = tasks_.modules().finder();
+    result_.findings = findings_.Ranked(finder, symbolizer_);
+    for (Finding& finding : result_.findings) {
+      if (finding.cause == Cause::kShortDump) finding.need = dumps_.OfAll();
+    }
+    if (result_.sample) result_.sample->number = *options_.sample;
+    for (Finding& finding : finding_of_chosen_.Ranked(finder, symbolizer_)) {
+      if (cut_of_chosen_) finding.need = dumps_.Of(*cut_of_chosen_);
+      result_.sample->finding = std::move(finding);
+    }
+    result_.without_tables = RankCounts(without_tables_);
+    return std::move(result_);
+  }
+
+ private:
+  void NoteComplete(const UnwoundSample& sample) {
+    ++result_.complete;
+    if (steps_.empty() || sample.sample.stack.empty()) return;
+    const int sp = sample.task.arch->sp;
+    const Registers& innermost = steps_.front().registers;
+    const Registers& outermost = steps_.back().registers;
+    if (!innermost.Has(sp) || !outermost.Has(sp)) return;
+    dumps_.AddComplete(sample.record, outermost[sp]);
+    if (const uint64_t depth = outermost[sp] - innermost[sp]; depth <= kLargestDump)
+      result_.deepest_complete = std::max(result_.deepest_complete, depth);
+  }
+
+  // The vDSO is left out, as no user builds it.
+  void NoteAbsentTables() {
+    std::vector<const Module*> noted;
+    for (const WalkStep& step : steps_) {
+      const Frame& frame = stack_.frames[step.frame];
+      if (step.rule == nullptr || step.rule->stop || step.rule->method != Method::kCode ||
+          frame.module->path() == kVdsoPath ||
+          std::count(noted.begin(), noted.end(), frame.module) > 0 ||
+          !sources_.TableAt(frame).empty()) {
+        continue;
+      }
+      noted.push_back(frame.module);
+      ++without_tables_[frame.module->path()];
+    }
+  }
+
+  const ExplainOptions& options_;
+  TaskTable tasks_;
+  Unwinder unwinder_;
+  Symbolizer symbolizer_;
+  RuleSources sources_;
+  DumpEstimator dumps_;
+  Stack stack_;
+  std::vector<WalkStep> steps_;
+  Findings findings_;
+  Findings finding_of_chosen_;
+  std::optional<CutStack> cut_of_chosen_;
+  std::map<std::string, uint64_t> without_tables_;
+  Explanation result_;
+};
+
+}  // namespace
+
+absl::StatusOr<Explanation> Explain(const ExplainOptions& options, const Warn& warn) {
+  ProgressLine progress(options.progress);
+  const Warn tidy_warn = progress.Around(warn);
+  ASSIGN_OR_RETURN(const auto reader, perf::Reader::Open(options.input, tidy_warn));
+  Survey survey(options, reader->header(), tidy_warn);
+  RETURN_IF_ERROR(reader->ReadRecords([&](const perf::Record& record) {
+    progress.Update(*reader);
+    survey.Add(record);
+    return absl::OkStatus();
+  }));
+  Explanation explanation = survey.Finish();
+  if (options.sample && !explanation.sample)
+    return NoSuchSample(*options.sample, explanation.samples);
+  if (explanation.samples == 0) tidy_warn("the recording has no samples");
+  return explanation;
+}
+
+}  // namespace truestack

@@ -1,0 +1,12 @@
+// Writes a perf.data that holds one sample, its thread's name, and the mappings that it needs.
+#pragma once
+
+#include "unwind/repro/named_sample.h"
+
+namespace truestack {
+
+// Returns the sample's record, as it is in the new file.
+absl::StatusOr<std::string> WriteSampleRecording(const NamedSample& sample,
+                                                 const std::string& path);
+
+}  // namespace truestack
