@@ -3,10 +3,10 @@
 #include <filesystem>
 
 #include "absl/strings/str_cat.h"
-#include "golden/grade/temporary_directory.h"
 #include "tools/libraries/status_macros.h"
 #include "tools/rules/embedded_file.h"
 #include "unwind/perf_data/output_file.h"
+#include "unwind/process/temporary_directory.h"
 
 namespace truestack {
 

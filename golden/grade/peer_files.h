@@ -3,8 +3,8 @@
 
 #include <map>
 
-#include "golden/grade/temporary_directory.h"
 #include "unwind/process/module.h"
+#include "unwind/process/temporary_directory.h"
 
 namespace truestack {
 

@@ -7,11 +7,12 @@
 namespace truestack::perf {
 
 // The sample fields that EncodeRecord() can write.
-inline constexpr uint64_t kEncodableFields = kSampleIp | kSampleTid | kSampleTime | kSamplePeriod |
-                                             kSampleCallchain | kSampleRegsUser | kSampleStackUser;
+inline constexpr uint64_t kEncodableFields = kSampleIp | kSampleTid | kSampleTime | kSampleCpu |
+                                             kSamplePeriod | kSampleCallchain | kSampleRegsUser |
+                                             kSampleStackUser;
 
-// Replaces the contents of `out`. `event` has kFlagSampleIdAll, kSampleTid and kSampleTime. A
-// record with no body is written as the end of a round.
+// Replaces the contents of `out`. `event` has kFlagSampleIdAll. A record with no body is written as
+// the end of a round.
 void EncodeRecord(const Event& event, const Record& record, ByteWriter& out);
 
 }  // namespace truestack::perf

@@ -16,7 +16,7 @@ constexpr uint64_t kPageSize = 4096;
 
 perf::Event EventFor(const perf::Sample& sample) {
   perf::Event event = *sample.event;
-  event.sample_fields &= perf::kEncodableFields | perf::kSampleCpu;
+  event.sample_fields &= perf::kEncodableFields;
   event.flags |= perf::kFlagSampleIdAll;
   event.read_format = event.branch_sample_type = 0;
   event.ids.clear();
