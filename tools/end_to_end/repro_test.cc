@@ -124,7 +124,7 @@ TEST_F(OneReproducer, IsRefusedByEachCommandIfDamagedOrNewer) {
       { head -c 16 one.repro; printf '\011'; tail -c +18 one.repro; } > newer)");
   for (const std::string command : {"script", "check", "explain", "info", "repro --export out"}) {
     for (const std::string file : {"stub", "cut"}) {
-      EXPECT_EQ(ErrorOf("truestack " + command + " -i " + file),
+      EXPECT_EQ(ErrorOf(("truestack " + command + " -i ").append(file)),
                 "truestack: " + file +
                     ": the reproducer is damaged: it is cut short, or its checksum is wrong\n");
     }
