@@ -138,6 +138,13 @@ PossibleStates PossibleStatesAt(const CodeReader& code, uint64_t address) {
   return {.arm = costs[kArm] < costs[kThumb] + kSure, .thumb = costs[kThumb] < costs[kArm] + kSure};
 }
 
+// A halfword that cannot start a wide instruction ends one, whichever its size. Pairs follow.
+bool IsMidInstruction(const CodeReader& code, uint64_t address) {
+  int count = 0;
+  while (count < kReach && ByteReader(code.file().BytesAt(address -= 2)).U16() >= 0xe800) ++count;
+  return count % 2 != 0;
+}
+
 bool MayStartInstruction(const CodeReader& code, CodeAddress at) {
   const std::array<int, kKinds> costs = CostsAt(code, at.address);
   return costs[at.thumb ? kThumb : kArm] < *std::min_element(costs.begin(), costs.end()) + kSure;

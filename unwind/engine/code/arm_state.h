@@ -17,4 +17,8 @@ PossibleStates PossibleStatesAt(const CodeReader& code, uint64_t address);
 // For any address: false if it is surely data, or code in the other state.
 bool MayStartInstruction(const CodeReader& code, CodeAddress at);
 
+// For Thumb code with no data just before it: whether `address` is the second half of an
+// instruction.
+bool IsMidInstruction(const CodeReader& code, uint64_t address);
+
 }  // namespace truestack

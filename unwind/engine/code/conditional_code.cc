@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "unwind/engine/code/arm_state.h"
+
 namespace truestack {
 namespace {
 
@@ -20,9 +22,9 @@ std::vector<Position> RunUpTo(const CodeReader& code, CodeAddress at) {
       run.insert(run.begin(), {{run.front().at.address - 4}});
   }
   for (uint64_t back = 2; at.thumb && back <= kLongestBlock; back += 2) {
-    // The second half of a wide branch can look like IT.
-    ByteReader halfwords(code.file().BytesAt(at.address - back - 2));
-    if (halfwords.U16() >> 11 == 0x1e || halfwords.U16() >> 8 != 0xbf) continue;
+    if (ByteReader(code.file().BytesAt(at.address - back)).U16() >> 8 != 0xbf ||
+        IsMidInstruction(code, at.address - back))
+      continue;
     std::optional<DecodedInstruction> instruction = code.Decode({at.address - back, true});
     if (!instruction || instruction->if_then == 0) continue;
     std::vector<Position> block = {{{at.address - back + 2, true}, instruction->if_then}};

@@ -1,6 +1,7 @@
 #include "unwind/engine/code/epilogue.h"
 
 #include "unwind/engine/code/abstract_state.h"
+#include "unwind/engine/code/arm_state.h"
 
 namespace truestack {
 
@@ -9,6 +10,7 @@ bool FollowsEpilogue(const CodeReader& code, CodeAddress at) {
   const Architecture& arch = code.arch();
   const uint64_t step = at.thumb ? 2 : 4;
   for (uint64_t back = step; arch.has_lr() && back <= kReach; back += step) {
+    if (at.thumb && IsMidInstruction(code, at.address - back)) continue;
     AbstractState state(arch);
     CodeAddress next = {at.address - back, at.thumb};
     for (std::optional<DecodedInstruction> instruction;
