@@ -1,8 +1,9 @@
 #!/usr/bin/env python3
 """An unwinder for truestack to grade: it prints the kernel's frame-pointer chain of each sample.
 
-    truestack check --call-graph fp --unwinder engine,cmd:golden/peers/example_peer.py -- /bin/ls
+truestack check --call-graph fp --unwinder engine,cmd:golden/peers/example_peer.py -- /bin/ls
 """
+
 import json
 import struct
 import sys
