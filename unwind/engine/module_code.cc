@@ -108,11 +108,13 @@ Rule ModuleCode::CheckedRuleAt(const CodePoint& point) {
       (rule.stop && rule.stop != Stop::kBadTable))
     return rule;
   const Rule code = analysis_->rules.RuleAt(point);
-  rule = Repair(arch_, rule, code);
-  // Rules on different registers cannot be compared until the registers are known.
-  const bool differ = !code.stop && !rule.stop && !rule.may_be_overwritten &&
-                      rule.cfa_register != code.cfa_register && !rule.cfa_is_expression;
-  return differ ? Rule::OneOf(rule, code) : rule;
+  const Rule repaired = Repair(arch_, rule, code);
+  if (code.stop || rule.stop || rule.may_be_overwritten || rule.cfa_is_expression) return repaired;
+  // Rules on different registers cannot be compared until the registers are known. And at a call
+  // the code is no surer than a table, since an import may pop its arguments.
+  const bool is_open = repaired.method == Method::kCode ? point.is_return_address
+                                                        : rule.cfa_register != code.cfa_register;
+  return is_open ? Rule::OneOf(repaired.method == Method::kCode ? rule : repaired, code) : repaired;
 }
 
 FrameLinks ModuleCode::LinksAt(const CodePoint& point) {
