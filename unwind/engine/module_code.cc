@@ -108,7 +108,7 @@ Rule ModuleCode::CheckedRuleAt(const CodePoint& point) {
       (rule.stop && rule.stop != Stop::kBadTable))
     return rule;
   const Rule code = analysis_->rules.RuleAt(point);
-  const Rule repaired = Repair(arch_, rule, code);
+  Rule repaired = Repair(arch_, rule, code);
   if (code.stop || rule.stop || rule.may_be_overwritten || rule.cfa_is_expression) return repaired;
   // Rules on different registers cannot be compared until the registers are known. And at a call
   // the code is no surer than a table, since an import may pop its arguments.
