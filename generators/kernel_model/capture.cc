@@ -43,11 +43,10 @@ absl::StatusOr<uint64_t> ParseRegisters(const std::string& list, const Architect
   uint64_t mask = 0;
   for (const absl::string_view typed : absl::StrSplit(list, ',')) {
     const std::string name = absl::AsciiStrToLower(absl::StripAsciiWhitespace(typed));
-    // "r11" and "x30" name registers that perf spells "fp" and "lr".
     const Register* reg = arch.FindRegister(name);
     for (const Register& other : arch.registers) {
-      if (arch.has_lr() && name == absl::StrCat(arch.registers[0].name.substr(0, 1), other.dwarf))
-        reg = &other;
+      const bool is_lr = arch.has_lr() && other.dwarf == arch.lr;
+      if ((!name.empty() && name == other.alias) || (is_lr && name == "lr")) reg = &other;
     }
     if (reg == nullptr) {
       return absl::InvalidArgumentError(

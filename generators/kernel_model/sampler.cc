@@ -42,14 +42,19 @@ perf::Sample Sampler::Take(const Machine& machine, uint64_t pc) {
 // so a chain usually ends in one entry of garbage.
 void Sampler::WalkFramePointers(const Machine& machine, uint64_t pc) {
   const Architecture& arch = *target_.arch;
-  const KernelWalk& walk = target_.walk;
-  chain_ = {perf::kContextUser, pc};
+  chain_ = {perf::kContextUser};
+  if (!target_.walk) return;
+  const KernelWalk& walk = *target_.walk;
+  chain_.push_back(pc);
   uint64_t fp = machine.ReadRegister(arch.DwarfRegister(arch.fp).gdb);
-  while (chain_.size() <= perf::kDefaultMaxStack && fp % walk.alignment == 0) {
+  uint64_t lr = walk.starts_with_lr ? machine.ReadRegister(arch.DwarfRegister(arch.lr).gdb) : 0;
+  while (chain_.size() <= perf::kDefaultMaxStack && (lr != 0 || fp % walk.alignment == 0)) {
     const std::optional<uint64_t> next = machine.ReadWord(fp + walk.next_offset);
-    const std::optional<uint64_t> return_address = machine.ReadWord(fp + walk.return_offset);
-    if (!next || !return_address) return;
-    chain_.push_back(*return_address & target_.chain_address_mask);
+    const std::optional<uint64_t> saved = machine.ReadWord(fp + walk.return_offset);
+    if (!next || !saved) return;
+    const uint64_t return_address = lr != 0 ? std::exchange(lr, 0) : *saved;
+    if (walk.stops_at_zero && return_address == 0) return;
+    chain_.push_back(return_address & target_.chain_address_mask);
     if (walk.must_rise && *next <= fp) return;
     fp = *next;
   }

@@ -2,6 +2,7 @@
 // apart from the engine's on purpose, so that one mistake cannot cancel itself out.
 #pragma once
 
+#include <optional>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -28,12 +29,19 @@ enum class Syscall {
   kStatx,
 };
 
+using SyscallNumbers = std::vector<std::pair<Syscall, std::vector<int>>>;
+
+// Those of asm-generic/unistd.h, which every newer 64-bit architecture uses.
+SyscallNumbers GenericSyscalls();
+
 // How the kernel follows frame pointers when it takes a sample.
 struct KernelWalk {
   int next_offset;
   int return_offset;
   int alignment;
   bool must_rise;
+  bool starts_with_lr = false;  // It stores LR in place of the first record's return address.
+  bool stops_at_zero = false;   // It stores no return address of 0.
 };
 
 // Where the interrupted registers lie, from SP at a handler's first instruction.
@@ -44,18 +52,39 @@ struct SignalFrameLayout {
   int first_argument;
 };
 
+// The fields of `struct stat` that differ from run to run.
+struct StatLayout {
+  int inode = 8;
+  int size = 48;
+  int blocks = 64;
+  int access_time = 72;
+  int times_size = 48;
+};
+
+// Registers that perf records and QEMU's accessor leaves out. They are read from the CPU's state,
+// at a distance from one that the accessor has. All go by GDB's numbers.
+struct HiddenRegisters {
+  int first = 0;  // This one and all above it.
+  int anchor = 0;
+  int offset = 0;  // From the anchor to the first, in bytes.
+  int stride = 0;
+};
+
 struct Target {
-  const Architecture* arch;
+  const Architecture* arch;  // Filled in by TargetOf().
   std::string_view uname;
-  std::string_view triple;     // Debian's cross sysroot is /usr/TRIPLE.
-  std::string_view multiarch;  // Debian's own libraries are in lib/MULTIARCH.
+  std::string_view triple;       // Debian's cross sysroot is /usr/TRIPLE.
+  std::string_view multiarch;    // Debian's own libraries are in lib/MULTIARCH.
+  std::string_view debian_port;  // Empty if Debian 12 has none.
+  std::string_view loader;
 
   std::string_view qemu;
   std::string_view qemu_cpu;
   std::string_view qemu_register_prefix;  // Of QEMU's PREFIX_cpu_gdb_read_register.
+  HiddenRegisters hidden_registers;
 
   const Architecture* wider_kernel = nullptr;  // The 64-bit kernel that also runs its programs.
-  KernelWalk walk;
+  std::optional<KernelWalk> walk;              // Without one, a chain has not even the PC.
   uint64_t chain_address_mask = UINT64_MAX;
   // `perf record --call-graph fp` adds this register.
   std::string_view register_added_to_fp;
@@ -67,10 +96,14 @@ struct Target {
   // A call to the next instruction only fetches the PC when one of these bytes starts that one.
   std::string_view pop_opcodes;
   std::string_view read_timestamp_code;
-  std::vector<std::pair<Syscall, std::vector<int>>> syscalls;
+  SyscallNumbers syscalls;
+  StatLayout stat;
 
   Syscall SyscallOf(int64_t number) const;
 };
+
+// generators/kernel_model/NAME.cc defines one of these.
+using TargetMaker = Target();
 
 const Target& TargetOf(const Architecture& arch);
 

@@ -3,8 +3,6 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include <algorithm>
-#include <array>
 #include <cstdlib>
 
 #include "absl/strings/ascii.h"
@@ -20,20 +18,8 @@ std::vector<EmbeddedFile> UnpackingScript();
 
 namespace {
 
-struct DebianPort {
-  std::string_view arch;
-  std::string name;
-  std::string loader;
-
-  std::string directory() const { return "peers-" + name; }
-};
-
-DebianPort PortOf(const Architecture& arch) {
-  const std::array<DebianPort, 4> ports = {{{"i686", "i386", "ld-linux.so.2"},
-                                            {"x86_64", "amd64", "ld-linux-x86-64.so.2"},
-                                            {"armv7", "armhf", "ld-linux-armhf.so.3"},
-                                            {"aarch64", "arm64", "ld-linux-aarch64.so.1"}}};
-  return *std::ranges::find(ports, arch.name, &DebianPort::arch);
+std::string DirectoryOf(const Target& target) {
+  return fmt::format("peers-{}", target.debian_port);
 }
 
 // Where the unpacking script puts things.
@@ -62,18 +48,19 @@ std::string DebianBuild::VersionOf(const std::string& package) const {
 
 absl::StatusOr<DebianBuild> FindDebianBuild(const Architecture& arch) {
   if (&arch == HostArchitecture()) return DebianBuild();
-  const DebianPort port = PortOf(arch);
-  const std::string root = CacheDirectory() + "/" + port.directory();
+  const Target& target = TargetOf(arch);
+  if (target.debian_port.empty())
+    return absl::NotFoundError(fmt::format("Debian 12 has no {} programs", arch.name));
+  const std::string root = CacheDirectory() + "/" + DirectoryOf(target);
   if (access((root + "/.packages").c_str(), F_OK) != 0)
     return absl::NotFoundError(fmt::format("run `truestack fetch-peers {}`", arch.name));
-  const Target& target = TargetOf(arch);
   const std::optional<std::string> qemu = FindOnPath(std::string(target.qemu));
   if (!qemu)
     return absl::NotFoundError(fmt::format("no {} on PATH; install qemu-user", target.qemu));
   // With the root as QEMU's -L, its files would stand in for recorded ones of the same name.
   return DebianBuild{
       root,
-      {*qemu, "-L", "/", fmt::format("{}/lib/{}/{}", root, target.multiarch, port.loader),
+      {*qemu, "-L", "/", fmt::format("{}/lib/{}/{}", root, target.multiarch, target.loader),
        "--inhibit-cache", "--library-path",
        fmt::format("{0}/lib/{1}:{0}/usr/lib/{1}", root, target.multiarch)}};
 }
@@ -92,15 +79,19 @@ absl::StatusOr<std::string> FetchPeers(const std::vector<std::string>& arch_name
       lines += fmt::format("{}: this system's own libunwind8 and linux-perf\n", arch->name);
       continue;
     }
-    const DebianPort port = PortOf(*arch);
-    ASSIGN_OR_RETURN(
-        CommandResult result,
-        RunCommand({"bash", "-c", std::string(UnpackingScript().front().contents), "unpack",
-                    port.directory(), port.name, "libunwind8", "linux-perf"}));
+    const Target& target = TargetOf(*arch);
+    const std::string port(target.debian_port);
+    if (port.empty()) {
+      lines += fmt::format("{}: Debian 12 has no such port\n", arch->name);
+      continue;
+    }
+    ASSIGN_OR_RETURN(CommandResult result,
+                     RunCommand({"bash", "-c", std::string(UnpackingScript().front().contents),
+                                 "unpack", DirectoryOf(target), port, "libunwind8", "linux-perf"}));
     absl::StripAsciiWhitespace(&result.errors);
     if (result.exit_code != 0) {
       return absl::UnavailableError(
-          fmt::format("cannot fetch Debian's {} packages: {}", port.name, result.errors));
+          fmt::format("cannot fetch Debian's {} packages: {}", port, result.errors));
     }
     lines += fmt::format("{}: {}", arch->name, result.output);
   }

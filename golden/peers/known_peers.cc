@@ -38,7 +38,8 @@ Words Joined(Words words, const Words& more) {
 
 std::string_view ReplayProgram(const std::string& name) {
   const std::vector<EmbeddedFile> programs = ReplayPrograms();
-  return std::ranges::find(programs, name, &EmbeddedFile::name)->contents;
+  const auto found = std::ranges::find(programs, name, &EmbeddedFile::name);
+  return found == programs.end() ? "" : found->contents;
 }
 
 // The last word of "perf version 6.1.187".
@@ -56,11 +57,13 @@ std::unique_ptr<Peer> StartLibdw(const PeerInput& /*input*/, Seconds patience) {
 }
 
 std::unique_ptr<Peer> StartLibunwind(const PeerInput& input, Seconds patience) {
+  const std::string arch(input.task.name);
+  const std::string_view replay = ReplayProgram("libunwind_replay." + arch);
+  if (replay.empty())
+    return std::make_unique<AbsentPeer>("truestack has no adapter for it on " + arch);
   const absl::StatusOr<DebianBuild> build = FindDebianBuild(input.task);
   if (!build.ok()) return std::make_unique<AbsentPeer>(build.status().message());
-  const std::string arch(input.task.name);
-  return StartReplayPeer({Joined(build->launcher, {std::string(kEmbeddedPath), arch}),
-                          ReplayProgram("libunwind_replay." + arch)},
+  return StartReplayPeer({Joined(build->launcher, {std::string(kEmbeddedPath), arch}), replay},
                          build->VersionOf("libunwind8"),
                          build->root.empty()
                              ? "install libunwind8"

@@ -51,7 +51,7 @@ std::optional<uint64_t> BiasOf(const ElfFile& elf, const Mapping& mapping) {
 absl::StatusOr<replay::Process> DescribeProcess(const Architecture& arch, const AddressSpace& space,
                                                 PeerFiles& files) {
   replay::Process process = {std::string(arch.name), static_cast<uint32_t>(arch.word_size),
-                             static_cast<uint32_t>(arch.pc)};
+                             static_cast<uint32_t>(arch.pc), arch.byte_order == std::endian::big};
   for (const auto& [end, mapping] : space.by_end()) {
     const ElfFile* elf = mapping.module->file();
     const std::optional<uint64_t> bias = elf == nullptr ? std::nullopt : BiasOf(*elf, mapping);

@@ -1,6 +1,7 @@
 """Lists the ways to build a random program, with the commands that guest_program would use."""
 
-load("//tools/rules:guest_program.bzl", "TRIPLES", "compiler_command", "has_variant")
+load("//tools/rules:architectures.bzl", "BY_NAME", "FULLY_TESTED")
+load("//tools/rules:guest_program.bzl", "compiler_command", "has_variant")
 
 # A variant has one choice from each row.
 _CHOICES = [
@@ -33,8 +34,8 @@ def build_table(name, out):
         name = name,
         out = out,
         lines = [
-            " ".join([arch, variant, triple + "-strip", compiler_command(arch, variant)])
-            for arch, triple in TRIPLES.items()
+            " ".join([arch, variant, BY_NAME[arch].triple + "-strip", compiler_command(arch, variant)])
+            for arch in FULLY_TESTED
             for variant in _variants()
             if has_variant(arch, variant)
         ],

@@ -3,27 +3,18 @@
 A variant is a list of traits joined by dashes, such as "O2-fp" or "Os-nofp-clang-lld".
 """
 
-TRIPLES = {
-    "i686": "i686-linux-gnu",
-    "x86_64": "x86_64-linux-gnu",
-    "armv7": "arm-linux-gnueabihf",
-    "aarch64": "aarch64-linux-gnu",
-}
-
-ARCHITECTURES = list(TRIPLES)
+load(":architectures.bzl", "BY_NAME")
 
 # Another workspace has this one under external/.
 _ROOT = Label("//:truestack").workspace_root or "."
 
-# A trait's flags, for every architecture or by architecture. "*" stands for those not named, and
-# without it the trait exists only on the named ones.
+# The flags of the traits that architectures share. architectures.bzl has the others.
 _TRAITS = {
     "O0": "-O0",
     "O2": "-O2",
     "O3": "-O3",
     "Os": "-Os",
-    # The kernel can follow only this kind of frame on 32-bit Arm.
-    "fp": {"armv7": "-fno-omit-frame-pointer -marm -mapcs-frame", "*": "-fno-omit-frame-pointer"},
+    "fp": "-fno-omit-frame-pointer",
     "nofp": "-fomit-frame-pointer",
     "clang": "",
     # A cross compiler does not look for these on PATH.
@@ -31,9 +22,6 @@ _TRAITS = {
     "mold": "-B/usr/libexec/mold",
     "static": "-static",
     "nopie": "-fno-pie -no-pie",
-    "arm": {"armv7": "-marm"},
-    "pac": {"aarch64": "-mbranch-protection=pac-ret"},
-    "pacleaf": {"aarch64": "-mbranch-protection=pac-ret+leaf+b-key+bti -march=armv8.5-a"},
     "nodebug": "-g0",
     "debugframe": "-fno-asynchronous-unwind-tables -fno-unwind-tables",
     "gz": "-gz",
@@ -50,17 +38,18 @@ _RUST_TRAITS = {
     "nofp": "",
 }
 
+_EVERY_TRAIT = {trait: None for arch in BY_NAME.values() for trait in _TRAITS | arch.traits}
+
 def _flags_of_trait(trait, arch):
-    if trait not in _TRAITS:
-        fail("no trait '{}'; use some of {}".format(trait, ", ".join(_TRAITS)))
-    flags = _TRAITS[trait]
-    return flags if type(flags) == "string" else flags.get(arch, flags.get("*"))
+    if trait not in _EVERY_TRAIT:
+        fail("no trait '{}'; use some of {}".format(trait, ", ".join(_EVERY_TRAIT)))
+    return BY_NAME[arch].traits.get(trait, _TRAITS.get(trait))
 
 def has_variant(arch, variant):
-    """Whether the architecture has every trait of the variant."""
+    """Whether the architecture has every trait of the variant, and can build them together."""
     traits = variant.split("-")
-    needs_apcs_from_clang = arch == "armv7" and "clang" in traits and "fp" in traits
-    return not needs_apcs_from_clang and None not in [_flags_of_trait(trait, arch) for trait in traits]
+    is_lacking = any([all([trait in traits for trait in lack.split("-")]) for lack in BY_NAME[arch].lacks])
+    return not is_lacking and None not in [_flags_of_trait(trait, arch) for trait in traits]
 
 def compiler_command(arch, variant, is_cxx = False):
     """The command that compiles and links C or C++ for a variant, without its files.
@@ -75,9 +64,9 @@ def compiler_command(arch, variant, is_cxx = False):
     """
     traits = variant.split("-")
     if "clang" in traits:
-        compiler = "{} --target={} -Wno-unused-command-line-argument".format("clang++" if is_cxx else "clang", TRIPLES[arch])
+        compiler = "{} --target={} -Wno-unused-command-line-argument".format("clang++" if is_cxx else "clang", BY_NAME[arch].triple)
     else:
-        compiler = "{}-{}".format(TRIPLES[arch], "g++" if is_cxx else "gcc")
+        compiler = "{}-{}".format(BY_NAME[arch].triple, "g++" if is_cxx else "gcc")
     flags = [_flags_of_trait(trait, arch) for trait in traits]
     return " ".join([compiler, "-Wall -Wextra -Werror -I" + _ROOT + " -pthread -g -fasynchronous-unwind-tables"] + [flag for flag in flags if flag])
 
@@ -115,7 +104,7 @@ def guest_program(name, src, arch, variant = "O2-nofp", hdrs = [], copts = [], *
     files = [name, name + ".o"]
     for trait in variant.split("-"):
         steps, suffixes = _SPLITS.get(trait, ([], []))
-        commands += ["{}-objcopy {}".format(TRIPLES[arch], step) for step in steps]
+        commands += ["{}-objcopy {}".format(BY_NAME[arch].triple, step) for step in steps]
         files += [name + suffix for suffix in suffixes]
     native.genrule(name = name + "_build", srcs = [src] + hdrs, outs = files, cmd = " && ".join(commands), **attributes)
     return files

@@ -10,12 +10,25 @@ namespace {
 
 using std::string_view_literals::operator""sv;
 
+// [bti c]; adrp x16, page; ldr x17, [x16, #offset]
+std::optional<SlotJump> MatchPltStub(ByteReader in, uint64_t address, std::optional<uint64_t>) {
+  const bool has_bti = in.At(in.position() - 4).U32() == 0xd503245f;
+  const uint32_t adrp = in.U32();
+  const uint32_t ldr = in.U32();
+  if ((adrp & 0x9f00001f) != 0x90000010 || (ldr & 0xffc003ff) != 0xf9400211) return std::nullopt;
+  const int64_t pages = static_cast<int32_t>((adrp >> 5) << 13 | (adrp >> 29 & 3) << 11) >> 11;
+  return SlotJump{(address & ~uint64_t{0xfff}) + pages * 4096 + (ldr >> 10 & 0xfff) * uint64_t{8},
+                  address - (has_bti ? 4 : 0)};
+}
+
 Architecture Describe() {
   Architecture arch = {
       .name = "aarch64",
       .uname_prefixes = {"aarch64", "arm64"},
       .elf_machine = EM_AARCH64,
       .word_size = 8,
+      .instruction_alignment = 4,
+      .compat = "armv7",
       .pc = 32,
       .sp = 31,
       .fp = 29,
@@ -26,12 +39,14 @@ Architecture Describe() {
       .frame_record = {.next = 0, .return_address = 8, .is_standard = true},
       .signal_frame_has_record = true,
       .lazy_binding = {.size = 16},
-      .compat_registers = {{46, 46}},  // VG, the length of an SVE vector.
+      .match_plt_stub = MatchPltStub,
+      .extra_perf_slots = {{46, 46}},  // VG, the length of an SVE vector.
   };
   constexpr std::array kNamed = {"lr", "sp", "pc"};
   std::vector<int> saved;
   for (int n = 0; n < 33; ++n) {
-    arch.registers.push_back({n < 30 ? "x" + std::to_string(n) : kNamed[n - 30], n, n, n});
+    const std::string numbered = "x" + std::to_string(n);
+    arch.registers.push_back({n < 30 ? numbered : kNamed[n - 30], n, n, n, numbered});
     saved.push_back(n);
   }
   constexpr int kContext = 128 + 176 + 8;  // siginfo, the ucontext's header, the fault address.

@@ -5,7 +5,7 @@
 #include <array>
 
 #include "unwind/arch/capstone.h"
-#include "unwind/arch/decoders.h"
+#include "unwind/arch/decoder.h"
 
 namespace truestack {
 namespace {
@@ -183,6 +183,8 @@ class Aarch64Decoder final : public Decoder {
 
 }  // namespace
 
-std::unique_ptr<Decoder> MakeAarch64Decoder() { return std::make_unique<Aarch64Decoder>(); }
+std::unique_ptr<Decoder> MakeAarch64Decoder(const Architecture& /*arch*/) {
+  return std::make_unique<Aarch64Decoder>();
+}
 
 }  // namespace truestack

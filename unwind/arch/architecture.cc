@@ -1,10 +1,12 @@
 #include "unwind/arch/architecture.h"
 
 #include <algorithm>
-#include <array>
 #include <cstdlib>
 
 namespace truestack {
+
+std::vector<Description*> AllDescriptions();
+
 namespace {
 
 template <typename Predicate>
@@ -38,8 +40,12 @@ uint64_t Architecture::FullPerfMask() const {
 }
 
 std::span<const Architecture* const> Architectures() {
-  static const std::array kAll = {&I686(), &X86_64(), &Armv7(), &Aarch64()};
-  return kAll;
+  static const auto& all = *[] {
+    auto* described = new std::vector<const Architecture*>;
+    for (Description* describe : AllDescriptions()) described->push_back(&describe());
+    return described;
+  }();
+  return all;
 }
 
 const Architecture* ArchitectureNamed(std::string_view name) {

@@ -10,6 +10,8 @@
 #include <string_view>
 #include <vector>
 
+#include "unwind/arch/byte_reader.h"
+
 namespace truestack {
 
 // Registers go by their DWARF numbers, all of which are below this.
@@ -30,15 +32,18 @@ struct Register {
   int perf;
   int dwarf;  // kNoRegister if unwinding has no use for it.
   int gdb;
+  std::string alias;  // Another name that users know it by.
 };
 
 // Where a function with a frame pointer keeps its caller's, and its return address, as offsets
-// from the frame pointer.
+// from the frame pointer. An architecture that has no such record leaves it empty.
 struct FrameRecordLayout {
-  int next;
-  int return_address;
+  int next = 0;
+  int return_address = 0;
   // False where compilers use other layouts unless asked, so unknown code cannot be trusted.
-  bool is_standard;
+  bool is_standard = false;
+
+  bool exists() const { return next != return_address; }
 };
 
 // The code that a signal handler returns to, and the saved registers that it finds on the stack.
@@ -51,6 +56,8 @@ struct SignalTrampoline {
   std::string_view code;
   std::vector<Instruction> instructions;
   std::vector<int> saved;  // One register, or kNoRegister, per word.
+  // Its place in a [sigpage], if that is fixed. A recording has no bytes of that page.
+  std::optional<uint64_t> page_offset;
 };
 
 // What the PLT has pushed by the time it jumps to the loader, to bind a symbol on its first call.
@@ -59,12 +66,39 @@ struct LazyBindingFrame {
   std::optional<int> return_address;  // From SP. Nothing if it is still in LR.
 };
 
+// The jump of a PLT stub.
+struct SlotJump {
+  uint64_t slot;  // What it jumps through.
+  uint64_t stub;  // Where its stub starts.
+};
+
+// `in` is at `address`, and spans the whole section. `got` is set only for i686.
+using PltMatcher = std::optional<SlotJump>(ByteReader in, uint64_t address,
+                                           std::optional<uint64_t> got);
+
+// The few things that are told by their bytes where there is no instruction decoder.
+struct CodePatterns {
+  struct Before {
+    std::string code;
+    int distance;  // From its start to the address in question.
+  };
+
+  std::vector<Before> calls;  // Before a return address.
+  // Before an instruction that clone's parent and child both run, under the parent's table.
+  std::vector<Before> clones;
+  // The first and the last instruction of the loader's entry, which has no table.
+  std::string_view loader_entry;
+  std::string_view loader_exit;
+};
+
 struct Architecture {
   std::string_view name;
   std::vector<std::string_view> uname_prefixes;
   int elf_machine;
   int word_size;
   std::endian byte_order = std::endian::little;
+  int instruction_alignment = 1;  // Outside Thumb state.
+  std::string_view compat;        // The 32-bit architecture whose programs its kernel also runs.
 
   std::vector<Register> registers;  // In perf's order.
   int pc;
@@ -72,18 +106,24 @@ struct Architecture {
   int fp;
   int lr = kNoRegister;  // kNoRegister where a call pushes its return address.
   uint64_t callee_saved;
+  // The bytes above a caller's SP where its callee saves registers. Tables put the CFA above them.
+  int register_save_area = 0;
 
   // Clears what is not address in a code pointer: the Thumb bit, a signature.
   uint64_t code_address_mask;
   FrameRecordLayout frame_record;
   // Whether the kernel links a record of the interrupted FP and LR into the frame-pointer chain.
   bool signal_frame_has_record = false;
+  // Whether the kernel's chain has LR in place of the first record's return address.
+  bool chain_starts_with_lr = false;
   std::vector<SignalTrampoline> signal_trampolines;
   LazyBindingFrame lazy_binding;
+  PltMatcher* match_plt_stub = nullptr;
+  CodePatterns patterns;
   int syscall_result = 0;
-  // Further slots where a 64-bit kernel puts a 32-bit task's registers: perf's number, then
-  // DWARF's.
-  std::vector<std::pair<int, int>> compat_registers;
+  int exception_register = 0;  // The first that carries an exception to its handler.
+  // Slots of a sample that only some kernels fill, beyond `registers`: perf's number, then DWARF's.
+  std::vector<std::pair<int, int>> extra_perf_slots;
 
   bool has_lr() const { return lr != kNoRegister; }
   bool has_thumb() const { return (code_address_mask & 1) == 0; }
@@ -104,6 +144,9 @@ const Architecture* ArchitectureOfElf(int machine, int word_size, std::endian by
 
 // "i686, x86_64, ...", for messages.
 std::string ArchitectureNames();
+
+// unwind/arch/NAME.cc defines one of these, and needs no declaration here.
+using Description = const Architecture&();
 
 const Architecture& I686();
 const Architecture& X86_64();

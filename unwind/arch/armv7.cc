@@ -10,12 +10,28 @@ namespace {
 
 using std::string_view_literals::operator""sv;
 
+// [bx pc, for Thumb callers]; add ip, pc, #a; add ip, ip, #b ...; ldr pc, [ip, #c]!
+// or, from mold and lld: ldr ip, 1f; add ip, ip, pc; ldr pc, [ip]; 1: .word offset
+std::optional<SlotJump> MatchPltStub(ByteReader in, uint64_t address, std::optional<uint64_t>) {
+  const uint64_t stub = address - (in.At(in.position() - 4).U16() == 0x4778 ? 4 : 0);
+  uint32_t word = in.U32();
+  if (word == 0xe59fc004) return SlotJump{address + 12 + in.At(in.position() + 8).S32(), stub};
+  if (word >> 12 != 0xe28fc) return std::nullopt;
+  uint32_t slot = address + 8;
+  do {
+    slot += std::rotr(word & 0xff, static_cast<int>(word >> 8 & 0xf) * 2);
+    word = in.U32();
+  } while (word >> 12 == 0xe28cc);
+  return SlotJump{slot + (word & 0xfff), stub};
+}
+
 Architecture Describe() {
   Architecture arch = {
       .name = "armv7",
       .uname_prefixes = {"armv", "armhf"},
       .elf_machine = EM_ARM,
       .word_size = 4,
+      .instruction_alignment = 4,
       .pc = 15,
       .sp = 13,
       .fp = 11,
@@ -25,13 +41,15 @@ Architecture Describe() {
       // The record of -mapcs-frame, which is the one that the kernel walks.
       .frame_record = {.next = -12, .return_address = -4, .is_standard = false},
       .lazy_binding = {.size = 4, .return_address = 0},
-
-      .compat_registers = {{30, 14}, {31, 13}, {32, 15}},
+      .match_plt_stub = MatchPltStub,
+      // A 64-bit kernel repeats LR, SP and PC in its own slots for them.
+      .extra_perf_slots = {{30, 14}, {31, 13}, {32, 15}},
   };
   constexpr std::array kNamed = {"fp", "ip", "sp", "lr", "pc"};
   std::vector<int> saved;
   for (int n = 0; n < 16; ++n) {
-    arch.registers.push_back({n < 11 ? "r" + std::to_string(n) : kNamed[n - 11], n, n, n});
+    const std::string numbered = "r" + std::to_string(n);
+    arch.registers.push_back({n < 11 ? numbered : kNamed[n - 11], n, n, n, numbered});
     saved.push_back(n);
   }
 

@@ -3,7 +3,7 @@
 #include <array>
 
 #include "unwind/arch/capstone.h"
-#include "unwind/arch/decoders.h"
+#include "unwind/arch/decoder.h"
 
 namespace truestack {
 namespace {
@@ -308,6 +308,8 @@ class Armv7Decoder final : public Decoder {
 
 }  // namespace
 
-std::unique_ptr<Decoder> MakeArmv7Decoder() { return std::make_unique<Armv7Decoder>(); }
+std::unique_ptr<Decoder> MakeArmv7Decoder(const Architecture& /*arch*/) {
+  return std::make_unique<Armv7Decoder>();
+}
 
 }  // namespace truestack

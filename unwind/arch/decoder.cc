@@ -1,12 +1,13 @@
-#include "unwind/arch/decoders.h"
+#include "unwind/arch/decoder.h"
 
 namespace truestack {
 
+std::vector<DecoderMaker*> AllDecoderMakers();
+
 std::unique_ptr<Decoder> MakeDecoder(const Architecture& arch) {
-  if (&arch == &I686() || &arch == &X86_64()) return MakeX86Decoder(arch);
-  if (&arch == &Armv7()) return MakeArmv7Decoder();
-  if (&arch == &Aarch64()) return MakeAarch64Decoder();
-  return nullptr;
+  const auto all = Architectures();
+  DecoderMaker* make = AllDecoderMakers().at(std::ranges::find(all, &arch) - all.begin());
+  return make == nullptr ? nullptr : make(arch);
 }
 
 }  // namespace truestack

@@ -92,6 +92,9 @@ class Decoder {
   virtual std::span<const int> call_sizes() const = 0;
 };
 
+// unwind/arch/NAME_decoder.cc defines one of these.
+using DecoderMaker = std::unique_ptr<Decoder>(const Architecture& arch);
+
 // Null for an architecture with no decoder, which is then unwound by its tables alone.
 std::unique_ptr<Decoder> MakeDecoder(const Architecture& arch);
 

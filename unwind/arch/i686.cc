@@ -2,6 +2,7 @@
 #include <elf.h>
 
 #include "unwind/arch/architecture.h"
+#include "unwind/arch/x86_plt.h"
 
 namespace truestack {
 namespace {
@@ -53,6 +54,7 @@ Architecture Describe() {
            // mov $rt_sigreturn, %eax; int $0x80
            {"\xb8\xad\x00\x00\x00\xcd\x80"sv, {{0, kRt}, {5, kRt}}, saved}},
       .lazy_binding = {.size = 12, .return_address = 8},
+      .match_plt_stub = MatchX86PltStub,
   };
 }
 

@@ -2,6 +2,7 @@
 #include <elf.h>
 
 #include "unwind/arch/architecture.h"
+#include "unwind/arch/x86_plt.h"
 
 namespace truestack {
 namespace {
@@ -17,6 +18,7 @@ Architecture Describe() {
       .uname_prefixes = {"x86_64", "amd64"},
       .elf_machine = EM_X86_64,
       .word_size = 8,
+      .compat = "i686",
       // The kernel refuses to sample ds, es, fs and gs, which are perf's 12 to 15.
       .registers = {{"ax", 0, kAx, 0},
                     {"bx", 1, kBx, 1},
@@ -42,6 +44,7 @@ Architecture Describe() {
                               {8, 9, 10, 11, 12, 13, 14, 15, kDi, kSi, kBp, kBx, kDx, kAx, kCx, kSp,
                                kIp}}},
       .lazy_binding = {.size = 24, .return_address = 16},
+      .match_plt_stub = MatchX86PltStub,
   };
   for (int n = 8; n < 16; ++n) arch.registers.push_back({"r" + std::to_string(n), n + 8, n, n});
   return arch;

@@ -3,7 +3,7 @@
 #include <array>
 
 #include "unwind/arch/capstone.h"
-#include "unwind/arch/decoders.h"
+#include "unwind/arch/decoder.h"
 
 namespace truestack {
 namespace {

@@ -9,81 +9,16 @@
 namespace truestack {
 namespace {
 
-struct SlotJump {
-  uint64_t slot;
-  uint64_t stub;  // Where its stub starts.
-};
-
-// `in` is at `address`, and spans the whole section. `got` is set only for i686.
-using Matcher = std::optional<SlotJump> (*)(ByteReader in, uint64_t address,
-                                            std::optional<uint64_t> got);
-
-// jmp *slot(%rip), jmp *slot, or jmp *slot(%ebx) with the GOT's address in ebx.
-std::optional<SlotJump> MatchX86(ByteReader in, uint64_t address, std::optional<uint64_t> got) {
-  const uint16_t opcode = in.U16();
-  uint64_t base = 0;
-  if (opcode == 0xa3ff && got) {
-    base = *got;
-  } else if (opcode != 0x25ff) {
-    return std::nullopt;
-  } else if (!got) {
-    base = address + 6;
+// By the machine alone, since a variant such as x32 has the same stubs.
+PltMatcher* MatcherOf(int machine) {
+  for (const Architecture* arch : Architectures()) {
+    if (arch->elf_machine == machine) return arch->match_plt_stub;
   }
-  // A stub of 8 bytes opens with its jump. One of 16 may have endbr or a move before it.
-  const uint64_t stub = address % 8 == 0 ? address : address & ~uint64_t{15};
-  return SlotJump{base + in.S32(), stub};
-}
-
-// [bti c]; adrp x16, page; ldr x17, [x16, #offset]
-std::optional<SlotJump> MatchAarch64(ByteReader in, uint64_t address, std::optional<uint64_t>) {
-  const bool has_bti = in.At(in.position() - 4).U32() == 0xd503245f;
-  const uint32_t adrp = in.U32();
-  const uint32_t ldr = in.U32();
-  if ((adrp & 0x9f00001f) != 0x90000010 || (ldr & 0xffc003ff) != 0xf9400211) return std::nullopt;
-  const int64_t pages = static_cast<int32_t>((adrp >> 5) << 13 | (adrp >> 29 & 3) << 11) >> 11;
-  return SlotJump{(address & ~uint64_t{0xfff}) + pages * 4096 + (ldr >> 10 & 0xfff) * uint64_t{8},
-                  address - (has_bti ? 4 : 0)};
-}
-
-// [bx pc, for Thumb callers]; add ip, pc, #a; add ip, ip, #b ...; ldr pc, [ip, #c]!
-// or, from mold and lld: ldr ip, 1f; add ip, ip, pc; ldr pc, [ip]; 1: .word offset
-std::optional<SlotJump> MatchArm(ByteReader in, uint64_t address, std::optional<uint64_t>) {
-  const uint64_t stub = address - (in.At(in.position() - 4).U16() == 0x4778 ? 4 : 0);
-  uint32_t word = in.U32();
-  if (word == 0xe59fc004) return SlotJump{address + 12 + in.At(in.position() + 8).S32(), stub};
-  if (word >> 12 != 0xe28fc) return std::nullopt;
-  uint32_t slot = address + 8;
-  do {
-    slot += std::rotr(word & 0xff, static_cast<int>(word >> 8 & 0xf) * 2);
-    word = in.U32();
-  } while (word >> 12 == 0xe28cc);
-  return SlotJump{slot + (word & 0xfff), stub};
-}
-
-// larl %r1, slot
-std::optional<SlotJump> MatchS390(ByteReader in, uint64_t address, std::optional<uint64_t>) {
-  if (in.U16() != 0xc010) return std::nullopt;
-  return SlotJump{address + in.S32() * int64_t{2}, address};
-}
-
-Matcher MatcherOf(int machine) {
-  switch (machine) {
-    case EM_386:
-    case EM_X86_64:
-      return MatchX86;
-    case EM_AARCH64:
-      return MatchAarch64;
-    case EM_ARM:
-      return MatchArm;
-    case EM_S390:
-      return MatchS390;
-    default:
-      return nullptr;
-  }
+  return nullptr;
 }
 
 std::vector<PltStub> FindStubs(const ElfFile& file, std::optional<uint64_t> got) {
-  const Matcher match = MatcherOf(file.machine());
+  PltMatcher* const match = MatcherOf(file.machine());
   if (match == nullptr) return {};
   std::vector<PltStub> stubs;
   absl::flat_hash_map<uint64_t, ImportSlot> slots;

@@ -95,6 +95,9 @@ struct FrameLinks {
 
   FramePointer frame_pointer = kUnknown;
   bool return_address_in_lr = false;
+  // With kOtherUse: it points at a leaf's record, which has the caller's frame pointer where the
+  // return address would be.
+  bool has_leaf_record = false;
   bool is_outermost = false;
   std::optional<int32_t> cfa_from_fp;
   std::optional<int32_t> cfa_from_sp;

@@ -31,7 +31,7 @@ void ReadRegisters(const perf::Sample& sample, const Architecture& arch, Registe
     if (reg.dwarf != kNoRegister && (mask & Bit(reg.perf)))
       registers.Set(reg.dwarf, sample.registers[index] & arch.word_mask());
   }
-  for (const auto& [perf, dwarf] : arch.compat_registers) {
+  for (const auto& [perf, dwarf] : arch.extra_perf_slots) {
     if (mask & Bit(perf))
       registers.Set(dwarf,
                     sample.registers[std::popcount(mask & (Bit(perf) - 1))] & arch.word_mask());

@@ -26,6 +26,7 @@ using RegionCallback = int (*)(void* data, uint64_t start, uint64_t end, uint64_
 
 struct Internals {
   const Architecture* arch;
+  HiddenRegisters hidden;
   void* (*get_cpu)(int index);
   int (*read_register)(void* cpu, Cpu::ByteArray* out, int number);
   int (*write_register)(void* cpu, const uint8_t* value, int number);
@@ -55,6 +56,7 @@ std::string Bind(const Target& target) {
   };
   const std::string prefix(target.qemu_register_prefix);
   internals.arch = target.arch;
+  internals.hidden = target.hidden_registers;
   bind(internals.get_cpu, "qemu_get_cpu");
   bind(internals.read_register, prefix + "_cpu_gdb_read_register");
   bind(internals.write_register, prefix + "_cpu_gdb_write_register");
@@ -97,11 +99,27 @@ uint64_t SignalPage() {
 Cpu::Cpu(const Architecture& arch, unsigned index)
     : Machine(arch),
       state_(internals.get_cpu(static_cast<int>(index))),
-      buffer_(internals.new_array()) {}
+      buffer_(internals.new_array()) {
+  if (internals.hidden.stride != 0)
+    hidden_ = FindInState(internals.hidden.anchor) + internals.hidden.offset;
+}
+
+// The layout of QEMU's CPU object is private, so the register is found by a mark put in it.
+const uint8_t* Cpu::FindInState(int gdb_number) {
+  constexpr uint64_t kMark = 0x7472'7565'7374'6163;
+  const uint64_t value = ReadRegister(gdb_number);
+  WriteRegister(gdb_number, kMark);
+  const auto* word = static_cast<const uint64_t*>(state_);
+  while (*word != kMark) ++word;
+  WriteRegister(gdb_number, value);
+  return reinterpret_cast<const uint8_t*>(word);
+}
 
 Cpu::~Cpu() { internals.free_array(buffer_); }
 
 uint64_t Cpu::ReadRegister(int gdb_number) const {
+  if (const ptrdiff_t index = gdb_number - internals.hidden.first; hidden_ != nullptr && index >= 0)
+    return ByteReader({hidden_ + index * internals.hidden.stride, 8}, std::endian::native).U64();
   buffer_->length = 0;
   const int size = internals.read_register(state_, buffer_, gdb_number);
   return ByteReader({buffer_->data, buffer_->length}, arch().byte_order).Word(size);

@@ -85,8 +85,11 @@ class Cpu final : public Machine {
   struct ByteArray;
 
  private:
+  const uint8_t* FindInState(int gdb_number);
+
   void* state_;
   ByteArray* buffer_;
+  const uint8_t* hidden_ = nullptr;
 };
 
 }  // namespace truestack::qemu

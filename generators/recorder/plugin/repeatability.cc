@@ -8,16 +8,6 @@
 namespace truestack {
 namespace {
 
-struct StatLayout {
-  int inode;
-  int size;
-  int blocks;
-  int access_time;
-  int times_size;
-};
-
-constexpr StatLayout kStat = {
-    .inode = 8, .size = 48, .blocks = 64, .access_time = 72, .times_size = 48};
 constexpr StatLayout kStatx = {
     .inode = 32, .size = 40, .blocks = 48, .access_time = 64, .times_size = 64};
 
@@ -36,7 +26,7 @@ bool IsStream(int fd) {
 void FixStat(qemu::Cpu& cpu, const SyscallInProgress& call) {
   const auto& arguments = call.arguments;
   const bool statx = call.kind == Syscall::kStatx;
-  const StatLayout& layout = statx ? kStatx : kStat;
+  const StatLayout& layout = statx ? kStatx : TargetOf(cpu.arch()).stat;
   const uint64_t buffer = arguments[statx ? 4 : call.kind == Syscall::kFstatat ? 2 : 1];
   if (call.from_loader) return Clear(cpu, buffer + layout.access_time, layout.times_size);
 

@@ -18,7 +18,9 @@ Bytes MapFile(const std::string& path) {
 
 }  // namespace
 
-Memory::Memory(const Process& process) : word_size_(static_cast<int>(process.word_size)) {
+Memory::Memory(const Process& process)
+    : word_size_(static_cast<int>(process.word_size)),
+      byte_order_(process.is_big_endian ? std::endian::big : std::endian::little) {
   for (const LoadedFile& file : process.files) {
     const ByteReader bytes(files_.emplace_back(MapFile(file.path)));
     for (const Segment& segment : file.segments)
@@ -32,7 +34,7 @@ Memory::~Memory() {
 
 bool Memory::ReadWord(const Capture& capture, uint64_t address, uint64_t& word) const {
   const auto read = [&](Bytes bytes, uint64_t start) {
-    ByteReader in = ByteReader(bytes).At(address - start);
+    ByteReader in = ByteReader(bytes, byte_order_).At(address - start);
     word = in.Word(word_size_);
     return in.ok();
   };

@@ -22,6 +22,7 @@ class Memory {
   };
 
   int word_size_;
+  std::endian byte_order_;
   std::vector<Bytes> files_;
   std::vector<Region> regions_;
 };

@@ -11,7 +11,7 @@ constexpr std::array kFileFields = {&LoadedFile::bias,      &LoadedFile::code_st
                                     &LoadedFile::exidx,     &LoadedFile::exidx_size};
 
 Process DecodeProcess(ByteReader in) {
-  Process process = {std::string(in.CString()), in.U32(), in.U32()};
+  Process process = {std::string(in.CString()), in.U32(), in.U32(), in.U8() != 0};
   while (!in.done()) {
     LoadedFile& file = process.files.emplace_back();
     file.path = in.CString();
@@ -51,6 +51,7 @@ void Send(Bytes message) {
 
 void Encode(const Process& process, ByteWriter& out) {
   out.CString(process.arch).U32(process.word_size).U32(process.pc);
+  out.U8(process.is_big_endian ? 1 : 0);
   for (const LoadedFile& file : process.files) {
     out.CString(file.path);
     for (const auto field : kFileFields) out.U64(file.*field);

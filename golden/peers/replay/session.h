@@ -37,6 +37,7 @@ struct Process {
   std::string arch;
   uint32_t word_size = 0;
   uint32_t pc = 0;  // A DWARF register number.
+  bool is_big_endian = false;
   std::vector<LoadedFile> files;
 };
 

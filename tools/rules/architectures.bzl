@@ -1,0 +1,54 @@
+"""The one list of architectures. docs/adding-an-architecture.md says what else each needs."""
+
+def _architecture(triple, decoder = None, traits = {}, lacks = [], default_fixtures = None):
+    """How to build for one architecture.
+
+    Args:
+      triple: The prefix of Debian's cross compiler.
+      decoder: Its instructions are decoded by unwind/arch/DECODER_decoder.cc. Without one, it is
+        unwound by its tables alone.
+      traits: The flags of traits that only it has, or that it spells otherwise.
+      lacks: Traits, or several joined by dashes, that its tools cannot build.
+      default_fixtures: Its builds in the default matrix, as FIXTURE.VARIANT. None stands for each
+        fixture's own `variants`, and for all of the slower tests.
+
+    Returns:
+      A struct of the same.
+    """
+    return struct(
+        triple = triple,
+        decoder = decoder,
+        traits = traits,
+        lacks = lacks + ([] if decoder else ["notables"]),
+        default_fixtures = default_fixtures,
+    )
+
+# Reports list them in this order.
+BY_NAME = {
+    "i686": _architecture("i686-linux-gnu", decoder = "x86"),
+    "x86_64": _architecture("x86_64-linux-gnu", decoder = "x86"),
+    "armv7": _architecture(
+        "arm-linux-gnueabihf",
+        decoder = "armv7",
+        traits = {
+            "arm": "-marm",
+            # The kernel can follow only this kind of frame.
+            "fp": "-fno-omit-frame-pointer -marm -mapcs-frame",
+        },
+        lacks = ["clang-fp"],
+    ),
+    "aarch64": _architecture(
+        "aarch64-linux-gnu",
+        decoder = "aarch64",
+        traits = {
+            "pac": "-mbranch-protection=pac-ret",
+            "pacleaf": "-mbranch-protection=pac-ret+leaf+b-key+bti -march=armv8.5-a",
+        },
+    ),
+}
+
+ARCHITECTURES = list(BY_NAME)
+
+FULLY_TESTED = [name for name, arch in BY_NAME.items() if arch.default_fixtures == None]
+
+WITH_DECODER = [name for name, arch in BY_NAME.items() if arch.decoder]
