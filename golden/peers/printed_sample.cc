@@ -113,7 +113,8 @@ void ToPeerStack(const PrintedSample& printed, const Task& task, const perf::Sam
   // perf takes one from the addresses that it unwinds, and leaves the kernel's chain alone. On
   // aarch64 it mixes the two, and alignment tells them apart.
   const bool is_aligned = task.arch == &Aarch64();
-  stack.minus_one = printed.is_perf_text && !is_aligned && capture.event->user_stack_size != 0;
+  stack.minus_one = printed.is_perf_text && !is_aligned &&
+                    (capture.event->user_stack_size != 0 || capture.is_shown_minus_one());
   for (const PrintedFrame& frame : printed.frames) {
     uint64_t address = frame.module.empty() ? frame.address : VirtualAddress(frame, task.user);
     if (printed.is_perf_text && is_aligned && address % 4 == 3) ++address;

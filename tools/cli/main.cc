@@ -44,7 +44,7 @@ int Main(int argc, char** argv) {
   std::vector<std::pair<CLI::App*, std::unique_ptr<Command>>> commands;
   for (const auto make :
        {MakeDemoCommand, MakeRecordCommand, MakeCheckCommand, MakeScriptCommand, MakeInfoCommand,
-        MakeExplainCommand, MakeReproCommand, MakeFetchPeersCommand}) {
+        MakeExplainCommand, MakeReproCommand, MakeConvertCommand, MakeFetchPeersCommand}) {
     std::unique_ptr<Command> command = make();
     const Command::Help help = command->help();
     CLI::App* parser =

@@ -11,8 +11,8 @@
 namespace truestack {
 namespace {
 
-constexpr std::array kMethodNames = {"sample", "kernel", "cfi", "exidx",   "code",
-                                     "signal", "fp",     "lr",  "inferred"};
+constexpr std::array kMethodNames = {"sample", "kernel", "converted", "cfi", "exidx",
+                                     "code",   "signal", "fp",        "lr",  "inferred"};
 constexpr std::array kStopNames = {
     "outermost",          "no-user-state", "unknown-architecture", "unmapped",
     "missing-file",       "no-rule",       "ambiguous-code",       "bad-table",

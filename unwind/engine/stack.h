@@ -12,8 +12,9 @@ namespace truestack {
 
 // How a frame was found.
 enum class Method : uint8_t {
-  kSample,  // The sampled PC.
-  kKernel,  // The kernel's own stack, as it wrote it.
+  kSample,     // The sampled PC.
+  kKernel,     // The kernel's own stack, as it wrote it.
+  kConverted,  // By an earlier walk, which `truestack convert` stored.
   kCfi,
   kExidx,
   kCode,

@@ -1,5 +1,6 @@
 #include "unwind/engine/unwinder.h"
 
+#include "unwind/engine/finished_chain.h"
 #include "unwind/engine/user_state.h"
 #include "unwind/engine/walk.h"
 
@@ -36,6 +37,8 @@ void Unwinder::Unwind(const Task& task, const perf::Sample& sample, Stack& stack
   AppendAsWritten(sample, chain.kernel, task.kernel, Method::kKernel, stack);
   if (stack.frames.empty() && !in_user)
     AppendAsWritten(sample.ip, task.kernel, Method::kKernel, true, stack);
+
+  if (sample.converted != 0) return ReadFinishedChain(sample, chain.user, task.user, stack);
 
   Registers registers;
   if (task.arch != nullptr) ReadRegisters(sample, *task.arch, registers);

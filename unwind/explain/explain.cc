@@ -114,6 +114,11 @@ absl::StatusOr<Explanation> Explain(const ExplainOptions& options, const Warn& w
   Survey survey(options, reader->header(), tidy_warn);
   RETURN_IF_ERROR(reader->ReadRecords([&](const perf::Record& record) {
     progress.Update(*reader);
+    const auto* sample = std::get_if<perf::Sample>(&record.body);
+    if (sample != nullptr && sample->converted != 0) {
+      return absl::InvalidArgumentError(
+          options.input + ": a converted recording has no captures to explain; give the original");
+    }
     survey.Add(record);
     return absl::OkStatus();
   }));

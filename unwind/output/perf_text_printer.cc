@@ -112,8 +112,8 @@ class PerfTextPrinter final : public SamplePrinter {
 
   void PrintFrame(const UnwoundSample& sample, const Frame& frame, uint32_t style,
                   std::string& out) {
-    // perf takes one off the return addresses that it unwinds, but not off those the kernel wrote.
-    if (frame.is_return_address && (frame.method == Method::kKernel || sample.sample.stack.empty()))
+    if (frame.is_return_address &&
+        (frame.method == Method::kKernel || !sample.sample.is_shown_minus_one()))
       style |= kPlusOne;
     const CodeLocation location = sample.LocationOf(frame);
     out += frames_.Get({location, style},

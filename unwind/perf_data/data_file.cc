@@ -73,9 +73,15 @@ void DataFile::ReadRecord() {
   if (!next.ok()) {
     status_ = next.status();
   } else if (const std::optional<StoredRecord>& stored = *next; stored.has_value()) {
+    const uint64_t known = records_ever_read_;
+    is_queued_ = false;
     const absl::Status accepted = Accept(*stored);
-    if (accepted.ok()) return;
-    status_ = input_->Damage(stored->offset, std::string(accepted.message()));
+    if (!accepted.ok()) {
+      status_ = input_->Damage(stored->offset, std::string(accepted.message()));
+    } else if (tap_ != nullptr && records_ever_read_ > known) {
+      status_ = tap_->OnRecord(*stored, is_queued_, *splitter_);
+    }
+    if (status_.ok()) return;
   }
   ended_ = true;
   order_->Finish();
@@ -107,6 +113,7 @@ void DataFile::Enqueue(const StoredRecord& stored, const Record& record) {
   // perf gives some of the records that it makes up a time of -1.
   const bool has_time = record.has_time && record.time != UINT64_MAX;
   const bool copy = mapped_ == nullptr || stored.was_compressed;
+  is_queued_ = true;
   if (!copy) waiting_in_place_ += stored.bytes.size();
   order_->Add(has_time ? std::optional(record.time) : std::nullopt, stored.bytes, copy);
 }

@@ -6,6 +6,7 @@
 
 #include "unwind/perf_data/file_layout.h"
 #include "unwind/perf_data/omissions.h"
+#include "unwind/perf_data/tap.h"
 #include "unwind/perf_data/time_order.h"
 
 namespace truestack::perf {
@@ -16,6 +17,9 @@ class DataFile {
   // records go to `builder` and not to the caller.
   DataFile(std::unique_ptr<Input> input, std::optional<uint64_t> end, size_t file_count,
            HeaderBuilder& builder, Omissions& omissions);
+
+  // `tap` may be null.
+  void set_tap(Tap* tap) { tap_ = tap; }
 
   const Input& input() const { return *input_; }
   // Whether the data ended in the middle of a record.
@@ -51,12 +55,14 @@ class DataFile {
   TimeOrder::Limits limits_;
   HeaderBuilder& builder_;
   Omissions& omissions_;
+  Tap* tap_ = nullptr;
 
   std::unique_ptr<RecordSplitter> splitter_;
   std::unique_ptr<TimeOrder> order_;
   absl::Status status_;
   bool in_preamble_ = true;
   bool ended_ = false;
+  bool is_queued_ = false;  // Whether the last record read will be given.
   uint64_t waiting_in_place_ = 0;
   // After Rewind(), the records that were seen before must not count again.
   uint64_t records_read_ = 0;

@@ -47,7 +47,8 @@ FeatureBits ReadFeatureBits(const ByteReader& bitmap) {
   return bits;
 }
 
-absl::Status ReadEvents(const MappedInput& input, const ByteReader& file, HeaderBuilder& builder) {
+absl::Status ReadEvents(const MappedInput& input, const ByteReader& file, HeaderBuilder& builder,
+                        FileLayout& layout) {
   const uint64_t entry_size = file.At(kAttrSizeField).U64();
   if (entry_size < kSmallestAttrSize + kSectionSize ||
       entry_size > kMaxStructureSize + kSectionSize) {
@@ -70,9 +71,11 @@ absl::Status ReadEvents(const MappedInput& input, const ByteReader& file, Header
     if (!ids.ok()) return input.Damage(offset, "an event's IDs lie past the end of the file");
     const absl::Status added = builder.AddEvent(attr, ids);
     if (!added.ok()) return input.Damage(offset, std::string(added.message()));
+    layout.attrs_and_ids.emplace_back(attr.At(0).Rest(), ids.At(0).Rest());
   }
   place = file.At(kEventTypesField);
-  for (ByteReader types = Section(file, place); !types.done();) {
+  layout.event_types = Section(file, place).Rest();
+  for (ByteReader types(layout.event_types, file.order()); !types.done();) {
     NameTracepointFromEventType(types.Slice(kEventTypeSize), builder.header());
   }
   return absl::OkStatus();
@@ -117,9 +120,8 @@ absl::StatusOr<FileLayout> ReadFileLayout(const MappedInput& input, HeaderBuilde
   const uint64_t header_size = file.At(kSizeField).U64();
   ByteReader header = file.At(0).Slice(header_size).At(kDataField);
   if (!header.ok()) return input.Damage(file.remaining(), "the file ends inside its header");
-  RETURN_IF_ERROR(ReadEvents(input, file, builder));
-
   FileLayout layout = {.data_begin = header.U64()};
+  RETURN_IF_ERROR(ReadEvents(input, file, builder, layout));
   const uint64_t data_size = header.U64();
   const ByteReader data = file.At(layout.data_begin);
   if (layout.data_begin < header_size)

@@ -18,6 +18,8 @@ struct Signature {
 absl::StatusOr<Signature> ReadSignature(Input& input);
 
 struct FileLayout {
+  std::vector<std::pair<Bytes, Bytes>> attrs_and_ids;
+  Bytes event_types;
   uint64_t data_begin = 0;
   std::optional<uint64_t> data_end;  // None if the data runs as far as the input does.
   bool is_cut = false;

@@ -48,6 +48,12 @@ enum Misc : uint16_t {
   kMiscUser = 2,
   kMiscGuestKernel = 4,
   kMiscGuestUser = 5,
+  // The kernel leaves these bits clear. `truestack convert` marks its samples with them.
+  kMiscConvertedVersion = 3 << 3,
+  kMiscConvertedVersion1 = 1 << 3,
+  kMiscConvertedMinusOne = 1 << 5,
+  kMiscConvertedStop = 63 << 6,
+  kMiscConverted = kMiscConvertedVersion | kMiscConvertedMinusOne | kMiscConvertedStop,
   kMiscMmapData = 1 << 13,
   kMiscCommExec = 1 << 13,
   kMiscForkSynthesized = 1 << 13,
@@ -86,6 +92,7 @@ enum SampleField : uint64_t {
   kSampleBranchStack = 1 << 11,
   kSampleRegsUser = 1 << 12,
   kSampleStackUser = 1 << 13,
+  kSampleDataSource = 1 << 15,
   kSampleIdentifier = 1 << 16,
   kSampleServerPids = uint64_t{1} << 31,  // HarmonyOS only.
 };
@@ -136,6 +143,7 @@ enum Feature {
   kFeatureCpuDescription = 8,
   kFeatureCommandLine = 11,
   kFeatureEventDescription = 12,
+  kFeatureAuxtraceIndex = 18,
   kFeatureDirectory = 24,
   kFeatureCompressed = 27,
   // From simpleperf's record_file_format.h and hiperf's perf_file_format.h.

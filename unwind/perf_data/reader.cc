@@ -10,21 +10,27 @@
 
 namespace truestack::perf {
 
-absl::StatusOr<std::unique_ptr<Reader>> Reader::Open(const std::string& path, Warn warn) {
+absl::StatusOr<std::unique_ptr<Reader>> Reader::Open(const std::string& path, Warn warn, Tap* tap) {
   ASSIGN_OR_RETURN(const std::string header_file, HeaderFile(path));
   ASSIGN_OR_RETURN(auto input, Input::Open(header_file));
   ASSIGN_OR_RETURN(const Signature signature, ReadSignature(*input));
   std::unique_ptr<Reader> reader(new Reader(std::move(warn)));
+  reader->tap_ = tap;
   reader->name_ = header_file == path ? input->name() : path;
   reader->builder_.header().byte_order = signature.byte_order;
   RETURN_IF_ERROR(signature.is_pipe ? reader->OpenPipeMode(std::move(input))
                                     : reader->OpenFileMode(std::move(input), header_file));
+  for (const auto& file : reader->files_) file->set_tap(tap);
   RETURN_IF_ERROR(reader->ReadPreamble());
   return reader;
 }
 
 absl::Status Reader::OpenPipeMode(std::unique_ptr<Input> input) {
   builder_.header().mode = Mode::kPipe;
+  if (tap_ != nullptr) {
+    ASSIGN_OR_RETURN(const Bytes start, input->Peek(kPipeHeaderSize));
+    RETURN_IF_ERROR(tap_->OnStart(ByteReader(start, header().byte_order), nullptr));
+  }
   RETURN_IF_ERROR(input->Skip(kPipeHeaderSize).status());
   files_.push_back(
       std::make_unique<DataFile>(std::move(input), std::nullopt, 1, builder_, omissions_));
@@ -44,6 +50,8 @@ absl::Status Reader::OpenFileMode(std::unique_ptr<Input> input, const std::strin
       builder_.NoteDamagedSection();
   }
   is_unfinished_ = layout.is_cut;
+  if (tap_ != nullptr)
+    RETURN_IF_ERROR(tap_->OnStart(ByteReader(file.bytes(), header().byte_order), &layout));
 
   std::vector<std::string> others;
   if (layout.is_one_of_a_directory) {

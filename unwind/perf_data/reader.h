@@ -33,8 +33,9 @@ struct Progress {
 class Reader {
  public:
   // `path` is a file, a FIFO, a directory from `perf record --threads`, or "-" for the standard
-  // input.
-  static absl::StatusOr<std::unique_ptr<Reader>> Open(const std::string& path, Warn warn);
+  // input. A `tap` outlives the reader.
+  static absl::StatusOr<std::unique_ptr<Reader>> Open(const std::string& path, Warn warn,
+                                                      Tap* tap = nullptr);
 
   // Has at least one event. In pipe mode, ReadRecords() may add events and build IDs.
   const Header& header() const { return builder_.header(); }
@@ -63,6 +64,7 @@ class Reader {
   void WarnOfFlaws();
 
   Warn warn_;
+  Tap* tap_ = nullptr;
   std::string name_;
   HeaderBuilder builder_;
   Omissions omissions_;

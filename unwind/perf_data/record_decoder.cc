@@ -43,6 +43,7 @@ void DecodeSample(const Event& event, uint16_t misc, ByteReader& in, Record& rec
   Sample& sample = record.body.emplace<Sample>();
   sample.event = &event;
   sample.cpu_mode = misc & kMiscCpuModeMask;
+  sample.converted = misc & kMiscConverted;
   const uint64_t fields = event.sample_fields;
   in.Skip(SizeOfWords(fields & kSampleIdentifier));
   if (fields & kSampleIp) sample.ip = in.U64();
@@ -53,9 +54,11 @@ void DecodeSample(const Event& event, uint16_t misc, ByteReader& in, Record& rec
   if (fields & kSampleCpu) sample.cpu = in.Slice(8).U32();
   sample.period = (fields & kSamplePeriod) ? in.U64() : event.period;
   if (fields & kSampleRead) SkipCounterValues(event.read_format, in);
+  sample.callchain_offset = in.position();
   if (fields & kSampleCallchain) sample.callchain = {in.TakeArray(in.U64(), 8), in.order()};
   if (fields & kSampleRaw) in.Skip(in.U32());
   if (fields & kSampleBranchStack) SkipBranchStack(event.branch_sample_type, in);
+  sample.registers_offset = in.position();
   if (fields & kSampleRegsUser) sample.register_abi = in.U64();
   // Another value means registers of unknown size, which would shift the stack.
   if (sample.register_abi > kAbi64) in.Fail();
@@ -144,6 +147,8 @@ absl::StatusOr<Record> RecordDecoder::Decode(Bytes bytes) const {
     case kRecordSample: {
       const Event* event = EventOfSample(in);
       if (event == nullptr) return absl::NotFoundError("a sample of an event that is not declared");
+      if ((misc & kMiscConvertedVersion) > kMiscConvertedVersion1)
+        return absl::UnimplementedError("a converted sample whose format needs a newer truestack");
       DecodeSample(*event, misc, in, record);
       break;
     }

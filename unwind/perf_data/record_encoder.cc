@@ -14,7 +14,7 @@ class Encoder {
 
   void operator()(const Sample& sample) {
     const uint64_t fields = event_.sample_fields;
-    Begin(kRecordSample, sample.cpu_mode);
+    Begin(kRecordSample, sample.cpu_mode | sample.converted);
     if (fields & kSampleIp) out_.U64(sample.ip);
     SampleId(sample.cpu);
     if (fields & kSamplePeriod) out_.U64(sample.period);

@@ -80,6 +80,17 @@ absl::StatusOr<std::optional<StoredRecord>> RecordSplitter::NextInInput() {
   return Describe(bytes, offset);
 }
 
+absl::StatusOr<Bytes> RecordSplitter::NextPayload(const StoredRecord& record) {
+  constexpr uint64_t kPiece = 64 << 10;
+  if (record.was_compressed) return Bytes();
+  if (input_.position() == record.offset) payload_given_ = record.bytes.size();
+  RETURN_IF_ERROR(input_.Skip(payload_given_).status());
+  record_size_ -= payload_given_;
+  ASSIGN_OR_RETURN(const Bytes piece, input_.Peek(std::min(record_size_, kPiece)));
+  payload_given_ = piece.size();
+  return piece;
+}
+
 absl::Status RecordSplitter::StartChunk(const StoredRecord& record) {
   ByteReader body = record.body;
   // The second kind is padded, so it states its size.

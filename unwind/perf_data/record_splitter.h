@@ -27,6 +27,13 @@ class RecordSplitter {
   // until the next call, or like any of the input's bytes if it was not compressed.
   absl::StatusOr<std::optional<StoredRecord>> Next();
 
+  // Takes the next piece of what follows `record`, the last one given, without being in its bytes.
+  // Empty at the end. The record's bytes may not outlast the first call.
+  absl::StatusOr<Bytes> NextPayload(const StoredRecord& record);
+
+  // Once that is empty: whether the data ended before the payload did.
+  bool lacks_payload() const { return !in_chunk_ && record_size_ > 0; }
+
   // Just past the last record given.
   uint64_t position() const { return input_.position() + record_size_; }
   // Whether the data ended in the middle of a record.
@@ -43,6 +50,7 @@ class RecordSplitter {
   std::endian order_;
   std::optional<uint64_t> end_;
   uint64_t record_size_ = 0;  // Of the record at the input's position, with its payload.
+  uint64_t payload_given_ = 0;
   std::optional<Decompressor> decompressor_;
   bool in_chunk_ = false;
   bool is_cut_ = false;

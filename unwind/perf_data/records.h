@@ -32,6 +32,12 @@ struct Event {
   uint32_t breakpoint_type = 0;
   uint64_t breakpoint_address = 0;
 
+  bool has_dump() const { return sample_fields & kSampleStackUser; }
+  bool has_call_graph() const { return sample_fields & (kSampleCallchain | kSampleStackUser); }
+  uint64_t recorded_registers() const {
+    return (sample_fields & kSampleRegsUser) ? user_registers : 0;
+  }
+
   bool operator==(const Event&) const = default;
 };
 
@@ -73,6 +79,10 @@ class Words {
 struct Sample {
   const Event* event = nullptr;
   uint16_t cpu_mode = kMiscUser;
+  uint16_t converted = 0;  // The kMiscConverted bits. If any is set, the callchain is finished.
+  // Where these fields are, or would be, in the record's body. Set by the decoder.
+  uint16_t callchain_offset = 0;
+  uint16_t registers_offset = 0;
   uint64_t ip = 0;
   uint32_t cpu = 0;
   uint64_t period = 0;
@@ -81,6 +91,9 @@ struct Sample {
   Words registers;     // One for each bit of event->user_registers; none with kAbiNone.
   Bytes stack;         // From SP up, as far as the kernel could read.
   Bytes later_fields;  // What follows the stack, such as weights, as stored.
+
+  // perf takes one off the return addresses that it unwinds, but not off those in a callchain.
+  bool is_shown_minus_one() const { return !stack.empty() || (converted & kMiscConvertedMinusOne); }
 };
 
 struct Mmap {
