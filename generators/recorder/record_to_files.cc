@@ -6,12 +6,6 @@
 #include "unwind/perf_data/writer.h"
 
 namespace truestack {
-namespace {
-
-// Readers hold two rounds in memory to sort them.
-constexpr uint64_t kRoundSize = 1 << 20;
-
-}  // namespace
 
 absl::StatusOr<RecordedFiles> RecordToFiles(const RecorderOptions& options,
                                             const std::string& path) {
@@ -27,7 +21,7 @@ absl::StatusOr<RecordedFiles> RecordToFiles(const RecorderOptions& options,
   RecordedFiles result;
   uint64_t round_start = 0;
   const auto write = [&](const perf::Record& record, const TrueStack* truth) -> absl::Status {
-    if (recording->size() - round_start > kRoundSize) {
+    if (recording->size() - round_start > kRecordedRoundSize) {
       RETURN_IF_ERROR(recording->Append(end_of_round.bytes()));
       round_start = recording->size();
     }

@@ -5,6 +5,9 @@
 
 namespace truestack {
 
+// A round ends once it is longer than this. Readers hold two in memory to sort them.
+inline constexpr uint64_t kRecordedRoundSize = 1 << 20;
+
 struct RecordedFiles {
   GuestRun run;
   uint64_t samples = 0;

@@ -14,6 +14,7 @@ std::unique_ptr<Command> MakeScriptCommand();
 std::unique_ptr<Command> MakeInfoCommand();
 std::unique_ptr<Command> MakeExplainCommand();
 std::unique_ptr<Command> MakeReproCommand();
+std::unique_ptr<Command> MakeSizeCommand();
 std::unique_ptr<Command> MakeConvertCommand();
 std::unique_ptr<Command> MakeFetchPeersCommand();
 

@@ -42,9 +42,9 @@ int Main(int argc, char** argv) {
       "truestack");
   app.require_subcommand(0, 1);
   std::vector<std::pair<CLI::App*, std::unique_ptr<Command>>> commands;
-  for (const auto make :
-       {MakeDemoCommand, MakeRecordCommand, MakeCheckCommand, MakeScriptCommand, MakeInfoCommand,
-        MakeExplainCommand, MakeReproCommand, MakeConvertCommand, MakeFetchPeersCommand}) {
+  for (const auto make : {MakeDemoCommand, MakeRecordCommand, MakeCheckCommand, MakeScriptCommand,
+                          MakeInfoCommand, MakeExplainCommand, MakeReproCommand, MakeSizeCommand,
+                          MakeConvertCommand, MakeFetchPeersCommand}) {
     std::unique_ptr<Command> command = make();
     const Command::Help help = command->help();
     CLI::App* parser =

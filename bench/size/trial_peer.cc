@@ -1,0 +1,150 @@
+#include <map>
+
+#include "bench/size/trial_unwinder.h"
+#include "golden/grade/check_result.h"
+#include "golden/grade/peer_recording.h"
+#include "golden/grade/peer_stack.h"
+#include "tools/libraries/status_macros.h"
+#include "unwind/engine/user_state.h"
+
+namespace truestack {
+namespace {
+
+// A file has one mask and one call-graph mode, so each pair has a file and a process of its own.
+struct Session {
+  perf::Header header;
+  std::unique_ptr<PeerRecording> file;
+  std::unique_ptr<Peer> peer;
+};
+
+class TrialPeer final : public TrialUnwinder {
+ public:
+  TrialPeer(Entrant entrant, const Architecture& kernel)
+      : entrant_(std::move(entrant)), kernel_(kernel), is_writing_(entrant_.needs_file) {}
+
+  absl::Status AddSession(const perf::Header& header, uint64_t registers, bool has_dump,
+                          const FileSearch& search) {
+    using namespace perf;  // NOLINT(google-build-using-namespace): its constants follow.
+    const auto [entry, is_new] = sessions_.try_emplace({registers, has_dump}, Session{header});
+    if (!is_new || !entrant_.needs_file) return absl::OkStatus();
+    Session& session = entry->second;
+    Event event = {.name = "cpu-clock",
+                   .type = kTypeSoftware,
+                   .period = 1,
+                   .sample_fields = kSampleIp | kSampleTid | kSampleTime | kSampleCallchain,
+                   .flags = kFlagSampleIdAll | kFlagMmap | kFlagMmap2 | kFlagComm | kFlagCommExec,
+                   .user_registers = registers,
+                   .user_stack_size = has_dump ? 8U : 0U,
+                   .ids = {1}};
+    if (registers != 0) event.sample_fields |= kSampleRegsUser;
+    if (has_dump) event.sample_fields |= kSampleStackUser;
+    session.header.events = {event};
+    if (header.arch.empty()) session.header.arch = kernel_.uname_prefixes.front();
+    ASSIGN_OR_RETURN(session.file, PeerRecording::Create(session.header, search));
+    return absl::OkStatus();
+  }
+
+  absl::Status Note(const perf::Record& record) override {
+    const perf::Record timed = Timed(record);
+    const auto* mmap = std::get_if<perf::Mmap>(&record.body);
+    if (!is_writing_ || (mmap != nullptr && mmap->kernel)) return absl::OkStatus();
+    for (auto& [key, session] : sessions_) RETURN_IF_ERROR(session.file->Add(timed).status());
+    return absl::OkStatus();
+  }
+
+  absl::Status Unwind(const perf::Record& record, const perf::Sample& capture, const Task& task,
+                      const TrueStack* truth, Stack& stack) override {
+    const auto found =
+        sessions_.find({capture.event->user_registers, capture.event->user_stack_size != 0});
+    if (found == sessions_.end())
+      return absl::InvalidArgumentError("a peer needs every event declared before the samples");
+    PeerStack answer;
+    if (const std::optional<perf::Sample> user_part = UserPart(capture, task)) {
+      perf::Record trial = Timed(record);
+      trial.body = *user_part;
+      RETURN_IF_ERROR(is_writing_ ? found->second.file->Add(trial).status()
+                                  : Ask(found->second, trial, task, answer));
+    }
+    ResolvePeerStack(answer, task, truth != nullptr ? *truth : no_truth_, stack);
+    return absl::OkStatus();
+  }
+
+  absl::Status EndPass(const Warn& warn) override {
+    records_ = 0;
+    for (auto& [key, session] : sessions_) {
+      if (is_writing_) RETURN_IF_ERROR(session.file->Finish());
+      if (session.peer == nullptr) continue;
+      RETURN_IF_ERROR(session.peer->Finish());
+      if (const PeerReport& report = session.peer->report();
+          report.status != UnwinderStatus::kGraded) {
+        warn(entrant_.name + " " + std::string(NameOf(report.status)) + ": " + report.message);
+      }
+    }
+    is_writing_ = false;
+    return absl::OkStatus();
+  }
+
+ private:
+  // A peer's text is matched to the samples by the microsecond, and one sample is tried many times.
+  perf::Record Timed(perf::Record record) {
+    record.time = ++records_ * 1000;
+    return record;
+  }
+
+  // The sample as if it had been taken in user mode, so that the answer has no kernel frames.
+  std::optional<perf::Sample> UserPart(perf::Sample sample, const Task& task) {
+    if (task.arch == nullptr) return std::nullopt;
+    const ChainPart user = SplitChain(sample).user;
+    chain_.assign(user.size() == 0 ? 0 : 1, perf::kContextUser);
+    for (size_t i = user.begin; i < user.end; ++i) chain_.push_back(sample.callchain[i]);
+    sample.callchain = perf::Words(chain_);
+    if (std::exchange(sample.cpu_mode, perf::kMiscUser) == perf::kMiscUser) return sample;
+    Registers registers;
+    ReadRegisters(sample, *task.arch, registers);
+    if (chain_.empty() && !registers.Has(task.arch->pc)) return std::nullopt;
+    sample.ip = chain_.empty() ? registers[task.arch->pc] : chain_[1];
+    return sample;
+  }
+
+  absl::Status Ask(Session& session, const perf::Record& trial, const Task& task,
+                   PeerStack& answer) {
+    if (session.peer == nullptr) {
+      session.peer =
+          entrant_.start_peer({*task.arch, kernel_, session.file ? session.file->path() : ""});
+    }
+    if (session.peer->report().status == UnwinderStatus::kNotInstalled) {
+      return absl::FailedPreconditionError(entrant_.name +
+                                           " is not installed: " + session.peer->report().message);
+    }
+    return session.peer->Unwind(trial, task, answer);
+  }
+
+  Entrant entrant_;
+  const Architecture& kernel_;
+  bool is_writing_;
+  std::map<std::pair<uint64_t, bool>, Session> sessions_;
+  uint64_t records_ = 0;
+  std::vector<uint64_t> chain_;
+  const TrueStack no_truth_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<TrialUnwinder>> MakeTrialPeer(const Entrant& entrant,
+                                                             const perf::Header& header,
+                                                             const Masks& masks,
+                                                             const FileSearch& search) {
+  if (masks.kernel == nullptr)
+    return absl::InvalidArgumentError("--unwinder: no peer is run on the recording's architecture");
+  auto peer = std::make_unique<TrialPeer>(entrant, *masks.kernel);
+  for (const perf::Event& event : header.events) {
+    if (!event.has_call_graph()) continue;
+    for (const Mask& mask : masks.list) {
+      const uint64_t registers = mask.For(event, event.has_dump());
+      RETURN_IF_ERROR(peer->AddSession(header, registers, event.has_dump(), search));
+    }
+  }
+  return peer;
+}
+
+}  // namespace truestack
