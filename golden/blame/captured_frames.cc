@@ -31,7 +31,8 @@ std::optional<int32_t> CapturedFrames::FindSlot(const TrueStep& step, uint64_t v
                                                 uint64_t mask) const {
   const uint64_t bottom = std::max(step.sp, dump_.start());
   const uint64_t word = arch_.word_size;
-  for (uint64_t top = std::min(step.cfa, end_); top > bottom && top - bottom >= word; top -= word) {
+  for (uint64_t top = std::min(EndOf(step), end_); top > bottom && top - bottom >= word;
+       top -= word) {
     if (WordIs(top - word, value, mask)) return static_cast<int32_t>(top - word - step.cfa);
   }
   return std::nullopt;

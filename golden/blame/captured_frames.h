@@ -15,7 +15,9 @@ class CapturedFrames {
   const Registers& registers() const { return registers_; }
   const StackDump& dump() const { return dump_; }
 
-  bool Holds(const TrueStep& step) const { return step.sp >= dump_.start() && step.cfa <= end_; }
+  // Above all that the frame has saved.
+  uint64_t EndOf(const TrueStep& step) const { return step.cfa + arch_.register_save_area; }
+  bool Holds(const TrueStep& step) const { return step.sp >= dump_.start() && EndOf(step) <= end_; }
   // The highest word of the frame that equals `value` under `mask`, as an offset from the CFA.
   std::optional<int32_t> FindSlot(const TrueStep& step, uint64_t value, uint64_t mask) const;
   std::optional<int32_t> FindReturnAddress(const TrueStep& step) const;

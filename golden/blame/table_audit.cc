@@ -178,8 +178,9 @@ class TableAudit {
       if (step.sp < start || step.cfa < start ||
           (HasCrossedSignal(attempt.frame) && step.cfa - start > kFarStack))
         return Fault{Reason::kStackBytes, attempt.frame, "the frame is on another stack"};
-      return Fault{
-          .reason = Reason::kStackBytes, .frame = attempt.frame, .stack_bytes = step.cfa - start};
+      return Fault{.reason = Reason::kStackBytes,
+                   .frame = attempt.frame,
+                   .stack_bytes = captured_.EndOf(step) - start};
     }
 
     Fault lack = {Reason::kRegister, attempt.frame};

@@ -5,6 +5,7 @@
 #include "unwind/engine/code/landing.h"
 #include "unwind/engine/code/program_entry.h"
 #include "unwind/engine/code/thread_entry.h"
+#include "unwind/engine/code_patterns.h"
 #include "unwind/engine/signal_rule.h"
 #include "unwind/engine/table_links.h"
 #include "unwind/engine/table_repair.h"
@@ -28,8 +29,8 @@ ModuleCode::ModuleCode(const Module& module, Decoder* decoder, MethodSet methods
 }
 
 bool ModuleCode::IsProgramEntry(uint64_t address) const {
-  return analysis_ && address >= (file_.entry() & arch_.code_address_mask) &&
-         address < analysis_->end_of_program_entry;
+  return address >= (file_.entry() & arch_.code_address_mask) &&
+         address < (analysis_ ? analysis_->end_of_program_entry : EndOfLoaderEntry(file_));
 }
 
 // On x86 a wrong rule nearly always gives a word that is no return address, and the walk is then
@@ -80,7 +81,8 @@ Rule ModuleCode::RuleAt(const CodePoint& point) {
   Rule table = UsesCode() ? MendedCfiRuleAt(point) : tables_.CfiRuleAt(address);
   if (!methods_.Has(Method::kCfi) && table.stop != Stop::kOutermost)
     table = Rule::Stopping(Stop::kNoRule);
-  if (table.is_signal_frame) return table;
+  // A vDSO may mark its trampoline as a signal frame, and say no more.
+  if (table.is_signal_frame && !table.saved.empty()) return table;
   if (std::optional<Rule> signal = SignalRuleAt(file_, point.at.address)) {
     return methods_.Has(Method::kSignal) ? *signal : Rule::Stopping(Stop::kNoRule);
   }
@@ -93,6 +95,8 @@ Rule ModuleCode::RuleAt(const CodePoint& point) {
     if (UsesCode() && !table.stop)
       table = Repair(arch_, table, analysis_->rules.RuleAfterCall(point));
   }
+  if (!analysis_ && table.stop == Stop::kNoRule && methods_.Has(Method::kCode))
+    return PltRuleAt(file_, address);
   if (!UsesCode()) return table;
   // A call overwrites LR, whatever the table says.
   const bool trusts_lr = !table.stop && table.return_address.kind == Location::kInRegister &&
@@ -135,8 +139,9 @@ FrameLinks ModuleCode::LinksAt(const CodePoint& point) {
 }
 
 bool ModuleCode::IsSharedWithNewThread(uint64_t address) const {
+  if (!analysis_) return MayFollowClone(file_, address);
   // Elsewhere the new thread's stack holds no return address, so its walk stops by itself.
-  if (!analysis_ || !arch_.has_lr()) return false;
+  if (!arch_.has_lr()) return false;
   return FollowsClone(analysis_->code, {address, false}) ||
          (arch_.has_thumb() && FollowsClone(analysis_->code, {address, true}));
 }

@@ -1,5 +1,6 @@
 #include "unwind/engine/place_cache.h"
 
+#include "unwind/engine/code_patterns.h"
 #include "unwind/engine/signal_rule.h"
 
 namespace truestack {
@@ -25,7 +26,7 @@ void PlaceCache::Describe(const Architecture& arch, Place& place) {
   const ElfFile* file = place.module->file();
   if (place.module->path() == "[sigpage]") {
     place.is_trampoline = true;
-    if (options_.methods.Has(Method::kSignal)) place.rule = SignalPageRule(arch);
+    if (options_.methods.Has(Method::kSignal)) place.rule = SignalPageRule(arch, place.file_offset);
   } else if (file != nullptr && file->arch() == &arch) {
     const uint64_t before = place.point.is_return_address ? 1 : 0;
     const std::optional<uint64_t> address = file->AddressOfOffset(place.file_offset - before);
@@ -36,7 +37,8 @@ void PlaceCache::Describe(const Architecture& arch, Place& place) {
     place.is_shared_with_new_thread = before == 0 && place.code->IsSharedWithNewThread(*address);
     place.is_trampoline = SignalRuleAt(*file, place.point.at.address).has_value();
     place.may_be_return_address = place.is_trampoline || before == 0 ||
-                                  place.code->MayBeReturnAddress(place.point.at) ||
+                                  (place.code->MayBeReturnAddress(place.point.at) &&
+                                   MayFollowCall(*file, place.point.at.address)) ||
                                   RuleOf(place).is_signal_frame;
   }
   // No call comes before a trampoline.

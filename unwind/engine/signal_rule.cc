@@ -34,10 +34,12 @@ std::optional<Rule> SignalRuleAt(const ElfFile& file, uint64_t address) {
   return std::nullopt;
 }
 
-std::optional<Rule> SignalPageRule(const Architecture& arch) {
-  if (arch.signal_trampolines.size() != 1) return std::nullopt;
-  const SignalTrampoline& only = arch.signal_trampolines.front();
-  return RuleOf(arch, only, only.instructions.front().context);
+std::optional<Rule> SignalPageRule(const Architecture& arch, uint64_t offset) {
+  for (const SignalTrampoline& trampoline : arch.signal_trampolines) {
+    if (arch.signal_trampolines.size() == 1 || trampoline.page_offset == offset)
+      return RuleOf(arch, trampoline, trampoline.instructions.front().context);
+  }
+  return std::nullopt;
 }
 
 }  // namespace truestack

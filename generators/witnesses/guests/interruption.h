@@ -4,17 +4,8 @@
 #include <signal.h>
 #include <ucontext.h>
 
+#include "fixtures/machine.h"
 #include "generators/witnesses/guests/report.h"
-
-#if defined(__x86_64__)
-#define SAVED_PC gregs[REG_RIP]
-#elif defined(__i386__)
-#define SAVED_PC gregs[REG_EIP]
-#elif defined(__arm__)
-#define SAVED_PC arm_pc
-#else
-#define SAVED_PC pc
-#endif
 
 // A handler's own return address is the trampoline.
 #define NOTE_SIGNAL(context, caller)                                                     \

@@ -1,9 +1,10 @@
 // Lets a guest report its own call chain, from __builtin_return_address alone.
 //
 // Probe() appends the chain to the file that the guest's first argument names: its length, then its
-// addresses, as 64-bit words.
+// addresses, as little-endian 64-bit words.
 #pragma once
 
+#include <endian.h>
 #include <fcntl.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -23,10 +24,12 @@ OPAQUE static void Probe(const struct Frame* caller) __asm__("Probe");
 OPAQUE static void Probe(const struct Frame* caller) {
   NOTE(caller);
   uint64_t chain[64] = {0};
+  size_t length = 0;
   for (const struct Frame* frame = &self; frame; frame = frame->caller) {
-    chain[++chain[0]] = (uintptr_t)frame->address;
+    chain[++length] = htole64((uintptr_t)frame->address);
   }
-  if (write(report_fd, chain, (chain[0] + 1) * sizeof(chain[0])) < 0) abort();
+  chain[0] = htole64(length);
+  if (write(report_fd, chain, (length + 1) * sizeof(chain[0])) < 0) abort();
 }
 
 // Probes on the way down and on the way back, and calls `bottom`, if any, in between.

@@ -200,8 +200,28 @@ class Interpreter {
   bool ok_ = true;
 };
 
+// A rule's CFA is the caller's SP, and a table's lies above the register save area. So the rule has
+// no use for a saved SP either.
+void LowerCfa(const Architecture& arch, Rule& rule) {
+  const auto area = static_cast<uint32_t>(arch.register_save_area);
+  const auto raise = [&](Location& location) {
+    if (location.is_slot() || location.kind == Location::kCfaPlus)
+      location.operand = static_cast<int32_t>(location.operand + area);
+  };
+  rule.cfa_offset = static_cast<int32_t>(rule.cfa_offset - area);
+  raise(rule.return_address);
+  std::ranges::for_each(rule.saved, raise);
+  const auto sp = std::ranges::find(rule.saved, arch.sp, &Location::reg);
+  if (sp != rule.saved.end() && !rule.is_signal_frame) rule.saved.erase(sp);
+}
+
 }  // namespace
 
-Rule CompileCfi(const Fde& fde, uint64_t address) { return Interpreter(fde, address).Compile(); }
+Rule CompileCfi(const Fde& fde, uint64_t address) {
+  Rule rule = Interpreter(fde, address).Compile();
+  const Architecture& arch = *fde.section->arch;
+  if (arch.register_save_area != 0 && !rule.cfa_is_expression) LowerCfa(arch, rule);
+  return rule;
+}
 
 }  // namespace truestack
