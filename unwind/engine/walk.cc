@@ -25,7 +25,10 @@ class Walk {
               steps == nullptr ? nullptr : &reads_),
         uses_chain_(chain.size() > 0 && (sample.stack.empty() || !registers.Has(arch_.sp))),
         chain_(chain),
-        next_in_chain_(chain.begin + 1) {}
+        next_in_chain_(chain.begin + 1),
+        chain_skips_record_(uses_chain_ && arch_.chain_starts_with_lr && chain.size() > 1) {
+    if (chain_skips_record_) registers_.Set(arch_.lr, sample.callchain[next_in_chain_++]);
+  }
 
   Stop Run(bool check_tables) {
     check_tables_ = check_tables;
@@ -115,7 +118,8 @@ class Walk {
     if (links.is_outermost) return Stop::kOutermost;
     // With its own record, a function's caller is the next link of the chain, and LR would double
     // it.
-    if (links.return_address_in_lr && links.frame_pointer != FrameLinks::kOwnRecord &&
+    const bool is_next_link = links.frame_pointer == FrameLinks::kOwnRecord && !chain_skips_record_;
+    if (links.return_address_in_lr && !is_next_link &&
         places_.methods().Has(Method::kLinkRegister) && registers_.Has(arch_.lr)) {
       TakeLinkRegister(links);
       return std::nullopt;
@@ -131,7 +135,8 @@ class Walk {
                                          : arch_.frame_record.is_standard && is_generated;
       if (!plausible) return uses_chain_ ? Stop::kNoFramePointer : otherwise;
     }
-    gap_ = links.frame_pointer != FrameLinks::kOwnRecord;
+    gap_ = !is_next_link;
+    chain_skips_record_ = false;
     method_ = Method::kFramePointer;
     // That record holds LR as the signal found it, which need not be a live return address.
     if (place_->is_trampoline && arch_.signal_frame_has_record) {
@@ -143,11 +148,19 @@ class Walk {
   void TakeLinkRegister(const FrameLinks& links) {
     method_ = Method::kLinkRegister;
     const uint64_t return_address = registers_[arch_.lr];
-    lost_frame_pointer_ = uses_chain_ && links.frame_pointer != FrameLinks::kInherited;
+    const bool has_record = links.frame_pointer == FrameLinks::kOwnRecord;
+    lost_frame_pointer_ =
+        uses_chain_ && !has_record && links.frame_pointer != FrameLinks::kInherited;
+    chain_skips_record_ &= !has_record;
+    uint64_t saved_fp = 0;
+    const bool has_saved_fp =
+        links.has_leaf_record && registers_.Has(arch_.fp) &&
+        dump_.ReadWord(registers_[arch_.fp] + arch_.frame_record.return_address, saved_fp);
     const bool has_sp = registers_.Has(arch_.sp) && links.cfa_from_sp;
     if (has_sp) registers_.Set(arch_.sp, registers_[arch_.sp] + *links.cfa_from_sp);
     registers_.Forget(~((has_sp ? Bit(arch_.sp) : 0) |
                         (links.frame_pointer == FrameLinks::kInherited ? Bit(arch_.fp) : 0)));
+    if (has_saved_fp) registers_.Set(arch_.fp, saved_fp);
     registers_.Set(arch_.pc, return_address);
   }
 
@@ -204,7 +217,7 @@ class Walk {
     const SymbolTable& symbols = caller.module->symbols();
     const FunctionSymbol* below = symbols.Find(place_->point.instruction());
     const FunctionSymbol* skipped = symbols.Find(callee.entry);
-    if (places_.LinksOf(*place_).frame_pointer != FrameLinks::kInherited || below == nullptr ||
+    if (places_.LinksOf(*place_).frame_pointer == FrameLinks::kUnknown || below == nullptr ||
         skipped == nullptr || callee.analysis->may_have_cold_part() ||
         !callee.analysis->Calls(below->start)) {
       return;
@@ -233,6 +246,7 @@ class Walk {
   bool check_tables_ = false;
   Place* place_ = nullptr;
   size_t next_in_chain_;
+  bool chain_skips_record_;  // It has no link for the record that the frame pointer is at.
   uint64_t last_record_ = 0;
   bool lost_frame_pointer_ = false;
   // Of the last step.

@@ -80,9 +80,10 @@ class Interpreter {
   }
 
   // Only a function that hands an exception to its handler saves the register that carries it,
-  // which is number 0, and every callee-saved one. 32-bit Arm has its own way to throw.
+  // and every callee-saved one. 32-bit Arm has its own way to throw.
   bool SavesForHandler() const {
-    if (!row_.columns[0] || arch_.has_thumb() || fde_.cie.is_signal_frame) return false;
+    if (!row_.columns[arch_.exception_register] || arch_.has_thumb() || fde_.cie.is_signal_frame)
+      return false;
     for (int reg = 0; reg < kMaxRegisters; ++reg) {
       if ((arch_.callee_saved & Bit(reg)) && !row_.columns[reg]) return false;
     }

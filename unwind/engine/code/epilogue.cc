@@ -8,7 +8,7 @@ namespace truestack {
 bool FollowsEpilogue(const CodeReader& code, CodeAddress at) {
   constexpr uint64_t kReach = 16;
   const Architecture& arch = code.arch();
-  const uint64_t step = at.thumb ? 2 : 4;
+  const uint64_t step = at.thumb ? 2 : arch.instruction_alignment;
   for (uint64_t back = step; arch.has_lr() && back <= kReach; back += step) {
     if (at.thumb && IsMidInstruction(code, at.address - back)) continue;
     AbstractState state(arch);

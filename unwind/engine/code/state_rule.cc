@@ -112,6 +112,10 @@ FrameLinks LinksOfState(const Architecture& arch, const AbstractState& state) {
              state.Load(fp.Plus(arch.frame_record.return_address)) == return_address) {
     links.frame_pointer = FrameLinks::kOwnRecord;
     links.cfa_from_fp = CfaFrom(arch.fp, arch, state);
+  } else {
+    links.has_leaf_record =
+        links.return_address_in_lr &&
+        state.Load(fp.Plus(arch.frame_record.return_address)) == Value::Initial(arch.fp);
   }
   return links;
 }

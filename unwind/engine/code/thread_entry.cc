@@ -17,13 +17,15 @@ bool StartsThread(const CodeReader& code, CodeAddress at) {
       leaves_frame |= operation.kind == Operation::kConstant
                           ? operation.reg == code.arch().fp && operation.offset == 0
                           : operation.kind == Operation::kAdd && operation.reg == code.arch().sp;
+      leaves_frame |= count == 0 && operation.kind == Operation::kLoad &&
+                      operation.base == code.arch().sp && operation.offset == 0;
     }
     at.address += instruction->size;
   }
   return false;
 }
 
-// The system call, perhaps a comparison of its result, and the child's branch.
+// The system call, perhaps a test of its result, and the child's branch.
 bool IsCloneUpTo(const CodeReader& code, CodeAddress at, uint64_t address) {
   std::optional<DecodedInstruction> instruction = code.Decode(at);
   if (!instruction || !instruction->is_syscall) return false;
@@ -33,8 +35,9 @@ bool IsCloneUpTo(const CodeReader& code, CodeAddress at, uint64_t address) {
     if (!instruction || instruction->clobbered != 0 || !instruction->operations.empty())
       return false;
     if (instruction->flow == Flow::kNext) continue;
-    return address <= at.address && instruction->flow != Flow::kCall &&
-           instruction->targets.size() == 1 && StartsThread(code, instruction->targets[0]);
+    if (instruction->flow == Flow::kCall || instruction->targets.size() != 1) return false;
+    if (StartsThread(code, instruction->targets[0])) return address <= at.address;
+    if (instruction->flow != Flow::kBranch) return false;
   }
   return false;
 }
