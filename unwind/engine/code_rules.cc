@@ -1,5 +1,7 @@
 #include "unwind/engine/code_rules.h"
 
+#include <algorithm>
+
 #include "unwind/engine/code/arm_state.h"
 #include "unwind/engine/code/epilogue.h"
 #include "unwind/engine/code/state_rule.h"
@@ -15,6 +17,17 @@ Rule Agree(const Rule& a, const Rule& b) {
                     a.return_address == b.return_address &&
                     AsText(a.expressions) == AsText(b.expressions);
   return same ? a : Rule::OneOf(a, b);
+}
+
+// An epilogue that loads the frame pointer before it moves SP leaves the old slot in the frame. A
+// rule that named it would hide that a table can no longer be based on that register.
+Rule WithoutRestoredFramePointer(const Architecture& arch, const FunctionAnalysis::Row& row) {
+  Rule rule = row.rule;
+  const auto slot = std::ranges::find(rule.saved, arch.fp, &Location::reg);
+  if (arch.has_lr() && row.links.frame_pointer == FrameLinks::kInherited &&
+      slot != rule.saved.end() && !rule.may_be_overwritten)
+    rule.saved.erase(slot);
+  return rule;
 }
 
 }  // namespace
@@ -120,7 +133,7 @@ Rule CodeRules::RuleOfReading(const CodePoint& point) {
 
 Rule CodeRules::CertainRuleAt(uint64_t address) {
   const FunctionAnalysis::Row* row = functions_.PrologueRowAt(address);
-  if (row != nullptr && !row->rule.stop) return row->rule;
+  if (row != nullptr && !row->rule.stop) return WithoutRestoredFramePointer(code_.arch(), *row);
   const std::vector<CodeAddress> readings = Readings({{address}});
   if (readings.size() != 1) return Rule::Stopping(Stop::kNoRule);
   const SearchResult near = Search({readings[0]}, SearchDepth::kUpToCalls);

@@ -11,6 +11,23 @@
 #include "unwind/engine/table_repair.h"
 
 namespace truestack {
+namespace {
+
+// longjmp and setcontext may load LR from a buffer and not tell the table. They do so at once, or
+// just before they load SP.
+bool HasLostLr(const CodeReader& code, ModuleFunctions& functions, uint64_t address) {
+  const FunctionAnalysis::Row* row = functions.PrologueRowAt(address);
+  if (row == nullptr && !code.arch().has_thumb()) {
+    const std::optional<DecodedInstruction> next = code.Decode({address});
+    const auto loads_sp = [&](const Operation& operation) {
+      return operation.kind == Operation::kLoad && operation.reg == code.arch().sp;
+    };
+    if (next && std::ranges::any_of(next->operations, loads_sp)) row = functions.RowAt(address);
+  }
+  return row != nullptr && row->rule.stop && !row->links.return_address_in_lr;
+}
+
+}  // namespace
 
 ModuleCode::Analysis::Analysis(const Module& module, Decoder& decoder, ModuleTables& tables)
     : code(*module.file(), decoder),
@@ -72,6 +89,10 @@ Rule ModuleCode::WithLagRepaired(const Rule& table, const CodePoint& point) {
   if (point.is_return_address || table.stop == Stop::kNoRule ||
       !TableMayLag(table, point.at.address))
     return table;
+  if (!table.stop && table.return_address.kind == Location::kInRegister &&
+      table.return_address.operand == arch_.lr &&
+      HasLostLr(analysis_->code, analysis_->functions, point.at.address))
+    return Rule::Stopping(Stop::kSwitchingStacks);
   return Repair(arch_, table, analysis_->rules.CertainRuleAt(point.at.address));
 }
 

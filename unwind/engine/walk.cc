@@ -118,14 +118,16 @@ class Walk {
     if (links.is_outermost) return Stop::kOutermost;
     // With its own record, a function's caller is the next link of the chain, and LR would double
     // it.
-    const bool is_next_link = links.frame_pointer == FrameLinks::kOwnRecord && !chain_skips_record_;
+    const bool is_next_link = links.frame_pointer == FrameLinks::kOwnRecord &&
+                              !chain_skips_record_ && !links.has_leaf_record;
     if (links.return_address_in_lr && !is_next_link &&
         places_.methods().Has(Method::kLinkRegister) && registers_.Has(arch_.lr)) {
       TakeLinkRegister(links);
       return std::nullopt;
     }
     if (!places_.methods().Has(Method::kFramePointer)) return otherwise;
-    if (links.frame_pointer == FrameLinks::kOtherUse || lost_frame_pointer_)
+    if (links.frame_pointer == FrameLinks::kOtherUse || links.has_leaf_record ||
+        lost_frame_pointer_)
       return uses_chain_ ? Stop::kNoFramePointer : otherwise;
     // A dump lets the user come back with the right files, so there a doubtful link is taken only
     // for generated code, which will never have any.
@@ -152,10 +154,10 @@ class Walk {
     lost_frame_pointer_ =
         uses_chain_ && !has_record && links.frame_pointer != FrameLinks::kInherited;
     chain_skips_record_ &= !has_record;
+    const int link = has_record ? arch_.frame_record.next : arch_.frame_record.return_address;
     uint64_t saved_fp = 0;
-    const bool has_saved_fp =
-        links.has_leaf_record && registers_.Has(arch_.fp) &&
-        dump_.ReadWord(registers_[arch_.fp] + arch_.frame_record.return_address, saved_fp);
+    const bool has_saved_fp = links.has_leaf_record && registers_.Has(arch_.fp) &&
+                              dump_.ReadWord(registers_[arch_.fp] + link, saved_fp);
     const bool has_sp = registers_.Has(arch_.sp) && links.cfa_from_sp;
     if (has_sp) registers_.Set(arch_.sp, registers_[arch_.sp] + *links.cfa_from_sp);
     registers_.Forget(~((has_sp ? Bit(arch_.sp) : 0) |
@@ -175,7 +177,8 @@ class Walk {
 
     if (!registers_.Has(arch_.fp)) return Stop::kMissingRegister;
     const uint64_t fp = registers_[arch_.fp];
-    if (fp <= last_record_ || (registers_.Has(arch_.sp) && fp < registers_[arch_.sp]))
+    if (fp <= last_record_ ||
+        (registers_.Has(arch_.sp) && fp + arch_.frame_record.next < registers_[arch_.sp]))
       return Stop::kNoFramePointer;
     uint64_t next = 0;
     uint64_t return_address = 0;

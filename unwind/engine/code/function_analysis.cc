@@ -50,7 +50,8 @@ void FunctionAnalysis::AddRow(const Architecture& arch, uint64_t start, uint64_t
   Row row = {start, end, RuleOfState(arch, state, is_sound_), LinksOfState(arch, state)};
   // A path that the analysis could not follow may have made a call.
   if (unseen && state[arch.sp] == (*unseen)[arch.sp] && row.rule.return_address.is_slot() &&
-      (state[arch.fp] == (*unseen)[arch.fp] || !(*unseen)[arch.fp].known()))
+      (state[arch.fp] == (*unseen)[arch.fp] || !(*unseen)[arch.fp].known() ||
+       state[arch.fp] != Value::Initial(arch.fp)))
     row.links.return_address_in_lr = false;
   if (!is_sound_) row.links.cfa_from_sp.reset();
   makes_frame_record_ |= row.links.frame_pointer == FrameLinks::kOwnRecord;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "unwind/engine/code/epilogue.h"
+
 namespace truestack {
 namespace {
 
@@ -134,7 +136,8 @@ class Follower {
     returns_astray_ |=
         bounds_.extent == FunctionBounds::kReachable && sp.IsOffsetFrom(arch_.sp) && sp.offset > 0;
     flow_.returns_well |= arch_.has_lr() && has_had_frame_ && !HasFrame(state) &&
-                          state[arch_.lr] == Value::Initial(arch_.lr);
+                          state[arch_.lr] == Value::Initial(arch_.lr) &&
+                          (arch_.has_thumb() || FollowsEpilogue(code_, position.at));
   }
 
   void LeaveCall(Position position, const DecodedInstruction& call, Position next,

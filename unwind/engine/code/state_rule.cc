@@ -112,10 +112,15 @@ FrameLinks LinksOfState(const Architecture& arch, const AbstractState& state) {
              state.Load(fp.Plus(arch.frame_record.return_address)) == return_address) {
     links.frame_pointer = FrameLinks::kOwnRecord;
     links.cfa_from_fp = CfaFrom(arch.fp, arch, state);
-  } else {
+  } else if (links.return_address_in_lr && arch.chain_starts_with_lr) {
+    // Such a kernel needs no return address in the first record. A compiler may store it late, or
+    // leave it out and move the other word up.
+    const auto links_at = [&](int offset) {
+      return state.Load(fp.Plus(offset)) == Value::Initial(arch.fp);
+    };
+    if (links_at(arch.frame_record.next)) links.frame_pointer = FrameLinks::kOwnRecord;
     links.has_leaf_record =
-        links.return_address_in_lr &&
-        state.Load(fp.Plus(arch.frame_record.return_address)) == Value::Initial(arch.fp);
+        links_at(arch.frame_record.next) || links_at(arch.frame_record.return_address);
   }
   return links;
 }
