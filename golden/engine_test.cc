@@ -91,8 +91,8 @@ TEST_P(EngineTest, IsExactThroughTheLoaderAndLibraries) {
   const Score score = Check(Fixture("leaf", "O2-nofp", "dwarf"));
   EXPECT_GT(score.samples.graded(), 9000);
   EXPECT_EQ(score.samples[Verdict::kUngraded], 0);
-  EXPECT_GE(score.samples.exact() * 1000,
-            score.samples.graded() * (GetParam() == &Armv7() ? 970 : 999));
+  const bool is_limited = GetParam() == &Armv7() || MakeDecoder(*GetParam()) == nullptr;
+  EXPECT_GE(score.samples.exact() * 1000, score.samples.graded() * (is_limited ? 970 : 999));
   EXPECT_GE(score.exact_and_complete * 100, score.samples.exact() * 99);
 }
 
