@@ -45,6 +45,11 @@ BY_NAME = {
             "pacleaf": "-mbranch-protection=pac-ret+leaf+b-key+bti -march=armv8.5-a",
         },
     ),
+    "s390x": _architecture(
+        "s390x-linux-gnu",
+        lacks = ["lld"],
+        default_fixtures = ["exceptions.O2-nofp", "leaf.O2-fp", "odd_frames.O2-nofp", "signals.O2-nofp", "threads.O2-nofp"],
+    ),
 }
 
 ARCHITECTURES = list(BY_NAME)
