@@ -50,6 +50,12 @@ BY_NAME = {
         lacks = ["lld"],
         default_fixtures = ["exceptions.O2-nofp", "leaf.O2-fp", "odd_frames.O2-nofp", "signals.O2-nofp", "threads.O2-nofp"],
     ),
+    "riscv64": _architecture(
+        "riscv64-linux-gnu",
+        decoder = "riscv64",
+        lacks = ["lld"],  # Version 14 cannot link Debian's start files.
+        default_fixtures = ["callback.O2-nofp-notables", "leaf.O2-fp", "plt.O2-fp", "prologue.O2-fp", "signals.O2-nofp", "threads.O2-nofp"],
+    ),
 }
 
 ARCHITECTURES = list(BY_NAME)
