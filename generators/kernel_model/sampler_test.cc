@@ -72,6 +72,17 @@ TEST(Sampler, Armv7ReadsApcsRecordsAndKeepsTheThumbBit) {
   EXPECT_THAT(Chain(machine), ElementsAre(perf::kContextUser, kPc, 0xb, 0xc));
 }
 
+TEST(Sampler, Riscv64PutsLrInPlaceOfTheFirstReturnAddress) {
+  const FakeMachine machine(*ArchitectureNamed("riscv64"), kStack + 16,
+                            {kStack + 32, 0xa, kStack + 48, 0xb, kStack, 0});
+  EXPECT_THAT(Chain(machine), ElementsAre(perf::kContextUser, kPc, 101, 0xb));
+}
+
+TEST(Sampler, S390xWritesOnlyTheMarker) {
+  EXPECT_THAT(Chain(FakeMachine(*ArchitectureNamed("s390x"), kStack, {0xa})),
+              ElementsAre(perf::kContextUser));
+}
+
 TEST(Sampler, Arm64GivesA32BitTasksLrInItsOwnSlotToo) {
   const CaptureFlags flags = {
       .call_graph = "fp", .user_registers = "x14,x20,pc", .as_64_bit_kernel = true};

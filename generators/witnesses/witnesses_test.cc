@@ -49,6 +49,11 @@ class Witness : public testing::TestWithParam<std::string> {
     ASSERT_GE(run_.probes.size(), 2U);
   }
 
+  static bool IsOneOf(std::initializer_list<const char*> prefixes) {
+    return std::ranges::any_of(prefixes,
+                               [](const char* one) { return GetParam().starts_with(one); });
+  }
+
   const std::string report_ = testing::TempDir() + "report";
   const GuestOptions guest_ = WitnessCommand(GetParam(), report_);
   ProbedRun run_;
@@ -61,7 +66,12 @@ TEST_P(OwnReport, EqualsTheTruth) {
   const std::vector<Chain> reports = ReadOwnReport(report_);
   ASSERT_EQ(reports.size(), run_.probes.size());
   for (size_t i = 0; i < reports.size(); ++i) {
-    const Chain truth = AddressesOf(run_.probes[i]);
+    Chain truth = AddressesOf(run_.probes[i]);
+    // These C libraries call a coroutine, which reports no caller. gdb is the witness of that
+    // frame.
+    if (IsOneOf({"swapcontext.s390x", "swapcontext.riscv64"}) &&
+        truth.size() == reports[i].size() + 2 && !run_.InProgram(truth.back()))
+      truth.pop_back();
     ASSERT_EQ(InHex(truth), InHex(Completed(reports[i], truth, run_))) << "probe " << i;
     ASSERT_TRUE(run_.probes[i].sure) << "probe " << i;
   }
@@ -82,17 +92,20 @@ TEST_P(Gdb, EqualsTheTruth) {
     const auto in_program = [&](uint64_t address) { return run_.InProgram(address); };
     if (GetParam().starts_with("swapcontext") && std::ranges::all_of(truth, in_program))
       backtrace.erase(std::ranges::find_if_not(backtrace, in_program), backtrace.end());
-    // On armv7 gdb stops at start_thread(), one frame short of clone().
-    if (GetParam().starts_with("threads.armv7") && !run_.InProgram(truth.back())) truth.pop_back();
+    // There gdb stops at start_thread(), one frame short of clone().
+    if (IsOneOf({"threads.armv7", "threads.riscv64"}) && !run_.InProgram(truth.back()))
+      truth.pop_back();
     ASSERT_EQ(InHex(truth), InHex(backtrace)) << "probe " << i;
   }
 }
 
 // QEMU's stub does not follow a fork. gdb is slow to start, so it sees only the harder variant.
+// On s390x it stops at QEMU's signal trampolines.
 std::vector<std::string> GuestsForGdb() {
   std::vector<std::string> names = WitnessGuests();
   std::erase_if(names, [](const std::string& name) {
-    return name.find("fork") != std::string::npos || !name.ends_with("O2-nofp");
+    const auto has = [&](const char* part) { return name.find(part) != std::string::npos; };
+    return has("fork") || (has("sig") && has(".s390x.")) || !name.ends_with("O2-nofp");
   });
   return names;
 }

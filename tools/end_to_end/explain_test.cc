@@ -32,7 +32,7 @@ class Explain : public testing::TestWithParam<std::string> {
 };
 
 INSTANTIATE_TEST_SUITE_P(Architectures, Explain,
-                         testing::Values("i686", "x86_64", "armv7", "aarch64"),
+                         testing::Values("i686", "x86_64", "armv7", "aarch64", "s390x", "riscv64"),
                          [](const auto& info) { return info.param; });
 
 TEST_P(Explain, NamesAShortDumpAndASizeThatIsEnoughAndTight) {

@@ -31,6 +31,8 @@ const Expectation kExpectations[] = {
     {"aarch64", "pac-dwarf", kOutsideSignals},
     {"i686", "dwarf"},
     {"x86_64", "dwarf"},
+    {"s390x", "dwarf"},
+    {"s390x", "dwarf-pipe"},
     {"aarch64", "fp-noregs", "leaf_spin nonleaf_spin nonleaf_leaf"},
     {"i686", "fp", "leaf_spin nonleaf_spin nonleaf_leaf"},
     {"x86_64", "fp", "leaf_spin nonleaf_spin nonleaf_leaf"},
@@ -56,6 +58,8 @@ TEST(RealKernelChains, HaveNoFalseSample) {
     EXPECT_THAT(Score("armv7", recording).output, testing::EndsWith(", 0 false\n")) << recording;
   for (const char* arch : {"i686", "x86_64"})
     EXPECT_THAT(Score(arch, "fp-allregs").output, testing::EndsWith(", 0 false\n")) << arch;
+  for (const char* recording : {"fp", "fp-allregs"})
+    EXPECT_THAT(Score("s390x", recording).output, testing::EndsWith(", 0 false\n")) << recording;
   constexpr int kRightInPerf = 147;
   EXPECT_GE(std::stoi(Score("armv7", "fpapcs").output), kRightInPerf);
 }

@@ -43,7 +43,7 @@ class RecordOn : public Record, public testing::WithParamInterface<std::string> 
 };
 
 INSTANTIATE_TEST_SUITE_P(Architectures, RecordOn,
-                         testing::Values("i686", "x86_64", "armv7", "aarch64"),
+                         testing::Values("i686", "x86_64", "armv7", "aarch64", "s390x", "riscv64"),
                          [](const auto& info) { return info.param; });
 
 TEST_P(RecordOn, GivesTheSameBytesEveryTime) {

@@ -47,6 +47,10 @@ std::vector<Trip> Trips() {
     if (!arch.starts_with('a')) continue;
     trips.push_back({arch, "lr", "leaf", "O2-fp", "--call-graph fp --user-regs=lr"});
   }
+  trips.push_back({"s390x", "cfi", "leaf", "O2-fp", "--call-graph dwarf,2048"});
+  trips.push_back({"s390x", "signal", "signals", "O2-nofp", "--call-graph dwarf,4096"});
+  trips.push_back({"riscv64", "code", "signals", "O2-nofp", "--call-graph dwarf,4096"});
+  trips.push_back({"riscv64", "lr", "leaf", "O2-fp", "--call-graph fp"});
   trips.push_back({"armv7", "exidx", "exceptions", "O2-nofp", "-c 499"});
   return trips;
 }

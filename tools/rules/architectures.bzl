@@ -8,7 +8,7 @@ def _architecture(triple, decoder = None, traits = {}, lacks = [], default_fixtu
       decoder: Its instructions are decoded by unwind/arch/DECODER_decoder.cc. Without one, it is
         unwound by its tables alone.
       traits: The flags of traits that only it has, or that it spells otherwise.
-      lacks: Traits, or several joined by dashes, that its tools cannot build.
+      lacks: Traits, or several joined by dashes, that it cannot be built or tested with.
       default_fixtures: Its builds in the default matrix, as FIXTURE.VARIANT. None stands for each
         fixture's own `variants`, and for all of the slower tests.
 
@@ -47,7 +47,8 @@ BY_NAME = {
     ),
     "s390x": _architecture(
         "s390x-linux-gnu",
-        lacks = ["lld"],
+        # clang 14 describes no epilogue, and only a decoder could make up for that.
+        lacks = ["clang", "lld"],
         default_fixtures = ["exceptions.O2-nofp", "leaf.O2-fp", "odd_frames.O2-nofp", "signals.O2-nofp", "threads.O2-nofp"],
     ),
     "riscv64": _architecture(

@@ -207,6 +207,14 @@ TEST(Processes, AreDroppedAfterTheirLastThreadExits) {
   EXPECT_NE(tasks.Find({1, 2}).user.Find(0x1000), nullptr);
 }
 
+TEST(Chains, AreShownAsWrittenWhereThereAreNoFrameRecords) {
+  FakeRecording recording("s390x", perf::kSampleCallchain);
+  recording.Map(1, 0x1000, "/absent");
+  recording.SampleChain(1, perf::kMiscUser, {0x1010, 0x1020, 0x1030});
+  EXPECT_THAT(PrintScript(recording.Write(), {.format = ScriptFormat::kJsonLines}).text,
+              testing::AllOf(testing::HasSubstr("0x1030"), testing::HasSubstr("end-of-chain")));
+}
+
 TEST(Processes, TakeTheirArchitectureFromTheRegisterAbi) {
   const perf::Header header = {.arch = "aarch64"};
   TaskTable tasks(header, {}, nullptr);
