@@ -18,8 +18,6 @@ struct Roles {
   uint64_t added_to_fp = 0;
 };
 
-// From arch/s390/include/uapi/asm/perf_regs.h.
-constexpr Roles kS390 = {Bits({33, 15}), Bit(14), Bit(11), Bit(34) - 1};
 // Any two registers take the same room. No recording has these, so nothing is read from them.
 constexpr Roles kUnknown = {Bits({62, 63})};
 
@@ -64,9 +62,8 @@ std::string Masks::Spell(uint64_t bits) const {
 absl::StatusOr<Masks> ChooseMasks(const perf::Header& header, const Architecture* task,
                                   const std::vector<std::string>& named) {
   const Architecture* kernel = header.arch.empty() ? task : ArchitectureOfUname(header.arch);
-  const Roles roles = kernel != nullptr ? RolesOf(*kernel, task != nullptr ? *task : *kernel)
-                      : header.arch.starts_with("s390") ? kS390
-                                                        : kUnknown;
+  const Roles roles =
+      kernel != nullptr ? RolesOf(*kernel, task != nullptr ? *task : *kernel) : kUnknown;
   Masks masks = {.kernel = kernel, .all = roles.all};
   const auto add = [&](std::string_view name, uint64_t bits) {
     masks.list.push_back(

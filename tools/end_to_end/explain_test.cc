@@ -36,7 +36,8 @@ INSTANTIATE_TEST_SUITE_P(Architectures, Explain,
                          [](const auto& info) { return info.param; });
 
 TEST_P(Explain, NamesAShortDumpAndASizeThatIsEnoughAndTight) {
-  Record("--call-graph dwarf,64 -c 37");
+  // Some samples must fit, to show where the stack ends.
+  Record("--call-graph dwarf,512 -c 37");
   const CommandResult cut = scratch_.Run("truestack explain --min-complete 90");
   EXPECT_EQ(cut.exit_code, 1);
   EXPECT_TRUE(Has(cut.output, " 1. short-dump: "));

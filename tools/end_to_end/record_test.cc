@@ -92,8 +92,13 @@ TEST_P(RecordOn, StockPerfReadsEverySample) {
   const Recording recording = Recorded("--call-graph fp -c 100", GetParam());
   const auto stacks = PerfStacks();
   ASSERT_EQ(stacks.size(), recording.true_offsets.size());
-  for (size_t i = 0; i < stacks.size(); ++i)
-    ASSERT_EQ(stacks[i].at(0), recording.true_offsets[i].at(0)) << i;
+  for (size_t i = 0; i < stacks.size(); ++i) {
+    if (GetParam() == "s390x") {
+      ASSERT_THAT(stacks[i], testing::IsEmpty()) << "its kernel writes no chain";
+    } else {
+      ASSERT_EQ(stacks[i].at(0), recording.true_offsets[i].at(0)) << i;
+    }
+  }
 
   const size_t samples = Recorded("-c 1000", GetParam()).true_offsets.size();
   EXPECT_EQ(std::stoul(Output("perf script --hide-call-graph -F tid,ip | wc -l")), samples);
