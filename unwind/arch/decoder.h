@@ -37,6 +37,8 @@ struct Operation {
   int reg;
   int base = kNoRegister;
   int64_t offset = 0;
+
+  bool operator==(const Operation&) const = default;
 };
 
 enum class Flow : uint8_t {
@@ -69,6 +71,8 @@ struct DecodedInstruction {
   int table_index = kNoRegister;
   int compared = kNoRegister;
   uint32_t compared_with = 0;
+
+  bool operator==(const DecodedInstruction&) const = default;
 
   void Add(Operation::Kind kind, int reg, int base, int64_t offset) {
     operations.push_back({kind, reg, base, offset});

@@ -4,6 +4,7 @@
 
 #include "unwind/arch/capstone.h"
 #include "unwind/arch/decoder.h"
+#include "unwind/arch/x86_instruction.h"
 
 namespace truestack {
 namespace {
@@ -41,8 +42,10 @@ constexpr std::array<RegisterFamily, 16> kFamilies = {{
 
 class X86Decoder final : public Decoder {
  public:
-  explicit X86Decoder(const Architecture& arch)
-      : arch_(arch), capstone_(CS_ARCH_X86, arch.word_size == 8 ? CS_MODE_64 : CS_MODE_32) {
+  X86Decoder(const Architecture& arch, bool reads_common_forms)
+      : arch_(arch),
+        reads_common_forms_(reads_common_forms),
+        capstone_(CS_ARCH_X86, arch.word_size == 8 ? CS_MODE_64 : CS_MODE_32) {
     numbers_.fill(kNoRegister);
     for (const RegisterFamily& family : kFamilies) {
       const Register* reg = arch.FindRegister(family.name);
@@ -53,11 +56,18 @@ class X86Decoder final : public Decoder {
   }
 
   std::optional<DecodedInstruction> Decode(CodeAddress at, Bytes code) override {
-    const cs_insn* instruction = capstone_.Decode(at.address, code);
-    if (instruction == nullptr) return std::nullopt;
-    DecodedInstruction out = {.size = static_cast<uint8_t>(instruction->size)};
-    if (!DecodeControl(*instruction, code, out) && !DecodeData(*instruction, out)) {
-      out.clobbered = capstone_.Written([&](int reg) { return numbers_[reg]; });
+    const std::optional<X86Instruction> common =
+        reads_common_forms_ ? ReadCommonX86Form(at.address, code, arch_.word_size) : std::nullopt;
+    const std::optional<X86Instruction> instruction =
+        common ? common : ByCapstone(at.address, code);
+    if (!instruction) return std::nullopt;
+    std::optional<DecodedInstruction> out = DecodedInstruction{.size = instruction->size};
+    if (DecodeControl(*instruction, at.address, code, *out) || DecodeData(*instruction, *out))
+      return out;
+    if (!common) {
+      out->clobbered = capstone_.Written([&](int reg) { return numbers_[reg]; });
+    } else if (const cs_x86_op& first = common->operands[0]; first.type == X86_OP_REG) {
+      out->clobbered = Bit(numbers_[first.reg]);
     }
     return out;
   }
@@ -72,6 +82,18 @@ class X86Decoder final : public Decoder {
   }
 
  private:
+  std::optional<X86Instruction> ByCapstone(uint64_t address, Bytes code) {
+    const cs_insn* instruction = capstone_.Decode(address, code);
+    if (instruction == nullptr) return std::nullopt;
+    const cs_detail& detail = *instruction->detail;
+    const std::span groups(detail.groups, detail.groups_count);
+    X86Instruction out = {instruction->id, static_cast<uint8_t>(instruction->size),
+                          std::ranges::find(groups, X86_GRP_BRANCH_RELATIVE) != groups.end()};
+    std::copy_n(detail.x86.operands, std::min<size_t>(detail.x86.op_count, out.operands.size()),
+                out.operands.begin());
+    return out;
+  }
+
   int WholeRegister(const cs_x86_op& operand) const {
     return operand.type == X86_OP_REG && operand.size == arch_.word_size ? numbers_[operand.reg]
                                                                          : kNoRegister;
@@ -99,15 +121,15 @@ class X86Decoder final : public Decoder {
     return (opcode & 0xf8) == 0x58 || ((opcode & 0xfd) == 0x81 && next.U16() == 0x2404);
   }
 
-  bool DecodeControl(const cs_insn& instruction, Bytes code, DecodedInstruction& out) const {
-    const cs_detail& detail = *instruction.detail;
-    const cs_x86_op& first = detail.x86.operands[0];
-    const bool direct = detail.x86.op_count > 0 && first.type == X86_OP_IMM;
+  bool DecodeControl(const X86Instruction& instruction, uint64_t address, Bytes code,
+                     DecodedInstruction& out) const {
+    const cs_x86_op& first = instruction.operands[0];
+    const bool direct = first.type == X86_OP_IMM;
     const CodeAddress target = {static_cast<uint64_t>(first.imm) & arch_.word_mask()};
     switch (instruction.id) {
       case X86_INS_CALL:
-        if (direct && target.address == instruction.address + instruction.size &&
-            arch_.word_size == 4 && UsesPushedPc(ByteReader(code).At(instruction.size))) {
+        if (direct && target.address == address + instruction.size && arch_.word_size == 4 &&
+            UsesPushedPc(ByteReader(code).At(instruction.size))) {
           Push(kNoRegister, out);  // It fetches the PC.
           return true;
         }
@@ -134,19 +156,15 @@ class X86Decoder final : public Decoder {
           out.clobbered |= Bits({numbers_[X86_REG_RCX], numbers_[X86_REG_R11]});
         return true;
       default:
-        if (std::find(detail.groups, detail.groups + detail.groups_count,
-                      X86_GRP_BRANCH_RELATIVE) == detail.groups + detail.groups_count) {
-          return false;
-        }
+        if (!instruction.is_relative_branch) return false;
         out.flow = Flow::kBranch;
     }
     if (direct) out.targets = {target};
     return true;
   }
 
-  bool DecodeData(const cs_insn& instruction, DecodedInstruction& out) const {
-    const cs_x86_op& first = instruction.detail->x86.operands[0];
-    const cs_x86_op& second = instruction.detail->x86.operands[1];
+  bool DecodeData(const X86Instruction& instruction, DecodedInstruction& out) const {
+    const auto& [first, second] = instruction.operands;
     const int to = WholeRegister(first);
     const int from = WholeRegister(second);
     switch (instruction.id) {
@@ -208,6 +226,7 @@ class X86Decoder final : public Decoder {
   }
 
   const Architecture& arch_;
+  const bool reads_common_forms_;
   Capstone capstone_;
   std::array<int, X86_REG_ENDING> numbers_;
 };
@@ -215,7 +234,11 @@ class X86Decoder final : public Decoder {
 }  // namespace
 
 std::unique_ptr<Decoder> MakeX86Decoder(const Architecture& arch) {
-  return std::make_unique<X86Decoder>(arch);
+  return std::make_unique<X86Decoder>(arch, /*reads_common_forms=*/true);
+}
+
+std::unique_ptr<Decoder> MakeCapstoneOnlyX86Decoder(const Architecture& arch) {
+  return std::make_unique<X86Decoder>(arch, /*reads_common_forms=*/false);
 }
 
 }  // namespace truestack
