@@ -66,16 +66,20 @@ class Replay {
       samples.push_back(decoder.Decode(AsBytes(bytes)).value());
   }
 
-  void Unwind(Unwinder& unwinder, const perf::Record& record, Stack& stack) {
-    unwinder.Unwind(tasks_.Find(record), std::get<perf::Sample>(record.body), stack);
+  void Unwind(Unwinder& unwinder, const perf::Record& record, Stack& stack,
+              std::vector<WalkStep>* steps = nullptr) {
+    unwinder.Unwind(tasks_.Find(record), std::get<perf::Sample>(record.body), stack, steps);
   }
 
-  std::string Describe(Unwinder& unwinder, const perf::Record& record) {
+  std::string Describe(Unwinder& unwinder, const perf::Record& record,
+                       std::vector<WalkStep>* steps = nullptr) {
     Stack stack;
-    Unwind(unwinder, record, stack);
+    Unwind(unwinder, record, stack, steps);
     std::string text(NameOf(stack.stop));
-    for (const Frame& frame : stack.frames)
+    for (const Frame& frame : stack.frames) {
       text.append(" ").append(std::to_string(frame.address)).append(NameOf(frame.method));
+      text.append(std::to_string(frame.file_offset)).append(frame.after_gap ? "?" : "");
+    }
     return text;
   }
 
@@ -137,6 +141,35 @@ TEST_P(EngineTest, GivesTheSameStacksColdWarmAndInAnyOrder) {
       if (i >= 20) continue;
       Unwinder cold;
       ASSERT_EQ(replay.Describe(cold, sample), in_order[sample.time]);
+    }
+  }
+}
+
+// A walk that reports its steps takes no shortcuts.
+TEST_P(EngineTest, ShortcutsChangeNoStackEvenInDamagedSamples) {
+  std::mt19937 random(1);
+  const size_t word_size = GetParam()->word_size;
+  for (const auto& [name, variant, call_graph] :
+       {std::tuple("signals", "O2-nofp", "dwarf,4096"), std::tuple("leaf", "O2-fp", "dwarf,1024"),
+        std::tuple("leaf", "O2-fp", "fp")}) {
+    Replay replay(Fixture(name, variant, call_graph));
+    Unwinder unwinder;
+    std::vector<WalkStep> steps;
+    for (perf::Record record : replay.samples) {
+      ASSERT_EQ(replay.Describe(unwinder, record), replay.Describe(unwinder, record, &steps));
+      // Another word of the same sample is likelier than noise to pass for a frame.
+      auto& sample = std::get<perf::Sample>(record.body);
+      std::string bytes(AsText(sample.stack.empty() ? sample.callchain.bytes() : sample.stack));
+      const size_t words = std::min<size_t>(bytes.size() / word_size, 64);
+      for (size_t count = 0; count < words / 4; ++count)
+        std::memmove(&bytes[random() % words * word_size], &bytes[random() % words * word_size],
+                     word_size);
+      if (sample.stack.empty()) {
+        sample.callchain = {AsBytes(bytes), sample.callchain.order()};
+      } else {
+        sample.stack = AsBytes(bytes).first(random() % bytes.size());
+      }
+      ASSERT_EQ(replay.Describe(unwinder, record), replay.Describe(unwinder, record, &steps));
     }
   }
 }

@@ -31,6 +31,8 @@ class ScriptCommand final : public Command {
         {"-c,--comm,--comms", "LIST", "Only threads with these names", &filter_.comms},
         {"--max-stack", "N", "Keep only the innermost N frames", &options_.max_stack},
         {"--no-inline", "", "Leave out inlined functions, which is faster", &options_.no_inline},
+        {"-j,--threads", "N", "Unwind on N threads (default: one for each CPU, up to 4)",
+         &options_.threads},
     }));
   }
 

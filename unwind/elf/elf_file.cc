@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "tools/libraries/status_macros.h"
+#include "unwind/elf/libelf_lock.h"
 #include "unwind/elf/regular_file.h"
 
 namespace truestack {
@@ -98,6 +99,7 @@ absl::StatusOr<std::unique_ptr<ElfFile>> ElfFile::FromImage(std::string name, st
 ElfFile::~ElfFile() { elf_end(elf_); }
 
 Bytes ElfFile::image() const {
+  const auto lock = LockLibelf();
   size_t size = 0;
   const char* data = elf_rawfile(elf_, &size);
   return AsBytes({data, size});
@@ -112,6 +114,7 @@ absl::Status ElfFile::ReadHeaders() {
   word_size_ = header.e_ident[EI_CLASS] == ELFCLASS64 ? 8 : 4;
   byte_order_ = header.e_ident[EI_DATA] == ELFDATA2MSB ? std::endian::big : std::endian::little;
   entry_ = header.e_entry;
+  arch_ = ArchitectureOfElf(machine_, word_size_, byte_order_);
 
   const ByteReader file(image());
   bool whole = true;
@@ -156,6 +159,7 @@ Bytes ElfFile::BytesAt(uint64_t address) const {
 }
 
 Section ElfFile::FindSection(std::string_view name) const {
+  const auto lock = LockLibelf();
   GElf_Shdr header;
   Elf_Scn* section = SectionNamed(elf_, name, header);
   if (section == nullptr || header.sh_type == SHT_NOBITS) return {};
@@ -166,16 +170,19 @@ Section ElfFile::FindSection(std::string_view name) const {
 }
 
 bool ElfFile::HasSection(std::string_view name) const {
+  const auto lock = LockLibelf();
   GElf_Shdr header;
   return SectionNamed(elf_, name, header) != nullptr && header.sh_type != SHT_NOBITS;
 }
 
 bool ElfFile::is_debug_only() const {
+  const auto lock = LockLibelf();
   GElf_Shdr header;
   return SectionNamed(elf_, ".text", header) != nullptr && header.sh_type == SHT_NOBITS;
 }
 
 std::vector<ImportSlot> ElfFile::ImportSlots() const {
+  const auto lock = LockLibelf();
   std::vector<ImportSlot> slots;
   for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf_, section)) != nullptr;) {
     GElf_Shdr header;
@@ -187,6 +194,7 @@ std::vector<ImportSlot> ElfFile::ImportSlots() const {
 }
 
 std::vector<ElfSymbol> ElfFile::CodeSymbols() const {
+  const auto lock = LockLibelf();
   std::vector<ElfSymbol> symbols;
   for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf_, section)) != nullptr;) {
     GElf_Shdr header;

@@ -50,7 +50,7 @@ class ElfFile {
 
   const std::string& path() const { return path_; }
   // Null for an architecture with no description.
-  const Architecture* arch() const { return ArchitectureOfElf(machine_, word_size_, byte_order_); }
+  const Architecture* arch() const { return arch_; }
   int machine() const { return machine_; }
   int word_size() const { return word_size_; }
   std::endian byte_order() const { return byte_order_; }
@@ -94,6 +94,7 @@ class ElfFile {
   std::string path_;
   std::string owned_image_;
   Elf* elf_;
+  const Architecture* arch_ = nullptr;
   int machine_ = 0;
   int word_size_ = 0;
   std::endian byte_order_ = std::endian::little;

@@ -9,7 +9,7 @@ bool ClosesLoop(std::span<const Frame> frames, const Place& callee, Place& calle
     return frame.module == caller.module && frame.file_offset == caller.file_offset;
   });
   if (!repeats) return false;
-  const std::optional<ModuleCode::Callee>& called = PlaceCache::CalleeOf(caller);
+  const std::optional<ModuleCode::Callee> called = PlaceCache::CalleeOf(caller);
   if (!called || called->analysis->may_run_elsewhere()) return false;
   return callee.module != caller.module ||
          called->analysis->Find(callee.point.instruction()) == nullptr;

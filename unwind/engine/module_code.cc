@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "unwind/engine/code/frameless_path.h"
 #include "unwind/engine/code/landing.h"
 #include "unwind/engine/code/program_entry.h"
 #include "unwind/engine/code/thread_entry.h"
@@ -81,6 +82,11 @@ Rule ModuleCode::WithLagRepaired(const Rule& table, const CodePoint& point) {
   // A table that has yet to mention a frame may be late, and the word at SP a stale return address.
   if (!arch_.has_lr() && !table.stop && table.cfa_register == arch_.sp &&
       table.cfa_offset == arch_.word_size) {
+    const std::optional<Fde> fde = tables_.FindFde(point.instruction());
+    if (fde && !point.is_return_address &&
+        IsSurelyFrameless(analysis_->code, fde->start, point.at.address)) {
+      return table;
+    }
     const FunctionAnalysis::Row* row = analysis_->functions.PrologueRowAt(point.instruction());
     if (row == nullptr && tables_.IsSilentAt(point.instruction()))
       row = analysis_->functions.RowAt(point.instruction());
@@ -167,16 +173,12 @@ bool ModuleCode::IsSharedWithNewThread(uint64_t address) const {
          (arch_.has_thumb() && FollowsClone(analysis_->code, {address, true}));
 }
 
-std::optional<ModuleCode::Callee> ModuleCode::CalleeBefore(CodeAddress return_address) {
-  const std::optional<DecodedInstruction> call =
-      analysis_ ? analysis_->code.CallBefore(return_address) : std::nullopt;
-  if (!call || call->targets.empty()) return std::nullopt;
-  const CodeAddress entry = call->targets[0];
-  if (analysis_->code.IsInPlt(entry.address)) return std::nullopt;
-  const std::optional<FunctionBounds> bounds = analysis_->functions.BoundsAround(entry.address);
-  return Callee{entry.address, bounds && bounds->entry == entry
-                                   ? &analysis_->functions.Analyze(*bounds)
-                                   : &analysis_->functions.AnalyzeFrom(entry)};
+const FunctionAnalysis* ModuleCode::AnalyzeCallee(const CallTarget& target) {
+  if (target.file != this || analysis_->code.IsInPlt(target.entry.address)) return nullptr;
+  ModuleFunctions& functions = analysis_->functions;
+  const std::optional<FunctionBounds> bounds = functions.BoundsAround(target.entry.address);
+  return bounds && bounds->entry == target.entry ? &functions.Analyze(*bounds)
+                                                 : &functions.AnalyzeFrom(target.entry);
 }
 
 ModuleCode::CallTarget ModuleCode::CallTargetBefore(CodeAddress return_address) {

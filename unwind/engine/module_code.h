@@ -29,8 +29,6 @@ class ModuleCode {
     uint64_t entry;
     const FunctionAnalysis* analysis;
   };
-  // The function that the call before a return address enters, if it is direct and in this file.
-  std::optional<Callee> CalleeBefore(CodeAddress return_address);
 
   // Where the call before a return address goes: to an address in this file, or to an import.
   struct CallTarget {
@@ -39,7 +37,9 @@ class ModuleCode {
     std::string_view import;
   };
   CallTarget CallTargetBefore(CodeAddress return_address);
-  // Whether that is the start of this file's function around `address`.
+  // Null unless the call is direct, and to a function of this file.
+  const FunctionAnalysis* AnalyzeCallee(const CallTarget& target);
+  // Whether it goes to the start of this file's function around `address`.
   bool StartsFunctionAround(const CallTarget& target, uint64_t address);
 
  private:

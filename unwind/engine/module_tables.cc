@@ -10,6 +10,12 @@ ModuleTables::ModuleTables(const Module& module)
     : module_(module), eh_frame_(FdeIndex::OfEhFrame(*module.file())), exidx_(*module.file()) {}
 
 std::optional<Fde> ModuleTables::FindFde(uint64_t address) {
+  if (last_address_ != address) last_fde_ = SearchFde(address);
+  last_address_ = address;
+  return last_fde_;
+}
+
+std::optional<Fde> ModuleTables::SearchFde(uint64_t address) {
   if (std::optional<Fde> fde = eh_frame_.Find(address)) return fde;
   if (!debug_frame_) {
     const bool is_stripped = module_.file()->FindSection(".debug_frame").bytes.empty();

@@ -19,10 +19,15 @@ class ModuleTables {
   Rule ExidxRuleAt(uint64_t address) const { return exidx_.RuleAt(address); }
 
  private:
+  std::optional<Fde> SearchFde(uint64_t address);
+
   const Module& module_;
   FdeIndex eh_frame_;
   std::optional<FdeIndex> debug_frame_;
   ExidxTable exidx_;
+  // One rule asks for its entry several times.
+  std::optional<uint64_t> last_address_;
+  std::optional<Fde> last_fde_;
 };
 
 }  // namespace truestack

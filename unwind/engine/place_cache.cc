@@ -4,29 +4,54 @@
 #include "unwind/engine/signal_rule.h"
 
 namespace truestack {
+namespace {
 
-Place& PlaceCache::FindByOffset(const AddressSpace& space, const Architecture& arch, uint64_t pc,
-                                bool is_return_address) {
-  const uint64_t address = pc & arch.code_address_mask;
-  const Mapping* mapping = space.Find(address);
-  if (mapping == nullptr) return unmapped_;
-  const bool thumb = arch.has_thumb() && is_return_address && (pc & 1) != 0;
-  const uint64_t offset = mapping->OffsetOf(address);
-  const auto [entry, is_new] =
-      places_.try_emplace({mapping->module, &arch, offset, is_return_address, thumb});
-  if (is_new) {
-    entry->second = {
-        .module = mapping->module, .file_offset = offset, .point = {{0, thumb}, is_return_address}};
-    Describe(arch, entry->second);
+const ModuleCode::CallTarget& CallTargetOf(Place& caller) {
+  if (caller.call_target == nullptr) {
+    caller.call_target =
+        std::make_unique<ModuleCode::CallTarget>(caller.code->CallTargetBefore(caller.point.at));
   }
-  return entry->second;
+  return *caller.call_target;
+}
+
+}  // namespace
+
+PlaceCache::PlaceCache(EngineOptions options)
+    : options_(std::move(options)), recent_(size_t{1} << kRecentBits) {
+  places_.push_back({.may_be_return_address = false,
+                     .rule = &rules_.Intern(Rule::Stopping(Stop::kUnmapped)),
+                     .links = FrameLinks{}});
+}
+
+PlaceCache::Region PlaceCache::FindRegion(const AddressSpace& space, const Architecture& arch,
+                                          uint64_t address) {
+  const Mapping* mapping = space.Find(address);
+  if (mapping == nullptr) return {};
+  const auto entry =
+      modules_.try_emplace({mapping->module, &arch}, ModulePlaces{mapping->module, &arch}).first;
+  return {mapping->start, mapping->end - mapping->start, mapping->file_offset, &entry->second};
+}
+
+Shortcut& PlaceCache::Add(ModulePlaces& module, ModulePlaces::Role role, uint64_t offset) {
+  const CodePoint point = {{0, role == ModulePlaces::kThumbReturnAddress},
+                           role != ModulePlaces::kSampledPc};
+  Place& place = places_.emplace_back(Place{.module = module.module,
+                                            .file_offset = offset,
+                                            .point = point,
+                                            .number = static_cast<uint32_t>(places_.size())});
+  Describe(*module.arch, place);
+  return module.by_role[role][offset] = {
+             .place = place.number,
+             .follows_call = place.may_be_return_address && place.point.is_return_address,
+             .starts_walk = !place.is_shared_with_new_thread};
 }
 
 void PlaceCache::Describe(const Architecture& arch, Place& place) {
   const ElfFile* file = place.module->file();
   if (place.module->path() == "[sigpage]") {
     place.is_trampoline = true;
-    if (options_.methods.Has(Method::kSignal)) place.rule = SignalPageRule(arch, place.file_offset);
+    const std::optional<Rule> rule = SignalPageRule(arch, place.file_offset);
+    if (rule && options_.methods.Has(Method::kSignal)) place.rule = &rules_.Intern(*rule);
   } else if (file != nullptr && file->arch() == &arch) {
     const uint64_t before = place.point.is_return_address ? 1 : 0;
     const std::optional<uint64_t> address = file->AddressOfOffset(place.file_offset - before);
@@ -51,33 +76,38 @@ ModuleCode& PlaceCache::CodeOf(const Module& module) {
   return code_.try_emplace(&module, module, decoder->second.get(), options_.methods).first->second;
 }
 
-void PlaceCache::CompileRule(Place& place) const {
-  if (place.code == nullptr) {
-    place.rule = Rule::Stopping(place.module->names_file() && place.module->file() == nullptr
-                                    ? Stop::kMissingFile
-                                    : Stop::kNoRule);
+const Rule& PlaceCache::Keep(Rule rule) {
+  if (options_.alter_rule) options_.alter_rule(rule);
+  return rules_.Intern(std::move(rule));
+}
+
+void PlaceCache::CompileRule(Place& place) {
+  if (place.code != nullptr) {
+    place.rule = &Keep(place.code->RuleAt(place.point));
     return;
   }
-  place.rule = place.code->RuleAt(place.point);
-  if (options_.alter_rule) options_.alter_rule(*place.rule);
+  const bool is_missing = place.module->names_file() && place.module->file() == nullptr;
+  place.rule = &rules_.Intern(Rule::Stopping(is_missing ? Stop::kMissingFile : Stop::kNoRule));
 }
 
 const Rule& PlaceCache::CheckedRuleOf(Place& place) {
   if (place.code == nullptr) return RuleOf(place);
-  if (place.checked_rule == nullptr) {
-    place.checked_rule = std::make_unique<Rule>(place.code->CheckedRuleAt(place.point));
-    if (options_.alter_rule) options_.alter_rule(*place.checked_rule);
-  }
+  if (place.checked_rule == nullptr)
+    place.checked_rule = &Keep(place.code->CheckedRuleAt(place.point));
   return *place.checked_rule;
 }
 
+std::optional<ModuleCode::Callee> PlaceCache::CalleeOf(Place& place) {
+  if (place.code == nullptr) return std::nullopt;
+  const ModuleCode::CallTarget& target = CallTargetOf(place);
+  if (place.callee == nullptr) place.callee = place.code->AnalyzeCallee(target);
+  if (place.callee == nullptr) return std::nullopt;
+  return ModuleCode::Callee{target.entry.address, place.callee};
+}
+
 bool PlaceCache::IsCalledFrom(const Place& callee, Place& caller) {
-  if (callee.code == nullptr || caller.code == nullptr) return false;
-  if (caller.call_target == nullptr) {
-    caller.call_target =
-        std::make_unique<ModuleCode::CallTarget>(caller.code->CallTargetBefore(caller.point.at));
-  }
-  return callee.code->StartsFunctionAround(*caller.call_target, callee.point.instruction());
+  return callee.code != nullptr && caller.code != nullptr &&
+         callee.code->StartsFunctionAround(CallTargetOf(caller), callee.point.instruction());
 }
 
 void PlaceCache::CompileLinks(Place& place) const {

@@ -69,6 +69,9 @@ struct Frame {
   uint64_t address = 0;  // For an inferred frame, the start of its function.
   const Module* module = nullptr;
   uint64_t file_offset = 0;
+  // One unwinder gives the same small number to frames at the same place in the same module, so
+  // that callers can keep what they make of it in an array. 0 if it gave none.
+  uint32_t place = 0;
   Method method = Method::kSample;
   // The instruction of interest is then the call before it, which may be in another function.
   bool is_return_address = false;
@@ -78,6 +81,9 @@ struct Frame {
   bool has_address() const { return method != Method::kInferred; }
   uint64_t instruction_offset() const { return file_offset - (is_return_address ? 1 : 0); }
 };
+
+// More than the largest dump can hold, so only a loop of signal frames gets here.
+inline constexpr size_t kMaxFrames = 20'000;
 
 struct Stack {
   std::vector<Frame> frames;  // Innermost first.

@@ -1,7 +1,6 @@
 #include "unwind/engine/unwinder.h"
 
 #include "unwind/engine/finished_chain.h"
-#include "unwind/engine/user_state.h"
 #include "unwind/engine/walk.h"
 
 namespace truestack {
@@ -28,6 +27,16 @@ void AppendAsWritten(const perf::Sample& sample, ChainPart part, const AddressSp
 
 }  // namespace
 
+void Unwinder::Prefetch(const perf::Sample& sample) {
+  constexpr size_t kCacheLine = 64;
+  constexpr size_t kUsualDepth = 2048;
+  // These are read once, and should not push the rules out of the CPU's cache.
+  for (const Bytes bytes : {sample.callchain.bytes(), sample.registers.bytes(), sample.stack}) {
+    for (size_t offset = 0; offset < std::min(bytes.size(), kUsualDepth); offset += kCacheLine)
+      __builtin_prefetch(&bytes[offset], /*rw=*/0, /*locality=*/0);
+  }
+}
+
 void Unwinder::Unwind(const Task& task, const perf::Sample& sample, Stack& stack,
                       std::vector<WalkStep>* steps) {
   stack.frames.clear();
@@ -41,7 +50,18 @@ void Unwinder::Unwind(const Task& task, const perf::Sample& sample, Stack& stack
   if (sample.converted != 0) return ReadFinishedChain(sample, chain.user, task.user, stack);
 
   Registers registers;
-  if (task.arch != nullptr) ReadRegisters(sample, *task.arch, registers);
+  if (task.arch != nullptr) {
+    const RegisterReader& reader = register_reader_.For(*sample.event, *task.arch);
+    if (steps == nullptr && !sample.stack.empty()) {
+      const size_t first = stack.frames.size();
+      if (const std::optional<Stop> stop = usual_.ByRules(task, sample, reader, stack.frames)) {
+        stack.stop = *stop;
+        return;
+      }
+      stack.frames.resize(first);
+    }
+    reader.ReadAll(sample, registers);
+  }
   std::optional<uint64_t> pc;
   if (in_user) pc = sample.ip;
   if (chain.user.size() > 0) pc = sample.callchain[chain.user.begin];
@@ -49,7 +69,7 @@ void Unwinder::Unwind(const Task& task, const perf::Sample& sample, Stack& stack
 
   if (!pc) {
     stack.stop = Stop::kNoUserState;
-  } else if (task.arch == nullptr || (task.user.Find(*pc) == nullptr && sample.stack.empty())) {
+  } else if (task.arch == nullptr || (sample.stack.empty() && task.user.Find(*pc) == nullptr)) {
     // With nothing to check the kernel's chain against, it is the best there is.
     AppendAsWritten(sample, chain.user, task.user, Method::kFramePointer, stack);
     if (chain.user.size() == 0) AppendAsWritten(*pc, task.user, Method::kSample, true, stack);
@@ -60,7 +80,8 @@ void Unwinder::Unwind(const Task& task, const perf::Sample& sample, Stack& stack
     stack.stop = Stop::kEndOfChain;
   } else {
     registers.Set(task.arch->pc, *pc);
-    stack.stop = WalkUserStack(places_, task, sample, chain.user, registers, stack.frames, steps);
+    stack.stop =
+        WalkUserStack(places_, usual_, task, sample, chain.user, registers, stack.frames, steps);
   }
 }
 

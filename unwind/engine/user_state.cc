@@ -21,20 +21,26 @@ ChainParts SplitChain(const perf::Sample& sample) {
   return parts;
 }
 
-void ReadRegisters(const perf::Sample& sample, const Architecture& arch, Registers& registers) {
-  if (sample.registers.size() == 0) return;
-  const uint64_t mask = sample.event->user_registers;
-  size_t index = 0;
-  int next_bit = 0;
-  for (const Register& reg : arch.registers) {
-    for (; next_bit < reg.perf; ++next_bit) index += mask >> next_bit & 1;
-    if (reg.dwarf != kNoRegister && (mask & Bit(reg.perf)))
-      registers.Set(reg.dwarf, sample.registers[index] & arch.word_mask());
-  }
-  for (const auto& [perf, dwarf] : arch.extra_perf_slots) {
-    if (mask & Bit(perf))
-      registers.Set(dwarf,
-                    sample.registers[std::popcount(mask & (Bit(perf) - 1))] & arch.word_mask());
+void RegisterReader::Plan(uint64_t mask, const Architecture& arch) {
+  mask_ = mask;
+  arch_ = &arch;
+  known_ = 0;
+  const auto add = [&](int perf, int dwarf) {
+    if (dwarf == kNoRegister || !(mask & Bit(perf))) return;
+    known_ |= Bit(dwarf);
+    index_of_[dwarf] = std::popcount(mask & (Bit(perf) - 1));
+  };
+  for (const Register& reg : arch.registers) add(reg.perf, reg.dwarf);
+  for (const auto& [perf, dwarf] : arch.extra_perf_slots) add(perf, dwarf);
+}
+
+void RegisterReader::ReadAll(const perf::Sample& sample, Registers& registers) const {
+  const perf::Words words = sample.registers;
+  if (words.size() == 0) return;
+  const uint64_t word_mask = arch_->word_mask();
+  for (uint64_t left = known_; left != 0; left &= left - 1) {
+    const int dwarf = std::countr_zero(left);
+    registers.Set(dwarf, words[index_of_[dwarf]] & word_mask);
   }
 }
 

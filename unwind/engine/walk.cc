@@ -11,9 +11,11 @@ namespace {
 
 class Walk {
  public:
-  Walk(PlaceCache& places, const Task& task, const perf::Sample& sample, ChainPart chain,
-       const Registers& registers, std::vector<Frame>& frames, std::vector<WalkStep>* steps)
+  Walk(PlaceCache& places, UsualSteps& usual, const Task& task, const perf::Sample& sample,
+       ChainPart chain, const Registers& registers, std::vector<Frame>& frames,
+       std::vector<WalkStep>* steps)
       : places_(places),
+        usual_(usual),
         space_(task.user),
         arch_(*task.arch),
         sample_(sample),
@@ -38,6 +40,8 @@ class Walk {
       if (registers_[arch_.syscall_result] == 0) return Stop::kOutermost;
     }
     while (frames_.size() < kMaxFrames) {
+      if (steps_ == nullptr && uses_chain_) TakeUsualLinks();
+      if (frames_.size() == kMaxFrames) break;
       if (steps_ != nullptr) BeginReport();
       const std::optional<Stop> stop = Step();
       if (steps_ != nullptr) EndReport(stop);
@@ -55,11 +59,25 @@ class Walk {
   }
 
  private:
+  void TakeUsualLinks() {
+    if (lost_frame_pointer_ || chain_skips_record_ || ChainIsFull() ||
+        !places_.methods().Has(Method::kFramePointer)) {
+      return;
+    }
+    const size_t first = frames_.size();
+    usual_.ByChain(space_, arch_, sample_.callchain, {next_in_chain_, chain_.end}, frames_);
+    if (frames_.size() == first) return;
+    next_in_chain_ += frames_.size() - first;
+    registers_.Forget(UINT64_MAX);
+    place_ = &places_[frames_.back().place];
+  }
+
   void Append(Place& place) {
     place_ = &place;
     frames_.push_back({.address = registers_[arch_.pc] & arch_.code_address_mask,
                        .module = place.module,
                        .file_offset = place.file_offset,
+                       .place = place.number,
                        .method = method_,
                        .is_return_address = place.point.is_return_address,
                        .after_gap = gap_});
@@ -203,7 +221,7 @@ class Walk {
   // record at all. The call before the return address names that function. Returns false if it is
   // one that makes no record, since the link is then a stale word.
   bool BridgeGap(Place& caller) {
-    const std::optional<ModuleCode::Callee>& callee = PlaceCache::CalleeOf(caller);
+    const std::optional<ModuleCode::Callee> callee = PlaceCache::CalleeOf(caller);
     const bool makes_record = callee && callee->analysis->makes_frame_record();
     // Where most code makes no record, a link that cannot be checked is likelier stale than not.
     if (!callee || callee->analysis->has_tail_call())
@@ -235,6 +253,7 @@ class Walk {
   }
 
   PlaceCache& places_;
+  UsualSteps& usual_;
   const AddressSpace& space_;
   const Architecture& arch_;
   const perf::Sample& sample_;
@@ -262,12 +281,12 @@ class Walk {
 
 }  // namespace
 
-Stop WalkUserStack(PlaceCache& places, const Task& task, const perf::Sample& sample,
-                   ChainPart chain, const Registers& registers, std::vector<Frame>& frames,
-                   std::vector<WalkStep>* steps) {
+Stop WalkUserStack(PlaceCache& places, UsualSteps& usual, const Task& task,
+                   const perf::Sample& sample, ChainPart chain, const Registers& registers,
+                   std::vector<Frame>& frames, std::vector<WalkStep>* steps) {
   const size_t first = frames.size();
-  const Stop stop =
-      Walk(places, task, sample, chain, registers, frames, steps).Run(/*check_tables=*/false);
+  const Stop stop = Walk(places, usual, task, sample, chain, registers, frames, steps)
+                        .Run(/*check_tables=*/false);
   // A dump often ends before the stack does, but seldom before the innermost frame.
   const bool went_astray = stop == Stop::kBadReturnAddress || stop == Stop::kUnmapped ||
                            stop == Stop::kNoProgress || stop == Stop::kBadTable ||
@@ -275,7 +294,8 @@ Stop WalkUserStack(PlaceCache& places, const Task& task, const perf::Sample& sam
   if (!went_astray || sample.stack.empty()) return stop;
   frames.resize(first);
   if (steps != nullptr) steps->clear();
-  return Walk(places, task, sample, chain, registers, frames, steps).Run(/*check_tables=*/true);
+  return Walk(places, usual, task, sample, chain, registers, frames, steps)
+      .Run(/*check_tables=*/true);
 }
 
 }  // namespace truestack

@@ -5,17 +5,15 @@
 
 #include "unwind/engine/place_cache.h"
 #include "unwind/engine/user_state.h"
+#include "unwind/engine/usual_steps.h"
 #include "unwind/engine/walk_step.h"
 #include "unwind/process/task_table.h"
 
 namespace truestack {
 
-// More than the largest dump can hold, so only a loop of signal frames gets here.
-inline constexpr size_t kMaxFrames = 20'000;
-
 // Appends the user frames. `registers` holds at least the PC. `steps` may be null.
-Stop WalkUserStack(PlaceCache& places, const Task& task, const perf::Sample& sample,
-                   ChainPart chain, const Registers& registers, std::vector<Frame>& frames,
-                   std::vector<WalkStep>* steps);
+Stop WalkUserStack(PlaceCache& places, UsualSteps& usual, const Task& task,
+                   const perf::Sample& sample, ChainPart chain, const Registers& registers,
+                   std::vector<Frame>& frames, std::vector<WalkStep>* steps);
 
 }  // namespace truestack

@@ -24,7 +24,11 @@ size_t PrintableLength(std::string_view text) {
 }  // namespace
 
 std::string Printable(std::string_view name, std::string_view reserved) {
-  std::string text;
+  const auto is_plain = [&](char letter) {
+    return letter >= ' ' && letter <= '~' && std::ranges::find(reserved, letter) == reserved.end();
+  };
+  std::string text(name.begin(), std::ranges::find_if_not(name, is_plain));
+  name.remove_prefix(text.size());
   while (!name.empty()) {
     const size_t length =
         reserved.find(name[0]) == std::string_view::npos ? PrintableLength(name) : 0;

@@ -38,7 +38,7 @@ class JsonLinesPrinter final : public SamplePrinter {
     const perf::Record& record = sample.record;
     const perf::Event& event = *sample.sample.event;
     fmt::format_to(out, FMT_COMPILE(R"({{"time":{},"pid":{},"tid":{},"comm":{})"), record.time,
-                   record.pid, record.tid, Quoted(std::string(sample.task.name)));
+                   record.pid, record.tid, Quoted(sample.task.name));
     if (event.sample_fields & perf::kSampleCpu)
       fmt::format_to(out, FMT_COMPILE(R"(,"cpu":{})"), sample.sample.cpu);
     fmt::format_to(out,
@@ -51,7 +51,7 @@ class JsonLinesPrinter final : public SamplePrinter {
   }
 
  private:
-  const std::string& Quoted(const std::string& name) {
+  const std::string& Quoted(std::string_view name) {
     return names_.Get(name, [&] { return JsonString(name); });
   }
 
@@ -63,8 +63,9 @@ class JsonLinesPrinter final : public SamplePrinter {
     } else {
       text += R"({"address":null)";
     }
-    const CodeLocation location = sample.LocationOf(frame);
-    text += frames_.Get({location}, [&] { return CodeMembers(symbolizer_.Describe(location)); });
+    text += frames_.Get(sample, frame, 0, [&](const CodeLocation& location) {
+      return CodeMembers(symbolizer_.Describe(location));
+    });
     text.append(R"(,"method":")").append(NameOf(frame.method));
     text += frame.after_gap ? R"(","after_gap":true},)" : R"("},)";
   }

@@ -85,7 +85,7 @@ class PerfTextPrinter final : public SamplePrinter {
     const auto out = std::back_inserter(text);
     if (fields & kFieldComm) {
       const std::string& comm =
-          comms_.Get(std::string(sample.task.name), [&] { return CommText(sample.task.name); });
+          comms_.Get(sample.task.name, [&] { return CommText(sample.task.name); });
       constexpr size_t kWidth = 16;
       if (!has_chain && comm.size() < kWidth) text.append(kWidth - comm.size(), ' ');
       text.append(comm) += ' ';
@@ -115,9 +115,9 @@ class PerfTextPrinter final : public SamplePrinter {
     if (frame.is_return_address &&
         (frame.method == Method::kKernel || !sample.sample.is_shown_minus_one()))
       style |= kPlusOne;
-    const CodeLocation location = sample.LocationOf(frame);
-    out += frames_.Get({location, style},
-                       [&] { return FrameText(location, symbolizer_.Describe(location), style); });
+    out += frames_.Get(sample, frame, style, [&](const CodeLocation& location) {
+      return FrameText(location, symbolizer_.Describe(location), style);
+    });
   }
 
   Symbolizer& symbolizer_;

@@ -20,6 +20,7 @@ void ProgressLine::Draw(const perf::Progress& progress) {
       fmt::format("{}truestack: read {} MB", kClearLine, progress.consumed / 1'000'000);
   if (progress.total.value_or(0) != 0)
     line += fmt::format(" ({}%)", progress.consumed * 100 / *progress.total);
+  const std::lock_guard lock(mutex_);
   std::fputs(line.c_str(), terminal_);
   std::fflush(terminal_);
   is_shown_ = true;
@@ -27,11 +28,13 @@ void ProgressLine::Draw(const perf::Progress& progress) {
 }
 
 void ProgressLine::Erase() {
+  const std::lock_guard lock(mutex_);
   if (std::exchange(is_shown_, false)) std::fputs(kClearLine, terminal_);
 }
 
 Warn ProgressLine::Around(Warn warn) {
   return [this, warn = std::move(warn)](const std::string& text) {
+    const std::lock_guard lock(mutex_);
     Erase();
     warn(text);
   };

@@ -3,6 +3,7 @@
 
 #include <chrono>
 #include <cstdio>
+#include <mutex>
 
 #include "unwind/perf_data/reader.h"
 
@@ -29,6 +30,7 @@ class ProgressLine {
 
   std::FILE* terminal_;
   std::chrono::steady_clock::time_point next_;
+  std::recursive_mutex mutex_;  // Warnings come from any thread.
   bool is_shown_ = false;
 };
 

@@ -4,7 +4,6 @@
 
 #include <cstdlib>
 #include <filesystem>
-#include <fstream>
 
 #include "absl/strings/str_split.h"
 #include "unwind/output/test_script.h"
@@ -24,14 +23,8 @@ INSTANTIATE_TEST_SUITE_P(Folders, Corpus, testing::Values("perf-data", "real-ker
 TEST_P(Corpus, EveryFormatHasTheManifestsSampleCount) {
   const char* root = std::getenv("TRUESTACK_CORPUS");
   if (root == nullptr) GTEST_SKIP() << "TRUESTACK_CORPUS is not set";
-  const std::filesystem::path folder = std::filesystem::path(root) / GetParam();
-  std::ifstream manifest(folder / "MANIFEST.tsv");
-  std::string name;
-  size_t samples = 0;
-  size_t files = 0;
-  for (std::string rest; std::getline(manifest, rest) && manifest >> name >> samples; ++files) {
-    SCOPED_TRACE(name);
-    const std::filesystem::path path = folder / name;
+  for (const auto& [path, samples] : perf::ReadManifest(std::filesystem::path(root) / GetParam())) {
+    SCOPED_TRACE(path);
     const FileSearch search = {.symfs = {path.parent_path() / "symfs"}};
     EXPECT_THAT(PrintInfo(path, InfoFormat::kJson, {.search = search}).Lines(),
                 Contains("  \"samples\": " + std::to_string(samples) + ","));
@@ -48,7 +41,6 @@ TEST_P(Corpus, EveryFormatHasTheManifestsSampleCount) {
       folded += std::stoul(line.substr(line.rfind(' ')));
     EXPECT_EQ(folded, samples);
   }
-  EXPECT_GT(files, 0);
 }
 
 class ThisKernel : public testing::Test {

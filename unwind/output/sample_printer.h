@@ -5,7 +5,6 @@
 
 #include "unwind/engine/stack.h"
 #include "unwind/output/fields.h"
-#include "unwind/output/text_output.h"
 #include "unwind/symbols/symbolizer.h"
 
 namespace truestack {
@@ -19,22 +18,24 @@ struct UnwoundSample {
   CodeLocation LocationOf(const Frame& frame) const;
 };
 
+// For one thread, and the stacks of one unwinder.
 class SamplePrinter {
  public:
   virtual ~SamplePrinter() = default;
 
   virtual void Print(const UnwoundSample& sample, std::string& out) = 0;
-  virtual absl::Status Finish(TextOutput& out) { return out.Flush(); }
 };
+
+class FoldedStacks;
 
 struct PerfTextOptions {
   FieldChoice fields;
   bool nanoseconds = false;
 };
 
-// The symbolizer outlives the printer.
+// The symbolizer and the stacks outlive the printer.
 std::unique_ptr<SamplePrinter> MakePerfTextPrinter(Symbolizer& symbolizer, PerfTextOptions options);
-std::unique_ptr<SamplePrinter> MakeFoldedPrinter(Symbolizer& symbolizer);
+std::unique_ptr<SamplePrinter> MakeFoldedPrinter(Symbolizer& symbolizer, FoldedStacks& stacks);
 std::unique_ptr<SamplePrinter> MakeJsonLinesPrinter(Symbolizer& symbolizer);
 
 }  // namespace truestack

@@ -1,14 +1,19 @@
 #include "unwind/output/script.h"
 
 #include <fmt/format.h>
+#include <sched.h>
 #include <unistd.h>
 
 #include "tools/libraries/status_macros.h"
 #include "unwind/engine/unwinder.h"
+#include "unwind/output/folded_stacks.h"
 #include "unwind/output/progress_line.h"
+#include "unwind/output/sample_pipeline.h"
 
 namespace truestack {
 namespace {
+
+constexpr uint64_t kMaxThreads = 64;
 
 // DWARF is the slowest thing to load, so only what will be shown is asked for.
 SourceLines::Wanted SourceWanted(const ScriptOptions& options) {
@@ -17,43 +22,51 @@ SourceLines::Wanted SourceWanted(const ScriptOptions& options) {
                    (options.format == ScriptFormat::kJsonLines && !options.no_inline)};
 }
 
-std::unique_ptr<SamplePrinter> MakePrinter(const ScriptOptions& options, Symbolizer& symbolizer) {
-  if (options.format == ScriptFormat::kFolded) return MakeFoldedPrinter(symbolizer);
-  if (options.format == ScriptFormat::kJsonLines) return MakeJsonLinesPrinter(symbolizer);
-  return MakePerfTextPrinter(symbolizer, options.text);
+int ThreadCount(const ScriptOptions& options) {
+  // Each thread has caches of its own, and one of them reads for all, so more seldom help.
+  constexpr int kMostByDefault = 4;
+  if (options.threads != 0) return static_cast<int>(options.threads);
+  cpu_set_t allowed;
+  return sched_getaffinity(0, sizeof(allowed), &allowed) != 0
+             ? kMostByDefault
+             : std::min(CPU_COUNT(&allowed), kMostByDefault);
 }
 
 class Script {
  public:
-  Script(const ScriptOptions& options, const perf::Header& header, std::FILE* out, const Warn& warn)
+  Script(const ScriptOptions& options, perf::Reader& reader, std::FILE* out, const Warn& warn)
       : options_(options),
-        header_(header),
+        reader_(reader),
+        header_(reader.header()),
         warn_(warn),
-        tasks_(header, options.search, warn),
-        unwinder_({.methods = options.methods}),
-        symbolizer_({options.kernel, SourceWanted(options)}, header, options.search, tasks_, warn),
-        printer_(MakePrinter(options, symbolizer_)),
-        output_(out) {}
+        tasks_(header_, options.search, warn),
+        symbolizer_({options.kernel, SourceWanted(options)}, header_, options.search, tasks_, warn),
+        output_(out) {
+    pipeline_.emplace(
+        ThreadCount(options), [this] { return MakeWorker(); }, output_);
+    // A failure comes back from the next call too.
+    reader.CallBeforeHeaderChanges([this] { pipeline_->Drain().IgnoreError(); });
+  }
 
   absl::Status Add(const perf::Record& record) {
-    tasks_.Apply(record);
-    const auto* sample = std::get_if<perf::Sample>(&record.body);
-    if (sample == nullptr) return absl::OkStatus();
+    if (!std::holds_alternative<perf::Sample>(record.body)) {
+      if (MustWaitForSamples(record)) RETURN_IF_ERROR(pipeline_->Drain());
+      tasks_.Apply(record);
+      return absl::OkStatus();
+    }
     ++samples_;
     const Task task = tasks_.Find(record);
     if (!options_.filter.Accepts(record, task.name)) return absl::OkStatus();
     ++printed_;
-    unwinder_.Unwind(task, *sample, stack_);
-    met_unknown_architecture_ |= stack_.stop == Stop::kUnknownArchitecture;
-    if (stack_.frames.size() > options_.max_stack) {
-      stack_.frames.resize(options_.max_stack);
-      stack_.stop = Stop::kDepthLimit;
-    }
-    printer_->Print({record, *sample, task, stack_}, output_.text());
-    return output_.FlushIfFull();
+    return pipeline_->Add(record, task, reader_.record_lasts());
   }
 
-  absl::Status Finish() { return printer_->Finish(output_); }
+  absl::Status Finish() {
+    RETURN_IF_ERROR(pipeline_->Drain());
+    pipeline_.reset();
+    if (options_.format == ScriptFormat::kFolded) RETURN_IF_ERROR(folded_.Write(output_));
+    return output_.Flush();
+  }
 
   void WarnOfDoubts() const {
     if (printed_ == 0)
@@ -81,18 +94,49 @@ class Script {
   }
 
  private:
+  // Kernel symbols go by the table's own account of the kernel. And a waiting sample holds on to
+  // its address space, so a change would have to copy it, which for a large one costs more than
+  // waiting.
+  bool MustWaitForSamples(const perf::Record& record) {
+    constexpr size_t kMostMappingsToCopy = 128;
+    const auto* mmap = std::get_if<perf::Mmap>(&record.body);
+    return mmap != nullptr &&
+           (mmap->kernel || tasks_.Find(record).user.by_end().size() > kMostMappingsToCopy);
+  }
+
+  std::unique_ptr<SamplePrinter> MakePrinter() {
+    if (options_.format == ScriptFormat::kFolded) return MakeFoldedPrinter(symbolizer_, folded_);
+    if (options_.format == ScriptFormat::kJsonLines) return MakeJsonLinesPrinter(symbolizer_);
+    return MakePerfTextPrinter(symbolizer_, options_.text);
+  }
+
+  SamplePipeline::Worker MakeWorker() {
+    return [this, unwinder = std::make_shared<Unwinder>(EngineOptions{options_.methods}),
+            printer = std::shared_ptr(MakePrinter()), stack = Stack()](
+               const perf::Record& record, const Task& task, std::string& text) mutable {
+      const auto& sample = std::get<perf::Sample>(record.body);
+      unwinder->Unwind(task, sample, stack);
+      if (stack.stop == Stop::kUnknownArchitecture) met_unknown_architecture_ = true;
+      if (stack.frames.size() > options_.max_stack) {
+        stack.frames.resize(options_.max_stack);
+        stack.stop = Stop::kDepthLimit;
+      }
+      printer->Print({record, sample, task, stack}, text);
+    };
+  }
+
   const ScriptOptions& options_;
+  const perf::Reader& reader_;
   const perf::Header& header_;
   const Warn& warn_;
   TaskTable tasks_;
-  Unwinder unwinder_;
   Symbolizer symbolizer_;
-  std::unique_ptr<SamplePrinter> printer_;
+  FoldedStacks folded_;
   TextOutput output_;
-  Stack stack_;
   uint64_t samples_ = 0;
   uint64_t printed_ = 0;
-  bool met_unknown_architecture_ = false;
+  std::atomic<bool> met_unknown_architecture_ = false;
+  std::optional<SamplePipeline> pipeline_;
 };
 
 }  // namespace
@@ -105,12 +149,14 @@ absl::StatusOr<ScriptFormat> ParseScriptFormat(const std::string& name) {
 }
 
 absl::Status RunScript(const ScriptOptions& options, std::FILE* out, const Warn& warn) {
+  if (options.threads > kMaxThreads)
+    return absl::InvalidArgumentError(fmt::format("--threads: at most {}", kMaxThreads));
   // Text that streams to the terminal is its own sign of progress, and the line would garble it.
   const bool streams_to_terminal = options.format != ScriptFormat::kFolded && isatty(fileno(out));
   ProgressLine progress(streams_to_terminal ? nullptr : options.progress);
   const Warn tidy_warn = progress.Around(warn);
   ASSIGN_OR_RETURN(const auto reader, perf::Reader::Open(options.input, tidy_warn));
-  Script script(options, reader->header(), out, tidy_warn);
+  Script script(options, *reader, out, tidy_warn);
   absl::Status status = reader->ReadRecords([&](const perf::Record& record) {
     progress.Update(*reader);
     return script.Add(record);

@@ -23,6 +23,7 @@ struct ScriptOptions {
   PerfTextOptions text;
   uint64_t max_stack = UINT64_MAX;  // In machine frames.
   bool no_inline = false;
+  uint64_t threads = 0;           // 0 for one on each CPU, up to a few.
   std::FILE* progress = nullptr;  // Used only if it is a terminal.
 };
 

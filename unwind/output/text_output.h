@@ -17,9 +17,13 @@ class TextOutput {
 
   absl::Status FlushIfFull() { return text_.size() < kBlockSize ? absl::OkStatus() : Flush(); }
   absl::Status Flush();
+  // Adds to the text, and flushes if it is full. A large block is not copied.
+  absl::Status Write(std::string_view more);
 
  private:
   static constexpr size_t kBlockSize = 64 << 10;
+
+  absl::Status Send(std::string_view block);
 
   std::FILE* file_;
   std::string text_;

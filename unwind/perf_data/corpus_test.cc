@@ -3,7 +3,6 @@
 
 #include <cstdlib>
 #include <filesystem>
-#include <fstream>
 
 #include "unwind/perf_data/test_reading.h"
 
@@ -34,17 +33,8 @@ INSTANTIATE_TEST_SUITE_P(Folders, Corpus, testing::Values("perf-data", "real-ker
 TEST_P(Corpus, EveryFileHasTheManifestsSampleCount) {
   const char* root = std::getenv("TRUESTACK_CORPUS");
   if (root == nullptr) GTEST_SKIP() << "TRUESTACK_CORPUS is not set";
-  const std::filesystem::path folder = std::filesystem::path(root) / GetParam();
-  std::ifstream manifest(folder / "MANIFEST.tsv");
-  std::string name;
-  size_t samples = 0;
-  size_t files = 0;
-  // The first line holds the titles. The others open with a file and its samples.
-  for (std::string rest; std::getline(manifest, rest) && manifest >> name >> samples; ++files) {
-    ExpectSamples(folder / name, samples);
-  }
-  EXPECT_TRUE(manifest.eof());
-  EXPECT_GT(files, 0);
+  for (const auto& [path, samples] : ReadManifest(std::filesystem::path(root) / GetParam()))
+    ExpectSamples(path, samples);
 }
 
 }  // namespace

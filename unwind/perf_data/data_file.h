@@ -34,6 +34,7 @@ class DataFile {
   bool HasNext();
   uint64_t next_time() const { return order_->time(); }
   Bytes next_bytes() const { return order_->bytes(); }
+  bool next_lasts() const { return !order_->is_copy(); }
   void Pop();
 
   // Goes back to the first record. Returns false for a pipe.

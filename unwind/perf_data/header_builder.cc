@@ -64,6 +64,7 @@ void HeaderBuilder::ApplyEarlyNames() {
 }
 
 absl::Status HeaderBuilder::AddHeaderRecord(const StoredRecord& record) {
+  if (before_change_) before_change_();
   ByteReader body = record.body;
   switch (record.type) {
     case kRecordAttr: {

@@ -1,6 +1,7 @@
 // Grows a Header, and the decoder that goes with it, as a recording declares its events.
 #pragma once
 
+#include <functional>
 #include <string>
 
 #include "unwind/perf_data/record_decoder.h"
@@ -29,6 +30,8 @@ class HeaderBuilder {
   void NoteDamagedSection() { has_damaged_section_ = true; }
   absl::Status AddHeaderRecord(const StoredRecord& record);
 
+  void CallBeforeChanges(std::function<void()> call) { before_change_ = std::move(call); }
+
   // Some versions of perf write the names into a pipe before the events.
   void ApplyEarlyNames();
 
@@ -37,6 +40,7 @@ class HeaderBuilder {
   absl::Status AddSimpleperfIds(ByteReader body);
   void UpdateEvent(ByteReader body);
 
+  std::function<void()> before_change_;
   Header header_;
   RecordDecoder decoder_{header_};
   size_t id_count_ = 0;

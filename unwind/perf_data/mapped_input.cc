@@ -40,6 +40,12 @@ absl::StatusOr<Bytes> MappedInput::Peek(size_t size) { return Next(size); }
 
 absl::StatusOr<uint64_t> MappedInput::Skip(uint64_t size) {
   const Bytes skipped = Next(size);
+  // Samples with stack dumps are all as long, and so far apart that the CPU sees no pattern.
+  constexpr uint64_t kRecordsAhead = 4;
+  if (const Bytes ahead = Next(kRecordsAhead * skipped.size()); ahead.size() > 64) {
+    __builtin_prefetch(&ahead.back() - 7);
+    __builtin_prefetch(&ahead.back() + 1);
+  }
   Touch(skipped);
   position_ += skipped.size();
   return skipped.size();
@@ -52,7 +58,11 @@ void MappedInput::Touch(Bytes part) {
   touched_end_ = std::max(touched_end_, offset + part.size());
   touched_size_ += part.size();
   if (touched_size_ < resident_limit_) return;
-  const size_t begin = (std::max(touched_begin_, kFaultReach) / kFaultReach - 1) * kFaultReach;
+  // Threads that lag behind the reader may have mapped earlier pages again.
+  std::shift_right(earlier_begins_.begin(), earlier_begins_.end(), 1);
+  earlier_begins_.front() = touched_begin_;
+  const size_t earliest = std::ranges::min(earlier_begins_);
+  const size_t begin = (std::max(earliest, kFaultReach) / kFaultReach - 1) * kFaultReach;
   const size_t end = std::min(touched_end_ + kFaultReach, mapping_.size());
   madvise(mapping_.data() + begin, end - begin, MADV_DONTNEED);
   touched_size_ = touched_end_ = 0;

@@ -1,6 +1,8 @@
 // A regular file, mapped so that nothing is copied, with few of its pages resident.
 #pragma once
 
+#include <array>
+
 #include "unwind/perf_data/input.h"
 
 namespace truestack::perf {
@@ -36,6 +38,7 @@ class MappedInput final : public Input {
   size_t touched_size_ = 0;
   size_t touched_begin_ = SIZE_MAX;
   size_t touched_end_ = 0;
+  std::array<size_t, 16> earlier_begins_ = {};
 };
 
 }  // namespace truestack::perf

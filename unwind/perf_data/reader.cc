@@ -130,6 +130,7 @@ absl::Status Reader::Deliver(const DataFile& file, const RecordHandler& handle) 
     if (record->has_time && record->time < newest_sample_) ++late_samples_;
     newest_sample_ = std::max(newest_sample_, record->time);
   }
+  record_lasts_ = file.next_lasts();
   return handle(*record);
 }
 

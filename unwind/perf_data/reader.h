@@ -49,6 +49,13 @@ class Reader {
   bool is_cut() const { return is_cut_; }
   uint64_t lost_samples() const { return omissions_.lost_samples(); }
   Progress progress() const;
+  // Whether the bytes of the record in hand last as long as the reader.
+  bool record_lasts() const { return record_lasts_; }
+
+  // For those who read header() on other threads.
+  void CallBeforeHeaderChanges(std::function<void()> call) {
+    builder_.CallBeforeChanges(std::move(call));
+  }
 
  private:
   explicit Reader(Warn warn) : warn_(std::move(warn)) {}
@@ -70,6 +77,7 @@ class Reader {
   Omissions omissions_;
   HiperfStacks hiperf_stacks_;
   std::vector<std::unique_ptr<DataFile>> files_;
+  bool record_lasts_ = false;
   bool is_cut_ = false;
   bool is_unfinished_ = false;  // The file's own header shows the cut.
   bool has_started_ = false;

@@ -64,7 +64,11 @@ class Encoder {
 
   void CountedWords(uint64_t lead, const Words& words) {
     out_.U64(lead);
-    for (size_t i = 0; i < words.size(); ++i) out_.U64(words[i]);
+    if (words.order() == out_.order()) {
+      out_.Append(words.bytes());
+    } else {
+      for (size_t i = 0; i < words.size(); ++i) out_.U64(words[i]);
+    }
   }
 
   // Like perf_sample_ustack_size(), shrinks the dump to keep the record's size in 16 bits.

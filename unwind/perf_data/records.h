@@ -68,6 +68,8 @@ class Words {
   explicit Words(std::span<const uint64_t> native)
       : bytes_(reinterpret_cast<const uint8_t*>(native.data()), native.size_bytes()) {}
 
+  Bytes bytes() const { return bytes_; }
+  std::endian order() const { return order_; }
   size_t size() const { return bytes_.size() / 8; }
   uint64_t operator[](size_t index) const { return ByteReader(bytes_, order_).At(index * 8).U64(); }
 

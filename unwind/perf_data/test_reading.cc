@@ -66,4 +66,17 @@ Reading ReadThroughPipe(std::string_view contents, const Inspect& inspect) {
   return ReadAsStdin(ends[0], inspect);
 }
 
+std::map<std::filesystem::path, size_t> ReadManifest(const std::filesystem::path& folder) {
+  std::ifstream manifest(folder / "MANIFEST.tsv");
+  std::map<std::filesystem::path, size_t> files;
+  // The first line holds the titles. The others open with a file and its samples.
+  std::string name;
+  size_t samples = 0;
+  for (std::string rest; std::getline(manifest, rest) && manifest >> name >> samples;)
+    files[folder / name] = samples;
+  if (files.empty() || !manifest.eof())
+    throw std::runtime_error(folder / "MANIFEST.tsv is unusable");
+  return files;
+}
+
 }  // namespace truestack::perf

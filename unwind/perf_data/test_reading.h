@@ -1,6 +1,8 @@
 // Reads a whole recording for a test, and keeps what outlives the reader.
 #pragma once
 
+#include <filesystem>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -28,5 +30,9 @@ Reading ReadAsFile(std::string_view contents, const Inspect& inspect = nullptr);
 Reading ReadThroughPipe(std::string_view contents, const Inspect& inspect = nullptr);
 // Reads "-" while `fd`, which this closes, is the standard input.
 Reading ReadAsStdin(int fd, const Inspect& inspect = nullptr);
+
+// The recordings that `folder`'s MANIFEST.tsv lists, with their sample counts. Throws if it is
+// damaged or empty.
+std::map<std::filesystem::path, size_t> ReadManifest(const std::filesystem::path& folder);
 
 }  // namespace truestack::perf

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 
 #include "unwind/process/module.h"
 
@@ -18,22 +19,25 @@ struct Mapping {
   uint64_t OffsetOf(uint64_t address) const { return address - start + file_offset; }
 };
 
+// A copy shares the mappings until one of the two changes, so it costs next to nothing.
 class AddressSpace {
  public:
   // Spaces with the same version have the same mappings, so it can key a cache.
   uint64_t version() const { return version_; }
 
   const Mapping* Find(uint64_t address) const;
-  const std::map<uint64_t, Mapping>& by_end() const { return by_end_; }
+  const std::map<uint64_t, Mapping>& by_end() const { return *by_end_; }
 
   // Replaces whatever it overlaps.
   void Map(const Mapping& mapping);
   void Unmap(uint64_t start, uint64_t end);
 
  private:
-  void Changed();
+  using Mappings = std::map<uint64_t, Mapping>;
 
-  std::map<uint64_t, Mapping> by_end_;
+  Mappings& Change();
+
+  std::shared_ptr<Mappings> by_end_ = std::make_shared<Mappings>();
   uint64_t version_ = 0;
 };
 

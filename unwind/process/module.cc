@@ -20,24 +20,26 @@ Module::Module(ModuleIdentity identity, ModuleFinder& finder)
     : identity_(std::move(identity)), names_file_(NamesFile(identity_.path)), finder_(finder) {}
 
 const FoundFile& Module::found() const {
-  if (!found_) found_ = finder_.FindFile(*this);
-  return *found_;
+  return found_.Get([this] { return finder_.FindFile(*this); });
 }
 
 const ElfFile* Module::debug_file() const {
-  if (!debug_file_) debug_file_ = file() == nullptr ? nullptr : finder_.FindDebugFile(*this);
-  return debug_file_->get();
+  if (file() == nullptr) return nullptr;
+  return debug_file_.Get([this] { return finder_.FindDebugFile(*this); }).get();
 }
 
 const ElfFile* Module::shared_debug_file() const {
-  if (!shared_debug_file_)
-    shared_debug_file_ = file() == nullptr ? nullptr : finder_.FindSharedDebugFile(*dwarf_file());
-  return shared_debug_file_->get();
+  if (file() == nullptr) return nullptr;
+  return shared_debug_file_.Get([this] { return finder_.FindSharedDebugFile(*dwarf_file()); })
+      .get();
 }
 
 const SymbolTable& Module::symbols() const {
-  if (symbols_) return *symbols_;
-  if (file() == nullptr) return symbols_.emplace(std::vector<ElfSymbol>(), 0);
+  return symbols_.Get([this] { return LoadSymbols(); });
+}
+
+SymbolTable Module::LoadSymbols() const {
+  if (file() == nullptr) return {{}, 0};
   mini_debug_info_ = MiniDebugInfoOf(*file());
   std::vector<ElfSymbol> merged;
   const ElfFile* embedded = mini_debug_info_.get();
@@ -46,7 +48,7 @@ const SymbolTable& Module::symbols() const {
     const std::vector<ElfSymbol> more = source->CodeSymbols();
     merged.insert(merged.end(), more.begin(), more.end());
   }
-  return symbols_.emplace(std::move(merged), file()->machine());
+  return {std::move(merged), file()->machine()};
 }
 
 }  // namespace truestack

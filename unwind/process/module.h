@@ -8,6 +8,7 @@
 
 #include "unwind/elf/elf_file.h"
 #include "unwind/elf/symbol_table.h"
+#include "unwind/process/loaded_once.h"
 
 namespace truestack {
 
@@ -45,7 +46,8 @@ class ModuleFinder {
   virtual std::unique_ptr<ElfFile> FindSharedDebugFile(const ElfFile& dwarf_file) = 0;
 };
 
-// Everything is loaded on first use: most modules of a recording are never sampled.
+// Everything is loaded on first use: most modules of a recording are never sampled. Threads may
+// share one.
 class Module {
  public:
   Module(ModuleIdentity identity, ModuleFinder& finder);
@@ -55,7 +57,7 @@ class Module {
   // False for generated code and the like.
   bool names_file() const { return names_file_; }
 
-  bool was_searched_for() const { return found_.has_value(); }
+  bool was_searched_for() const { return found_.is_loaded(); }
   const FoundFile& found() const;
   // Null if it was not found, or is not the file that was recorded.
   const ElfFile* file() const { return found().file.get(); }
@@ -69,14 +71,16 @@ class Module {
   const SymbolTable& symbols() const;
 
  private:
+  SymbolTable LoadSymbols() const;
+
   ModuleIdentity identity_;
   bool names_file_;
   ModuleFinder& finder_;
-  mutable std::optional<FoundFile> found_;
-  mutable std::optional<std::unique_ptr<ElfFile>> debug_file_;
-  mutable std::optional<std::unique_ptr<ElfFile>> shared_debug_file_;
+  LoadedOnce<FoundFile> found_;
+  LoadedOnce<std::unique_ptr<ElfFile>> debug_file_;
+  LoadedOnce<std::unique_ptr<ElfFile>> shared_debug_file_;
   mutable std::unique_ptr<ElfFile> mini_debug_info_;
-  mutable std::optional<SymbolTable> symbols_;
+  LoadedOnce<SymbolTable> symbols_;
 };
 
 }  // namespace truestack

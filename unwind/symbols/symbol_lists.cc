@@ -1,7 +1,8 @@
 #include "unwind/symbols/symbol_lists.h"
 
+#include <charconv>
+
 #include "absl/strings/ascii.h"
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 
 namespace truestack {
@@ -13,20 +14,27 @@ constexpr uint64_t kLargestKernelFunction = 128 << 10;
 // Both kinds of line are a hex number, a word, and the rest.
 struct Line {
   uint64_t address = 0;
-  absl::string_view word;
+  std::string_view word;
   std::string_view rest;
 };
+
+bool ParseHex(std::string_view word, uint64_t& value) {
+  if (word.starts_with("0x") || word.starts_with("0X")) word.remove_prefix(2);
+  const auto [end, error] = std::from_chars(word.begin(), word.end(), value, 16);
+  return error == std::errc() && end == word.end();
+}
 
 template <typename Handler>
 void ForEachLine(const std::string& text, Handler handle) {
   for (absl::string_view rest : absl::StrSplit(text, '\n')) {
     const auto take_word = [&rest] {
-      const absl::string_view word = rest.substr(0, rest.find(' '));
+      const std::string_view all(rest.data(), rest.size());
+      const std::string_view word = all.substr(0, all.find(' '));
       rest = absl::StripAsciiWhitespace(rest.substr(word.size()));
       return word;
     };
     Line line;
-    if (!absl::SimpleHexAtoi(take_word(), &line.address)) continue;
+    if (!ParseHex(take_word(), line.address)) continue;
     line.word = take_word();
     line.rest = {rest.data(), rest.size()};
     if (line.address != 0 && !rest.empty()) handle(line);
@@ -37,10 +45,11 @@ void ForEachLine(const std::string& text, Handler handle) {
 
 Kallsyms::Kallsyms(std::string text) : text_(std::move(text)) {
   std::vector<RangeIndex<std::string_view>::Range> ranges;
+  ranges.reserve(std::ranges::count(text_, '\n') + 1);
   ForEachLine(text_, [&](const Line& line) {
     if (line.rest.starts_with('$')) return;  // Arm's mapping symbols.
     // Data names nothing, but it ends the function before it.
-    const bool is_code = line.word.find_first_of("tTwW") == 0;
+    const bool is_code = std::string_view("tTwW").find(line.word.front()) != std::string_view::npos;
     const uint64_t size = is_code ? std::min(kLargestKernelFunction, ~line.address) : 0;
     if (!is_code && !ranges.empty() && ranges.back().start == line.address) return;
     ranges.push_back(
@@ -69,7 +78,7 @@ std::optional<FrameName> Kallsyms::Find(uint64_t address) const {
 JitMap::JitMap(std::string text) : text_(std::move(text)) {
   ForEachLine(text_, [&](const Line& line) {
     uint64_t size = 0;
-    if (absl::SimpleHexAtoi(line.word, &size) && line.address + size > line.address)
+    if (ParseHex(line.word, size) && line.address + size > line.address)
       Add(line.address, line.address + size, line.rest);
   });
 }

@@ -44,11 +44,19 @@ Symbolized Symbolizer::Describe(const CodeLocation& location) {
   return result;
 }
 
+const FunctionSymbol* Symbolizer::SoleFunctionAt(const CodeLocation& location) const {
+  if (location.kind != CodeLocation::kFile || wanted_.inlined || location.module->file() == nullptr)
+    return nullptr;
+  const auto address = location.module->file()->AddressOfOffset(location.position);
+  return address ? location.module->symbols().Find(*address) : nullptr;
+}
+
 void Symbolizer::DescribeLinked(const Module& module, uint64_t address, Symbolized& result) {
   result.unverified = module.found().status == FoundFile::kUnverified;
   if (const FunctionSymbol* function = module.symbols().Find(address)) {
     SetName({function->name, address - function->start}, result);
   } else {
+    const auto lock = LockLibelf();
     const auto [stubs, is_new] = stubs_.try_emplace(&module);
     if (is_new) stubs->second = NamePltStubs(module);
     if (const auto* stub = stubs->second.Find(address)) {
@@ -57,11 +65,13 @@ void Symbolizer::DescribeLinked(const Module& module, uint64_t address, Symboliz
       return;
     }
   }
-  if (wanted_.inlined || wanted_.lines)
-    result.place = sources_.try_emplace(&module, module).first->second.Find(address, wanted_);
+  if (!wanted_.inlined && !wanted_.lines) return;
+  const auto lock = LockLibelf();
+  result.place = sources_.try_emplace(&module, module).first->second.Find(address, wanted_);
 }
 
 void Symbolizer::DescribeKernel(const CodeLocation& location, Symbolized& result) {
+  const std::lock_guard lock(kernel_mutex_);
   if (const auto linked = kernel_.FindInVmlinux(location.module, location.position)) {
     DescribeLinked(*linked->vmlinux, linked->address, result);
   } else if (const auto name = kernel_.FindInKallsyms(location.module, location.position)) {
@@ -71,6 +81,7 @@ void Symbolizer::DescribeKernel(const CodeLocation& location, Symbolized& result
 }
 
 void Symbolizer::DescribeGenerated(const CodeLocation& location, Symbolized& result) {
+  const auto lock = LockLibelf();
   for (const int32_t pid : {location.pid, location.mapped_by}) {
     const std::string path = "/tmp/perf-" + std::to_string(pid) + ".map";
     const JitMap* map = JitMapAt(path);

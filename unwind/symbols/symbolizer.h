@@ -41,7 +41,7 @@ struct SymbolOptions {
   SourceLines::Wanted wanted;
 };
 
-// Slow next to unwinding, so callers keep its answers.
+// Slow next to unwinding, so callers keep its answers. Threads may share one.
 class Symbolizer {
  public:
   // `header`, `search` and `tasks` outlive it.
@@ -49,6 +49,8 @@ class Symbolizer {
              const TaskTable& tasks, Warn warn);
 
   Symbolized Describe(const CodeLocation& location);
+  // The symbol, if it alone decides every name that Describe() would give. This is far quicker.
+  const FunctionSymbol* SoleFunctionAt(const CodeLocation& location) const;
 
  private:
   void DescribeLinked(const Module& module, uint64_t address, Symbolized& result);
@@ -59,7 +61,9 @@ class Symbolizer {
   SourceLines::Wanted wanted_;
   const perf::Header& header_;
   const FileSearch& search_;
+  std::mutex kernel_mutex_;
   KernelSymbols kernel_;
+  // The lock on libelf guards the rest.
   absl::node_hash_map<const Module*, SourceLines> sources_;
   absl::node_hash_map<const Module*, PltStubs> stubs_;
   std::map<std::string, std::unique_ptr<JitMap>> jit_maps_;  // Null where there is none.

@@ -12,7 +12,8 @@ struct Row {
   uint64_t cfa_register = kMaxRegisters;
   int64_t cfa_offset = 0;
   std::optional<int32_t> cfa_expression;
-  std::array<std::optional<Location>, kMaxRegisters> columns;  // Nothing means the same value.
+  uint64_t described = 0;  // The other registers keep their values.
+  std::array<Location, kMaxRegisters> columns;
 };
 
 class Interpreter {
@@ -46,11 +47,15 @@ class Interpreter {
 
   // Vector and status registers have columns too, but no rule depends on them.
   void Set(uint64_t reg, Location::Kind kind, int64_t operand) {
-    if (reg < kMaxRegisters) row_.columns[reg] = {kind, static_cast<uint8_t>(reg), Narrow(operand)};
+    if (reg >= kMaxRegisters) return;
+    row_.columns[reg] = {kind, static_cast<uint8_t>(reg), Narrow(operand)};
+    row_.described |= uint64_t{1} << reg;
   }
 
   void Restore(uint64_t reg, const Row& from) {
-    if (reg < kMaxRegisters) row_.columns[reg] = from.columns[reg];
+    if (reg >= kMaxRegisters) return;
+    row_.columns[reg] = from.columns[reg];
+    row_.described ^= (row_.described ^ from.described) & uint64_t{1} << reg;
   }
 
   int32_t SkipExpression(ByteReader& in) {
@@ -67,14 +72,13 @@ class Interpreter {
     const bool from_scratch_register =
         !from_sp && !row_.cfa_expression && !fde_.cie.is_signal_frame &&
         row_.cfa_register < kMaxRegisters && !(arch_.callee_saved >> row_.cfa_register & 1);
-    for (std::optional<Location>& column : row_.columns) {
-      if (column && column->kind == Location::kAtCfa &&
-          (!from_sp || column->operand >= -row_.cfa_offset)) {
-        column->kind = Location::kPushed;
-      }
+    for (uint64_t left = row_.described; left != 0; left &= left - 1) {
+      Location& column = row_.columns[std::countr_zero(left)];
+      if (column.kind == Location::kAtCfa && (!from_sp || column.operand >= -row_.cfa_offset))
+        column.kind = Location::kPushed;
       // longjmp and setcontext describe where they are going, through a CFA that points at a
       // buffer. That is not who called them.
-      if (column && column->is_slot() && column->operand >= 0 && from_scratch_register)
+      if (from_scratch_register && column.is_slot() && column.operand >= 0)
         jump_buffer_register_ = row_.cfa_register;
     }
   }
@@ -82,12 +86,8 @@ class Interpreter {
   // Only a function that hands an exception to its handler saves the register that carries it,
   // and every callee-saved one. 32-bit Arm has its own way to throw.
   bool SavesForHandler() const {
-    if (!row_.columns[arch_.exception_register] || arch_.has_thumb() || fde_.cie.is_signal_frame)
-      return false;
-    for (int reg = 0; reg < kMaxRegisters; ++reg) {
-      if ((arch_.callee_saved & Bit(reg)) && !row_.columns[reg]) return false;
-    }
-    return true;
+    const uint64_t needed = arch_.callee_saved | Bit(arch_.exception_register);
+    return (row_.described & needed) == needed && !arch_.has_thumb() && !fde_.cie.is_signal_frame;
   }
 
   void MoveTo(uint64_t location) {
@@ -168,25 +168,25 @@ class Interpreter {
     const uint64_t column = fde_.cie.return_address_column;
     if (column >= kMaxRegisters) return Rule::Stopping(Stop::kBadTable);
     const auto reg = static_cast<uint8_t>(column);
-    Rule rule = {
-        .is_signal_frame = fde_.cie.is_signal_frame,
-        .enters_handlers = enters_handlers_,
-        .cfa_is_expression = row_.cfa_expression.has_value(),
-        .cfa_register = static_cast<uint8_t>(row_.cfa_register),
-        .cfa_offset = row_.cfa_expression.value_or(row_.cfa_offset),
-        .return_address = row_.columns[reg].value_or(Location{Location::kInRegister, reg, reg}),
-        .expressions = fde_.section->section.bytes};
+    Rule rule = {.is_signal_frame = fde_.cie.is_signal_frame,
+                 .enters_handlers = enters_handlers_,
+                 .cfa_is_expression = row_.cfa_expression.has_value(),
+                 .cfa_register = static_cast<uint8_t>(row_.cfa_register),
+                 .cfa_offset = row_.cfa_expression.value_or(row_.cfa_offset),
+                 .return_address = (row_.described & Bit(reg))
+                                       ? row_.columns[reg]
+                                       : Location{Location::kInRegister, reg, reg},
+                 .expressions = fde_.section->section.bytes};
     if (rule.return_address.kind == Location::kUndefined) return Rule::Stopping(Stop::kOutermost);
     if (!rule.cfa_is_expression && row_.cfa_register >= kMaxRegisters)
       return Rule::Stopping(Stop::kBadTable);
     // A popped return address can only have gone back into a link register.
     if (reg == arch_.pc && rule.return_address.is_slot())
       rule.return_address.kind = Location::kAtCfa;
-    for (const std::optional<Location>& saved : row_.columns) {
-      if (saved && saved->reg != reg) rule.saved.push_back(*saved);
-    }
-    return jump_buffer_register_ == row_.cfa_register ? Rule::Stopping(Stop::kSwitchingStacks)
-                                                      : rule;
+    if (jump_buffer_register_ == row_.cfa_register) rule = Rule::Stopping(Stop::kSwitchingStacks);
+    for (uint64_t left = row_.described & ~Bit(reg); left != 0 && !rule.stop; left &= left - 1)
+      rule.saved.push_back(row_.columns[std::countr_zero(left)]);
+    return rule;
   }
 
   const Fde& fde_;
