@@ -5,7 +5,7 @@ namespace truestack {
 // A 64-bit kernel keeps a 32-bit task's registers in its own first slots. arm64 also gives LR, SP
 // and PC when asked for its own.
 Sampler::Sampler(const Target& target, const Target& kernel, const perf::Event& event)
-    : target_(target), event_(event) {
+    : target_(target), event_(event), sp_(target.arch->DwarfRegister(target.arch->sp).gdb) {
   for (const Register& slot : kernel.arch->registers) {
     if (!(event.user_registers & Bit(slot.perf))) continue;
     const Register* source = target.arch->FindRegister(slot.name);
@@ -33,7 +33,7 @@ perf::Sample Sampler::Take(const Machine& machine, uint64_t pc) {
   sample.register_abi = arch.word_size == 8 ? perf::kAbi64 : perf::kAbi32;
   sample.registers = perf::Words(registers_);
 
-  const uint64_t sp = machine.ReadRegister(arch.DwarfRegister(arch.sp).gdb);
+  const uint64_t sp = machine.ReadRegister(sp_);
   sample.stack = machine.Memory(sp, event_.user_stack_size);
   return sample;
 }

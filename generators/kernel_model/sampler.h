@@ -21,6 +21,7 @@ class Sampler {
 
   const Target& target_;
   const perf::Event& event_;
+  const int sp_;                          // GDB's number.
   std::vector<const Register*> sources_;  // The task's register for each recorded one, or null.
   std::vector<uint64_t> chain_;
   std::vector<uint64_t> registers_;

@@ -3,14 +3,17 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstring>
 
 namespace truestack {
 namespace {
 
-// Over twice the largest message, so that one always fits without wrapping.
-constexpr uint64_t kRingSize = 8 << 20;
+// Messages go back to the start after this much, so that they stay in the CPUs' caches.
+constexpr uint64_t kWarmSize = 2 << 20;
+// Over twice the largest message, so that one always fits either before the others or after them.
+constexpr uint64_t kRingSize = 16 << 20;
 constexpr uint64_t kLengthSize = 8;
 
 uint64_t SlotSize(uint64_t length) { return kLengthSize + (length + 7) / 8 * 8; }
@@ -88,13 +91,15 @@ uint32_t Channel::NewCounter() {
 }
 
 void Channel::WaitForRoom(uint64_t end) {
-  while (end - shared_->released.load(std::memory_order_acquire) > kRingSize) {
+  while (end - seen_released_ > kRingSize) {
+    seen_released_ = shared_->released.load(std::memory_order_acquire);
+    if (end - seen_released_ <= kRingSize) return;
     if (pthread_mutex_trylock(&shared_->held_by_recorder) != EBUSY) _exit(1);
     usleep(100);
   }
 }
 
-void Channel::Send(const std::function<Bytes(uint64_t)>& encode) {
+void Channel::Send(absl::FunctionRef<Bytes(uint64_t)> encode) {
   // A sender that died left nothing half done: `sent` moves last.
   if (pthread_mutex_lock(&shared_->senders) == EOWNERDEAD)
     pthread_mutex_consistent(&shared_->senders);
@@ -102,7 +107,8 @@ void Channel::Send(const std::function<Bytes(uint64_t)>& encode) {
   const uint64_t length = message.size();
   const uint64_t sent = shared_->sent.load(std::memory_order_relaxed);
   const uint64_t to_end = kRingSize - sent % kRingSize;
-  const uint64_t start = SlotSize(length) <= to_end ? sent : sent + to_end;
+  const bool wraps = sent % kRingSize >= std::max(kWarmSize, SlotSize(length));
+  const uint64_t start = wraps ? sent + to_end : sent;
   WaitForRoom(start + SlotSize(length));
   std::memset(&shared_->ring[sent % kRingSize], 0, kLengthSize);
   uint8_t* slot = &shared_->ring[start % kRingSize];
@@ -114,7 +120,8 @@ void Channel::Send(const std::function<Bytes(uint64_t)>& encode) {
 
 Bytes Channel::Receive() {
   shared_->released.store(received_, std::memory_order_release);
-  while (received_ < shared_->sent.load(std::memory_order_acquire)) {
+  if (received_ == seen_sent_) seen_sent_ = shared_->sent.load(std::memory_order_acquire);
+  while (received_ < seen_sent_) {
     ByteReader slot = ByteReader(shared_->ring, std::endian::native).At(received_ % kRingSize);
     const Bytes message = slot.Take(slot.U64());
     received_ += message.empty() ? kRingSize - received_ % kRingSize : SlotSize(message.size());

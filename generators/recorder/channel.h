@@ -9,9 +9,9 @@
 #include <array>
 #include <atomic>
 #include <cstdint>
-#include <functional>
 #include <memory>
 
+#include "absl/functional/function_ref.h"
 #include "unwind/arch/byte_reader.h"
 
 namespace truestack {
@@ -28,12 +28,11 @@ struct PluginSettings {
   bool skip_loader;
   bool as_64_bit_kernel;
   bool whole_stack;
+  bool stack_apart;  // Send stack bytes after the record, which spares its padding.
   std::array<char, 16> command_name;
 };
 
-// A message is one perf record. A sample's is followed by the index of its counter, as a 32-bit
-// word, and by its true stack, encoded against an empty one. With `whole_stack`, the stack bytes
-// may follow.
+// A message is one perf record. A sample's is followed by a SampleTrailer.
 class Channel {
  public:
   static constexpr uint32_t kMaxCounters = 1 << 25;
@@ -65,7 +64,7 @@ class Channel {
 
   // For the plugin. `encode` gets the message's number; messages arrive in that order. Waits for
   // room, and ends the process if the recorder is gone.
-  void Send(const std::function<Bytes(uint64_t number)>& encode);
+  void Send(absl::FunctionRef<Bytes(uint64_t number)> encode);
 
   // For the recorder. The next message, or nothing if none is waiting. It lasts until the next
   // call.
@@ -81,6 +80,9 @@ class Channel {
   int fd_;
   Shared* shared_;
   uint64_t received_ = 0;
+  // The other side's count is read only when this one runs out, as each read moves a cache line.
+  uint64_t seen_sent_ = 0;
+  uint64_t seen_released_ = 0;
 };
 
 }  // namespace truestack

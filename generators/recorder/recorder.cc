@@ -11,7 +11,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "generators/recorder/channel.h"
-#include "generators/truth/stack_codec.h"
+#include "generators/recorder/sample_trailer.h"
 #include "tools/libraries/status_macros.h"
 #include "tools/rules/embedded_file.h"
 #include "unwind/elf/elf_file.h"
@@ -56,7 +56,8 @@ PluginSettings SettingsOf(const RecorderOptions& options, const Guest& guest,
       .seed = guest.seed,
       .skip_loader = options.skip_loader,
       .as_64_bit_kernel = options.capture.as_64_bit_kernel,
-      .whole_stack = options.capture.whole_stack};
+      .whole_stack = options.capture.whole_stack,
+      .stack_apart = !options.keeps_stored_bytes};
   const std::string name = std::filesystem::path(guest.command.front()).filename();
   name.copy(settings.command_name.data(), settings.command_name.size() - 1);
   return settings;
@@ -124,33 +125,32 @@ absl::StatusOr<GuestRun> Recorder::Run(const Sink& sink) {
 
   const perf::RecordDecoder decoder(header_);
   std::vector<uint32_t> counter_of_sample;
-  TrueStack truth;
+  TrailerReader trailers;
   const auto deliver = [&](Bytes message) -> absl::Status {
     ByteReader in(message, header_.byte_order);
     ASSIGN_OR_RETURN(perf::Record record, decoder.Decode(in.Take(in.At(6).U16())));
     if (const auto* mmap = std::get_if<perf::Mmap>(&record.body)) NoteBuildId(*mmap);
     if (!std::holds_alternative<perf::Sample>(record.body)) return sink(record, nullptr);
-    ByteReader trailer(in.Rest());
-    const uint32_t counter = trailer.U32();
-    DecodeStack(trailer, truth);
-    if (!trailer.ok()) return absl::DataLossError("the guest wrote over the recorder's memory");
-    if (!trailer.done()) std::get<perf::Sample>(record.body).stack = trailer.Rest();
-    if (options_.capture.period == 0) counter_of_sample.push_back(counter);
-    return sink(record, &truth);
+    const std::optional<SampleTrailer> trailer = trailers.Read(in.Rest());
+    if (!trailer) return absl::DataLossError("the guest wrote over the recorder's memory");
+    if (!trailer->stack.empty()) std::get<perf::Sample>(record.body).stack = trailer->stack;
+    if (options_.capture.period == 0) counter_of_sample.push_back(trailer->counter);
+    return sink(record, trailer->truth);
   };
 
   const auto start = std::chrono::steady_clock::now();
   std::optional<int> status;
   bool timed_out = false;
-  while (!status && !timed_out && !channel->status().out_of_counters) {
+  for (uint64_t turn = 0; !status && !timed_out && !channel->status().out_of_counters; ++turn) {
     const Bytes message = channel->Receive();
     if (message.empty()) {
       status = qemu->Wait(kPollMicroseconds);
     } else {
       RETURN_IF_ERROR(deliver(message));
     }
-    timed_out =
-        options_.timeout.count() > 0 && std::chrono::steady_clock::now() - start > options_.timeout;
+    // Reading the clock would take a twentieth of a sample's time.
+    timed_out = turn % 16 == 0 && options_.timeout.count() > 0 &&
+                std::chrono::steady_clock::now() - start > options_.timeout;
   }
   qemu->Kill();
   if (channel->status().out_of_counters) {

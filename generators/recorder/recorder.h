@@ -21,6 +21,8 @@ struct RecorderOptions {
   // Start sampling at the program's own entry. The loader's work is much the same for every
   // program.
   bool skip_loader = false;
+  // If false, Record::bytes may lack a sample's stack dump, which is faster.
+  bool keeps_stored_bytes = true;
 };
 
 struct GuestRun {

@@ -71,7 +71,9 @@ absl::StatusOr<CheckResult> CheckFile(const std::string& path, bool is_for_peers
 
 absl::StatusOr<CheckResult> CheckProgram(const RecorderOptions& program, GraderOptions options,
                                          const Warn& warn) {
-  ASSIGN_OR_RETURN(Recorder recorder, Recorder::Prepare(program));
+  RecorderOptions recording_options = program;
+  recording_options.keeps_stored_bytes = NeedsFile(options);
+  ASSIGN_OR_RETURN(Recorder recorder, Recorder::Prepare(recording_options));
   if (NeedsFile(options)) {
     ASSIGN_OR_RETURN(const auto recording, RecordForPeers(recorder, warn));
     return CheckFile(recording->path(), /*is_for_peers=*/true, std::move(options), warn);

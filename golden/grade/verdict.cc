@@ -23,6 +23,10 @@ bool Matches(const Frame& frame, const TrueFrame& true_frame) {
 
 Verdict Grade(const TrueStack& truth, const Stack& stack) {
   if (!truth.sure) return Verdict::kUngraded;
+  const auto is_same = [](const Frame& frame, const TrueFrame& true_frame) {
+    return frame.has_address() && frame.address == true_frame.address;
+  };
+  if (std::ranges::equal(stack.frames, truth.frames, is_same)) return Verdict::kExact;
   bool has_gap = false;
   auto next = truth.frames.begin();
   for (const Frame& frame : stack.frames) {
@@ -33,7 +37,6 @@ Verdict Grade(const TrueStack& truth, const Stack& stack) {
     has_gap |= found != next || !frame.has_address();
     next = found + 1;
   }
-  if (!has_gap && next == truth.frames.end()) return Verdict::kExact;
   if (stack.complete()) return Verdict::kSilent;
   return has_gap ? Verdict::kGap : Verdict::kCut;
 }

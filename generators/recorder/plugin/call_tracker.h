@@ -13,6 +13,17 @@ class CallTracker {
   const Instruction* previous() const { return previous_; }
   uint64_t ReadSp() const { return machine_.ReadRegister(sp_register_); }
 
+  // Whether Reach() would have nothing to learn, in which case Pass() may stand in for it.
+  bool IsUneventful(const Instruction& instruction) const {
+    return instruction.address == expected_ &&
+           instruction.effect.load(std::memory_order_relaxed) == Instruction::Effect::kNoCall &&
+           !instruction.starts_handler.load(std::memory_order_relaxed);
+  }
+  void Pass(Instruction& instruction) {
+    previous_ = &instruction;
+    expected_ = instruction.next;
+  }
+
   // Call before each instruction runs.
   void Reach(Instruction& instruction) {
     if (instruction.address != expected_ ||

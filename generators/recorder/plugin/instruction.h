@@ -15,6 +15,7 @@ struct Instruction {
   uint64_t address = 0;
   uint64_t next = 0;
   size_t code_hash = 0;
+  uint32_t number = 0;  // In order of translation, so neighbours are near in a table.
   std::atomic<Effect> effect = Effect::kUnknown;
   // A function that does not return may call the one that follows it.
   std::atomic<bool> calls_next = false;

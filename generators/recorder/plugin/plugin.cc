@@ -16,14 +16,23 @@ TracedProcess* process = nullptr;
 // QEMU gives each guest thread a host thread.
 __attribute__((tls_model("initial-exec"))) thread_local TracedThread* thread = nullptr;
 
-void OnExecute(unsigned cpu_index, void* instruction) {
-  if (thread == nullptr) [[unlikely]] {
+[[gnu::noinline]] void StartThread(unsigned cpu_index, Instruction& first) {
+  {
     const qemu::AddressSpaceLock lock;
     static thread_local std::unique_ptr<TracedThread> owner;
+    static bool is_first_thread = true;
+    if (std::exchange(is_first_thread, false)) qemu::ChainSingleInstructions(cpu_index);
     owner = std::make_unique<TracedThread>(*process, cpu_index);
     thread = owner.get();
   }
-  thread->BeforeInstruction(*static_cast<Instruction*>(instruction));
+  thread->BeforeInstruction(first);
+}
+
+void OnExecute(unsigned cpu_index, void* data) {
+  Instruction& instruction = *static_cast<Instruction*>(data);
+  if (thread == nullptr) [[unlikely]]
+    return StartThread(cpu_index, instruction);
+  if (!thread->PassesUsual(instruction)) thread->BeforeInstruction(instruction);
 }
 
 void OnTranslate(uint64_t /*id*/, qemu_plugin_tb* block) {

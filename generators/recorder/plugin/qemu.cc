@@ -1,6 +1,7 @@
 #include "generators/recorder/plugin/qemu.h"
 
 #include <dlfcn.h>
+#include <malloc.h>
 
 #include <algorithm>
 #include <cstring>
@@ -36,6 +37,8 @@ struct Internals {
   int (*walk_regions)(void* data, RegionCallback);
   Cpu::ByteArray* (*new_array)();
   void (*free_array)(Cpu::ByteArray*);
+  uint32_t (*block_flags)(const void* cpu);
+  int* single_step;
   const uintptr_t* guest_base;
   const uint8_t* default_sigreturn;
   const uint8_t* default_rt_sigreturn;
@@ -66,6 +69,8 @@ std::string Bind(const Target& target) {
   bind(internals.walk_regions, "walk_memory_regions");
   bind(internals.new_array, "g_byte_array_new");
   bind(internals.free_array, "g_byte_array_unref");
+  bind(internals.block_flags, "curr_cflags");
+  bind(internals.single_step, "singlestep");
   bind(internals.guest_base, "guest_base");
   bind(internals.default_sigreturn, "default_sigreturn");
   bind(internals.default_rt_sigreturn, "default_rt_sigreturn");
@@ -86,6 +91,18 @@ std::vector<Region> Regions() {
   return regions;
 }
 
+// curr_cflags() returns a field of the CPU with a few low bits added. Given a CPU whose every word
+// holds its own index, it tells where that field is.
+void ChainSingleInstructions(unsigned cpu_index) {
+  constexpr int kIndexShift = 20;
+  constexpr uint32_t kOneInstruction = 1;
+  std::vector<uint32_t> numbered(size_t{1} << (32 - kIndexShift));
+  for (uint32_t index = 0; index < numbered.size(); ++index) numbered[index] = index << kIndexShift;
+  const uint32_t index = internals.block_flags(numbered.data()) >> kIndexShift;
+  static_cast<uint32_t*>(internals.get_cpu(static_cast<int>(cpu_index)))[index] |= kOneInstruction;
+  *internals.single_step = 0;
+}
+
 uint64_t HostAddressOf(uint64_t guest_address) { return *internals.guest_base + guest_address; }
 
 uint64_t SignalPage() {
@@ -100,26 +117,41 @@ Cpu::Cpu(const Architecture& arch, unsigned index)
     : Machine(arch),
       state_(internals.get_cpu(static_cast<int>(index))),
       buffer_(internals.new_array()) {
-  if (internals.hidden.stride != 0)
-    hidden_ = FindInState(internals.hidden.anchor) + internals.hidden.offset;
+  for (const Register& reg : arch.registers) {
+    const bool is_hidden = internals.hidden.stride != 0 && reg.gdb >= internals.hidden.first;
+    if (reg.gdb < 0 || (!is_hidden && (reg.dwarf == kNoRegister || reg.dwarf == arch.pc))) continue;
+    homes_.resize(std::max<size_t>(homes_.size(), reg.gdb + 1));
+    const uint8_t* home = FindInState(is_hidden ? internals.hidden.anchor : reg.gdb);
+    if (is_hidden && home != nullptr)
+      home +=
+          internals.hidden.offset + (reg.gdb - internals.hidden.first) * internals.hidden.stride;
+    homes_[reg.gdb] = home;
+  }
 }
 
 // The layout of QEMU's CPU object is private, so the register is found by a mark put in it.
 const uint8_t* Cpu::FindInState(int gdb_number) {
-  constexpr uint64_t kMark = 0x7472'7565'7374'6163;
+  const uint64_t mark = 0x7472'7565'7374'6160 & arch().word_mask();
   const uint64_t value = ReadRegister(gdb_number);
-  WriteRegister(gdb_number, kMark);
-  const auto* word = static_cast<const uint64_t*>(state_);
-  while (*word != kMark) ++word;
+  WriteRegister(gdb_number, mark);
+  const Bytes state(static_cast<const uint8_t*>(state_), malloc_usable_size(state_));
+  ByteReader in(state, std::endian::native);
+  while (in.ok() && in.Word(arch().word_size) != mark) continue;
   WriteRegister(gdb_number, value);
-  return reinterpret_cast<const uint8_t*>(word);
+  return in.ok() ? &state[in.position() - arch().word_size] : nullptr;
 }
 
 Cpu::~Cpu() { internals.free_array(buffer_); }
 
 uint64_t Cpu::ReadRegister(int gdb_number) const {
-  if (const ptrdiff_t index = gdb_number - internals.hidden.first; hidden_ != nullptr && index >= 0)
-    return ByteReader({hidden_ + index * internals.hidden.stride, 8}, std::endian::native).U64();
+  if (static_cast<size_t>(gdb_number) < homes_.size() && homes_[gdb_number] != nullptr) {
+    return ByteReader({homes_[gdb_number], sizeof(uint64_t)}, std::endian::native)
+        .Word(arch().word_size);
+  }
+  return CallAccessor(gdb_number);
+}
+
+[[gnu::noinline]] uint64_t Cpu::CallAccessor(int gdb_number) const {
   buffer_->length = 0;
   const int size = internals.read_register(state_, buffer_, gdb_number);
   return ByteReader({buffer_->data, buffer_->length}, arch().byte_order).Word(size);

@@ -68,6 +68,11 @@ uint64_t HostAddressOf(uint64_t guest_address);
 // An address in the page where QEMU keeps its signal trampolines.
 uint64_t SignalPage();
 
+// -singlestep also has each instruction look the next one up. This keeps blocks to one instruction,
+// but lets them jump to each other. Call it from the first thread, whose setting the others
+// inherit.
+void ChainSingleInstructions(unsigned cpu_index);
+
 // One guest thread. Use it only from that thread's callbacks.
 class Cpu final : public Machine {
  public:
@@ -85,11 +90,13 @@ class Cpu final : public Machine {
   struct ByteArray;
 
  private:
+  uint64_t CallAccessor(int gdb_number) const;
   const uint8_t* FindInState(int gdb_number);
 
   void* state_;
   ByteArray* buffer_;
-  const uint8_t* hidden_ = nullptr;
+  // Where each register is kept, by GDB's number, or null. The accessor takes ten times as long.
+  std::vector<const uint8_t*> homes_;
 };
 
 }  // namespace truestack::qemu

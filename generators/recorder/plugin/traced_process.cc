@@ -14,12 +14,12 @@ constexpr int32_t kFirstTask = 1000;
 constexpr uint64_t kStartTime = 1'000'000'000;
 constexpr uint64_t kTimePerRecord = 1000;
 
-perf::Event EventOf(const PluginSettings& settings) {
+perf::Event EventOf(const PluginSettings& settings, uint32_t dump_size) {
   return {.period = std::max<uint64_t>(settings.period, 1),
           .sample_fields = settings.sample_fields,
           .flags = settings.event_flags,
           .user_registers = settings.user_registers,
-          .user_stack_size = settings.user_stack_size};
+          .user_stack_size = dump_size};
 }
 
 AddressRange MappingOf(uint64_t address) {
@@ -39,7 +39,8 @@ bool Holds(const std::vector<CodeMapping>& mappings, const CodeMapping& mapping)
 TracedProcess::TracedProcess(Channel& channel)
     : channel_(channel),
       target_(TargetOf(*Architectures()[channel.settings().architecture])),
-      event_(EventOf(channel.settings())),
+      event_(EventOf(channel.settings(), channel.settings().user_stack_size)),
+      event_with_empty_dump_(EventOf(channel.settings(), 0)),
       pid_(kFirstTask + channel.status().tasks++),
       message_(target_.arch->byte_order),
       signal_frames_(target_) {
@@ -63,13 +64,14 @@ int32_t TracedProcess::StartAsChildOf(int32_t parent_tid) {
   return pid_;
 }
 
-void TracedProcess::Send(int32_t tid, perf::Record record, Bytes trailer) {
+void TracedProcess::Send(int32_t tid, perf::Record record, const SampleTrailer& trailer) {
   record.pid = pid_;
   record.tid = tid;
   channel_.Send([&](uint64_t number) {
     record.time = kStartTime + number * kTimePerRecord;
-    perf::EncodeRecord(event_, record, message_);
-    return message_.Append(trailer).bytes();
+    perf::EncodeRecord(trailer.stack.empty() ? event_ : event_with_empty_dump_, record, message_);
+    if (trailer.truth != nullptr) trailers_.Append(trailer, number, message_);
+    return message_.bytes();
   });
 }
 
@@ -108,6 +110,7 @@ Instruction& TracedProcess::Translate(uint64_t address, Bytes code) {
   instruction->address = address;
   instruction->next = address + code.size();
   instruction->code_hash = code_hash;
+  instruction->number = instructions_.size();
   instruction->starts_handler = handlers_.contains(address);
   instruction->in_program = program_.Contains(address);
   instruction->in_loader = loader_.Contains(address);

@@ -10,6 +10,7 @@
 #include "generators/recorder/channel.h"
 #include "generators/recorder/plugin/code_mappings.h"
 #include "generators/recorder/plugin/instruction.h"
+#include "generators/recorder/sample_trailer.h"
 #include "unwind/arch/byte_writer.h"
 #include "unwind/perf_data/records.h"
 
@@ -33,8 +34,7 @@ class TracedProcess {
   int32_t StartThread();
   void PrepareToFork() { is_shared_ = true; }
   int32_t StartAsChildOf(int32_t parent_tid);
-  // `trailer` follows the record in the message.
-  void Send(int32_t tid, perf::Record record, Bytes trailer = {});
+  void Send(int32_t tid, perf::Record record, const SampleTrailer& trailer = {});
 
   // The same object for as long as the same code is mapped there.
   Instruction& Translate(uint64_t address, Bytes code);
@@ -54,11 +54,13 @@ class TracedProcess {
   Channel& channel_;
   const Target& target_;
   const perf::Event event_;
+  const perf::Event event_with_empty_dump_;
   int32_t pid_;
   bool has_threads_ = false;
   std::atomic<bool> is_shared_ = false;
 
   ByteWriter message_;
+  TrailerWriter trailers_;
   ShadowProcess shadow_;
 
   std::vector<CodeMapping> mappings_;

@@ -1,11 +1,7 @@
 #include "generators/recorder/plugin/traced_thread.h"
 
-#include "generators/truth/stack_codec.h"
-
 namespace truestack {
 namespace {
-
-constexpr uint64_t kMaxWholeStack = 1 << 20;
 
 std::atomic<uint64_t>* NewCounter(Channel& channel) {
   return &channel.counter(channel.NewCounter());
@@ -32,16 +28,16 @@ void TracedThread::BeforeInstruction(Instruction& instruction) {
     repeatability_.AfterLoaderReadsTimestamp(cpu_);
   loader_read_timestamp_ = instruction.reads_timestamp && instruction.in_loader;
   calls_.Reach(instruction);
+  return_address_ = calls_.stack().innermost_return_address();
 
   // The loader also runs a program's IFUNC resolvers, but from inside a call.
-  if (!sampling_)
-    sampling_ = instruction.in_program && calls_.stack().innermost_return_address() == 0;
+  if (!sampling_) sampling_ = instruction.in_program && return_address_ == 0;
   const bool by_site = sampling_ && period_ == 0;
   std::atomic<uint64_t>& counter = by_site ? ReachSite(instruction) : *instructions_;
   if (by_site && process_.is_shared()) {
     counter.fetch_add(1, std::memory_order_relaxed);
   } else {
-    counter.store(counter.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+    CountAlone(counter);
   }
   if (sampling_ && period_ != 0 && --until_sample_ == 0) {
     until_sample_ = period_;
@@ -51,30 +47,32 @@ void TracedThread::BeforeInstruction(Instruction& instruction) {
 }
 
 std::atomic<uint64_t>& TracedThread::ReachSite(const Instruction& instruction) {
-  const uint64_t return_address = calls_.stack().innermost_return_address();
-  CachedSite& cached = sites_[(instruction.address + return_address * 61) % sites_.size()];
-  if (cached.instruction != &instruction || cached.return_address != return_address) {
+  CachedSite& cached = SlotOf(instruction);
+  if (!IsCurrent(cached, instruction)) {
     const qemu::AddressSpaceLock lock;
-    const auto [counter, is_new] = process_.FindSite(instruction, return_address);
+    const auto [counter, is_new] = process_.FindSite(instruction, return_address_);
     if (is_new) Sample(instruction.address, counter);
-    cached = {&instruction, return_address, &process_.channel().counter(counter)};
+    cached = {&instruction, return_address_, &process_.channel().counter(counter)};
   }
   return *cached.runs;
 }
 
 void TracedThread::Sample(uint64_t pc, uint32_t counter) {
+  const PluginSettings& settings = process_.channel().settings();
   const uint64_t sp = calls_.ReadSp();
   calls_.stack().Snapshot(pc, sp, truth_);
-  trailer_.Clear();
-  EncodeStack({}, truth_, trailer_.U32(counter));
-  if (process_.channel().settings().whole_stack) {
-    // A record's other fields take less than this of its 64 KiB.
-    constexpr uint64_t kOtherFields = 1024;
-    const uint64_t size = calls_.stack().base() - sp;
-    if (size + kOtherFields > process_.event().user_stack_size && size <= kMaxWholeStack)
-      trailer_.Append(cpu_.Memory(sp, size));
+  const perf::Sample sample = sampler_.Take(cpu_, pc);
+  // A record's other fields take less than this of its 64 KiB.
+  constexpr uint64_t kOtherFields = 2048;
+  Bytes stack;
+  if (settings.stack_apart && sample.stack.size() + kOtherFields < perf::kMaxRecordSize)
+    stack = sample.stack;
+  if (const uint64_t size = calls_.stack().base() - sp;
+      settings.whole_stack && size + kOtherFields > settings.user_stack_size &&
+      size <= SampleTrailer::kMaxStack) {
+    stack = cpu_.Memory(sp, size);
   }
-  process_.Send(tid_, {.body = sampler_.Take(cpu_, pc)}, trailer_.bytes());
+  process_.Send(tid_, {.body = sample}, SampleTrailer{counter, &truth_, stack});
 }
 
 void TracedThread::BeforeSyscall(int64_t number, std::array<uint64_t, 5> arguments) {

@@ -13,6 +13,22 @@ class TracedThread {
  public:
   TracedThread(TracedProcess& process, unsigned cpu_index);
 
+  // Does the work of BeforeInstruction() where that is only to count. Returns false otherwise.
+  bool PassesUsual(Instruction& instruction) {
+    if (!calls_.IsUneventful(instruction) || instruction.in_loader || !sampling_) return false;
+    if (period_ == 0) {
+      const CachedSite& cached = SlotOf(instruction);
+      if (!IsCurrent(cached, instruction) || process_.is_shared()) return false;
+      CountAlone(*cached.runs);
+    } else {
+      if (until_sample_ == 1) return false;
+      --until_sample_;
+      CountAlone(*instructions_);
+    }
+    calls_.Pass(instruction);
+    return true;
+  }
+
   void BeforeInstruction(Instruction& instruction);
   void BeforeSyscall(int64_t number, std::array<uint64_t, 5> arguments);
   void AfterSyscall(int64_t result);
@@ -24,6 +40,17 @@ class TracedThread {
     uint64_t return_address = 0;
     std::atomic<uint64_t>* runs = nullptr;
   };
+
+  static void CountAlone(std::atomic<uint64_t>& counter) {
+    counter.store(counter.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+  }
+
+  CachedSite& SlotOf(const Instruction& instruction) {
+    return sites_[(instruction.number + return_address_ * 61) % sites_.size()];
+  }
+  bool IsCurrent(const CachedSite& cached, const Instruction& instruction) const {
+    return cached.instruction == &instruction && cached.return_address == return_address_;
+  }
 
   std::atomic<uint64_t>& ReachSite(const Instruction& instruction);
   void Sample(uint64_t pc, uint32_t counter);
@@ -37,14 +64,14 @@ class TracedThread {
   Repeatability repeatability_;
   SyscallInProgress syscall_;
   bool loader_read_timestamp_ = false;
+  uint64_t return_address_ = 0;  // The innermost, as of the last BeforeInstruction().
 
   bool sampling_;
   const uint64_t period_;
   uint64_t until_sample_;
   std::atomic<uint64_t>* instructions_;    // Those that no site counts.
-  std::array<CachedSite, 1 << 14> sites_;  // Spares the process's lock and table.
+  std::array<CachedSite, 1 << 16> sites_;  // Spares the process's lock and table.
   TrueStack truth_;
-  ByteWriter trailer_;
 };
 
 }  // namespace truestack
