@@ -56,6 +56,7 @@ struct Library {
   Space (*create_addr_space)(const Accessors*, int byte_order);
   void (*destroy_addr_space)(Space);
   int (*set_caching_policy)(Space, int policy);
+  int (*set_cache_size)(Space, std::size_t entries, int flags);
   void (*flush_cache)(Space, Word start, Word end);
   int (*init_remote)(Cursor*, Space, void* self);
   int (*step)(Cursor*);

@@ -43,6 +43,8 @@ class LibunwindSession final : public Session {
                             void*) { return unw::kInvalid; }};
     space_ = library_.create_addr_space(&kAccessors, 0);
     library_.set_caching_policy(space_, unw::kCacheGlobal);
+    // Its largest. The default of 128 rules is far too few for a large program.
+    library_.set_cache_size(space_, size_t{1} << 15, 0);
   }
   LibunwindSession(const LibunwindSession&) = delete;
   LibunwindSession& operator=(const LibunwindSession&) = delete;
@@ -157,6 +159,7 @@ SessionMaker LoadLibunwind(std::string_view arch, std::string& error) {
   if (handle == nullptr || !bind(library.create_addr_space, "create_addr_space") ||
       !bind(library.destroy_addr_space, "destroy_addr_space") ||
       !bind(library.set_caching_policy, "set_caching_policy") ||
+      !bind(library.set_cache_size, "set_cache_size") ||
       !bind(library.flush_cache, "flush_cache") || !bind(library.init_remote, "init_remote") ||
       !bind(library.step, "step") || !bind(library.get_reg, "get_reg") ||
       !bind(library.search_unwind_table, port->search) ||

@@ -1,0 +1,50 @@
+// What every benchmark here shares: contenders that take turns, and figures with targets.
+#pragma once
+
+#include <benchmark/benchmark.h>
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+
+namespace truestack::bench {
+
+inline constexpr std::string_view kMissed = "MISSED";
+
+class Contest {
+ public:
+  // Does its work once, and returns the seconds that it took.
+  using Contender = std::function<absl::StatusOr<double>()>;
+
+  explicit Contest(benchmark::State& state) : state_(state) {}
+
+  // Runs each once per round, so that a busy machine slows all alike. Returns their medians.
+  absl::StatusOr<std::vector<double>> TakeTurns(const std::vector<Contender>& contenders);
+
+  void Report(const std::string& figure, double value) { state_.counters[figure] = value; }
+  void ReportAtLeast(const std::string& figure, double value, double target);
+  void ReportAtMost(const std::string& figure, double value, double target);
+
+ private:
+  void Judge(const std::string& demand, bool is_met);
+
+  benchmark::State& state_;
+  std::string label_;
+};
+
+// An error is shown in place of the figures.
+void AddContest(const std::string& name, int rounds, std::function<absl::Status(Contest&)> run);
+
+// A contender that runs in this thread, timed by the CPU time that it uses.
+Contest::Contender OnThisThread(std::function<void()> work);
+
+// Each file of benchmarks has one of these.
+void AddCaptureContests();
+void AddFrameContests();
+void AddScriptContests();
+void AddCheckContests();
+void AddScalingContests();
+
+}  // namespace truestack::bench

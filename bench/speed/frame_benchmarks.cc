@@ -1,0 +1,132 @@
+// The time for a frame, with cold and warm caches, beside libdw and libunwind.
+#include <algorithm>
+
+#include "bench/speed/contest.h"
+#include "bench/speed/held_samples.h"
+#include "bench/speed/inputs.h"
+#include "golden/peers/replay/libdw_session.h"
+#include "golden/peers/replay/libunwind_session.h"
+#include "golden/peers/replay_input.h"
+#include "tools/libraries/status_macros.h"
+#include "unwind/engine/unwinder.h"
+
+namespace truestack::bench {
+namespace {
+
+constexpr int kRounds = 7;
+constexpr size_t kMostSamples = 4000;
+// A run of so many samples fits in the CPU's caches. All of them together do not.
+constexpr size_t kRunLength = 250;
+// The engine makes more passes, or its turns would be too short to time.
+constexpr int kEnginePasses = 30;
+constexpr int kPeerPasses = 3;
+
+absl::StatusOr<replay::SessionMaker> LoadPeer(const std::string& peer, const Architecture& arch) {
+  if (peer == "libdw") return replay::MakeLibdwSession;
+  std::string error;
+  replay::SessionMaker make = replay::LoadLibunwind(arch.name, error);
+  if (make == nullptr) return absl::NotFoundError(error);
+  return make;
+}
+
+absl::Status CompareFrames(Contest& contest, const absl::StatusOr<std::string>& recording,
+                           const std::string& peer) {
+  RETURN_IF_ERROR(recording.status());
+  ASSIGN_OR_RETURN(const auto held, HeldSamples::Read(*recording, kMostSamples));
+  const Task task = held->task();
+  ASSIGN_OR_RETURN(const replay::SessionMaker make_session, LoadPeer(peer, *task.arch));
+  PeerFiles files;
+  ASSIGN_OR_RETURN(const replay::Process process, DescribeProcess(*task.arch, task.user, files));
+
+  // Only the same work can be compared. This pass also warms the caches of both.
+  Unwinder warm_engine;
+  const auto warm_peer = make_session(process);
+  Stack stack;
+  std::vector<uint64_t> addresses;
+  std::vector<perf::Sample> samples;
+  std::vector<replay::Capture> captures;
+  double frames = 0;
+  for (const std::string& record : held->records()) {
+    const auto sample = std::get<perf::Sample>(held->Decode(record).body);
+    const std::optional<replay::Capture> capture = CaptureOf(*task.arch, sample);
+    if (!capture) continue;
+    warm_engine.Unwind(task, sample, stack);
+    addresses.clear();
+    warm_peer->Unwind(*capture, addresses);
+    for (uint64_t& address : addresses) address &= task.arch->code_address_mask;
+    if (!std::ranges::equal(stack.frames, addresses, {}, &Frame::address)) continue;
+    samples.push_back(sample);
+    captures.push_back(*capture);
+    frames += static_cast<double>(addresses.size());
+  }
+  const double agreed =
+      static_cast<double>(samples.size()) / static_cast<double>(held->records().size());
+  if (agreed < 0.5) return absl::AbortedError("the two disagree on most samples");
+
+  // Both have the next sample fetched, as `script` does.
+  const auto in_runs = [&](size_t length, int passes, auto unwind) {
+    for (size_t first = 0; first < samples.size(); first += length) {
+      const size_t end = std::min(first + length, samples.size());
+      for (int pass = 0; pass < passes; ++pass) {
+        for (size_t index = first; index < end; ++index) {
+          if (index + 1 < end) Unwinder::Prefetch(samples[index + 1]);
+          unwind(index);
+        }
+      }
+    }
+  };
+  const auto with_engine = [&](Unwinder& engine, size_t length, int passes) {
+    in_runs(length, passes, [&](size_t index) { engine.Unwind(task, samples[index], stack); });
+  };
+  const auto with_peer = [&](replay::Session& session, size_t length, int passes) {
+    in_runs(length, passes, [&](size_t index) {
+      addresses.clear();
+      session.Unwind(captures[index], addresses);
+    });
+  };
+  ASSIGN_OR_RETURN(
+      const auto seconds,
+      contest.TakeTurns(
+          {OnThisThread([&] { with_engine(*std::make_unique<Unwinder>(), kMostSamples, 1); }),
+           OnThisThread([&] { with_engine(warm_engine, kMostSamples, kEnginePasses); }),
+           OnThisThread([&] { with_engine(warm_engine, kRunLength, kEnginePasses); }),
+           OnThisThread([&] { with_peer(*make_session(process), kMostSamples, 1); }),
+           OnThisThread([&] { with_peer(*warm_peer, kMostSamples, 1); }),
+           OnThisThread([&] { with_peer(*warm_peer, kRunLength, kPeerPasses); })}));
+  const auto report = [&](const std::string& figure, size_t contender, int passes) {
+    const double nanoseconds = seconds[contender] * 1e9 / passes / frames;
+    contest.Report(figure, nanoseconds);
+    return nanoseconds;
+  };
+  report("engine cold ns", 0, 1);
+  report("peer cold ns", 3, 1);
+  contest.Report("ratio from memory",
+                 report("peer from memory ns", 4, 1) / report("engine from memory ns", 1, kEnginePasses));
+  contest.ReportAtLeast("ratio warm",
+                        report("peer warm ns", 5, kPeerPasses) / report("engine warm ns", 2, kEnginePasses),
+                        peer == "libdw" ? 50 : 10);
+  contest.Report("agreed %", 100 * agreed);
+  contest.Report("frames/sample", frames / static_cast<double>(samples.size()));
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+void AddFrameContests() {
+  const auto host = ElfFile::Open("/proc/self/exe").value()->arch();
+  for (const std::string peer : {"libdw", "libunwind"}) {
+    AddContest("frame/g++/" + peer, kRounds, [peer](Contest& contest) {
+      return CompareFrames(contest, CompilerRecording(), peer);
+    });
+    for (const Architecture* arch : Architectures()) {
+      // libdw does not read .ARM.exidx, and only under QEMU does libunwind read another machine's.
+      if (peer == "libdw" ? arch->has_thumb() : arch != host) continue;
+      AddContest("frame/" + std::string(arch->name) + "/" + peer, kRounds,
+                 [peer, arch](Contest& contest) {
+                   return CompareFrames(contest, RecordWorkload(*arch, {"dwarf", "all"}), peer);
+                 });
+    }
+  }
+}
+
+}  // namespace truestack::bench

@@ -1,0 +1,61 @@
+#include "bench/speed/inputs.h"
+
+#include <filesystem>
+
+#include "generators/recorder/record_to_files.h"
+#include "generators/recorder/subprocess.h"
+#include "tools/libraries/status_macros.h"
+#include "unwind/process/temporary_directory.h"
+
+namespace truestack::bench {
+namespace {
+
+absl::StatusOr<std::string> RecordCompiler() {
+  constexpr uintmax_t kSize = 500'000'000;
+  const std::string path = ScratchPath("g++.data");
+  // perf ends the loop when the file is full. The rate is its default.
+  ASSIGN_OR_RETURN(
+      const CommandResult perf,
+      RunCommand({"perf", "record", "-e", "cpu-clock", "-F", "4000", "--call-graph", "dwarf",
+                  "--mmap-pages=16M", "--max-size=" + std::to_string(kSize) + "B", "-o", path, "--",
+                  "sh", "-c",
+                  "while g++ -std=c++20 -O2 -x c++ -S -o /dev/null bench/speed/compiled.txt; do :; "
+                  "done"}));
+  std::error_code absent;
+  if (std::filesystem::file_size(path, absent) < kSize || absent)
+    return absl::AbortedError("perf could not record g++: " + perf.errors);
+  return path;
+}
+
+}  // namespace
+
+std::string ScratchPath(const std::string& name) {
+  static const auto kDirectory = TemporaryDirectory::Create().value();
+  return kDirectory->path() + "/" + name;
+}
+
+std::string WorkloadOf(const Architecture& arch) {
+  return "bench/workload." + std::string(arch.name);
+}
+
+absl::StatusOr<std::string> RecordWorkload(const Architecture& arch, CaptureFlags capture) {
+  capture.period = 2003;  // A prime, so that samples do not keep step with a loop.
+  const std::string path = ScratchPath(std::string(arch.name) + capture.call_graph +
+                                       capture.user_registers.value_or(""));
+  ASSIGN_OR_RETURN(const RecordedFiles files,
+                   RecordToFiles({.guest = {.command = {WorkloadOf(arch)}},
+                                  .capture = capture,
+                                  .output = GuestOutput::kDiscard},
+                                 path));
+  if (!files.run.warnings.empty()) return absl::AbortedError(files.run.warnings.front());
+  return path;
+}
+
+absl::StatusOr<std::string> CompilerRecording() {
+  // This spares the wait, and lets two builds be compared on one input.
+  if (const char* given = std::getenv("TRUESTACK_BENCH_RECORDING")) return given;
+  static const absl::StatusOr<std::string> kPath = RecordCompiler();
+  return kPath;
+}
+
+}  // namespace truestack::bench

@@ -1,0 +1,119 @@
+// `truestack script` on a large real recording, beside samply, perf and cat.
+#include <fstream>
+#include <nlohmann/json.hpp>
+
+#include "bench/speed/inputs.h"
+#include "bench/speed/timed_command.h"
+#include "generators/recorder/subprocess.h"
+#include "tools/libraries/status_macros.h"
+
+namespace truestack::bench {
+namespace {
+
+constexpr char kSamplyVersion[] = "0.13.1";
+
+absl::StatusOr<std::string> FindSamply() {
+  if (const std::optional<std::string> own = FindOnPath("samply")) return *own;
+  ASSIGN_OR_RETURN(const CommandResult installer,
+                   RunCommand({"tools/setup/install_conda_package.sh", "samply", kSamplyVersion}));
+  if (installer.exit_code != 0)
+    return absl::NotFoundError("put samply, micromamba or conda on PATH. " + installer.errors);
+  return installer.output.substr(0, installer.output.find('\n')) + "/bin/samply";
+}
+
+double FramesInFolded(const std::string& path) {
+  std::ifstream in(path);
+  double frames = 0;
+  for (std::string line; std::getline(in, line);)
+    frames += static_cast<double>(std::ranges::count(line, ';')) *
+              std::stod(line.substr(line.rfind(' ')));
+  return frames;
+}
+
+// Frames in no mapping are left out, since perf ends many a stack with a false one.
+double FramesInPerfText(const std::string& path) {
+  std::ifstream in(path);
+  double frames = 0;
+  for (std::string line; std::getline(in, line);)
+    frames += line.starts_with('\t') && !line.ends_with("([unknown])") ? 1 : 0;
+  return frames;
+}
+
+// A stack is a frame and the index of an earlier stack. One with no address is samply's own remark.
+double FramesInFirefoxProfile(const std::string& path) {
+  double frames = 0;
+  const auto profile = nlohmann::json::parse(std::ifstream(path));
+  for (const auto& thread : profile.at("threads")) {
+    const auto& stacks = thread.at("stackTable");
+    std::vector<double> depths;
+    for (const auto& prefix : stacks.at("prefix")) {
+      const size_t frame = stacks.at("frame").at(depths.size());
+      depths.push_back((prefix.is_null() ? 0 : depths.at(prefix)) +
+                       (thread.at("frameTable").at("address").at(frame) == -1 ? 0 : 1));
+    }
+    for (const auto& stack : thread.at("samples").at("stack"))
+      frames += stack.is_null() ? 0 : depths.at(stack);
+  }
+  return frames;
+}
+
+absl::Status CompareWithSamply(Contest& contest) {
+  ASSIGN_OR_RETURN(const std::string recording, CompilerRecording());
+  ASSIGN_OR_RETURN(const std::string samply_path, FindSamply());
+  const Words words = {kTruestack, "script", "-i", recording, "--no-inline", "--format", "folded"};
+  Words on_one_thread = words;
+  on_one_thread.emplace_back("--threads=1");
+  const std::string profile = ScratchPath("profile.json");
+  TimedCommand script(words);
+  TimedCommand alone(on_one_thread);
+  TimedCommand samply({samply_path, "import", "--save-only", "-o", profile, recording});
+  TimedCommand cat({"cat", recording});
+  const std::string folded = ScratchPath("folded");
+  RETURN_IF_ERROR(script.Run(folded).status());
+  ASSIGN_OR_RETURN(const auto seconds,
+                   contest.TakeTurns({script.AsContender(), alone.AsContender(),
+                                      samply.AsContender(), cat.AsContender()}));
+  contest.Report("truestack s", seconds[0]);
+  contest.Report("one thread s", seconds[1]);
+  contest.Report("samply s", seconds[2]);
+  contest.Report("cat s", seconds[3]);
+  contest.Report("times cat's time", seconds[0] / seconds[3]);
+  contest.Report("samply MiB", samply.peak_mib());
+  contest.Report("frames, % of samply's",
+                 100 * FramesInFolded(folded) / FramesInFirefoxProfile(profile));
+  contest.ReportAtLeast("ratio", seconds[2] / seconds[0], 3);
+  contest.ReportAtMost("truestack MiB", script.peak_mib(), samply.peak_mib());
+  return absl::OkStatus();
+}
+
+absl::Status CompareWithPerf(Contest& contest) {
+  ASSIGN_OR_RETURN(const std::string recording, CompilerRecording());
+  const auto command = [&](const std::string& tool) {
+    return TimedCommand({tool, "script", "-i", recording, "--no-inline", "--max-stack=1024", "-F",
+                         "comm,tid,time,period,event,ip,sym,symoff,dso"});
+  };
+  TimedCommand script = command(kTruestack);
+  TimedCommand perf = command("perf");
+  const std::string text = ScratchPath("text");
+  RETURN_IF_ERROR(script.Run(text).status());
+  const double frames = FramesInPerfText(text);
+  RETURN_IF_ERROR(perf.Run(text).status());
+  contest.Report("frames, % of perf's", 100 * frames / FramesInPerfText(text));
+  ASSIGN_OR_RETURN(const auto seconds,
+                   contest.TakeTurns({script.AsContender(), perf.AsContender()}));
+  contest.Report("truestack s", seconds[0]);
+  contest.Report("perf s", seconds[1]);
+  contest.Report("truestack MiB", script.peak_mib());
+  contest.Report("perf MiB", perf.peak_mib());
+  contest.ReportAtLeast("ratio", seconds[1] / seconds[0], 15);
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+void AddScriptContests() {
+  AddContest("script/folded", 7, CompareWithSamply);
+  AddContest("script/text", 3, CompareWithPerf);
+}
+
+}  // namespace truestack::bench
