@@ -57,8 +57,8 @@ void DumpEstimator::Apply(const perf::Record& record) {
   }
 }
 
-void DumpEstimator::AddComplete(const perf::Record& sample, uint64_t outermost_sp) {
-  tops_.emplace(ProcessOf(sample.pid).memory, outermost_sp);
+void DumpEstimator::AddComplete(const perf::Record& sample, uint64_t top) {
+  tops_.emplace(ProcessOf(sample.pid).memory, top);
 }
 
 CutStack DumpEstimator::AddCut(const perf::Record& sample, uint64_t sp, uint64_t wanted_end) {

@@ -51,7 +51,7 @@ class DumpEstimator {
  public:
   // Takes every record, before any call about it.
   void Apply(const perf::Record& record);
-  void AddComplete(const perf::Record& sample, uint64_t outermost_sp);
+  void AddComplete(const perf::Record& sample, uint64_t top);
   CutStack AddCut(const perf::Record& sample, uint64_t sp, uint64_t wanted_end);
 
   DumpNeed OfAll() const { return Estimate(cuts_); }

@@ -69,8 +69,10 @@ class Survey {
     const Registers& innermost = steps_.front().registers;
     const Registers& outermost = steps_.back().registers;
     if (!innermost.Has(sp) || !outermost.Has(sp)) return;
-    dumps_.AddComplete(sample.record, outermost[sp]);
-    if (const uint64_t depth = outermost[sp] - innermost[sp]; depth <= kLargestDump)
+    // The outermost frame's callee may save its registers above that frame's SP.
+    const uint64_t top = outermost[sp] + sample.task.arch->register_save_area;
+    dumps_.AddComplete(sample.record, top);
+    if (const uint64_t depth = top - innermost[sp]; depth <= kLargestDump)
       result_.deepest_complete = std::max(result_.deepest_complete, depth);
   }
 
