@@ -78,8 +78,9 @@ absl::Status CompareLrOnly(Contest& contest, const Architecture& arch, const std
 void AddCaptureContests() {
   for (const Architecture* arch : Architectures()) {
     const std::string name(arch->name);
+    const std::string prefix = "capture/" + name + "/";
     const auto add = [&](const std::string& label, const CaptureFlags& capture) {
-      AddContest("capture/" + name + "/" + label, kRounds, [arch, capture](Contest& contest) {
+      AddContest(prefix + label, kRounds, [arch, capture](Contest& contest) {
         return MeasureCapture(contest, *arch, capture);
       });
     };

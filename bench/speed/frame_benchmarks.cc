@@ -100,11 +100,12 @@ absl::Status CompareFrames(Contest& contest, const absl::StatusOr<std::string>& 
   };
   report("engine cold ns", 0, 1);
   report("peer cold ns", 3, 1);
-  contest.Report("ratio from memory",
-                 report("peer from memory ns", 4, 1) / report("engine from memory ns", 1, kEnginePasses));
-  contest.ReportAtLeast("ratio warm",
-                        report("peer warm ns", 5, kPeerPasses) / report("engine warm ns", 2, kEnginePasses),
-                        peer == "libdw" ? 50 : 10);
+  contest.Report("ratio from memory", report("peer from memory ns", 4, 1) /
+                                          report("engine from memory ns", 1, kEnginePasses));
+  contest.ReportAtLeast(
+      "ratio warm",
+      report("peer warm ns", 5, kPeerPasses) / report("engine warm ns", 2, kEnginePasses),
+      peer == "libdw" ? 50 : 10);
   contest.Report("agreed %", 100 * agreed);
   contest.Report("frames/sample", frames / static_cast<double>(samples.size()));
   return absl::OkStatus();

@@ -13,14 +13,14 @@ namespace {
 absl::StatusOr<std::string> RecordCompiler() {
   constexpr uintmax_t kSize = 500'000'000;
   const std::string path = ScratchPath("g++.data");
+  const std::string loop =
+      "while g++ -std=c++20 -O2 -x c++ -S -o /dev/null bench/speed/compiled.txt; do :; done";
   // perf ends the loop when the file is full. The rate is its default.
   ASSIGN_OR_RETURN(
       const CommandResult perf,
       RunCommand({"perf", "record", "-e", "cpu-clock", "-F", "4000", "--call-graph", "dwarf",
                   "--mmap-pages=16M", "--max-size=" + std::to_string(kSize) + "B", "-o", path, "--",
-                  "sh", "-c",
-                  "while g++ -std=c++20 -O2 -x c++ -S -o /dev/null bench/speed/compiled.txt; do :; "
-                  "done"}));
+                  "sh", "-c", loop}));
   std::error_code absent;
   if (std::filesystem::file_size(path, absent) < kSize || absent)
     return absl::AbortedError("perf could not record g++: " + perf.errors);

@@ -140,6 +140,7 @@ Rule CodeRules::CertainRuleAt(uint64_t address) {
   return near.rule.stop && EndsInTailCall(readings[0], near) ? RuleAtEntry(code_.arch())
                                                              : near.rule;
 }
+
 // Only the way here tells the indirect tail call that ends an epilogue from a switch.
 bool CodeRules::EndsInTailCall(CodeAddress at, const SearchResult& ahead) const {
   return ahead.jumps_without_frame_change && FollowsEpilogue(code_, at);

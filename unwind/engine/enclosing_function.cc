@@ -55,16 +55,17 @@ EnclosingFunctions::Found EnclosingFunctions::FromStarts(uint64_t address) {
   for (int tries = 0, whole = 0; start && tries < kStartsToTry && whole < kFunctionsToTry;
        ++tries) {
     const FunctionAnalysis& function = functions_.AnalyzeFrom({*start});
-    if (const FunctionAnalysis::Row* row = function.Find(address); row != nullptr && tries == 0)
-      found.follows_call = row->rule.stop.has_value();
+    const FunctionAnalysis::Row* row = function.Find(address);
+    if (row != nullptr && tries == 0) found.follows_call = row->rule.stop.has_value();
     if (function.is_sound() && (function.returns() || function.opens_frame())) {
-      if (const FunctionAnalysis::Row* row = function.Find(address)) found.row = row;
-      if (function.returns() && function.Find(address) != nullptr) break;
+      if (row != nullptr) found.row = row;
+      if (row != nullptr && function.returns()) break;
       if (function.opens_frame() && whole == 0) found.dispatch = function.dispatch_rule();
       whole += function.opens_frame() ? 1 : 0;
     }
-    found.is_outside = whole > 0 || functions_.IsDescribed(*start);
-    if (*start == limit || functions_.IsDescribed(*start)) break;
+    const bool is_described = functions_.IsDescribed(*start);
+    found.is_outside = whole > 0 || is_described;
+    if (*start == limit || is_described) break;
     start = starts_.AtOrBefore(*start - 1, limit);
   }
   found.is_outside &= found.row == nullptr && found.dispatch == nullptr;

@@ -14,6 +14,11 @@
 namespace truestack {
 namespace {
 
+bool ReturnsByLr(const Architecture& arch, const Rule& rule) {
+  return !rule.stop && rule.return_address.kind == Location::kInRegister &&
+         rule.return_address.operand == arch.lr;
+}
+
 // longjmp and setcontext may load LR from a buffer and not tell the table. They do so at once, or
 // just before they load SP.
 bool HasLostLr(const CodeReader& code, ModuleFunctions& functions, uint64_t address) {
@@ -95,8 +100,7 @@ Rule ModuleCode::WithLagRepaired(const Rule& table, const CodePoint& point) {
   if (point.is_return_address || table.stop == Stop::kNoRule ||
       !TableMayLag(table, point.at.address))
     return table;
-  if (!table.stop && table.return_address.kind == Location::kInRegister &&
-      table.return_address.operand == arch_.lr &&
+  if (ReturnsByLr(arch_, table) &&
       HasLostLr(analysis_->code, analysis_->functions, point.at.address))
     return Rule::Stopping(Stop::kSwitchingStacks);
   return Repair(arch_, table, analysis_->rules.CertainRuleAt(point.at.address));
@@ -126,9 +130,7 @@ Rule ModuleCode::RuleAt(const CodePoint& point) {
     return PltRuleAt(file_, address);
   if (!UsesCode()) return table;
   // A call overwrites LR, whatever the table says.
-  const bool trusts_lr = !table.stop && table.return_address.kind == Location::kInRegister &&
-                         table.return_address.operand == arch_.lr;
-  if (table.stop == Stop::kNoRule || (point.is_return_address && trusts_lr))
+  if (table.stop == Stop::kNoRule || (point.is_return_address && ReturnsByLr(arch_, table)))
     return analysis_->rules.RuleAt(point);
   return WithLagRepaired(table, point);
 }
