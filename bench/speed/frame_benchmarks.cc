@@ -120,8 +120,10 @@ void AddFrameContests() {
       return CompareFrames(contest, CompilerRecording(), peer);
     });
     for (const Architecture* arch : Architectures()) {
-      // libdw does not read .ARM.exidx, and only under QEMU does libunwind read another machine's.
-      if (peer == "libdw" ? arch->has_thumb() : arch != host) continue;
+      // libdw gets nowhere in Debian's armv7 and riscv64 C libraries, which have few DWARF tables.
+      // Only under QEMU does libunwind read another machine's stacks.
+      const bool has_tables = arch->name != "armv7" && arch->name != "riscv64";
+      if (peer == "libdw" ? !has_tables : arch != host) continue;
       AddContest("frame/" + std::string(arch->name) + "/" + peer, kRounds,
                  [peer, arch](Contest& contest) {
                    return CompareFrames(contest, RecordWorkload(*arch, {"dwarf", "all"}), peer);

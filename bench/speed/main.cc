@@ -72,6 +72,8 @@ int Main(int argc, char** argv) {
       return Fail(absl::InvalidArgumentError(fmt::format("no flag {}\n{}", flag, kUsage)));
     (flag.starts_with("--save=") ? save : compare) = AsTyped(flag.substr(flag.find('=') + 1));
   }
+  // Or truestack would look for the benchmarks' programs there.
+  unsetenv("BUILD_WORKING_DIRECTORY");
   absl::StatusOr<SavedRun> saved = SavedRun::Read(compare);
   if (!saved.ok()) return Fail(saved.status());
 
