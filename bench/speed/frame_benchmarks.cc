@@ -63,13 +63,13 @@ absl::Status CompareFrames(Contest& contest, const absl::StatusOr<std::string>& 
       static_cast<double>(samples.size()) / static_cast<double>(held->records().size());
   if (agreed < 0.5) return absl::AbortedError("the two disagree on most samples");
 
-  // Both have the next sample fetched, as `script` does.
+  // From memory, both have the next sample fetched, as `script` does.
   const auto in_runs = [&](size_t length, int passes, auto unwind) {
     for (size_t first = 0; first < samples.size(); first += length) {
       const size_t end = std::min(first + length, samples.size());
       for (int pass = 0; pass < passes; ++pass) {
         for (size_t index = first; index < end; ++index) {
-          if (index + 1 < end) Unwinder::Prefetch(samples[index + 1]);
+          if (length > kRunLength && index + 1 < end) Unwinder::Prefetch(samples[index + 1]);
           unwind(index);
         }
       }
