@@ -57,5 +57,12 @@ TEST_F(OtherWorkspace, PassesThenFailsOnWorseCfiUntilThatIsAccepted) {
   EXPECT_EQ(Bazel(test_cfi).exit_code, 0);
 }
 
+TEST_F(OtherWorkspace, BuildsTheLibraryAndUnwindsWithIt) {
+  scratch_.Output(R"sh(cp -r "$(dirname "$(realpath "$DATA"/unwind/process_unwinder.h)")" .)sh");
+  const CommandResult run = Bazel("run :own_stack");
+  ASSERT_EQ(run.exit_code, 0) << run.output;
+  EXPECT_THAT(run.output, testing::ContainsRegex(" PrintStack\n[0-9a-f]+ main\n.* _start\n$"));
+}
+
 }  // namespace
 }  // namespace truestack
