@@ -15,3 +15,7 @@ local_repository(
     name = "rules_python",
     path = "tools/rules/rules_python",
 )
+
+load("//tools/cross:debian_toolchain.bzl", "debian_toolchains")
+
+debian_toolchains()

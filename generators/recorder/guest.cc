@@ -45,28 +45,6 @@ absl::StatusOr<std::unique_ptr<ElfFile>> OpenProgram(const std::string& name) {
   return program;
 }
 
-absl::StatusOr<std::string> ChooseSysroot(const std::optional<std::string>& given,
-                                          const ElfFile& program, const Target& target) {
-  const std::string loader(program.interpreter());
-  // A loader outside the usual places was named by its host path on purpose.
-  const bool needs_sysroot = loader.starts_with("/lib");
-  if (given) {
-    std::error_code error;
-    if (!fs::is_directory(*given, error))
-      return absl::NotFoundError(*given + ": no such sysroot directory");
-    if (loader.empty() || Exists(*given + "/" + loader) || (!needs_sysroot && Exists(loader)))
-      return Absolute(*given);
-    return absl::NotFoundError(
-        absl::StrCat(*given, ": the sysroot lacks the program's loader, ", loader));
-  }
-  const std::string cross = absl::StrCat("/usr/", std::string(target.triple));
-  if (!loader.empty() && Exists(cross + loader)) return cross;
-  if (loader.empty() || Exists(loader)) return "/";
-  return absl::NotFoundError(absl::StrCat("no sysroot has the program's loader, ", loader,
-                                          ": give one with -L, or install g++-",
-                                          std::string(target.triple), " for ", cross));
-}
-
 // Without a cache of its own, a sysroot's loader would read the host's, and might pair up with a C
 // library of another version.
 std::vector<std::string> LibraryDirectories(const std::string& sysroot, const Target& target) {
@@ -127,6 +105,28 @@ absl::Status CheckCpuModel(const Guest& guest) {
 }
 
 }  // namespace
+
+absl::StatusOr<std::string> ChooseSysroot(const std::optional<std::string>& given,
+                                          const ElfFile& program, const Target& target) {
+  const std::string loader(program.interpreter());
+  // A loader outside the usual places was named by its host path on purpose.
+  const bool needs_sysroot = loader.starts_with("/lib");
+  if (given) {
+    std::error_code error;
+    if (!fs::is_directory(*given, error))
+      return absl::NotFoundError(*given + ": no such sysroot directory");
+    if (loader.empty() || Exists(*given + "/" + loader) || (!needs_sysroot && Exists(loader)))
+      return Absolute(*given);
+    return absl::NotFoundError(
+        absl::StrCat(*given, ": the sysroot lacks the program's loader, ", loader));
+  }
+  const std::string cross = absl::StrCat("/usr/", std::string(target.triple));
+  if (!loader.empty() && Exists(cross + loader)) return cross;
+  if (loader.empty() || Exists(loader)) return "/";
+  return absl::NotFoundError(absl::StrCat("no sysroot has the program's loader, ", loader,
+                                          ": give one with -L, or install Debian's, ", cross,
+                                          "; see `truestack doctor`"));
+}
 
 absl::StatusOr<Guest> PrepareGuest(const GuestOptions& options) {
   if (options.command.empty()) return absl::InvalidArgumentError("no program to run");

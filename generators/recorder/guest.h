@@ -10,6 +10,8 @@
 
 namespace truestack {
 
+class ElfFile;
+
 struct GuestOptions {
   std::vector<std::string> command;  // The program and its arguments.
   std::optional<std::string> sysroot;
@@ -28,6 +30,10 @@ struct Guest {
   std::string cpu;
   uint64_t seed;
 };
+
+// The directory that holds the program's loader: `given`, Debian's cross sysroot, or the root.
+absl::StatusOr<std::string> ChooseSysroot(const std::optional<std::string>& given,
+                                          const ElfFile& program, const Target& target);
 
 absl::StatusOr<Guest> PrepareGuest(const GuestOptions& options);
 

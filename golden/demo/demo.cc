@@ -1,33 +1,10 @@
 #include "golden/demo/demo.h"
 
-#include <filesystem>
-
-#include "absl/strings/str_cat.h"
+#include "golden/demo/demo_programs.h"
 #include "tools/libraries/status_macros.h"
-#include "tools/rules/embedded_file.h"
-#include "unwind/perf_data/output_file.h"
 #include "unwind/process/temporary_directory.h"
 
 namespace truestack {
-
-std::vector<EmbeddedFile> DemoPrograms();
-
-namespace {
-
-namespace fs = std::filesystem;
-
-absl::StatusOr<CheckResult> CheckEmbedded(const EmbeddedFile& program, const fs::path& directory,
-                                          RecorderOptions options, const DemoOptions& demo,
-                                          const Warn& warn) {
-  const std::string path = directory / program.name;
-  RETURN_IF_ERROR(WriteWholeFile(path, program.contents));
-  std::error_code error;
-  fs::permissions(path, fs::perms::owner_all, error);
-  options.guest.command = {path};
-  return CheckProgram(options, {.unwinders = demo.unwinders}, warn);
-}
-
-}  // namespace
 
 absl::StatusOr<std::vector<UnwinderResult>> RunDemo(
     const DemoOptions& demo, const std::function<void(size_t, size_t)>& progress,
@@ -36,7 +13,7 @@ absl::StatusOr<std::vector<UnwinderResult>> RunDemo(
     return absl::InvalidArgumentError("--call-graph " + *demo.call_graph +
                                       ": expected dwarf or fp");
   ASSIGN_OR_RETURN(const auto directory, TemporaryDirectory::Create());
-  const std::vector<EmbeddedFile> programs = DemoPrograms();
+  const size_t rows = Architectures().size() * (demo.call_graph ? 1 : 2);
   std::vector<UnwinderResult> results;
   size_t done = 0;
   for (const Architecture* arch : Architectures()) {
@@ -44,14 +21,15 @@ absl::StatusOr<std::vector<UnwinderResult>> RunDemo(
     for (const auto& [call_graph, variant] :
          {std::pair("dwarf", "O2-nofp"), std::pair("fp", "O2-fp")}) {
       if (demo.call_graph.value_or(call_graph) != call_graph) continue;
-      const std::string suffix = absl::StrCat(".", std::string(arch->name), ".", variant);
       // The loader does the same for each program, so only the first is graded through it.
       RecorderOptions options = {.capture = {.call_graph = call_graph},
                                  .output = GuestOutput::kDiscard};
+      const std::vector<EmbeddedFile> programs = DemoProgramsFor(*arch, variant);
       for (const EmbeddedFile& program : programs) {
-        if (!program.name.ends_with(suffix)) continue;
+        ASSIGN_OR_RETURN(const std::string path, WriteProgram(program, directory->path()));
+        options.guest.command = {path};
         ASSIGN_OR_RETURN(const CheckResult check,
-                         CheckEmbedded(program, directory->path(), options, demo, warn));
+                         CheckProgram(options, {.unwinders = demo.unwinders}, warn));
         if (options.skip_loader) {
           auto row = results.end() - std::ssize(check.unwinders);
           for (const UnwinderResult& result : check.unwinders) (row++)->Add(result);
@@ -59,7 +37,7 @@ absl::StatusOr<std::vector<UnwinderResult>> RunDemo(
           results.insert(results.end(), check.unwinders.begin(), check.unwinders.end());
         }
         options.skip_loader = true;
-        progress(++done, programs.size() / (demo.call_graph ? 2 : 1));
+        progress(++done, programs.size() * rows);
       }
     }
   }

@@ -65,14 +65,20 @@ absl::StatusOr<DebianBuild> FindDebianBuild(const Architecture& arch) {
        fmt::format("{0}/lib/{1}:{0}/usr/lib/{1}", root, target.multiarch)}};
 }
 
-absl::StatusOr<std::string> FetchPeers(const std::vector<std::string>& arch_names) {
-  std::vector<const Architecture*> archs(Architectures().begin(), Architectures().end());
-  if (!arch_names.empty()) archs.clear();
-  for (const std::string& name : arch_names) {
+absl::StatusOr<std::vector<const Architecture*>> ArchitecturesNamed(
+    const std::vector<std::string>& names) {
+  std::vector<const Architecture*> archs;
+  if (names.empty()) archs.assign(Architectures().begin(), Architectures().end());
+  for (const std::string& name : names) {
     if (archs.emplace_back(ArchitectureNamed(name)) != nullptr) continue;
     return absl::InvalidArgumentError(
         fmt::format("no architecture '{}'; use some of {}", name, ArchitectureNames()));
   }
+  return archs;
+}
+
+absl::StatusOr<std::string> FetchPeers(const std::vector<std::string>& arch_names) {
+  ASSIGN_OR_RETURN(const auto archs, ArchitecturesNamed(arch_names));
   std::string lines;
   for (const Architecture* arch : archs) {
     if (arch == HostArchitecture()) {

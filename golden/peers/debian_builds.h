@@ -24,6 +24,10 @@ absl::StatusOr<DebianBuild> FindDebianBuild(const Architecture& arch);
 // Null on a host that is none of the described architectures.
 const Architecture* HostArchitecture();
 
+// With no names, all of them.
+absl::StatusOr<std::vector<const Architecture*>> ArchitecturesNamed(
+    const std::vector<std::string>& names);
+
 // `truestack fetch-peers`. With no names, for all but the host. Returns a line for each.
 absl::StatusOr<std::string> FetchPeers(const std::vector<std::string>& arch_names);
 

@@ -51,6 +51,10 @@ std::string PerfVersion(const Words& perf, Seconds patience) {
 
 }  // namespace
 
+bool HasLibunwindAdapter(const Architecture& arch) {
+  return !ReplayProgram("libunwind_replay." + std::string(arch.name)).empty();
+}
+
 std::unique_ptr<Peer> StartLibdw(const PeerInput& /*input*/, Seconds patience) {
   return StartReplayPeer({{std::string(kEmbeddedPath)}, ReplayProgram("libdw_replay")},
                          replay::LibdwVersion(), "install libdw1", patience);

@@ -6,6 +6,8 @@
 
 namespace truestack {
 
+bool HasLibunwindAdapter(const Architecture& arch);
+
 std::unique_ptr<Peer> StartLibdw(const PeerInput& input, Seconds patience);
 std::unique_ptr<Peer> StartLibunwind(const PeerInput& input, Seconds patience);
 std::unique_ptr<Peer> StartPerf(const PeerInput& input, Seconds patience);

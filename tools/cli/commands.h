@@ -7,15 +7,13 @@
 
 namespace truestack::cli {
 
-std::unique_ptr<Command> MakeDemoCommand();
-std::unique_ptr<Command> MakeRecordCommand();
-std::unique_ptr<Command> MakeCheckCommand();
-std::unique_ptr<Command> MakeScriptCommand();
-std::unique_ptr<Command> MakeInfoCommand();
-std::unique_ptr<Command> MakeExplainCommand();
-std::unique_ptr<Command> MakeReproCommand();
-std::unique_ptr<Command> MakeSizeCommand();
-std::unique_ptr<Command> MakeConvertCommand();
-std::unique_ptr<Command> MakeFetchPeersCommand();
+using CommandMaker = std::unique_ptr<Command>();
+
+CommandMaker MakeDemoCommand, MakeRecordCommand, MakeCheckCommand, MakeScriptCommand,
+    MakeInfoCommand, MakeExplainCommand, MakeReproCommand, MakeSizeCommand, MakeConvertCommand,
+    MakeDoctorCommand, MakeFetchPeersCommand;
+
+// In the order of --help. A program links either host_commands.cc or board_commands.cc.
+std::vector<CommandMaker*> CommandsOfThisBuild();
 
 }  // namespace truestack::cli

@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "tools/cli/commands.h"
+#include "tools/cli/version.h"
 
 namespace truestack::cli {
 namespace {
@@ -40,11 +41,10 @@ int Main(int argc, char** argv) {
   CLI::App app(
       "Is this stack trace right? Records true call stacks under QEMU, and unwinds perf.data.",
       "truestack");
+  app.set_version_flag("--version", "truestack " + std::string(kVersion));
   app.require_subcommand(0, 1);
   std::vector<std::pair<CLI::App*, std::unique_ptr<Command>>> commands;
-  for (const auto make : {MakeDemoCommand, MakeRecordCommand, MakeCheckCommand, MakeScriptCommand,
-                          MakeInfoCommand, MakeExplainCommand, MakeReproCommand, MakeSizeCommand,
-                          MakeConvertCommand, MakeFetchPeersCommand}) {
+  for (CommandMaker* make : CommandsOfThisBuild()) {
     std::unique_ptr<Command> command = make();
     const Command::Help help = command->help();
     CLI::App* parser =

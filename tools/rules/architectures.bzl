@@ -1,10 +1,11 @@
 """The one list of architectures. docs/adding-an-architecture.md says what else each needs."""
 
-def _architecture(triple, decoder = None, traits = {}, lacks = [], default_fixtures = None):
+def _architecture(triple, port, decoder = None, traits = {}, lacks = [], default_fixtures = None):
     """How to build for one architecture.
 
     Args:
       triple: The prefix of Debian's cross compiler.
+      port: Debian's name for it, as in the package libc6-PORT-cross.
       decoder: Its instructions are decoded by unwind/arch/DECODER_decoder.cc. Without one, it is
         unwound by its tables alone.
       traits: The flags of traits that only it has, or that it spells otherwise.
@@ -17,6 +18,7 @@ def _architecture(triple, decoder = None, traits = {}, lacks = [], default_fixtu
     """
     return struct(
         triple = triple,
+        port = port,
         decoder = decoder,
         traits = traits,
         lacks = lacks + ([] if decoder else ["notables"]),
@@ -25,10 +27,11 @@ def _architecture(triple, decoder = None, traits = {}, lacks = [], default_fixtu
 
 # Reports list them in this order.
 BY_NAME = {
-    "i686": _architecture("i686-linux-gnu", decoder = "x86"),
-    "x86_64": _architecture("x86_64-linux-gnu", decoder = "x86"),
+    "i686": _architecture("i686-linux-gnu", port = "i386", decoder = "x86"),
+    "x86_64": _architecture("x86_64-linux-gnu", port = "amd64", decoder = "x86"),
     "armv7": _architecture(
         "arm-linux-gnueabihf",
+        port = "armhf",
         decoder = "armv7",
         traits = {
             "arm": "-marm",
@@ -39,6 +42,7 @@ BY_NAME = {
     ),
     "aarch64": _architecture(
         "aarch64-linux-gnu",
+        port = "arm64",
         decoder = "aarch64",
         traits = {
             "pac": "-mbranch-protection=pac-ret",
@@ -47,12 +51,14 @@ BY_NAME = {
     ),
     "s390x": _architecture(
         "s390x-linux-gnu",
+        port = "s390x",
         # clang 14 describes no epilogue, and only a decoder could make up for that.
         lacks = ["clang", "lld"],
         default_fixtures = ["exceptions.O2-nofp", "leaf.O2-fp", "odd_frames.O2-nofp", "signals.O2-nofp", "threads.O2-nofp"],
     ),
     "riscv64": _architecture(
         "riscv64-linux-gnu",
+        port = "riscv64",
         decoder = "riscv64",
         lacks = ["lld"],  # Version 14 cannot link Debian's start files.
         default_fixtures = ["callback.O2-nofp-notables", "leaf.O2-fp", "plt.O2-fp", "prologue.O2-fp", "signals.O2-nofp", "threads.O2-nofp"],

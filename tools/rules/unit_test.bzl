@@ -1,10 +1,10 @@
 """The test that sits beside a library."""
 
-def unit_test(name, deps = [], size = "small", **attributes):
-    """A GoogleTest binary built from NAME.cc."""
+def unit_test(name, deps = [], size = "small", src = None, **attributes):
+    """A GoogleTest binary built from `src`, which by default is NAME.cc."""
     native.cc_test(
         name = name,
-        srcs = [name + ".cc"],
+        srcs = [src or name + ".cc"],
         size = size,
         # Tests spend their time in the libraries, so optimizing them only slows the build.
         copts = ["-O0", "-U_FORTIFY_SOURCE"],

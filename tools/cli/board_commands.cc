@@ -1,0 +1,11 @@
+// The commands that need neither QEMU nor a peer, for a build that runs on a board.
+#include "tools/cli/commands.h"
+
+namespace truestack::cli {
+
+std::vector<CommandMaker*> CommandsOfThisBuild() {
+  return {MakeScriptCommand, MakeInfoCommand, MakeExplainCommand, MakeReproCommand,
+          MakeConvertCommand};
+}
+
+}  // namespace truestack::cli

@@ -1,0 +1,12 @@
+// Every command.
+#include "tools/cli/commands.h"
+
+namespace truestack::cli {
+
+std::vector<CommandMaker*> CommandsOfThisBuild() {
+  return {MakeDemoCommand,    MakeRecordCommand,  MakeCheckCommand,     MakeScriptCommand,
+          MakeInfoCommand,    MakeExplainCommand, MakeReproCommand,     MakeSizeCommand,
+          MakeConvertCommand, MakeDoctorCommand,  MakeFetchPeersCommand};
+}
+
+}  // namespace truestack::cli
