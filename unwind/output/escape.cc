@@ -16,8 +16,10 @@ using Json = nlohmann::json;
 size_t PrintableLength(std::string_view text) {
   if (absl::ascii_isascii(text[0])) return absl::ascii_iscntrl(text[0]) ? 0 : 1;
   const std::string_view character = text.substr(0, std::countl_one(static_cast<uint8_t>(text[0])));
+  // The C1 controls. A terminal may take U+009B for the start of an escape sequence.
+  if (character >= "\u0080" && character <= "\u009f") return 0;
   // Some parsers end a line at each of these.
-  if (character == "\u0085" || character == "\u2028" || character == "\u2029") return 0;
+  if (character == "\u2028" || character == "\u2029") return 0;
   return Json::accept(fmt::format("\"{}\"", character)) ? character.size() : 0;
 }
 

@@ -3,6 +3,7 @@
 
 #include <filesystem>
 
+#include "unwind/output/escape.h"
 #include "unwind/output/test_script.h"
 #include "unwind/perf_data/test_reading.h"
 #include "unwind/process/running_kernel.h"
@@ -232,6 +233,11 @@ TEST(Demangling, CoversCxxAndBothRustSchemes) {
             "core::ptr::drop_in_place");
   EXPECT_EQ(Demangle("_RNvNtCs1234_7mycrate3foo3bar"), "mycrate::foo::bar");
   EXPECT_EQ(Demangle("f"), "f");
+}
+
+TEST(Escaping, CoversControlCharactersBeyondAscii) {
+  EXPECT_EQ(Printable("\u0080 \u0085 \u009b \u009f"), R"(\xc2\x80 \xc2\x85 \xc2\x9b \xc2\x9f)");
+  EXPECT_EQ(Printable("\u00a0\u00e9\u20ac"), "\u00a0\u00e9\u20ac");
 }
 
 }  // namespace
