@@ -121,5 +121,12 @@ TEST(Decoder, NamesOnlyRealRegistersWhateverTheBytes) {
   }
 }
 
+TEST(PltStubs, OfI686ReachSlotsAboveTwoGibibytes) {
+  const ByteReader jump(AsBytes("\xff\x25\x0c\x30\x00\x90"sv));  // jmp *0x9000300c
+  const std::optional<SlotJump> found = I686().match_plt_stub(jump, 0x90001010, 0x90003000);
+  ASSERT_TRUE(found.has_value());
+  EXPECT_EQ(found->slot, 0x9000300cU);
+}
+
 }  // namespace
 }  // namespace truestack

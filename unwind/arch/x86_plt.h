@@ -19,7 +19,8 @@ inline std::optional<SlotJump> MatchX86PltStub(ByteReader in, uint64_t address,
   }
   // A stub of 8 bytes opens with its jump. One of 16 may have endbr or a move before it.
   const uint64_t stub = address % 8 == 0 ? address : address & ~uint64_t{15};
-  return SlotJump{base + in.S32(), stub};
+  const uint64_t slot = base + in.S32();
+  return SlotJump{got ? slot & UINT32_MAX : slot, stub};
 }
 
 }  // namespace truestack
