@@ -17,13 +17,7 @@ std::optional<Fde> ModuleTables::FindFde(uint64_t address) {
 
 std::optional<Fde> ModuleTables::SearchFde(uint64_t address) {
   if (std::optional<Fde> fde = eh_frame_.Find(address)) return fde;
-  if (!debug_frame_) {
-    const bool is_stripped = module_.file()->FindSection(".debug_frame").bytes.empty();
-    const ElfFile* debug_file = is_stripped ? module_.debug_file() : nullptr;
-    const bool use_debug_file =
-        debug_file != nullptr && debug_file->arch() == module_.file()->arch();
-    debug_frame_ = FdeIndex::OfDebugFrame(use_debug_file ? *debug_file : *module_.file());
-  }
+  if (!debug_frame_) debug_frame_.emplace(DebugFrameOf(module_));
   return debug_frame_->Find(address);
 }
 

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "unwind/engine/cfi/entries.h"
+#include "unwind/engine/cfi/fde_index.h"
 
 namespace truestack {
 namespace {
@@ -84,11 +85,7 @@ void AddEhFrame(const AddressRanges& code, SparseElf& out) {
 }
 
 void AddDebugFrame(const Module& module, const AddressRanges& code, SparseElf& out) {
-  const Architecture* arch = module.file()->arch();
-  Section whole = module.file()->FindSection(".debug_frame");
-  if (whole.bytes.empty() && module.debug_file() != nullptr && module.debug_file()->arch() == arch)
-    whole = module.debug_file()->FindSection(".debug_frame");
-  const CfiExcerpt excerpt = ExcerptOf({whole, false, arch}, code);
+  const CfiExcerpt excerpt = ExcerptOf(DebugFrameOf(module), code);
   if (excerpt.bytes.size() > 0) out.Append({".debug_frame", SHT_PROGBITS}, excerpt.bytes.bytes());
 }
 

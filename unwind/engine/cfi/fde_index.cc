@@ -8,6 +8,15 @@
 
 namespace truestack {
 
+CfiSection DebugFrameOf(const Module& module) {
+  const Architecture* arch = module.file()->arch();
+  Section section = module.file()->FindSection(".debug_frame");
+  const ElfFile* debug_file = section.bytes.empty() ? module.debug_file() : nullptr;
+  if (debug_file != nullptr && debug_file->arch() == arch)
+    section = debug_file->FindSection(".debug_frame");
+  return {section, false, arch};
+}
+
 FdeIndex FdeIndex::OfEhFrame(const ElfFile& file) {
   const CfiSection header = {file.eh_frame_header(), true, file.arch()};
   ByteReader in = header.At(0);
@@ -22,10 +31,6 @@ FdeIndex FdeIndex::OfEhFrame(const ElfFile& file) {
   }
   // Going by the segment works in a file that has lost its section headers.
   return {{{address, file.BytesAt(address)}, true, file.arch()}, header.section.address, table};
-}
-
-FdeIndex FdeIndex::OfDebugFrame(const ElfFile& file) {
-  return FdeIndex({file.FindSection(".debug_frame"), false, file.arch()});
 }
 
 FdeIndex::FdeIndex(const CfiSection& section) : section_(section) {

@@ -5,14 +5,17 @@
 #include <vector>
 
 #include "unwind/engine/cfi/entries.h"
+#include "unwind/process/module.h"
 
 namespace truestack {
+
+// The .debug_frame of the module's file, or else of its debug file. `module` has a file.
+CfiSection DebugFrameOf(const Module& module);
 
 class FdeIndex {
  public:
   // Uses the sorted table in .eh_frame_hdr where there is one, and so reads no entry in advance.
   static FdeIndex OfEhFrame(const ElfFile& file);
-  static FdeIndex OfDebugFrame(const ElfFile& file);
   // Reads every entry.
   explicit FdeIndex(const CfiSection& section);
 
