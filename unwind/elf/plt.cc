@@ -49,4 +49,9 @@ std::vector<PltStub> FindPltStubs(const ElfFile& file) {
   return other.size() > usual.size() ? other : usual;
 }
 
+uint64_t ResolverOf(const ImportSlot& slot, const ElfFile& file) {
+  if (slot.addend) return *slot.addend;
+  return ByteReader(file.BytesAt(slot.address), file.byte_order()).Word(file.word_size());
+}
+
 }  // namespace truestack

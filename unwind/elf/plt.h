@@ -20,4 +20,7 @@ struct PltStub {
 // jumps through.
 std::vector<PltStub> FindPltStubs(const ElfFile& file);
 
+// For a slot with no name: the resolver of its indirect function, after which its stub is named.
+uint64_t ResolverOf(const ImportSlot& slot, const ElfFile& file);
+
 }  // namespace truestack

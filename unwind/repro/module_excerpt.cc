@@ -72,8 +72,7 @@ void AddPlt(AddressRanges& kept, SparseElf& out) {
     if (!slot.name.empty()) continue;
     // The stub of an indirect function is named after its resolver.
     if (!slot.addend) kept.Add(slot.address, slot.address + file.word_size());
-    const uint64_t resolver = slot.addend.value_or(
-        ByteReader(file.BytesAt(slot.address), file.byte_order()).Word(file.word_size()));
+    const uint64_t resolver = ResolverOf(slot, file);
     kept.Add(resolver, resolver + 1);
   }
   // i686's stubs count from the start of one of these.

@@ -8,10 +8,7 @@ namespace {
 
 std::string_view NameOfSlot(const ImportSlot& slot, const Module& module) {
   if (!slot.name.empty()) return slot.name;
-  const ElfFile& file = *module.file();
-  const uint64_t stored =
-      ByteReader(file.BytesAt(slot.address), file.byte_order()).Word(file.word_size());
-  const FunctionSymbol* resolver = module.symbols().Find(slot.addend.value_or(stored));
+  const FunctionSymbol* resolver = module.symbols().Find(ResolverOf(slot, *module.file()));
   return resolver == nullptr ? std::string_view() : resolver->name;
 }
 
