@@ -21,7 +21,7 @@ static_assert(kCauseNames.size() == static_cast<size_t>(Cause::kUnknownArchitect
 constexpr uint64_t kRedZone = 128;
 
 bool AsksForDump(const perf::Event& event) {
-  return (event.sample_fields & perf::kSampleStackUser) != 0 && event.user_stack_size != 0;
+  return event.has_dump() && event.user_stack_size != 0;
 }
 
 bool AsksForChain(const perf::Event& event) {

@@ -29,17 +29,13 @@ std::string ClockName(std::optional<int32_t> id) {
 
 // As `perf record --call-graph` names it.
 const char* CallGraphOf(const perf::Event& event) {
-  if (event.sample_fields & perf::kSampleStackUser) return "dwarf";
+  if (event.has_dump()) return "dwarf";
   if (!(event.sample_fields & perf::kSampleCallchain)) return "none";
   return (event.flags & perf::kFlagExcludeUserCallchain) ? "kernel" : "fp";
 }
 
-uint64_t RegisterMaskOf(const perf::Event& event) {
-  return (event.sample_fields & perf::kSampleRegsUser) ? event.user_registers : 0;
-}
-
 uint32_t StackBytesOf(const perf::Event& event) {
-  return (event.sample_fields & perf::kSampleStackUser) ? event.user_stack_size : 0;
+  return event.has_dump() ? event.user_stack_size : 0;
 }
 
 const char* RateName(const perf::Event& event) {
@@ -72,12 +68,13 @@ std::string JsonOf(const Inventory& inventory) {
                {"binaries", Json::array()}};
   for (size_t index = 0; index < header.events.size(); ++index) {
     const perf::Event& event = header.events[index];
-    json["events"].push_back({{"name", event.name},
-                              {"samples", inventory.samples_by_event[index]},
-                              {RateName(event), event.period},
-                              {"call_graph", CallGraphOf(event)},
-                              {"stack_bytes", StackBytesOf(event)},
-                              {"user_registers", fmt::format("{:#x}", RegisterMaskOf(event))}});
+    json["events"].push_back(
+        {{"name", event.name},
+         {"samples", inventory.samples_by_event[index]},
+         {RateName(event), event.period},
+         {"call_graph", CallGraphOf(event)},
+         {"stack_bytes", StackBytesOf(event)},
+         {"user_registers", fmt::format("{:#x}", event.recorded_registers())}});
   }
   for (const Inventory::Binary& binary : inventory.binaries) {
     json["binaries"].push_back({{"path", binary.path},
@@ -95,7 +92,7 @@ std::string EventText(const perf::Event& event, uint64_t samples) {
   std::string text = fmt::format("{}: {} samples, {} {}, call graph {}", event.name, samples,
                                  RateName(event), event.period, CallGraphOf(event));
   if (StackBytesOf(event) != 0) text += fmt::format(", {} stack bytes", StackBytesOf(event));
-  if (const uint64_t mask = RegisterMaskOf(event); mask != 0)
+  if (const uint64_t mask = event.recorded_registers(); mask != 0)
     text += fmt::format(", {} user registers ({:#x})", std::popcount(mask), mask);
   return text;
 }

@@ -62,9 +62,7 @@ class PerfTextPrinter final : public SamplePrinter {
   void Print(const UnwoundSample& sample, std::string& out) override {
     const perf::Event& event = *sample.sample.event;
     const uint32_t fields = options_.fields.For(event);
-    const bool has_chain =
-        (fields & kFieldIp) &&
-        (event.sample_fields & (perf::kSampleCallchain | perf::kSampleStackUser));
+    const bool has_chain = (fields & kFieldIp) && event.has_call_graph();
     PrintHeading(sample, fields, has_chain, out);
     const std::vector<Frame>& frames = sample.stack.frames;
     if (has_chain) {
