@@ -81,9 +81,7 @@ absl::Status ProcessUnwinder::Map(const Mapping& mapping) {
   return absl::OkStatus();
 }
 
-void ProcessUnwinder::Unmap(uint64_t start, uint64_t end) {
-  if (start < end) state_->user.Unmap(start, end);
-}
+void ProcessUnwinder::Unmap(uint64_t start, uint64_t end) { state_->user.Unmap(start, end); }
 
 absl::StatusOr<ProcessUnwinder::Stack> ProcessUnwinder::Unwind(
     const std::vector<Register>& registers, std::span<const uint8_t> stack) {

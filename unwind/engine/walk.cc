@@ -84,8 +84,7 @@ class Walk {
   }
 
   [[gnu::cold]] void BeginReport() {
-    steps_->push_back(
-        {.frame = frames_.size() - 1, .registers = registers_, .checks_tables = check_tables_});
+    steps_->push_back({.frame = frames_.size() - 1, .registers = registers_});
   }
 
   [[gnu::cold]] void EndReport(std::optional<Stop> stop) {

@@ -20,8 +20,6 @@ struct WalkStep {
   std::vector<StackRead> reads;
   // Set if the step gave a caller. The walk may still have refused it, and then ends here.
   std::optional<Registers> caller;
-  // The first walk went astray, so this one checks each table against the code.
-  bool checks_tables = false;
 };
 
 }  // namespace truestack
