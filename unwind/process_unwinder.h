@@ -41,8 +41,8 @@ class ProcessUnwinder {
 
   // Its views last as long as the unwinder.
   struct Frame {
-    std::optional<uint64_t>
-        address;              // None for an inferred frame, of which only the function is known.
+    // None for an inferred frame, of which only the function is known.
+    std::optional<uint64_t> address;
     std::string_view module;  // Empty outside all mappings.
     uint64_t file_offset = 0;
     std::string_view method;

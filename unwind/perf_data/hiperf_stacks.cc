@@ -7,8 +7,7 @@ namespace {
 
 // From hiperf's unique_stack_table.h, lowest bits first:
 //   stack ID = index of the innermost node (23), depth (41)
-//   node     = address (40), index of the caller or 0 (23), whether the address's top bits are 1s
-//   (1)
+//   node     = address (40), index of the caller or 0 (23), the address's top bits are 1s (1)
 constexpr int kIndexBits = 23;
 constexpr int kAddressBits = 40;
 constexpr uint32_t kIndexMask = (1 << kIndexBits) - 1;

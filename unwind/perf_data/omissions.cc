@@ -12,8 +12,8 @@ constexpr size_t kMaxUnknownTypesNamed = 8;
 
 constexpr std::string_view kHardwareTrace = "a hardware trace";
 constexpr std::string_view kEmbeddedSymbols = "embedded symbol tables";
-constexpr std::string_view
-    kBookkeeping;  // No stack would be better for it, so it goes unmentioned.
+// No stack would be better for it, so it goes unmentioned.
+constexpr std::string_view kBookkeeping;
 
 struct RecordKinds {
   uint32_t first;
