@@ -3,7 +3,6 @@
 #include "tools/cli/commands.h"
 #include "tools/cli/engine_flags.h"
 #include "tools/libraries/status_macros.h"
-#include "unwind/repro/reproducer_input.h"
 
 namespace truestack::cli {
 namespace {
@@ -17,8 +16,7 @@ class ConvertCommand final : public Command {
 
   std::vector<Flag> Flags() override {
     return engine_.After({
-        {"-i,--input", "FILE", "The recording or reproducer, or - for stdin (default: perf.data)",
-         &options_.input},
+        InputFlag(options_.input),
         {"-o,--output", "FILE", "The file to write (required)", &output_},
     });
   }
@@ -26,11 +24,9 @@ class ConvertCommand final : public Command {
   absl::StatusOr<ExitCode> Run() override {
     if (output_.empty() || output_ == "-")
       return absl::InvalidArgumentError("convert needs -o with the name of a file; see --help");
-    ASSIGN_OR_RETURN(options_.search, engine_.Search());
     ASSIGN_OR_RETURN(options_.methods, engine_.Methods());
     RETURN_IF_ERROR(ExpectOtherFile(options_.input, output_));
-    ASSIGN_OR_RETURN(const auto unpacked,
-                     UnpackIfReproducer(options_.input, options_.search, nullptr, PrintWarning));
+    RETURN_IF_ERROR(engine_.Open(options_.input, options_.search));
     options_.progress = stderr;
     ASSIGN_OR_RETURN(const std::string summary, ConvertWithTruth(options_, output_, PrintWarning));
     PrintMessage(summary);

@@ -3,7 +3,7 @@
 namespace truestack::cli {
 
 std::vector<Flag> EngineFlags::After(std::vector<Flag> flags) {
-  flags = search_.After(std::move(flags));
+  flags = SearchFlags::After(std::move(flags));
   flags.push_back(
       {"--methods", "LIST", "Use only these of cfi,exidx,code,signal,fp,lr,inferred", &methods_});
   return flags;

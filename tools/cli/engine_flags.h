@@ -1,4 +1,4 @@
-// The flags that say where files are and how to unwind, which `script` and `check` share.
+// The flags of each command that unwinds: where files are, and which methods to use.
 #pragma once
 
 #include "tools/cli/file_flags.h"
@@ -6,16 +6,12 @@
 
 namespace truestack::cli {
 
-class EngineFlags {
+class EngineFlags : public SearchFlags {
  public:
-  // Adds them after `flags`.
-  std::vector<Flag> After(std::vector<Flag> flags);
-
-  absl::StatusOr<FileSearch> Search() const { return search_.Search(); }
+  std::vector<Flag> After(std::vector<Flag> flags) override;
   absl::StatusOr<MethodSet> Methods() const;
 
  private:
-  SearchFlags search_;
   std::optional<std::string> methods_;
 };
 

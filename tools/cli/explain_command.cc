@@ -7,7 +7,6 @@
 #include "unwind/explain/explain.h"
 #include "unwind/explain/explanation_text.h"
 #include "unwind/output/sample_number.h"
-#include "unwind/repro/reproducer_input.h"
 
 namespace truestack::cli {
 namespace {
@@ -21,7 +20,7 @@ class ExplainCommand final : public Command {
 
   std::vector<Flag> Flags() override {
     return kernel_.After(engine_.After({
-        {"-i,--input", "FILE", "The recording or reproducer (default: perf.data)", &options_.input},
+        InputFlag(options_.input),
         {"--sample", "N", "Show this sample step by step, counting from 0", &sample_},
         {"--json", "", "Print JSON", &json_},
         {"--min-complete", "PERCENT", "Exit with 1 if fewer of the stacks are complete",
@@ -35,11 +34,9 @@ class ExplainCommand final : public Command {
     if (sample_) {
       ASSIGN_OR_RETURN(options_.sample, ParseSampleNumber(*sample_));
     }
-    ASSIGN_OR_RETURN(options_.search, engine_.Search());
     ASSIGN_OR_RETURN(options_.methods, engine_.Methods());
     ASSIGN_OR_RETURN(options_.kernel, kernel_.Files());
-    ASSIGN_OR_RETURN(const auto unpacked, UnpackIfReproducer(options_.input, options_.search,
-                                                             &options_.kernel, PrintWarning));
+    RETURN_IF_ERROR(engine_.Open(options_.input, options_.search, &options_.kernel));
     options_.progress = stderr;
     ASSIGN_OR_RETURN(const Explanation explanation, Explain(options_, PrintWarning));
     RETURN_IF_ERROR(Print(json_ ? ExplanationJson(explanation) : ExplanationText(explanation)));

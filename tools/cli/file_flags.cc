@@ -6,6 +6,7 @@
 
 #include "tools/libraries/status_macros.h"
 #include "unwind/elf/regular_file.h"
+#include "unwind/repro/reproducer_input.h"
 
 namespace truestack::cli {
 namespace {
@@ -20,6 +21,11 @@ absl::Status ExpectDirectories(const char* flag, const Paths& paths) {
 }
 
 }  // namespace
+
+Flag InputFlag(std::string& input) {
+  return {"-i,--input", "FILE", "The recording or reproducer, or - for stdin (default: perf.data)",
+          &input};
+}
 
 std::vector<Flag> SearchFlags::After(std::vector<Flag> flags) {
   flags.insert(
@@ -37,6 +43,12 @@ absl::StatusOr<FileSearch> SearchFlags::Search() const {
   FileSearch search = search_;
   if (search.build_id_caches.empty()) search.build_id_caches = DefaultBuildIdCaches(search.symfs);
   return search;
+}
+
+absl::Status SearchFlags::Open(std::string& input, FileSearch& search, KernelFiles* kernel) {
+  ASSIGN_OR_RETURN(search, Search());
+  ASSIGN_OR_RETURN(unpacked_, UnpackIfReproducer(input, search, kernel, PrintWarning));
+  return absl::OkStatus();
 }
 
 std::vector<Flag> KernelFlags::After(std::vector<Flag> flags) {

@@ -1,19 +1,28 @@
-// The flags that say where a recording's binaries and kernel symbols are.
+// The flags that say where a recording, its binaries and its kernel symbols are.
 #pragma once
 
 #include "tools/cli/command.h"
+#include "unwind/process/temporary_directory.h"
 #include "unwind/symbols/kernel_symbols.h"
 
 namespace truestack::cli {
 
+Flag InputFlag(std::string& input);
+
 class SearchFlags {
  public:
+  virtual ~SearchFlags() = default;
+
   // Adds them after `flags`.
-  std::vector<Flag> After(std::vector<Flag> flags);
+  virtual std::vector<Flag> After(std::vector<Flag> flags);
   absl::StatusOr<FileSearch> Search() const;
+  // Sets `search`. If `input` is a reproducer, all three then lead only to its own files, which
+  // last as long as this object.
+  absl::Status Open(std::string& input, FileSearch& search, KernelFiles* kernel = nullptr);
 
  private:
   FileSearch search_;
+  std::unique_ptr<TemporaryDirectory> unpacked_;
 };
 
 class KernelFlags {

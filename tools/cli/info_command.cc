@@ -5,7 +5,6 @@
 #include "tools/cli/file_flags.h"
 #include "tools/libraries/status_macros.h"
 #include "unwind/output/info.h"
-#include "unwind/repro/reproducer_input.h"
 
 namespace truestack::cli {
 namespace {
@@ -19,17 +18,14 @@ class InfoCommand final : public Command {
 
   std::vector<Flag> Flags() override {
     return kernel_.After(search_.After({
-        {"-i,--input", "FILE", "The recording or reproducer, or - for stdin (default: perf.data)",
-         &options_.input},
+        InputFlag(options_.input),
         {"--json", "", "Print JSON", &json_},
     }));
   }
 
   absl::StatusOr<ExitCode> Run() override {
-    ASSIGN_OR_RETURN(options_.search, search_.Search());
     ASSIGN_OR_RETURN(options_.kernel, kernel_.Files());
-    ASSIGN_OR_RETURN(const auto unpacked, UnpackIfReproducer(options_.input, options_.search,
-                                                             &options_.kernel, PrintWarning));
+    RETURN_IF_ERROR(search_.Open(options_.input, options_.search, &options_.kernel));
     options_.progress = stderr;
     std::signal(SIGPIPE, SIG_IGN);  // So that `info | head` succeeds.
     RETURN_IF_ERROR(

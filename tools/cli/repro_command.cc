@@ -22,7 +22,7 @@ class ReproCommand final : public Command {
 
   std::vector<Flag> Flags() override {
     return kernel_.After(search_.After({
-        {"-i,--input", "FILE", "The recording or reproducer (default: perf.data)", &source_.input},
+        InputFlag(source_.input),
         {"--sample", "N", "The sample to save, counting from 0", &sample_},
         {"-o,--output", "FILE", "Write the reproducer, which holds stack memory", &output_},
         {"--export", "DIR", "Write it as DIR/perf.data and DIR/symfs, for other tools", &export_},
@@ -34,7 +34,6 @@ class ReproCommand final : public Command {
     if (sample_) {
       ASSIGN_OR_RETURN(source_.number, ParseSampleNumber(*sample_));
     }
-    ASSIGN_OR_RETURN(source_.search, search_.Search());
     ASSIGN_OR_RETURN(source_.kernel, kernel_.Files());
     if (!sample_ && !IsReproducer(source_.input))
       return absl::InvalidArgumentError("give --sample N, as " + source_.input +
@@ -50,8 +49,7 @@ class ReproCommand final : public Command {
  private:
   absl::StatusOr<Archive> Make() {
     if (output_) RETURN_IF_ERROR(ExpectOtherFile(source_.input, *output_));
-    ASSIGN_OR_RETURN(const auto unpacked, UnpackIfReproducer(source_.input, source_.search,
-                                                             &source_.kernel, PrintWarning));
+    RETURN_IF_ERROR(search_.Open(source_.input, source_.search, &source_.kernel));
     ASSIGN_OR_RETURN(const Reproducer made, MakeReproducerWithTruth(source_, PrintWarning));
     if (output_) {
       RETURN_IF_ERROR(WriteWholeFile(*output_, made.bytes));

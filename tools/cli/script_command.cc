@@ -5,7 +5,6 @@
 #include "tools/cli/engine_flags.h"
 #include "tools/libraries/status_macros.h"
 #include "unwind/output/script.h"
-#include "unwind/repro/reproducer_input.h"
 
 namespace truestack::cli {
 namespace {
@@ -19,8 +18,7 @@ class ScriptCommand final : public Command {
 
   std::vector<Flag> Flags() override {
     return kernel_.After(engine_.After({
-        {"-i,--input", "FILE", "The recording or reproducer, or - for stdin (default: perf.data)",
-         &options_.input},
+        InputFlag(options_.input),
         {"--format", "NAME", "perf (default), folded or jsonl", &format_},
         {"-F,--fields", "LIST",
          "Some of comm,pid,tid,cpu,time,period,event,ip,sym,symoff,dso,srcline; or +FIELD,-FIELD",
@@ -42,11 +40,9 @@ class ScriptCommand final : public Command {
       ASSIGN_OR_RETURN(options_.text.fields, FieldChoice::Parse(*fields_));
     }
     ASSIGN_OR_RETURN(options_.filter, SampleFilter::Parse(filter_));
-    ASSIGN_OR_RETURN(options_.search, engine_.Search());
     ASSIGN_OR_RETURN(options_.methods, engine_.Methods());
     ASSIGN_OR_RETURN(options_.kernel, kernel_.Files());
-    ASSIGN_OR_RETURN(const auto unpacked, UnpackIfReproducer(options_.input, options_.search,
-                                                             &options_.kernel, PrintWarning));
+    RETURN_IF_ERROR(engine_.Open(options_.input, options_.search, &options_.kernel));
     options_.progress = stderr;
     std::signal(SIGPIPE, SIG_IGN);  // So that `script | head` succeeds.
     RETURN_IF_ERROR(RunScript(options_, stdout, PrintWarning));

@@ -8,9 +8,14 @@ namespace truestack::cli {
 
 class UnwinderFlags {
  public:
+  UnwinderFlags() = default;
+  // For a command that describes --unwinder in its own way. The names follow `lead`.
+  UnwinderFlags(std::string value_name, std::string lead)
+      : value_name_(std::move(value_name)), lead_(std::move(lead)) {}
+
   std::vector<Flag> After(std::vector<Flag> flags) {
-    flags.push_back({"--unwinder", "LIST",
-                     "What to grade: some of " + UnwinderNames() + " (default: engine)", &list_});
+    flags.push_back(
+        {"--unwinder", value_name_, lead_ + UnwinderNames() + " (default: engine)", &list_});
     flags.push_back({"--peer-timeout", "SECONDS",
                      "A peer that gives no sample for this long has hung (default: 30)",
                      &patience_});
@@ -22,6 +27,8 @@ class UnwinderFlags {
   }
 
  private:
+  std::string value_name_ = "LIST";
+  std::string lead_ = "What to grade: some of ";
   std::string list_ = "engine";
   double patience_ = 30;
 };
