@@ -1,10 +1,10 @@
 // The flags of `truestack repro`.
-#include <filesystem>
-
+#include "generators/truth/truth_file.h"
 #include "golden/repro/sample_truth.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/file_flags.h"
 #include "tools/libraries/status_macros.h"
+#include "unwind/convert/convert.h"
 #include "unwind/output/sample_number.h"
 #include "unwind/perf_data/output_file.h"
 #include "unwind/repro/reproducer_input.h"
@@ -48,7 +48,10 @@ class ReproCommand final : public Command {
 
  private:
   absl::StatusOr<Archive> Make() {
-    if (output_) RETURN_IF_ERROR(ExpectOtherFile(source_.input, *output_));
+    if (output_) {
+      RETURN_IF_ERROR(ExpectOtherFile(source_.input, *output_));
+      RETURN_IF_ERROR(ExpectOtherFile(TruthPathOf(source_.input), *output_));
+    }
     RETURN_IF_ERROR(search_.Open(source_.input, source_.search, &source_.kernel));
     ASSIGN_OR_RETURN(const Reproducer made, MakeReproducerWithTruth(source_, PrintWarning));
     if (output_) {
@@ -56,12 +59,6 @@ class ReproCommand final : public Command {
       RETURN_IF_ERROR(Print(made.Summary(*output_)));
     }
     return UnpackArchive("the new file", AsBytes(made.bytes));
-  }
-
-  static absl::Status ExpectOtherFile(const std::string& input, const std::string& output) {
-    std::error_code absent;
-    if (!std::filesystem::equivalent(input, output, absent)) return absl::OkStatus();
-    return absl::InvalidArgumentError("-o " + output + ": that is the input");
   }
 
   SampleSource source_;

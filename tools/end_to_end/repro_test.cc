@@ -144,6 +144,17 @@ TEST_F(OneReproducer, HasNoTruthIfTheRecordingHadNone) {
       std::string::npos);
 }
 
+TEST_F(OneReproducer, NeverReplacesWhatItIsMadeFrom) {
+  scratch_.Output("mkdir threads && cp perf.data threads/data");
+  for (const std::string flags : {"-o perf.data", "-o perf.data.truth",
+                                  "-i - -o perf.data < perf.data", "-i threads -o threads/data"}) {
+    EXPECT_NE(ErrorOf("truestack repro --sample 0 " + flags).find("never replaced"),
+              std::string::npos)
+        << flags;
+  }
+  scratch_.Output("cmp perf.data threads/data && truestack check");
+}
+
 TEST_F(OneReproducer, LeavesNothingBehind) {
   EXPECT_NE(ErrorOf("truestack repro -o far.repro --sample 999999").find("numbered from 0 to"),
             std::string::npos);
