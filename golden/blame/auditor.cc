@@ -37,6 +37,9 @@ Fault Auditor::Audit(const GradedSample& sample) {
   if (sample.stack.frames.empty()) return {.note = "it gave no frames"};
   const size_t given = TrueFramesGiven(sample);
   if (given == 0) return {.note = "it did not start at the sampled instruction"};
+  if (sample.capture.converted != 0)
+    return {Reason::kStackBytes, given - 1,
+            "converting dropped them; check the original for the cause"};
   const bool has_chain_only = sample.capture.stack.empty() && sample.capture.callchain.size() > 1;
   return has_chain_only ? AuditChain(tables_, sample, given - 1)
                         : AuditTables(tables_, sample, given - 1);

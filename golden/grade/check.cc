@@ -41,6 +41,12 @@ absl::StatusOr<std::unique_ptr<PeerRecording>> CopyForPeers(perf::Reader& reader
   return recording;
 }
 
+// The event of a converted recording looks like that of `fp`. Only its samples tell them apart.
+void NameCaptureConverted(CheckResult& result) {
+  result.score.capture = "converted";
+  for (UnwinderResult& unwinder : result.unwinders) unwinder.score.capture = result.score.capture;
+}
+
 absl::StatusOr<CheckResult> CheckFile(const std::string& path, bool is_for_peers,
                                       GraderOptions options, const Warn& warn) {
   ASSIGN_OR_RETURN(const auto reader, perf::Reader::Open(path, warn));
@@ -55,16 +61,20 @@ absl::StatusOr<CheckResult> CheckFile(const std::string& path, bool is_for_peers
     ASSIGN_OR_RETURN(copy, CopyForPeers(*reader, options.search));
   }
   Grader grader(reader->header(), std::move(options), warn, copy ? copy->path() : path);
+  bool is_converted = false;
   RETURN_IF_ERROR(reader->ReadRecords([&](const perf::Record& record) -> absl::Status {
     const TrueStack* truth = nullptr;
-    if (std::holds_alternative<perf::Sample>(record.body)) {
+    if (const auto* sample = std::get_if<perf::Sample>(&record.body)) {
+      is_converted |= sample->converted != 0;
       ASSIGN_OR_RETURN(truth, truths->Next(record.bytes));
     }
     grader.Add(record, truth);
     return grader.status();
   }));
   if (!reader->is_cut()) RETURN_IF_ERROR(truths->ExpectEnd());
-  return grader.Finish(truths->counts());
+  ASSIGN_OR_RETURN(CheckResult result, grader.Finish(truths->counts()));
+  if (is_converted) NameCaptureConverted(result);
+  return result;
 }
 
 }  // namespace

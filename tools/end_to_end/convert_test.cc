@@ -97,6 +97,18 @@ TEST(ConvertedFile, NamesTheCallerWhoseLastInstructionIsTheCall) {
             scratch.Output("truestack script" + names));
 }
 
+TEST(ConvertedFile, IsNotCheckedAsAFramePointerCapture) {
+  const Scratch scratch;
+  scratch.Output("truestack record -c 997 --call-graph dwarf,64 -- " + GuestFor("aarch64") +
+                 " && truestack convert -o small.data");
+  const std::string text = scratch.Output("truestack check -i small.data");
+  EXPECT_THAT(text, testing::ContainsRegex("aarch64 +converted "));
+  EXPECT_THAT(text, HasSubstr("check the original"));
+  EXPECT_THAT(text, testing::Not(HasSubstr("the kernel's chain")));
+  EXPECT_THAT(scratch.Output("truestack check --json -i small.data"),
+              HasSubstr(R"("capture":"converted")"));
+}
+
 TEST(ConvertedFile, OfVersion1StillOpens) {
   const Scratch scratch;
   scratch.Output("cp \"$DATA\"/tools/end_to_end/testdata/converted1.data perf.data");
