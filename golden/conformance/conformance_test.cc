@@ -7,6 +7,7 @@
 #include "generators/recorder/subprocess.h"
 #include "golden/conformance/description_faults.h"
 #include "golden/grade/check.h"
+#include "golden/report/baseline.h"
 #include "golden/report/mismatch.h"
 #include "unwind/elf/plt.h"
 
@@ -53,6 +54,12 @@ TEST_P(Conformance, ItsProgramsAreRecognized) {
   const auto leads_to_raise = [](const PltStub& stub) { return stub.slot.name == "raise"; };
   EXPECT_TRUE(std::ranges::any_of(FindPltStubs(*file), leads_to_raise))
       << engine_file_ << "`match_plt_stub` does not find raise@plt in " << program_ << ".";
+}
+
+TEST_P(Conformance, BaselinesKnowItsLoader) {
+  if (target_.loader.empty()) return;
+  EXPECT_TRUE(IsLoader(KeyOfFunction(fmt::format("/lib/{}", target_.loader), "_dl_start")))
+      << "golden/report/baseline.h: add " << target_.loader << " to IsLoader().";
 }
 
 TEST_P(Conformance, AWholeProgramIsRecordedAndUnwound) {

@@ -23,7 +23,8 @@ struct Baseline {
 // Which of the loader's instructions run depends on the length of every path, and on the
 // environment. So its functions are compared only where they ran as before.
 inline bool IsLoader(const FunctionKey& key) {
-  return key.module.starts_with("ld-linux") || key.module.starts_with("ld-musl");
+  return key.module.starts_with("ld-linux") || key.module.starts_with("ld-musl") ||
+         key.module == "ld64.so";  // s390x's.
 }
 
 Baseline::Section SectionOf(const FunctionScores& functions);
