@@ -4,8 +4,6 @@
 
 #include <nlohmann/json.hpp>
 
-#include "golden/report/scorecard.h"
-
 namespace truestack {
 namespace {
 
@@ -13,6 +11,30 @@ using Json = nlohmann::ordered_json;
 
 // Only a wrong table has something new to say at each instruction.
 constexpr size_t kInstructionsListed = 5;
+
+Json JsonOf(const Tally& tally) {
+  return {{"exact", tally.exact()},      {"incomplete", tally.incomplete()},
+          {"silent", tally.silent()},    {"wrong", tally.wrong()},
+          {"cut", tally[Verdict::kCut]}, {"gap", tally[Verdict::kGap]}};
+}
+
+Json JsonOf(const UnwinderResult& unwinder) {
+  Json json = Json::object();
+  if (unwinder.has_score()) {
+    const Score& score = unwinder.score;
+    json = JsonOf(score.samples);
+    json["exact_and_complete"] = score.exact_and_complete;
+    json["right_callers"] = score.right_callers;
+    json["weighted"] = JsonOf(score.weighted);
+    json["modules"] = Json::object();
+    for (const auto& [path, tally] : unwinder.modules) json["modules"][path] = JsonOf(tally);
+    json["unanswered"] = unwinder.unanswered;
+    json["version"] = unwinder.version;
+  }
+  json["status"] = NameOf(unwinder.status);
+  if (!unwinder.message.empty()) json["message"] = unwinder.message;
+  return json;
+}
 
 Json JsonOf(const Grades& grades) {
   Json json;
@@ -78,12 +100,15 @@ void AddFindings(const UnwinderFindings& unwinder, Json& json) {
 }  // namespace
 
 std::string FormatFindingsAsJson(const Findings& findings) {
-  Json json = Json::parse(FormatCheckAsJson(findings.result));
-  // They are in the same order. A name that is not UTF-8 would not be found again.
-  auto unwinder = findings.unwinders.begin();
-  for (Json& entry : json["unwinders"]) {
-    if (unwinder->result.has_score()) AddFindings(*unwinder, entry);
-    ++unwinder;
+  const Score& score = findings.result.score;
+  Json json = {{"arch", score.arch},
+               {"capture", score.capture},
+               {"instructions", score.instructions},
+               {"samples", score.samples.graded()},
+               {"ungraded", score.samples[Verdict::kUngraded]}};
+  for (const UnwinderFindings& unwinder : findings.unwinders) {
+    Json& entry = json["unwinders"][unwinder.result.name] = JsonOf(unwinder.result);
+    if (unwinder.result.has_score()) AddFindings(unwinder, entry);
   }
   return json.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n";
 }

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <nlohmann/json.hpp>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
@@ -13,7 +12,6 @@
 namespace truestack {
 namespace {
 
-using Json = nlohmann::ordered_json;
 using Row = std::vector<std::string>;
 
 // Rounds down, so that 100% means all.
@@ -52,30 +50,6 @@ Row WithHeadings(Row row, bool by_site) {
   row.insert(row.end(), {by_site ? "sites" : "samples", "exact", "incomplete", "(gap)", "silent",
                          "wrong", "exact %"});
   return row;
-}
-
-Json JsonOf(const Tally& tally) {
-  return {{"exact", tally.exact()},      {"incomplete", tally.incomplete()},
-          {"silent", tally.silent()},    {"wrong", tally.wrong()},
-          {"cut", tally[Verdict::kCut]}, {"gap", tally[Verdict::kGap]}};
-}
-
-Json JsonOf(const UnwinderResult& unwinder) {
-  Json json = Json::object();
-  if (unwinder.has_score()) {
-    const Score& score = unwinder.score;
-    json = JsonOf(score.samples);
-    json["exact_and_complete"] = score.exact_and_complete;
-    json["right_callers"] = score.right_callers;
-    json["weighted"] = JsonOf(score.weighted);
-    json["modules"] = Json::object();
-    for (const auto& [path, tally] : unwinder.modules) json["modules"][path] = JsonOf(tally);
-    json["unanswered"] = unwinder.unanswered;
-    json["version"] = unwinder.version;
-  }
-  json["status"] = NameOf(unwinder.status);
-  if (!unwinder.message.empty()) json["message"] = unwinder.message;
-  return json;
 }
 
 // It keeps quotes readable.
@@ -169,18 +143,6 @@ std::string FormatCheck(const CheckResult& result) {
     if (unwinder.has_score()) text += FormatModules(unwinder, is_alone);
   }
   return text;
-}
-
-std::string FormatCheckAsJson(const CheckResult& result) {
-  const Score& score = result.score;
-  Json json = {{"arch", score.arch},
-               {"capture", score.capture},
-               {"instructions", score.instructions},
-               {"samples", score.samples.graded()},
-               {"ungraded", score.samples[Verdict::kUngraded]}};
-  for (const UnwinderResult& unwinder : result.unwinders)
-    json["unwinders"][unwinder.name] = JsonOf(unwinder);
-  return json.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 
 }  // namespace truestack

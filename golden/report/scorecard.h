@@ -1,4 +1,4 @@
-// Scores as text and as JSON.
+// Scores as text.
 #pragma once
 
 #include <string>
@@ -14,6 +14,5 @@ std::string FormatScorecard(const std::vector<UnwinderResult>& results);
 std::string FormatScorecard(const std::vector<Score>& scores);
 
 std::string FormatCheck(const CheckResult& result);
-std::string FormatCheckAsJson(const CheckResult& result);
 
 }  // namespace truestack
