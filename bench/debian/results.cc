@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "bench/debian/targets.h"
+#include "golden/grade/percent.h"
 
 namespace truestack {
 namespace {
@@ -11,26 +12,22 @@ constexpr std::string_view kProgramRow =
     "{:8} {:8} {:>8} {:>9} {:>10} {:>6} {:>6} {:>8} {:>9} {:>9} {:>9}\n";
 constexpr std::string_view kModuleRow = "{:8} {:28} {:>8} {:>9} {:>9} {:>10} {:>6} {:>6}\n";
 
-// Rounds down, so that 100% means all.
-std::string Percent(uint64_t part, uint64_t whole) {
-  if (whole == 0) return "-";
-  const uint64_t thousandths = part * 100'000 / whole;
-  return fmt::format("{}.{:03}%", thousandths / 1000, thousandths % 1000);
-}
+// The targets are in hundredths of a percent, and one more digit shows the margin.
+std::string Share(uint64_t part, uint64_t whole) { return Percent(part, whole, /*decimals=*/3); }
 
-std::string ExactShare(const Tally& tally) { return Percent(tally.exact(), tally.graded()); }
+std::string ExactShare(const Tally& tally) { return Share(tally.exact(), tally.graded()); }
 
 std::string ProgramRow(std::string_view program, const Score& score) {
   const Tally& sites = score.samples;
   return fmt::format(kProgramRow, score.arch, program, sites.graded(), ExactShare(sites),
                      sites.incomplete(), sites.silent(), sites.wrong(), sites[Verdict::kUngraded],
-                     ExactShare(score.weighted), Percent(score.right_callers, sites.graded()),
-                     Percent(score.exact_and_complete, sites.exact()));
+                     ExactShare(score.weighted), Share(score.right_callers, sites.graded()),
+                     Share(score.exact_and_complete, sites.exact()));
 }
 
 std::string ModuleRow(std::string_view module, const Tally& sites, const Score& total) {
   return fmt::format(kModuleRow, total.arch, module, sites.graded(),
-                     Percent(sites.graded(), total.samples.graded()), ExactShare(sites),
+                     Share(sites.graded(), total.samples.graded()), ExactShare(sites),
                      sites.incomplete(), sites.silent(), sites.wrong());
 }
 

@@ -1,22 +1,17 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
 
 #include "bench/size/advice.h"
 #include "bench/size/size_chart.h"
 #include "bench/size/size_output.h"
+#include "golden/grade/percent.h"
 #include "unwind/output/escape.h"
 
 namespace truestack {
 namespace {
 
 using Cells = std::vector<std::string>;
-
-// Rounded down, so that 100% means every one.
-std::string Share(uint64_t part, uint64_t whole) {
-  return fmt::format("{:.2f}%", std::floor(Ratio(part * 10000, whole)) / 100);
-}
 
 void AddBytes(const RecordedBytes& bytes, const RecordedBytes& none, uint64_t samples,
               Cells& cells) {
@@ -38,13 +33,14 @@ Cells CellsOf(const SizeReport& report, const SizeRow& row, const SizeRow& none)
     return cells;
   }
   const Accuracy& accuracy = *row.accuracy;
-  cells.insert(cells.end(),
-               {fmt::format("{:.2f}", Ratio(accuracy.frames, accuracy.stacks)),
-                std::to_string(accuracy.leaf_callers),
-                accuracy.recovered ? fmt::format("+{}", *accuracy.recovered) : "?",
-                Share(accuracy.complete, accuracy.stacks), Share(accuracy.exact, accuracy.stacks)});
+  cells.insert(cells.end(), {fmt::format("{:.2f}", Ratio(accuracy.frames, accuracy.stacks)),
+                             std::to_string(accuracy.leaf_callers),
+                             accuracy.recovered ? fmt::format("+{}", *accuracy.recovered) : "?",
+                             Percent(accuracy.complete, accuracy.stacks),
+                             Percent(accuracy.exact, accuracy.stacks)});
   if (report.has_truth) cells.push_back(std::to_string(accuracy.untrue));
-  if (report.has_weights) cells.push_back(Share(accuracy.weighted_exact, accuracy.weighted_stacks));
+  if (report.has_weights)
+    cells.push_back(Percent(accuracy.weighted_exact, accuracy.weighted_stacks));
   return cells;
 }
 

@@ -3,22 +3,16 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_replace.h"
+#include "golden/grade/percent.h"
 
 namespace truestack {
 namespace {
 
 using Row = std::vector<std::string>;
-
-// Rounds down, so that 100% means all.
-std::string Percent(uint64_t part, uint64_t whole) {
-  if (whole == 0) return "-";
-  return fmt::format("{:.2f}%", std::floor(10000.0L * part / whole) / 100);
-}
 
 // The first `text_columns` are set left, and the numbers after them right.
 std::string FormatTable(const std::vector<Row>& rows, size_t text_columns) {
