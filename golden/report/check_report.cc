@@ -62,12 +62,8 @@ absl::StatusOr<std::unique_ptr<CheckReport>> CheckReport::Start(ReportOptions op
 
 absl::Status CheckReport::OpenOutputs() {
   std::vector<std::string> taken = {subject_.front(), subject_.front() + ".truth"};
-  for (const auto& [path, format] :
-       {std::pair(options_.write_baseline, &FormatAsBaseline),
-        std::pair(options_.junit, &FormatJunit), std::pair(options_.html, &FormatHtml)}) {
-    // Only a new baseline may replace the old.
-    if (format == &FormatJunit && options_.baseline) taken.push_back(*options_.baseline);
-    if (!path) continue;
+  const auto add = [&](const std::optional<std::string>& path, auto* format) -> absl::Status {
+    if (!path) return absl::OkStatus();
     for (const std::string& other : taken) {
       if (IsSameFile(*path, other))
         return absl::InvalidArgumentError(*path + ": this check already reads or writes that file");
@@ -75,8 +71,13 @@ absl::Status CheckReport::OpenOutputs() {
     taken.push_back(*path);
     ASSIGN_OR_RETURN(auto file, OutputFile::Create(*path));
     outputs_.emplace_back(std::move(file), format);
-  }
-  return absl::OkStatus();
+    return absl::OkStatus();
+  };
+  RETURN_IF_ERROR(add(options_.write_baseline, &FormatAsBaseline));
+  // Only a new baseline may replace the old.
+  if (options_.baseline) taken.push_back(*options_.baseline);
+  RETURN_IF_ERROR(add(options_.junit, &FormatJunit));
+  return add(options_.html, &FormatHtml);
 }
 
 Ledger& CheckReport::LedgerOf(size_t unwinder) {
