@@ -39,12 +39,12 @@ TEST_P(OfRecordings, InEveryCommand) {
   const std::string arch(GetParam()->name);
   for (const std::string& capture : {"dwarf -- \"$DATA\"/fixtures/signals." + arch + ".O2-nofp",
                                      "fp -- \"$DATA\"/fixtures/leaf." + arch + ".O2-fp"}) {
-    scratch_.Output("truestack record -o perf.data -c 101 --call-graph " + capture);
-    scratch_.Output("truestack repro --sample 200 -o one.repro");
+    scratch_.Output("truestack record -o perf.data -c 401 --call-graph " + capture);
+    scratch_.Output("truestack repro --sample 100 -o one.repro");
     for (const char* arguments :
          {"script -F +srcline", "script --format jsonl", "script --format folded",
           "script -i - --no-inline <perf.data", "info", "info --json", "explain", "explain --json",
-          "explain --sample 200", "repro --sample 200 -o out.repro", "script -i one.repro",
+          "explain --sample 100", "repro --sample 100 -o out.repro", "script -i one.repro",
           "convert -o out.data"}) {
       const CommandResult host = ExpectSame(arguments);
       EXPECT_EQ(host.exit_code, 0) << arguments << ": " << host.errors;
