@@ -8,6 +8,7 @@
 
 #include "golden/grade/check.h"
 #include "golden/report/mismatch.h"
+#include "tools/libraries/status_macros.h"
 #include "unwind/perf_data/record_decoder.h"
 
 namespace {
@@ -56,7 +57,7 @@ class Replay {
   explicit Replay(const RecorderOptions& program)
       : recorder_(Recorder::Prepare(program).value()), tasks_(recorder_.header(), {}, Unexpected) {
     const auto keep = [&](const perf::Record& record, const TrueStack* truth) {
-      if (!std::holds_alternative<perf::Exit>(record.body)) tasks_.Apply(record);
+      if (!std::holds_alternative<perf::Exit>(record.body)) RETURN_IF_ERROR(tasks_.Apply(record));
       if (truth != nullptr) bytes_.emplace_back(AsText(record.bytes));
       return absl::OkStatus();
     };

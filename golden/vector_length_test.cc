@@ -3,6 +3,7 @@
 
 #include "generators/recorder/recorder.h"
 #include "golden/grade/score.h"
+#include "tools/libraries/status_macros.h"
 #include "unwind/engine/unwinder.h"
 
 namespace truestack {
@@ -23,7 +24,7 @@ Tally GradeWith(int vector_bytes, bool records_length) {
   Unwinder unwinder;
   Tally tally;
   const auto grade = [&](const perf::Record& record, const TrueStack* truth) {
-    tasks.Apply(record);
+    RETURN_IF_ERROR(tasks.Apply(record));
     if (truth == nullptr) return absl::OkStatus();
     perf::Sample sample = std::get<perf::Sample>(record.body);
     std::vector<uint64_t> registers;

@@ -56,7 +56,7 @@ const Architecture* ArchitectureOfFirstTask(const SizeOptions& options) {
   TaskTable tasks(reader->header(), options.search, Ignore);
   const Architecture* arch = nullptr;
   const auto look = [&](const perf::Record& record) {
-    tasks.Apply(record);
+    RETURN_IF_ERROR(tasks.Apply(record));
     const auto* sample = std::get_if<perf::Sample>(&record.body);
     if (sample == nullptr || sample->cpu_mode != perf::kMiscUser) return absl::OkStatus();
     arch = tasks.Find(record).arch;

@@ -25,7 +25,7 @@ SizeSurvey::SizeSurvey(const Plan& plan, const Warn& warn)
 }
 
 absl::Status SizeSurvey::Add(const perf::Record& record) {
-  tasks_.Apply(record);
+  RETURN_IF_ERROR(tasks_.Apply(record));
   if (std::holds_alternative<perf::Sample>(record.body)) return AddSample(record);
   for (auto& [mask, meters] : meters_) {
     for (ByteMeter& meter : meters) meter.AddOtherRecord(record.bytes.size());

@@ -22,7 +22,7 @@ absl::StatusOr<std::unique_ptr<HeldSamples>> HeldSamples::Read(const std::string
   std::map<uint64_t, std::vector<Bytes>> by_version;
   const std::vector<Bytes>* most = nullptr;
   RETURN_IF_ERROR(held->reader_->ReadRecords([&](const perf::Record& record) {
-    held->tasks_.Apply(record);
+    RETURN_IF_ERROR(held->tasks_.Apply(record));
     const auto* sample = std::get_if<perf::Sample>(&record.body);
     if (sample == nullptr || sample->cpu_mode != perf::kMiscUser) return absl::OkStatus();
     if (!held->reader_->record_lasts()) return absl::InvalidArgumentError(path + ": compressed");

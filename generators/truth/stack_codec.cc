@@ -6,6 +6,8 @@ namespace truestack {
 namespace {
 
 constexpr uint8_t kHasSp = 0x80;  // In a frame's kind.
+// The recorder keeps 250,000 calls.
+constexpr uint64_t kMaxFrames = 1 << 20;
 
 }  // namespace
 
@@ -29,6 +31,7 @@ void DecodeStack(ByteReader& in, TrueStack& stack) {
   const uint64_t shared = in.Uleb();
   const uint64_t added = in.Uleb();
   if (shared > frames.size() || added > in.remaining() || shared + added == 0) return in.Fail();
+  if (shared + added > kMaxFrames) return in.Fail();
   frames.erase(frames.begin(), frames.end() - static_cast<ptrdiff_t>(shared));
   frames.insert(frames.begin(), added, {});
   for (size_t i = 0; i < added; ++i) {

@@ -81,8 +81,9 @@ absl::Status TruthReader::ReadHeaderAndFooter() {
   samples_ = in.Slice(counts_offset - in.position());
   counts_.instructions = in.Uleb();
   const uint64_t weights = in.Uleb();
+  if (weights != 0 && weights != samples) return Damaged();
   for (uint64_t i = 0; i < weights && in.ok(); ++i) counts_.runs_per_sample.push_back(in.Uleb());
-  return in.ok() && (weights == 0 || weights == samples) ? absl::OkStatus() : Damaged();
+  return in.ok() ? absl::OkStatus() : Damaged();
 }
 
 absl::StatusOr<const TrueStack*> TruthReader::Next(Bytes record) {

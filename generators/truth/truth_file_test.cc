@@ -5,6 +5,7 @@
 #include <fstream>
 #include <random>
 
+#include "generators/truth/stack_codec.h"
 #include "tools/libraries/status_macros.h"
 #include "unwind/perf_data/reader.h"
 
@@ -86,6 +87,16 @@ TEST(TruthFile, NoticesEveryCutAndEveryChangedByte) {
     changed[at] ^= 1 << at % 8;
     EXPECT_THAT(ErrorOf(changed, contents.records), HasSubstr("file.truth: ")) << at;
     EXPECT_THAT(ErrorOf(whole.substr(0, at), contents.records), HasSubstr("file.truth: ")) << at;
+  }
+}
+
+TEST(TruthFile, RefusesAStackPastTheLimit) {
+  for (const uint64_t added : {0, 1}) {
+    TrueStack stack = {.frames = std::vector<TrueFrame>(1 << 20)};
+    const ByteWriter next = ByteWriter().U8(1).Uleb(1 << 20).Uleb(added).U8(0).Uleb(4);
+    ByteReader in(next.bytes());
+    DecodeStack(in, stack);
+    EXPECT_EQ(in.ok(), added == 0);
   }
 }
 

@@ -64,7 +64,7 @@ bool Grader::Unwind(Lane& lane, const perf::Record& record, const Task& task,
 }
 
 void Grader::Add(const perf::Record& record, const TrueStack* truth) {
-  tasks_.Apply(record);
+  status_.Update(tasks_.Apply(record));
   if (truth == nullptr) return;
   const Task task = tasks_.Find(record);
   if (samples_ == 0) StartPeers(task.arch);

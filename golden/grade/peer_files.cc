@@ -11,7 +11,11 @@ namespace truestack {
 absl::StatusOr<std::string> PeerFiles::PathOf(const Module& module) {
   namespace fs = std::filesystem;
   if (const auto known = paths_.find(&module); known != paths_.end()) return known->second;
-  if (module.file() == nullptr) return module.path();
+  if (module.file() == nullptr) {
+    // A peer may open whatever it is told of. Nothing can lie below a FIFO or a device.
+    const bool may_block = module.names_file() && IsSpecialFile(module.path());
+    return may_block ? module.path() + "/not-a-file" : module.path();
+  }
   const std::string_view image = AsText(module.file()->image());
   if (const auto recorded = MappedFile::Open(module.path());
       recorded.ok() && AsText((*recorded)->bytes()) == image) {

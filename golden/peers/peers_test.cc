@@ -155,6 +155,14 @@ TEST_F(Peers, ACommandIsGradedInEitherFormat) {
   }
 }
 
+TEST_F(Peers, AreNotToldOfAFifo) {
+  scratch_.Output("cp " + GuestFor(kHost) +
+                  " guest; truestack record -c 307 -- ./guest; rm -f guest; mkfifo guest");
+  WriteMock("truestack info --json -i \"$1\" >info");
+  scratch_.Run("truestack check --unwinder cmd:./mock");
+  EXPECT_THAT(scratch_.Output("cat info"), HasSubstr("/guest/not-a-file"));
+}
+
 TEST_F(Peers, InlinedLinesAreNotFrames) {
   Record();
   const json unwinders = Check("--unwinder 'perf,cmd:perf script --inline -i'");

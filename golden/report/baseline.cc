@@ -145,10 +145,13 @@ absl::StatusOr<Baseline> ReadBaseline(const std::string& path) {
   if (std::filesystem::file_size(path, error) > kMaxBytes && !error)
     return absl::InvalidArgumentError(path + ": a baseline may be 64 MiB at most");
   ASSIGN_OR_RETURN(const Words lines, ReadLines(path));
-  RETURN_IF_ERROR(CheckVersion(path, absl::StrSplit(lines.front(), ' ')));
+  const auto is_ignored = [](const std::string& line) { return line.empty() || line[0] == '#'; };
+  const size_t first = std::ranges::find_if_not(lines, is_ignored) - lines.begin();
+  RETURN_IF_ERROR(CheckVersion(
+      path, first == lines.size() ? Words() : Words(absl::StrSplit(lines[first], ' '))));
   Parser parser;
-  for (size_t i = 1; i < lines.size(); ++i) {
-    if (lines[i].empty() || lines[i][0] == '#') continue;
+  for (size_t i = first + 1; i < lines.size(); ++i) {
+    if (is_ignored(lines[i])) continue;
     const std::string_view problem = Printable(lines[i]) == lines[i]
                                          ? parser.Read(absl::StrSplit(lines[i], ' '))
                                          : "it is not text";

@@ -57,8 +57,12 @@ TEST(Baseline, GivesBackAnyNames) {
 
 TEST(Baseline, IgnoresWhatAnEditorAdds) {
   const std::string text = VersionOne();
-  const std::string edited = "\xef\xbb\xbf" + absl::StrReplaceAll(text, {{"\n", " \r\n"}}) + "\n\n";
-  EXPECT_EQ(FormatBaseline(Read(edited).value()), text);
+  for (const char* line_end : {"\n", " \r\n", "\r", "\r\r\n"}) {
+    const std::string edited =
+        "\xef\xbb\xbf" + absl::StrReplaceAll("\n" + text + "\n\n", {{"\n", line_end}});
+    EXPECT_EQ(FormatBaseline(Read(edited).value()), text);
+  }
+  EXPECT_THAT(ErrorOf("truestack baseline 1\r\n\rarch\r\n"), HasSubstr(":3: "));
 }
 
 TEST(Baseline, NamesWhatIsWrongWithIt) {

@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "tools/cli/commands.h"
+#include "tools/cli/fatal_errors.h"
 #include "tools/cli/version.h"
 
 namespace truestack::cli {
@@ -83,5 +84,6 @@ int main(int argc, char** argv) {
   }
   // A file size limit is then an error to report, like a full disk.
   std::signal(SIGXFSZ, [](int) {});
+  truestack::cli::HandleFatalErrors();
   return truestack::cli::Main(argc, argv);
 }

@@ -43,6 +43,8 @@ std::vector<Mistake> Mistakes() {
       {"FileSizeLimit", "ulimit -f 100; truestack record -- ./guest", "File too large"},
       {"FullStandardOutput", "truestack check >/dev/full", "No space left"},
       {"MissingTruth", "cp perf.data other; truestack check -i other", "other.truth: no such"},
+      {"TruthIsAFifo", "cp perf.data other; mkfifo other.truth; truestack check -i other",
+       "other.truth: not a regular file"},
       {"TruthOfAnotherRecording",
        "truestack record -o other -c 999 -- ./guest &>/dev/null; cp perf.data other; "
        "truestack check -i other",
@@ -84,6 +86,63 @@ TEST_F(BadInput, FullDiskIsRefused) {
                     "mv ../perf.data* . && truestack record -- ../guest; "
                     "status=$?; mv perf.data* ..; ls -A >&2; exit $status'",
                 "perf.data: No space left on device");
+}
+
+// `script` has more to print than a pipe holds, so it is still running when the file changes.
+class ChangingFile : public testing::Test {
+ protected:
+  CommandResult RunScriptAnd(const std::string& change) const {
+    scratch_.Output("truestack record -c 10 --call-graph dwarf,64 -- " + GuestFor("aarch64") +
+                    "; rm -rf root; mkdir root; cp --parents /usr/aarch64-linux-gnu/lib/ld-* root");
+    return scratch_.Run(
+        "loader=$(find root -type f); truestack script --symfs root --format jsonl | { read -r; " +
+        change + "; cat >/dev/null; }");
+  }
+
+  Scratch scratch_;
+};
+
+TEST_F(ChangingFile, IsAnError) {
+  const std::string overwrite = "head -c 99999 /dev/zero | dd conv=notrunc status=none of=";
+  for (const auto& [file, name] :
+       {std::pair("$loader", "ld-linux-aarch64.so.1"), std::pair("perf.data", "perf.data")}) {
+    for (const std::string& change : {std::string("truncate -s 0 "), overwrite}) {
+      const CommandResult result = RunScriptAnd(change + file);
+      EXPECT_EQ(result.exit_code, 2) << change << file;
+      EXPECT_THAT(result.errors,
+                  testing::EndsWith(std::string(name) + ": changed while it was being read\n"));
+    }
+  }
+}
+
+TEST_F(ChangingFile, IsNotOneThatIsReplacedOrARecordingThatGrows) {
+  EXPECT_EQ(RunScriptAnd("echo >new; mv new $loader; echo >>perf.data").exit_code, 0);
+}
+
+class MemoryCap : public BadInput {
+ protected:
+  void SetUp() override {
+    if (std::getenv("TRUESTACK_SANITIZED") != nullptr) GTEST_SKIP() << "sanitizers need terabytes";
+    BadInput::SetUp();
+  }
+};
+
+// Holes at their ends make both files larger than the address space.
+TEST_F(MemoryCap, ChangesNoResult) {
+  const std::string commands =
+      "truestack script -j 64 --format jsonl && truestack size --json && "
+      "truestack convert -o small && sha256sum small";
+  scratch_.Output("truestack record -c 100 --call-graph dwarf,1024 -- ./guest");
+  const std::string expected = scratch_.Output("truncate -s 2G perf.data guest; " + commands);
+  EXPECT_THAT(expected, testing::HasSubstr(R"("symbol":"main")"));
+  EXPECT_TRUE(scratch_.Output("ulimit -v 1048576; " + commands) == expected);
+}
+
+TEST_F(MemoryCap, ThatIsTooLowIsRefused) {
+  // Each line of a baseline takes 32 bytes.
+  ExpectRefusal(
+      "yes '' | head -n 4000000 >lines; ulimit -v 150000; truestack check --baseline lines",
+      "out of memory");
 }
 
 }  // namespace

@@ -1,5 +1,7 @@
 """Puts files inside a program, so that it works wherever it is copied."""
 
+load(":uninstrumented.bzl", "uninstrumented")
+
 _SOURCE = """#include "tools/rules/embedded_file.h"
 {files}
 namespace truestack {{
@@ -36,10 +38,11 @@ _embedding_source = rule(
 
 def embed(name, function, files):
     """A library that defines `std::vector<truestack::EmbeddedFile> FUNCTION()`."""
-    _embedding_source(name = name + "_source", function = function, files = files)
+    uninstrumented(name = name + "_files", files = files)
+    _embedding_source(name = name + "_source", function = function, files = [name + "_files"])
     native.cc_library(
         name = name,
         srcs = [name + "_source"],
-        additional_compiler_inputs = files,
+        additional_compiler_inputs = [name + "_files"],
         deps = ["//tools/rules:embedded_file"],
     )

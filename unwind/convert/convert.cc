@@ -24,7 +24,7 @@ class Converter {
 
   // Returns what takes the record's place, until the next call.
   absl::StatusOr<Bytes> Convert(const perf::Record& record) {
-    tasks_.Apply(record);
+    RETURN_IF_ERROR(tasks_.Apply(record));
     const auto* sample = std::get_if<perf::Sample>(&record.body);
     if (sample == nullptr) return record.bytes;
     const Bytes after = sample->event->has_call_graph() ? Unwind(record) : record.bytes;

@@ -2,6 +2,9 @@
 
 #include <lzma.h>
 
+#include "unwind/elf/expanded_size.h"
+#include "unwind/elf/memory_room.h"
+
 namespace truestack {
 
 bool DebugLink::Matches(const ElfFile& debug_file) const {
@@ -25,23 +28,19 @@ std::optional<SharedDebugLink> SharedDebugLinkOf(const ElfFile& file) {
 }
 
 std::unique_ptr<ElfFile> MiniDebugInfoOf(const ElfFile& file) {
-  constexpr size_t kLargestImage = 256 << 20;
   const Bytes packed = file.FindSection(".gnu_debugdata").bytes;
-  // The stream does not open with its size.
-  for (size_t room = packed.size() * 8; room != 0 && room <= kLargestImage; room *= 2) {
-    std::string image(room, '\0');
-    uint64_t memory_limit = kLargestImage;
-    size_t read = 0;
-    size_t written = 0;
-    const lzma_ret result =
-        lzma_stream_buffer_decode(&memory_limit, 0, nullptr, packed.data(), &read, packed.size(),
-                                  reinterpret_cast<uint8_t*>(image.data()), &written, room);
-    if (result == LZMA_BUF_ERROR) continue;
-    if (result != LZMA_OK) break;
-    image.resize(written);
-    return ElfFile::FromImage(file.path(), std::move(image)).value_or(nullptr);
-  }
-  return nullptr;
+  // The file would not have opened if this were too large.
+  std::string image(ExpandedSizeOfXz(packed), '\0');
+  if (image.empty()) return nullptr;
+  uint64_t largest_dictionary = 256 << 20;  // xz -9 takes a quarter of that.
+  size_t read = 0;
+  size_t written = 0;
+  const lzma_ret result = lzma_stream_buffer_decode(
+      &largest_dictionary, 0, nullptr, packed.data(), &read, packed.size(),
+      reinterpret_cast<uint8_t*>(image.data()), &written, image.size());
+  if (result == LZMA_MEM_ERROR) RunOutOfMemory();
+  if (result != LZMA_OK) return nullptr;
+  return ElfFile::FromImage(file.path(), std::move(image)).value_or(nullptr);
 }
 
 }  // namespace truestack

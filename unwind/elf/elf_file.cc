@@ -5,9 +5,12 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 
 #include "tools/libraries/status_macros.h"
+#include "unwind/elf/expanded_size.h"
 #include "unwind/elf/libelf_lock.h"
+#include "unwind/elf/memory_room.h"
 #include "unwind/elf/regular_file.h"
 
 namespace truestack {
@@ -28,9 +31,18 @@ Elf_Scn* SectionNamed(Elf* elf, std::string_view name, GElf_Shdr& header) {
   return nullptr;
 }
 
+// Null if the section is damaged.
+Elf_Data* ContentsOf(Elf_Scn* section, const GElf_Shdr& header) {
+  errno = 0;
+  const bool is_plain = !(header.sh_flags & SHF_COMPRESSED) || elf_compress(section, 0, 0) >= 0;
+  Elf_Data* data = is_plain ? elf_getdata(section, nullptr) : nullptr;
+  if (data == nullptr) ExpectNoFailedAllocation();
+  return data;
+}
+
 void AppendImportSlots(Elf* elf, Elf_Scn* table, const GElf_Shdr& header,
                        std::vector<ImportSlot>& slots) {
-  Elf_Data* relocations = elf_getdata(table, nullptr);
+  Elf_Data* relocations = ContentsOf(table, header);
   Elf_Scn* symbol_section = elf_getscn(elf, header.sh_link);
   Elf_Data* symbols = elf_getdata(symbol_section, nullptr);
   GElf_Shdr symbols_header = {};
@@ -53,7 +65,11 @@ void AppendImportSlots(Elf* elf, Elf_Scn* table, const GElf_Shdr& header,
 
 void AppendCodeSymbols(Elf* elf, Elf_Scn* table, const GElf_Shdr& header,
                        std::vector<ElfSymbol>& symbols) {
-  Elf_Data* data = elf_getdata(table, nullptr);
+  Elf_Data* data = ContentsOf(table, header);
+  Elf_Scn* names = elf_getscn(elf, header.sh_link);
+  GElf_Shdr names_header;
+  if (gelf_getshdr(names, &names_header) == nullptr || ContentsOf(names, names_header) == nullptr)
+    return;
   GElf_Sym symbol;
   for (int index = 0; data != nullptr && gelf_getsym(data, index, &symbol) != nullptr; ++index) {
     const int type = GELF_ST_TYPE(symbol.st_info);
@@ -75,14 +91,25 @@ void AppendCodeSymbols(Elf* elf, Elf_Scn* table, const GElf_Shdr& header,
 
 }  // namespace
 
+ElfFile::ElfFile(std::string path, Elf* elf) : path_(std::move(path)), elf_(elf) {}
+
 absl::StatusOr<std::unique_ptr<ElfFile>> ElfFile::Open(const std::string& path) {
+  // Most of a larger file is DWARF, which may never be needed.
+  constexpr uint64_t kAlwaysMapped = 64 << 20;
   ASSIGN_OR_RETURN(const int fd, OpenRegularFile(path));
+  const uint64_t size = std::max<off_t>(lseek(fd, 0, SEEK_END), 0);
+  const bool is_mapped = size <= kAlwaysMapped || HasRoomToSpare(size);
+  std::unique_ptr<ElfFile> file(new ElfFile(path, nullptr));
+  file->watch_ = std::make_unique<FileWatch>(path, fd);
+  if (!is_mapped) file->fd_ = fd;
   elf_version(EV_CURRENT);
-  std::unique_ptr<ElfFile> file(new ElfFile(path, elf_begin(fd, ELF_C_READ_MMAP_PRIVATE, nullptr)));
-  const absl::Status status = file->ReadHeaders();
-  // A system-wide recording names more files than a process may keep open.
-  elf_cntl(file->elf_, ELF_C_FDDONE);
-  close(fd);
+  file->elf_ = elf_begin(fd, is_mapped ? ELF_C_READ_MMAP_PRIVATE : ELF_C_READ, nullptr);
+  const absl::Status status = file->ReadHeaders(size);
+  if (is_mapped) {
+    // A system-wide recording names more files than a process may keep open.
+    elf_cntl(file->elf_, ELF_C_FDDONE);
+    close(fd);
+  }
   RETURN_IF_ERROR(status);
   return file;
 }
@@ -92,20 +119,36 @@ absl::StatusOr<std::unique_ptr<ElfFile>> ElfFile::FromImage(std::string name, st
   std::unique_ptr<ElfFile> file(new ElfFile(std::move(name), nullptr));
   file->owned_image_ = std::move(image);
   file->elf_ = elf_memory(file->owned_image_.data(), file->owned_image_.size());
-  RETURN_IF_ERROR(file->ReadHeaders());
+  RETURN_IF_ERROR(file->ReadHeaders(file->owned_image_.size()));
   return file;
 }
 
-ElfFile::~ElfFile() { elf_end(elf_); }
+ElfFile::~ElfFile() {
+  elf_end(elf_);
+  if (fd_ >= 0) close(fd_);
+}
 
 Bytes ElfFile::image() const {
   const auto lock = LockLibelf();
   size_t size = 0;
+  errno = 0;
   const char* data = elf_rawfile(elf_, &size);
+  if (data == nullptr) ExpectNoFailedAllocation();
   return AsBytes({data, size});
 }
 
-absl::Status ElfFile::ReadHeaders() {
+// The start of the file, up to the end of its last segment.
+absl::StatusOr<Bytes> ElfFile::MapSegments(uint64_t file_size) {
+  if (fd_ < 0) return image();
+  uint64_t end = 0;
+  GElf_Phdr segment;
+  for (int index = 0; gelf_getphdr(elf_, index, &segment) != nullptr; ++index)
+    end = std::max(end, std::min(segment.p_offset + segment.p_filesz, file_size));
+  ASSIGN_OR_RETURN(mapped_segments_, MappedFile::Map(path_, fd_, end));
+  return mapped_segments_->bytes();
+}
+
+absl::Status ElfFile::ReadHeaders(uint64_t file_size) {
   GElf_Ehdr header;
   if (gelf_getehdr(elf_, &header) == nullptr) {
     return absl::InvalidArgumentError(path_ + ": not an ELF file");
@@ -116,7 +159,9 @@ absl::Status ElfFile::ReadHeaders() {
   entry_ = header.e_entry;
   arch_ = ArchitectureOfElf(machine_, word_size_, byte_order_);
 
-  const ByteReader file(image());
+  RETURN_IF_ERROR(CheckExpandedSize(path_, elf_, file_size));
+  ASSIGN_OR_RETURN(const Bytes loaded, MapSegments(file_size));
+  const ByteReader file(loaded);
   bool whole = true;
   GElf_Phdr segment;
   for (int index = 0; gelf_getphdr(elf_, index, &segment) != nullptr; ++index) {
@@ -163,8 +208,7 @@ Section ElfFile::FindSection(std::string_view name) const {
   GElf_Shdr header;
   Elf_Scn* section = SectionNamed(elf_, name, header);
   if (section == nullptr || header.sh_type == SHT_NOBITS) return {};
-  if ((header.sh_flags & SHF_COMPRESSED) && elf_compress(section, 0, 0) < 0) return {};
-  const Elf_Data* data = elf_getdata(section, nullptr);
+  const Elf_Data* data = ContentsOf(section, header);
   if (data == nullptr || data->d_buf == nullptr) return {};
   return {header.sh_addr, {static_cast<const uint8_t*>(data->d_buf), data->d_size}};
 }

@@ -14,6 +14,9 @@ struct Elf;
 
 namespace truestack {
 
+class FileWatch;
+class MappedFile;
+
 // Part of a file, with the address that it was linked at.
 struct Section {
   uint64_t address = 0;
@@ -40,6 +43,7 @@ struct ImportSlot {
 
 class ElfFile {
  public:
+  // Fails with kResourceExhausted if the file is past a limit.
   static absl::StatusOr<std::unique_ptr<ElfFile>> Open(const std::string& path);
   // For a file that exists only in memory. `name` stands for its path.
   static absl::StatusOr<std::unique_ptr<ElfFile>> FromImage(std::string name, std::string image);
@@ -88,11 +92,16 @@ class ElfFile {
     bool executable;
   };
 
-  ElfFile(std::string path, Elf* elf) : path_(std::move(path)), elf_(elf) {}
-  absl::Status ReadHeaders();
+  ElfFile(std::string path, Elf* elf);
+  absl::Status ReadHeaders(uint64_t file_size);
+  absl::StatusOr<Bytes> MapSegments(uint64_t file_size);
 
   std::string path_;
   std::string owned_image_;
+  std::unique_ptr<FileWatch> watch_;
+  // Only for a file too large to map whole. libelf then reads each section when it is first used.
+  int fd_ = -1;
+  std::unique_ptr<MappedFile> mapped_segments_;
   Elf* elf_;
   const Architecture* arch_ = nullptr;
   int machine_ = 0;

@@ -28,26 +28,45 @@ absl::StatusOr<int> OpenRegularFile(const std::string& path) {
   return fd;
 }
 
+bool IsSpecialFile(const std::string& path) {
+  struct stat status {};
+  return stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode);
+}
+
 absl::StatusOr<std::string> ReadWholeFile(const std::string& path) {
+  constexpr uint64_t kMaxSize = 512 << 20;
   ASSIGN_OR_RETURN(const int fd, OpenRegularFile(path));
+  struct stat status {};
+  uint64_t total = fstat(fd, &status) == 0 ? status.st_size : 0;
   std::string contents;
+  if (total <= kMaxSize) contents.reserve(total);
   char block[1 << 16];
   ssize_t size = 0;
-  while ((size = read(fd, block, sizeof(block))) > 0) contents.append(block, size);
+  while (total <= kMaxSize && (size = read(fd, block, sizeof(block))) > 0) {
+    total = contents.size() + size;
+    if (total <= kMaxSize) contents.append(block, size);
+  }
   const int error_number = errno;
   close(fd);
   if (size < 0) return FileError(path, error_number);
+  if (total > kMaxSize) return absl::ResourceExhaustedError(path + ": larger than 512 MiB");
   return contents;
 }
 
 absl::StatusOr<std::unique_ptr<MappedFile>> MappedFile::Open(const std::string& path) {
   ASSIGN_OR_RETURN(const int fd, OpenRegularFile(path));
   const off_t size = lseek(fd, 0, SEEK_END);
-  void* data = size > 0 ? mmap(nullptr, size, PROT_READ, MAP_PRIVATE, fd, 0) : nullptr;
-  const int error_number = errno;
+  auto file = size < 0 ? FileError(path, errno) : Map(path, fd, size);
   close(fd);
-  if (size < 0 || data == MAP_FAILED) return FileError(path, error_number);
-  return std::unique_ptr<MappedFile>(new MappedFile(data, size));
+  return file;
+}
+
+absl::StatusOr<std::unique_ptr<MappedFile>> MappedFile::Map(const std::string& path, int fd,
+                                                            uint64_t size) {
+  if (size > SIZE_MAX) return FileError(path, ENOMEM);
+  void* data = size > 0 ? mmap(nullptr, size, PROT_READ, MAP_PRIVATE, fd, 0) : nullptr;
+  if (data == MAP_FAILED) return FileError(path, errno);
+  return std::unique_ptr<MappedFile>(new MappedFile(path, fd, data, size));
 }
 
 MappedFile::~MappedFile() {

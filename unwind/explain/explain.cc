@@ -23,9 +23,12 @@ class Survey {
         symbolizer_({options.kernel, {.inlined = false, .lines = false}}, header, options.search,
                     tasks_, warn) {}
 
-  void Add(const perf::Record& record) {
-    tasks_.Apply(record);
+  absl::Status Apply(const perf::Record& record) {
     dumps_.Apply(record);
+    return tasks_.Apply(record);
+  }
+
+  void Add(const perf::Record& record) {
     const auto* capture = std::get_if<perf::Sample>(&record.body);
     if (capture == nullptr) return;
     const uint64_t number = result_.samples++;
@@ -121,6 +124,7 @@ absl::StatusOr<Explanation> Explain(const ExplainOptions& options, const Warn& w
       return absl::InvalidArgumentError(
           options.input + ": a converted recording has no captures to explain; give the original");
     }
+    RETURN_IF_ERROR(survey.Apply(record));
     survey.Add(record);
     return absl::OkStatus();
   }));

@@ -14,7 +14,6 @@ class Counter {
   explicit Counter(TaskTable& tasks) : tasks_(tasks) {}
 
   void Add(const perf::Record& record) {
-    tasks_.Apply(record);
     const auto* sample = std::get_if<perf::Sample>(&record.body);
     if (sample == nullptr) return;
     ++inventory_.samples;
@@ -95,6 +94,7 @@ absl::StatusOr<Inventory> TakeInventory(const InventoryOptions& options, const W
   Counter counter(tasks);
   RETURN_IF_ERROR(reader->ReadRecords([&](const perf::Record& record) {
     progress.Update(*reader);
+    RETURN_IF_ERROR(tasks.Apply(record));
     counter.Add(record);
     return absl::OkStatus();
   }));

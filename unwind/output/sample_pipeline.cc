@@ -1,5 +1,7 @@
 #include "unwind/output/sample_pipeline.h"
 
+#include <system_error>
+
 namespace truestack {
 namespace {
 
@@ -12,8 +14,12 @@ constexpr size_t kUnwrittenJobs = 12;
 SamplePipeline::SamplePipeline(int threads, const std::function<Worker()>& make_worker,
                                TextOutput& output)
     : output_(output), own_worker_(make_worker()) {
-  for (int count = 1; count < threads; ++count)
-    helpers_.emplace_back([this, worker = make_worker()] { Serve(worker); });
+  try {
+    for (int count = 1; count < threads; ++count)
+      helpers_.emplace_back([this, worker = make_worker()] { Serve(worker); });
+  } catch (const std::system_error&) {
+    // The system allows no more threads, so those that it has given do the work.
+  }
 }
 
 SamplePipeline::~SamplePipeline() {

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "tools/libraries/status_macros.h"
+#include "unwind/elf/memory_room.h"
 #include "unwind/engine/unwinder.h"
 #include "unwind/output/folded_stacks.h"
 #include "unwind/output/progress_line.h"
@@ -22,7 +23,7 @@ SourceLines::Wanted SourceWanted(const ScriptOptions& options) {
                    (options.format == ScriptFormat::kJsonLines && !options.no_inline)};
 }
 
-int ThreadCount(const ScriptOptions& options) {
+int ThreadsWanted(const ScriptOptions& options) {
   // Each thread has caches of its own, and one of them reads for all, so more seldom help.
   constexpr int kMostByDefault = 4;
   if (options.threads != 0) return static_cast<int>(options.threads);
@@ -30,6 +31,14 @@ int ThreadCount(const ScriptOptions& options) {
   return sched_getaffinity(0, sizeof(allowed), &allowed) != 0
              ? kMostByDefault
              : std::min(CPU_COUNT(&allowed), kMostByDefault);
+}
+
+// The output is the same on fewer.
+int ThreadCount(const ScriptOptions& options) {
+  constexpr uint64_t kRoomOfAThread = 64 << 20;  // Its stack and its caches.
+  int count = ThreadsWanted(options);
+  while (count > 1 && !HasRoomToSpare(count * kRoomOfAThread)) --count;
+  return count;
 }
 
 class Script {
@@ -51,8 +60,7 @@ class Script {
   absl::Status Add(const perf::Record& record) {
     if (!std::holds_alternative<perf::Sample>(record.body)) {
       if (MustWaitForSamples(record)) RETURN_IF_ERROR(pipeline_->Drain());
-      tasks_.Apply(record);
-      return absl::OkStatus();
+      return tasks_.Apply(record);
     }
     ++samples_;
     const Task task = tasks_.Find(record);

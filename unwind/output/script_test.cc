@@ -193,15 +193,16 @@ TEST(Processes, FollowForkExecAndOverlappingMaps) {
 TEST(Processes, AreDroppedAfterTheirLastThreadExits) {
   const perf::Header header;
   TaskTable tasks(header, {}, nullptr);
-  tasks.Apply({1, 1, 0, perf::Mmap{.start = 0x1000, .size = 0x1000, .path = "[a]"}});
-  tasks.Apply({1, 2, 0, perf::Fork{1, 1}});
-  tasks.Apply({1, 1, 0, perf::Exit{}});
+  EXPECT_TRUE(
+      tasks.Apply({1, 1, 0, perf::Mmap{.start = 0x1000, .size = 0x1000, .path = "[a]"}}).ok());
+  EXPECT_TRUE(tasks.Apply({1, 2, 0, perf::Fork{1, 1}}).ok());
+  EXPECT_TRUE(tasks.Apply({1, 1, 0, perf::Exit{}}).ok());
   for (int32_t pid = 10; pid < 30'000; pid += 3) {
-    tasks.Apply({pid, pid, 0, perf::Fork{1, 2}});
-    tasks.Apply({pid, pid + 1, 0, perf::Fork{pid, pid}});
-    tasks.Apply({pid, pid, 0, perf::Comm{"child", /*exec=*/true}});
+    EXPECT_TRUE(tasks.Apply({pid, pid, 0, perf::Fork{1, 2}}).ok());
+    EXPECT_TRUE(tasks.Apply({pid, pid + 1, 0, perf::Fork{pid, pid}}).ok());
+    EXPECT_TRUE(tasks.Apply({pid, pid, 0, perf::Comm{"child", /*exec=*/true}}).ok());
     tasks.Find({pid + 2, pid + 2, 0, perf::Sample{}});
-    tasks.Apply({pid, pid, 0, perf::Exit{}});
+    EXPECT_TRUE(tasks.Apply({pid, pid, 0, perf::Exit{}}).ok());
   }
   EXPECT_EQ(tasks.size(), 2 * (TaskTable::kExitedTasksKept + 1));
   EXPECT_NE(tasks.Find({1, 2}).user.Find(0x1000), nullptr);

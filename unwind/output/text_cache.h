@@ -89,7 +89,8 @@ class FrameTexts {
       texts_.clear();
       by_place_.clear();
     }
-    texts_.reserve(kMaxCachedText);  // Untouched room costs no memory, and growing would copy.
+    // Untouched room costs no memory, and growing a large text would copy it.
+    if (texts_.size() > kMaxCachedText / 256) texts_.reserve(kMaxCachedText);
     if (place >= by_place_.size()) by_place_.resize(place + 1);
     by_place_[place] = {static_cast<uint32_t>(texts_.size()), static_cast<uint32_t>(text.size()),
                         style};

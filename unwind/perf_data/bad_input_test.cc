@@ -135,6 +135,22 @@ TEST(BadInput, RefusesEventsThatCannotBeToldApart) {
   EXPECT_THAT(ReadAsFile(recording.Whole()).error, HasSubstr("no ID to tell them apart"));
 }
 
+TEST(BadInput, RefusesWhatIsPastALimit) {
+  const auto error_after = [](int count, uint32_t type, const ByteWriter& body) {
+    TestRecording recording({.pipe = true});
+    for (; count > 0; --count) recording.AddRecord(type, 0, body);
+    return ReadAsFile(recording.Whole()).error;
+  };
+  EXPECT_THAT(error_after(1 << 14, kRecordAttr, TestRecording().Attr({})),
+              EndsWith("more than 16384 events"));
+  EXPECT_THAT(error_after(263, kRecordAttr, TestRecording().Attr({}).Zeros(64'000)),
+              EndsWith("more than 2097152 event IDs"));
+  constexpr uint8_t kWindowOf256MiB = (28 - 10) << 3;
+  EXPECT_THAT(error_after(1, kRecordCompressed,
+                          ByteWriter().U32(0xfd2fb528).U8(0).U8(kWindowOf256MiB).Zeros(10)),
+              EndsWith("a window of more than 128 MiB"));
+}
+
 TEST(BadInput, GivesTheSamplesBeforeADamagedRecord) {
   TestRecording recording = Recording({});
   recording.AddRecord(9, 2, recording.Writer().U64(1).U64(1).U64(UINT64_MAX / 8 + 1));

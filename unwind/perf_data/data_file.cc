@@ -21,6 +21,7 @@ size_t Share(size_t total, size_t file_count) { return total / std::min(file_cou
 DataFile::DataFile(std::unique_ptr<Input> input, std::optional<uint64_t> end, size_t file_count,
                    HeaderBuilder& builder, Omissions& omissions)
     : input_(std::move(input)),
+      file_(dynamic_cast<FileInput*>(input_.get())),
       mapped_(dynamic_cast<MappedInput*>(input_.get())),
       begin_(input_->position()),
       end_(end),
@@ -40,15 +41,15 @@ void DataFile::Start() {
 }
 
 bool DataFile::Rewind() {
-  if (mapped_ == nullptr) return false;
-  mapped_->Seek(begin_);
+  if (file_ == nullptr) return false;
+  file_->Seek(begin_);
   Start();
   return true;
 }
 
 std::optional<uint64_t> DataFile::total_bytes() const {
-  if (mapped_ == nullptr) return std::nullopt;
-  return end_.value_or(mapped_->bytes().size()) - begin_;
+  if (file_ == nullptr) return std::nullopt;
+  return end_.value_or(file_->size()) - begin_;
 }
 
 void DataFile::ReadPreamble() {

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "unwind/perf_data/file_layout.h"
+#include "unwind/perf_data/mapped_input.h"
 #include "unwind/perf_data/omissions.h"
 #include "unwind/perf_data/tap.h"
 #include "unwind/perf_data/time_order.h"
@@ -50,7 +51,8 @@ class DataFile {
   void Enqueue(const StoredRecord& stored, const Record& record);
 
   std::unique_ptr<Input> input_;
-  MappedInput* mapped_;  // The same, or null for a pipe.
+  FileInput* file_;      // The same, or null for a pipe.
+  MappedInput* mapped_;  // The same, or null if records have to be copied.
   uint64_t begin_;
   std::optional<uint64_t> end_;
   TimeOrder::Limits limits_;

@@ -1,6 +1,7 @@
 #include "unwind/perf_data/decompressor.h"
 
 #include <zstd.h>
+#include <zstd_errors.h>
 
 #include <algorithm>
 
@@ -21,6 +22,10 @@ absl::StatusOr<Bytes> Decompressor::Peek(size_t size) {
     ZSTD_outBuffer out = {buffer_.data(), buffer_.size(), end_};
     // zstd refuses a window over 128 MiB, which is what perf's highest level uses.
     const size_t result = ZSTD_decompressStream(context_.get(), &out, &in);
+    if (ZSTD_getErrorCode(result) == ZSTD_error_memory_allocation)
+      return absl::ResourceExhaustedError("no memory for zstd");
+    if (ZSTD_getErrorCode(result) == ZSTD_error_frameParameter_windowTooLarge)
+      return absl::ResourceExhaustedError("compressed with a window of more than 128 MiB");
     if (ZSTD_isError(result)) {
       return absl::DataLossError(
           absl::StrCat("damaged compressed data: ", ZSTD_getErrorName(result)));

@@ -26,11 +26,16 @@ constexpr uint64_t kMaxStructureSize = 4096;
 using FeatureBits = std::bitset<kFeatureLimit>;
 
 // Reads an offset and a size from `place`, and gives that part of `file`.
-ByteReader Section(const ByteReader& file, ByteReader& place) {
-  ByteReader start = file.At(place.U64());
-  ByteReader section = start.Slice(place.U64());
+ByteReader Section(FileInput& file, ByteReader& place) {
+  const uint64_t offset = place.U64();
+  ByteReader section = file.Part(offset, place.U64(), place.order());
   if (!place.ok()) section.Fail();
   return section;
+}
+
+// As much of the `size` bytes as the file has.
+ByteReader UpTo(uint64_t size, FileInput& file, uint64_t offset, std::endian order) {
+  return file.Part(offset, std::min(size, file.size() - offset), order);
 }
 
 // The bitmap is an array of longs, and nothing says how long those are. That matters only in a
@@ -47,25 +52,25 @@ FeatureBits ReadFeatureBits(const ByteReader& bitmap) {
   return bits;
 }
 
-absl::Status ReadEvents(const MappedInput& input, const ByteReader& file, HeaderBuilder& builder,
-                        FileLayout& layout) {
-  const uint64_t entry_size = file.At(kAttrSizeField).U64();
+absl::Status ReadEvents(FileInput& input, HeaderBuilder& builder, FileLayout& layout) {
+  const ByteReader& header = layout.header;
+  const uint64_t entry_size = header.At(kAttrSizeField).U64();
   if (entry_size < kSmallestAttrSize + kSectionSize ||
       entry_size > kMaxStructureSize + kSectionSize) {
     return input.Damage(kAttrSizeField,
                         absl::StrCat("an event has the impossible size ", entry_size));
   }
-  ByteReader place = file.At(kAttrsField);
-  ByteReader entries = Section(file, place);
+  ByteReader place = header.At(kAttrsField);
+  ByteReader entries = Section(input, place);
   if (!entries.ok()) return input.Damage(kAttrsField, "the events lie past the end of the file");
   if (entries.done()) return input.Damage(kAttrsField, "no event is declared");
   if (entries.remaining() % entry_size != 0) {
     return input.Damage(kAttrsField, "the size of the events is not a multiple of the size of one");
   }
   while (!entries.done()) {
-    const uint64_t offset = file.At(kAttrsField).U64() + entries.position();
+    const uint64_t offset = header.At(kAttrsField).U64() + entries.position();
     const ByteReader attr = entries.Slice(entry_size - kSectionSize);
-    const ByteReader ids = Section(file, entries);
+    const ByteReader ids = Section(input, entries);
     if (attr.At(4).U32() > attr.remaining())
       return input.Damage(offset, "an event is larger than the header says");
     if (!ids.ok()) return input.Damage(offset, "an event's IDs lie past the end of the file");
@@ -73,9 +78,9 @@ absl::Status ReadEvents(const MappedInput& input, const ByteReader& file, Header
     if (!added.ok()) return input.Damage(offset, std::string(added.message()));
     layout.attrs_and_ids.emplace_back(attr.At(0).Rest(), ids.At(0).Rest());
   }
-  place = file.At(kEventTypesField);
-  layout.event_types = Section(file, place).Rest();
-  for (ByteReader types(layout.event_types, file.order()); !types.done();) {
+  place = header.At(kEventTypesField);
+  layout.event_types = Section(input, place).Rest();
+  for (ByteReader types(layout.event_types, header.order()); !types.done();) {
     NameTracepointFromEventType(types.Slice(kEventTypeSize), builder.header());
   }
   return absl::OkStatus();
@@ -84,9 +89,8 @@ absl::Status ReadEvents(const MappedInput& input, const ByteReader& file, Header
 // perf fills in the data's size last, so 0 means that it was killed, unless the index of the
 // features follows at once. That opens with an offset just past itself, and no record's header is
 // so small.
-bool IsUnfinished(ByteReader data, uint64_t data_size) {
+bool IsUnfinished(ByteReader data, uint64_t index_offset, uint64_t data_size) {
   if (data_size != 0) return false;
-  const uint64_t index_offset = data.position();
   return data.U64() - index_offset > kFeatureLimit * kSectionSize;
 }
 
@@ -115,15 +119,16 @@ absl::StatusOr<Signature> ReadSignature(Input& input) {
   return Signature{.byte_order = order, .is_pipe = !is_file};
 }
 
-absl::StatusOr<FileLayout> ReadFileLayout(const MappedInput& input, HeaderBuilder& builder) {
-  const ByteReader file(input.bytes(), builder.header().byte_order);
-  const uint64_t header_size = file.At(kSizeField).U64();
-  ByteReader header = file.At(0).Slice(header_size).At(kDataField);
-  if (!header.ok()) return input.Damage(file.remaining(), "the file ends inside its header");
-  FileLayout layout = {.data_begin = header.U64()};
-  RETURN_IF_ERROR(ReadEvents(input, file, builder, layout));
+absl::StatusOr<FileLayout> ReadFileLayout(FileInput& input, HeaderBuilder& builder) {
+  const std::endian order = builder.header().byte_order;
+  const uint64_t header_size = input.Part(kSizeField, 8, order).U64();
+  FileLayout layout = {.header = input.Part(0, header_size, order)};
+  ByteReader header = layout.header.At(kDataField);
+  if (!header.ok()) return input.Damage(input.size(), "the file ends inside its header");
+  layout.data_begin = header.U64();
+  RETURN_IF_ERROR(ReadEvents(input, builder, layout));
   const uint64_t data_size = header.U64();
-  const ByteReader data = file.At(layout.data_begin);
+  const ByteReader data = UpTo(8, input, layout.data_begin, order);
   if (layout.data_begin < header_size)
     return input.Damage(kDataField, "the data starts inside the header");
   if (!data.ok()) return input.Damage(kDataField, "the data starts past the end of the file");
@@ -131,14 +136,15 @@ absl::StatusOr<FileLayout> ReadFileLayout(const MappedInput& input, HeaderBuilde
   const FeatureBits features = ReadFeatureBits(header.At(kFeaturesField).Slice(kFeatureLimit / 8));
   layout.is_one_of_a_directory = features[kFeatureDirectory];
   builder.header().compressed = features[kFeatureCompressed];
-  layout.is_cut = data_size > data.remaining() || IsUnfinished(data, data_size);
+  layout.is_cut = data_size > input.size() - layout.data_begin ||
+                  IsUnfinished(data, layout.data_begin, data_size);
   if (layout.is_cut) return layout;
 
   layout.data_end = layout.data_begin + data_size;
-  ByteReader index = file.At(*layout.data_end);
+  ByteReader index = UpTo(kFeatureLimit * kSectionSize, input, *layout.data_end, order);
   for (int feature = 0; feature < kFeatureLimit; ++feature) {
     if (!features[feature]) continue;
-    layout.features[feature] = Section(file, index);
+    layout.features[feature] = Section(input, index);
     builder.AddFeature(feature, layout.features[feature]);
   }
   return layout;

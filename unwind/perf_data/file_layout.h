@@ -4,8 +4,8 @@
 #include <map>
 #include <optional>
 
+#include "unwind/perf_data/file_input.h"
 #include "unwind/perf_data/header_builder.h"
-#include "unwind/perf_data/mapped_input.h"
 
 namespace truestack::perf {
 
@@ -18,6 +18,7 @@ struct Signature {
 absl::StatusOr<Signature> ReadSignature(Input& input);
 
 struct FileLayout {
+  ByteReader header;
   std::vector<std::pair<Bytes, Bytes>> attrs_and_ids;
   Bytes event_types;
   uint64_t data_begin = 0;
@@ -28,6 +29,6 @@ struct FileLayout {
 };
 
 // Reads the header of a file-mode recording, and adds its events and features to `builder`.
-absl::StatusOr<FileLayout> ReadFileLayout(const MappedInput& input, HeaderBuilder& builder);
+absl::StatusOr<FileLayout> ReadFileLayout(FileInput& input, HeaderBuilder& builder);
 
 }  // namespace truestack::perf

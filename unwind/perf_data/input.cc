@@ -8,14 +8,14 @@
 
 #include "absl/strings/str_cat.h"
 #include "unwind/elf/regular_file.h"
-#include "unwind/perf_data/mapped_input.h"
+#include "unwind/perf_data/file_input.h"
 #include "unwind/perf_data/pipe_input.h"
 
 namespace truestack::perf {
 
 absl::StatusOr<std::unique_ptr<Input>> Input::Open(const std::string& path) {
   const bool is_stdin = path == "-";
-  const std::string name = is_stdin ? "<stdin>" : path;
+  const std::string name = is_stdin ? kStandardInputName : path;
   struct stat status {};
   if ((is_stdin ? fstat(STDIN_FILENO, &status) : stat(path.c_str(), &status)) != 0) {
     return FileError(name, errno);
@@ -31,7 +31,7 @@ absl::StatusOr<std::unique_ptr<Input>> Input::Open(const std::string& path) {
   const int fd =
       is_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(path.c_str(), O_RDONLY | O_CLOEXEC);
   if (fd < 0) return FileError(name, errno);
-  if (S_ISREG(status.st_mode)) return MappedInput::Map(name, fd);
+  if (S_ISREG(status.st_mode)) return FileInput::Open(name, fd);
   return std::make_unique<PipeInput>(name, fd);
 }
 

@@ -9,6 +9,8 @@
 
 namespace truestack::perf {
 
+inline constexpr const char* kStandardInputName = "<stdin>";
+
 class Input {
  public:
   // `path` is a regular file, a FIFO, or "-" for the standard input.

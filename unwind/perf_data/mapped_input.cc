@@ -1,12 +1,8 @@
 #include "unwind/perf_data/mapped_input.h"
 
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <cerrno>
-
-#include "unwind/elf/regular_file.h"
 
 namespace truestack::perf {
 namespace {
@@ -16,15 +12,12 @@ constexpr size_t kFaultReach = 2 << 20;
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<MappedInput>> MappedInput::Map(const std::string& name, int fd) {
-  const off_t start = lseek(fd, 0, SEEK_CUR);
-  const off_t size = lseek(fd, 0, SEEK_END);
-  void* data = size > 0 ? mmap(nullptr, size, PROT_READ, MAP_PRIVATE, fd, 0) : nullptr;
-  const int error_number = errno;
-  close(fd);
-  if (start < 0 || size < 0 || data == MAP_FAILED) return FileError(name, error_number);
-  const std::span mapping(static_cast<uint8_t*>(data), size);
-  return std::unique_ptr<MappedInput>(new MappedInput(name, mapping, std::min(start, size)));
+std::unique_ptr<MappedInput> MappedInput::Map(const std::string& name, int fd, size_t start,
+                                              size_t end) {
+  void* data = end > 0 ? mmap(nullptr, end, PROT_READ, MAP_PRIVATE, fd, 0) : nullptr;
+  if (data == MAP_FAILED) return nullptr;
+  const std::span mapping(static_cast<uint8_t*>(data), end);
+  return std::unique_ptr<MappedInput>(new MappedInput(name, fd, mapping, start));
 }
 
 MappedInput::~MappedInput() {
@@ -49,6 +42,10 @@ absl::StatusOr<uint64_t> MappedInput::Skip(uint64_t size) {
   Touch(skipped);
   position_ += skipped.size();
   return skipped.size();
+}
+
+ByteReader MappedInput::Part(uint64_t offset, uint64_t size, std::endian order) {
+  return ByteReader(bytes_, order).At(offset).Slice(size);
 }
 
 void MappedInput::Touch(Bytes part) {

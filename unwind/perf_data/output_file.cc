@@ -74,6 +74,7 @@ absl::Status OutputFile::WriteAt(uint64_t offset, Bytes bytes) {
 }
 
 absl::Status OutputFile::Finish() {
+  ExpectFilesUnchanged();  // It was made from them.
   RETURN_IF_ERROR(Flush());
   if (fdatasync(fd_) != 0) return FileError(path_, errno);
   if (has_temporary_name_) return absl::OkStatus();

@@ -10,7 +10,7 @@
 
 #include "tools/libraries/status_macros.h"
 #include "unwind/elf/regular_file.h"
-#include "unwind/perf_data/mapped_input.h"
+#include "unwind/perf_data/file_input.h"
 
 namespace truestack::perf {
 namespace {
@@ -86,7 +86,7 @@ absl::StatusOr<std::unique_ptr<Input>> Spool(Input& input) {
     close(fd);
     return status;
   }
-  return MappedInput::Map(input.name(), fd);
+  return FileInput::Open(input.name(), fd);
 }
 
 }  // namespace truestack::perf

@@ -28,7 +28,7 @@ class PipeInput final : public Input {
   bool ended_ = false;
 };
 
-// Copies the rest of `input` to a temporary file that has no name, and maps that.
+// Copies the rest of `input` to a temporary file that has no name, and opens that.
 absl::StatusOr<std::unique_ptr<Input>> Spool(Input& input);
 
 }  // namespace truestack::perf

@@ -39,10 +39,10 @@ absl::Status Reader::OpenPipeMode(std::unique_ptr<Input> input) {
 
 absl::Status Reader::OpenFileMode(std::unique_ptr<Input> input, const std::string& path) {
   // The architecture and the build IDs follow the samples, which cannot be unwound without them.
-  if (dynamic_cast<MappedInput*>(input.get()) == nullptr) {
+  if (dynamic_cast<FileInput*>(input.get()) == nullptr) {
     ASSIGN_OR_RETURN(input, Spool(*input));
   }
-  auto& file = static_cast<MappedInput&>(*input);
+  auto& file = static_cast<FileInput&>(*input);
   ASSIGN_OR_RETURN(const FileLayout layout, ReadFileLayout(file, builder_));
   for (const auto& [feature, section] : layout.features) {
     omissions_.NoteFeature(feature);
@@ -50,8 +50,7 @@ absl::Status Reader::OpenFileMode(std::unique_ptr<Input> input, const std::strin
       builder_.NoteDamagedSection();
   }
   is_unfinished_ = layout.is_cut;
-  if (tap_ != nullptr)
-    RETURN_IF_ERROR(tap_->OnStart(ByteReader(file.bytes(), header().byte_order), &layout));
+  if (tap_ != nullptr) RETURN_IF_ERROR(tap_->OnStart(layout.header, &layout));
 
   std::vector<std::string> others;
   if (layout.is_one_of_a_directory) {

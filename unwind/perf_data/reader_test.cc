@@ -8,6 +8,7 @@
 #include <fstream>
 #include <thread>
 
+#include "unwind/perf_data/buffered_input.h"
 #include "unwind/perf_data/test_reading.h"
 #include "unwind/perf_data/test_recording.h"
 
@@ -55,6 +56,28 @@ TEST(Reader, MergesTheFilesOfADirectory) {
     EXPECT_THAT(reading.sample_ips, ElementsAre(1, 2, 3, 4, 5, 6, 7));
     EXPECT_THAT(reading.warnings, ElementsAre(HasSubstr("cut short")));
   }
+
+  mkfifo(TestPath("threads/data.3").c_str(), 0600);
+  EXPECT_THAT(ReadPath(TestPath("threads")).error, HasSubstr("data.3: not a regular file"));
+}
+
+TEST(BufferedInput, GivesTheBytesThatAMappingWould) {
+  std::string contents;
+  while (contents.size() < 600'000) contents += std::to_string(contents.size());
+  const std::string path = WriteTestFile("bytes", "skipped" + contents);
+  BufferedInput input(path, open(path.c_str(), O_RDONLY), 7, 7 + contents.size());
+  for (const size_t size : {65'535, 300'000, 1}) {
+    for (input.Seek(3); input.position() < contents.size(); input.Skip(50'001).value())
+      ASSERT_TRUE(AsText(input.Peek(size).value()) == contents.substr(input.position(), size));
+    EXPECT_TRUE(input.Peek(size).value().empty());
+  }
+  EXPECT_EQ(AsText(input.Part(9, 20, std::endian::big).Rest()), contents.substr(9, 20));
+  EXPECT_FALSE(input.Part(9, contents.size(), std::endian::big).ok());
+  EXPECT_FALSE(input.Part(UINT64_MAX, 2, std::endian::big).ok());
+
+  std::filesystem::resize_file(path, 10);
+  input.Seek(0);
+  EXPECT_EQ(input.Peek(8).status().message(), path + ": changed while it was being read");
 }
 
 TEST(Reader, AnEventStaysInPlaceWhenAPipeAddsMore) {

@@ -11,8 +11,8 @@ class Tap {
  public:
   virtual ~Tap() = default;
 
-  // In file mode, `start` is the whole file, and lasts as long as the reader. In pipe mode it is
-  // the header, and `layout` is null.
+  // `start` is the header. In file mode it lasts as long as the reader. In pipe mode `layout` is
+  // null.
   virtual absl::Status OnStart(const ByteReader& start, const FileLayout* layout) = 0;
   // Once for each record, before any handler gets it. One that `is_queued` will reach the handler
   // when its time comes. `source` has the payload.

@@ -6,8 +6,10 @@
 
 namespace truestack::perf {
 
-// Room that is never used costs no memory, whereas growing would hold two arrays at once.
-TimeOrder::TimeOrder(Limits limits) : limits_(limits) { entries_.reserve(limits.records); }
+TimeOrder::TimeOrder(Limits limits) : limits_(limits) {
+  constexpr size_t kEnoughForASmallFile = 1024;
+  entries_.reserve(std::min(limits.records, kEnoughForASmallFile));
+}
 
 void TimeOrder::Add(std::optional<uint64_t> time, Bytes bytes, bool copy) {
   if (time.has_value()) {
@@ -19,6 +21,8 @@ void TimeOrder::Add(std::optional<uint64_t> time, Bytes bytes, bool copy) {
   }
   const RecordStore::Copy kept =
       copy ? store_.Keep(bytes) : RecordStore::Copy{bytes.data(), kNoBlock};
+  // Room that is never used costs no memory, whereas growing would hold two large arrays at once.
+  if (entries_.size() == entries_.capacity()) entries_.reserve(limits_.records);
   entries_.push_back({time.value_or(newest_), added_++, kept.data,
                       static_cast<uint32_t>(bytes.size()), kept.block});
   if (entries_.size() >= limits_.records || store_.size() > limits_.copied_bytes) {

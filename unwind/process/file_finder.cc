@@ -111,6 +111,14 @@ void FileFinder::WarnOfFailure(const Module& module, const FoundFile& found, con
   for (const std::string& path : tried) warn_(fmt::format("{}: tried {}", module.path(), path));
 }
 
+std::unique_ptr<ElfFile> FileFinder::OpenDebugFile(const std::string& path) {
+  auto file = ElfFile::Open(path);
+  if (absl::IsResourceExhausted(file.status()) &&
+      (search_.verbose || ++refused_debug_files_ <= kMaxWarningsOfAKind))
+    warn_("refused " + std::string(file.status().message()));
+  return std::move(file).value_or(nullptr);
+}
+
 std::unique_ptr<ElfFile> FileFinder::FindDebugFile(const Module& module) {
   const ElfFile& binary = *module.file();
   if (binary.HasSection(".debug_info")) return nullptr;
@@ -123,7 +131,7 @@ std::unique_ptr<ElfFile> FileFinder::FindDebugFile(const Module& module) {
   std::unique_ptr<ElfFile> with_symbols;
   std::string stale;
   for (const std::string& path : paths) {
-    std::unique_ptr<ElfFile> file = ElfFile::Open(path).value_or(nullptr);
+    std::unique_ptr<ElfFile> file = OpenDebugFile(path);
     if (file == nullptr || path == binary.path()) continue;
     const bool has_ids = !binary.build_id().empty() && !file->build_id().empty();
     if (has_ids ? file->build_id() != binary.build_id() : !link || !link->Matches(*file)) {
@@ -147,7 +155,7 @@ std::unique_ptr<ElfFile> FileFinder::FindSharedDebugFile(const ElfFile& dwarf_fi
   if (!search_.is_sealed)
     paths.push_back(std::filesystem::path(dwarf_file.path()).parent_path() / link->path);
   for (const std::string& path : paths) {
-    std::unique_ptr<ElfFile> file = ElfFile::Open(path).value_or(nullptr);
+    std::unique_ptr<ElfFile> file = OpenDebugFile(path);
     if (file != nullptr && file->build_id() == link->build_id) return file;
   }
   return nullptr;

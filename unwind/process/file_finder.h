@@ -27,6 +27,7 @@ class FileFinder final : public ModuleFinder {
   std::string_view ListedBuildId(std::string_view path) const;
   std::optional<std::string> Objection(const Module& module, const ElfFile& file) const;
   std::unique_ptr<ElfFile> VdsoOfThisMachine(const Module& module) const;
+  std::unique_ptr<ElfFile> OpenDebugFile(const std::string& path);
   void WarnOfFailure(const Module& module, const FoundFile& found, const Paths& tried);
 
   const perf::Header& header_;

@@ -17,11 +17,13 @@ class ModuleStore {
   const Module& Get(const perf::Mmap& mmap);
 
   const std::map<ModuleIdentity, Module>& all() const { return modules_; }
+  size_t bytes_of_paths() const { return bytes_of_paths_; }
   const FileFinder& finder() const { return finder_; }
 
  private:
   FileFinder finder_;
   std::map<ModuleIdentity, Module> modules_;
+  size_t bytes_of_paths_ = 0;
 };
 
 }  // namespace truestack

@@ -1,5 +1,6 @@
 #include "unwind/process/symfs.h"
 
+#include <climits>
 #include <deque>
 #include <filesystem>
 
@@ -8,6 +9,8 @@ namespace truestack {
 std::string ResolveInSymfs(const std::string& root, const std::string& path) {
   namespace fs = std::filesystem;
   constexpr int kMaxLinks = 40;
+  // No such file can be opened, and the work grows with the square of the length.
+  if (path.size() >= PATH_MAX) return "";
   const fs::path whole(path);
   std::deque<fs::path> pending(whole.begin(), whole.end());
   fs::path inside;

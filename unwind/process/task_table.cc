@@ -1,9 +1,19 @@
 #include "unwind/process/task_table.h"
 
+#include "absl/strings/str_cat.h"
+#include "tools/libraries/status_macros.h"
 #include "unwind/process/architecture_family.h"
 
 namespace truestack {
 namespace {
+
+// Each fork copies a name. The kernel's have 15 bytes, and Android's are package names.
+constexpr size_t kMaxNameSize = 255;
+
+absl::Status PastLimit(size_t limit, const char* what) {
+  return absl::ResourceExhaustedError(
+      absl::StrCat("the recording is past a limit: more than ", limit, " ", what));
+}
 
 // The first user address of a sample, or 0.
 uint64_t UserPc(const perf::Sample& sample) {
@@ -16,14 +26,15 @@ uint64_t UserPc(const perf::Sample& sample) {
 
 }  // namespace
 
-TaskTable::TaskTable(const perf::Header& header, FileSearch search, Warn warn)
+TaskTable::TaskTable(const perf::Header& header, FileSearch search, Warn warn, TaskLimits limits)
     : header_(header),
       kernel_arch_(ArchitectureOfUname(header.arch)),
+      limits_(limits),
       modules_(header, std::move(search), std::move(warn)) {}
 
-void TaskTable::Apply(const perf::Record& record) {
+absl::Status TaskTable::Apply(const perf::Record& record) {
   if (const auto* mmap = std::get_if<perf::Mmap>(&record.body)) {
-    if (!mmap->guest) Map(record, *mmap);
+    if (!mmap->guest) RETURN_IF_ERROR(Map(record, *mmap));
   } else if (const auto* comm = std::get_if<perf::Comm>(&record.body)) {
     Rename(record, *comm);
   } else if (const auto* fork = std::get_if<perf::Fork>(&record.body)) {
@@ -31,6 +42,8 @@ void TaskTable::Apply(const perf::Record& record) {
   } else if (std::holds_alternative<perf::Exit>(record.body)) {
     Exit(record.tid);
   }
+  if (threads_.size() > limits_.threads) return PastLimit(limits_.threads, "threads at once");
+  return absl::OkStatus();
 }
 
 TaskTable::Thread& TaskTable::AddThread(int32_t pid, int32_t tid) {
@@ -48,23 +61,56 @@ void TaskTable::DropThread(int32_t tid) {
   if (process->second.threads.empty()) processes_.erase(process);
 }
 
-void TaskTable::Map(const perf::Record& record, const perf::Mmap& mmap) {
+size_t TaskTable::CountMappings() const {
+  absl::flat_hash_set<const void*> counted;
+  size_t count = kernel_.by_end().size();
+  for (const auto& [pid, process] : processes_) {
+    const auto& mappings = process.image.space.by_end();
+    if (!mappings.empty() && counted.insert(&mappings).second) count += mappings.size();
+  }
+  return count;
+}
+
+// A mapping with no module unmaps.
+absl::Status TaskTable::Change(AddressSpace& space, const Mapping& mapping) {
+  const auto* before = &space.by_end();
+  const size_t size_before = before->size();
+  if (mapping.module == nullptr) {
+    space.Unmap(mapping.start, mapping.end);
+  } else {
+    space.Map(mapping);
+  }
+  const size_t size = space.by_end().size();
+  if (size > limits_.mappings_of_a_process)
+    return PastLimit(limits_.mappings_of_a_process, "mappings in one process");
+  most_mappings_ += &space.by_end() != before ? size : size - std::min(size, size_before);
+  // Counting visits every process, so the margin keeps it rare even at the limit.
+  if (most_mappings_ <= limits_.mappings + limits_.mappings / 8) return absl::OkStatus();
+  most_mappings_ = CountMappings();
+  if (most_mappings_ > limits_.mappings) return PastLimit(limits_.mappings, "mappings at once");
+  return absl::OkStatus();
+}
+
+absl::Status TaskTable::Map(const perf::Record& record, const perf::Mmap& mmap) {
   const uint64_t end = mmap.start + std::min(mmap.size, UINT64_MAX - mmap.start);
+  const Module* module = mmap.kernel || mmap.executable ? &modules_.Get(mmap) : nullptr;
+  if (modules_.all().size() > limits_.modules) return PastLimit(limits_.modules, "mapped files");
+  if (modules_.bytes_of_paths() > limits_.bytes_of_paths)
+    return PastLimit(limits_.bytes_of_paths, "bytes in the paths of mapped files");
   if (mmap.kernel) {
     // Here the path ends with a symbol, and the offset is that symbol's address.
     if (mmap.path.starts_with(kKernelPath))
       kernel_anchor_ = {std::string(mmap.path.substr(kKernelPath.size())), mmap.file_offset,
                         std::string(mmap.build_id)};
-    return kernel_.Map({mmap.start, end, mmap.file_offset, &modules_.Get(mmap)});
+    return Change(kernel_, {mmap.start, end, mmap.file_offset, module});
   }
   AddThread(record.pid, record.tid);
   Image& image = processes_[record.pid].image;
-  if (!mmap.executable) return image.space.Unmap(mmap.start, end);
-  const Module& module = modules_.Get(mmap);
-  image.space.Map({mmap.start, end, mmap.file_offset, &module, record.pid});
-  if (!module.names_file()) return;
-  if (image.program == nullptr) image.program = &module;
-  image.last_file_is_high = mmap.start > UINT32_MAX;
+  if (module != nullptr && module->names_file()) {
+    if (image.program == nullptr) image.program = module;
+    image.last_file_is_high = mmap.start > UINT32_MAX;
+  }
+  return Change(image.space, {mmap.start, end, mmap.file_offset, module, record.pid});
 }
 
 void TaskTable::Rename(const perf::Record& record, const perf::Comm& comm) {
@@ -75,7 +121,7 @@ void TaskTable::Rename(const perf::Record& record, const perf::Comm& comm) {
       for (const int32_t tid : old.mapped().threads) threads_.erase(tid);
     }
   }
-  AddThread(record.pid, record.tid).name = comm.name;
+  AddThread(record.pid, record.tid).name = comm.name.substr(0, kMaxNameSize);
 }
 
 void TaskTable::Fork(const perf::Record& record, const perf::Fork& fork) {

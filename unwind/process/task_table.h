@@ -26,6 +26,15 @@ struct KernelAnchor {
   std::string build_id;  // Empty unless the MMAP record carries it.
 };
 
+// Far above real use, and low enough that each is met in less than 1 GiB.
+struct TaskLimits {
+  size_t threads = 1 << 20;
+  size_t mappings_of_a_process = 1 << 18;  // Linux allows 65,530 by default, with those of data.
+  size_t mappings = 1 << 22;               // Those that processes share count once.
+  size_t modules = 1 << 19;                // `perf inject --jit` makes one of each function.
+  size_t bytes_of_paths = 64 << 20;
+};
+
 class TaskTable {
  public:
   // A task is still sampled for a moment after its EXIT record, so it is dropped only after this
@@ -33,9 +42,10 @@ class TaskTable {
   static constexpr size_t kExitedTasksKept = 1024;
 
   // `header` outlives the table, and may gain build IDs as records come.
-  TaskTable(const perf::Header& header, FileSearch search, Warn warn);
+  TaskTable(const perf::Header& header, FileSearch search, Warn warn, TaskLimits limits = {});
 
-  void Apply(const perf::Record& record);
+  // Fails once the table is past a limit.
+  absl::Status Apply(const perf::Record& record);
   // Adds nothing to the table.
   Task Find(const perf::Record& record);
 
@@ -64,7 +74,9 @@ class TaskTable {
 
   Thread& AddThread(int32_t pid, int32_t tid);
   void DropThread(int32_t tid);
-  void Map(const perf::Record& record, const perf::Mmap& mmap);
+  absl::Status Map(const perf::Record& record, const perf::Mmap& mmap);
+  absl::Status Change(AddressSpace& space, const Mapping& mapping);
+  size_t CountMappings() const;
   void Rename(const perf::Record& record, const perf::Comm& comm);
   void Fork(const perf::Record& record, const perf::Fork& fork);
   void Exit(int32_t tid);
@@ -73,6 +85,8 @@ class TaskTable {
 
   const perf::Header& header_;
   const Architecture* kernel_arch_;
+  TaskLimits limits_;
+  size_t most_mappings_ = 0;  // There are no more than this.
   ModuleStore modules_;
   AddressSpace kernel_;
   KernelAnchor kernel_anchor_;

@@ -3,6 +3,8 @@
 #include <xxhash.h>
 #include <zstd.h>
 
+#include <algorithm>
+#include <climits>
 #include <filesystem>
 
 #include "absl/strings/str_cat.h"
@@ -19,7 +21,8 @@ constexpr uint32_t kVersion = 1;
 constexpr int kCompressionLevel = 19;
 constexpr uint64_t kMaxContents = 256 << 20;
 constexpr uint64_t kMaxFiles = 4096;
-constexpr uint64_t kMaxExtents = 1 << 16;  // In all files together.
+constexpr uint64_t kMaxExtents = 1 << 16;    // In all files together.
+constexpr uint64_t kMaxPathParts = 1 << 16;  // Likewise. Each may become a directory.
 constexpr uint64_t kMaxOffset = uint64_t{1} << 33;
 
 uint64_t Checksum(Bytes bytes) { return XXH3_64bits(bytes.data(), bytes.size()); }
@@ -39,8 +42,11 @@ absl::Status Damaged(const std::string& name, const std::string& how) {
 absl::StatusOr<Archive> DecodeFiles(const std::string& name, ByteReader in) {
   Archive archive;
   uint64_t extents = 0;
+  uint64_t path_parts = 0;
   while (!in.done()) {
-    const std::string entry(in.CString());
+    const std::string entry(in.CString().substr(0, PATH_MAX));
+    path_parts += std::ranges::count(entry, '/') + 1;
+    if (entry.size() == PATH_MAX || path_parts > kMaxPathParts) in.Fail();
     const auto [file, is_new] = archive.try_emplace(entry);
     for (uint64_t left = in.Uleb(); left > 0 && in.ok(); --left) {
       const uint64_t offset = in.Uleb();

@@ -77,10 +77,27 @@ TEST(Archive, KeepsARecordedPathInsideTheSymfs) {
   EXPECT_EQ(SymfsEntryOf("[vdso]"), "symfs/[vdso]");
 }
 
+TEST(Archive, RefusesToExpandPastItsLimit) {
+  constexpr uint8_t kHasFourBytesOfSize = 0xa0;
+  ByteWriter packed;
+  packed.Append(AsBytes(kReproducerMagic)).U32(1);
+  packed.U32(0xfd2fb528).U8(kHasFourBytesOfSize).U32((256 << 20) + 1);
+  packed.U64(XXH3_64bits(packed.bytes().data(), packed.size()));
+  EXPECT_TRUE(ErrorOf(std::string(AsText(packed.bytes()))).ends_with("256 MiB or less"));
+}
+
 TEST(Archive, RefusesWhatIsPastItsLimits) {
   Archive archive = Example();
   archive["symfs/far"] = {{uint64_t{1} << 40, "x"}};
   EXPECT_NE(ErrorOf(PackArchive(archive)).find("past a limit"), std::string::npos);
+  std::string deep = "symfs";
+  while (deep.size() < 4000) deep += "/a";
+  Archive long_path = Example();
+  long_path[deep + deep] = {};
+  Archive many_parts = Example();
+  for (int count = 0; count < 40; ++count) many_parts[deep + std::to_string(count)] = {};
+  for (const Archive& past : {long_path, many_parts})
+    EXPECT_NE(ErrorOf(PackArchive(past)).find("past a limit"), std::string::npos);
   EXPECT_NE(ErrorOf(PackArchive({})).find("no recording"), std::string::npos);
 }
 

@@ -36,7 +36,7 @@ absl::Status VisitSample(const SampleSource& source, const Warn& warn,
   uint64_t samples = 0;
   std::optional<absl::Status> result;
   const absl::Status reading = reader->ReadRecords([&](const perf::Record& record) {
-    tasks.Apply(record);
+    RETURN_IF_ERROR(tasks.Apply(record));
     const auto* sample = std::get_if<perf::Sample>(&record.body);
     if (sample != nullptr) source.pass(record.bytes);
     if (sample == nullptr || samples++ != source.number) return absl::OkStatus();

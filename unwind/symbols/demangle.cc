@@ -1,20 +1,43 @@
 #include "unwind/symbols/demangle.h"
 
-#include <cstdlib>
-#include <memory>
+#include <csetjmp>
 
 // Otherwise libiberty declares basename() again, differently.
 #define HAVE_DECL_BASENAME 1
 #include <libiberty/demangle.h>
 
 namespace truestack {
+namespace {
+
+// A symbol can refer to its own parts, so each few bytes of it can double the name.
+constexpr size_t kMaxNameSize = 1 << 20;
+
+struct Output {
+  std::string text;
+  std::jmp_buf give_up;
+};
+
+// libiberty has no way to stop, and is not built to be thrown through.
+void Append(const char* text, size_t size, void* opaque) {
+  Output& output = *static_cast<Output*>(opaque);
+  if (output.text.size() + size > kMaxNameSize) std::longjmp(output.give_up, 1);
+  output.text.append(text, size);
+}
+
+// Rust comes first, since its older symbols are also valid C++.
+bool DemangleInto(const char* symbol, Output& output) {
+  if (setjmp(output.give_up) != 0) return false;
+  if (rust_demangle_callback(symbol, DMGL_AUTO, Append, &output) != 0) return true;
+  output.text.clear();
+  return cplus_demangle_v3_callback(symbol, DMGL_AUTO, Append, &output) != 0;
+}
+
+}  // namespace
 
 std::string Demangle(std::string_view symbol) {
   std::string name(symbol);
-  const std::unique_ptr<char, void (*)(void*)> plain(cplus_demangle(name.c_str(), DMGL_AUTO),
-                                                     std::free);
-  if (plain != nullptr) name = plain.get();
-  return name;
+  Output output;
+  return DemangleInto(name.c_str(), output) ? std::move(output.text) : std::move(name);
 }
 
 }  // namespace truestack

@@ -46,7 +46,10 @@ Paths KernelSymbols::KallsymsPaths() const {
 void KernelSymbols::LoadKallsyms() {
   const KernelAnchor& anchor = tasks_.kernel_anchor();
   for (const std::string& path : KallsymsPaths()) {
-    auto list = std::make_unique<Kallsyms>(ReadWholeFile(path).value_or(""));
+    absl::StatusOr<std::string> text = ReadWholeFile(path);
+    if (absl::IsResourceExhausted(text.status()))
+      warn_("refused " + std::string(text.status().message()));
+    auto list = std::make_unique<Kallsyms>(std::move(text).value_or(""));
     if (list->empty()) continue;
     kallsyms_ = std::move(list);
     if (vmlinux_->file() == nullptr) source_ = path;

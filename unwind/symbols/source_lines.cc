@@ -3,9 +3,12 @@
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 
+#include <cerrno>
 #include <map>
 
+#include "unwind/elf/memory_room.h"
 #include "unwind/symbols/demangle.h"
+#include "unwind/symbols/dwarf_links.h"
 #include "unwind/symbols/range_index.h"
 
 namespace truestack {
@@ -17,9 +20,22 @@ using DwarfHandle = std::unique_ptr<Dwarf, int (*)(Dwarf*)>;
 // Damaged DWARF can nest without end.
 constexpr int kMaxDepth = 256;
 
-DwarfHandle OpenDwarf(const ElfFile* file) {
-  return {file == nullptr ? nullptr : dwarf_begin_elf(file->handle(), DWARF_C_READ, nullptr),
-          dwarf_end};
+// libdw's own handler exits with 1, which means that a check failed.
+__attribute__((noreturn)) void OnLackOfMemory() { RunOutOfMemory(); }
+
+DwarfHandle OpenDwarf(const ElfFile* file, Dwarf* shared) {
+  if (file == nullptr) return {nullptr, dwarf_end};
+  errno = 0;
+  DwarfHandle dwarf(dwarf_begin_elf(file->handle(), DWARF_C_READ, nullptr), dwarf_end);
+  ExpectNoFailedAllocation();
+  if (dwarf == nullptr) return dwarf;
+  dwarf_new_oom_handler(dwarf.get(), OnLackOfMemory);
+  if (shared != nullptr) {
+    dwarf_setalt(dwarf.get(), shared);
+  } else if (LinksToSpecialFile(dwarf.get(), file->path())) {
+    dwarf.reset();
+  }
+  return dwarf;
 }
 
 void AddRanges(Dwarf_Die& die, std::vector<DieIndex::Range>& ranges) {
@@ -92,22 +108,22 @@ SourceLine CallSite(Dwarf_Die unit, Dwarf_Die& call) {
 
 struct SourceLines::Index {
   explicit Index(const Module& module)
-      : shared(OpenDwarf(module.shared_debug_file())), dwarf(OpenDwarf(module.dwarf_file())) {}
+      : file(module.dwarf_file()),
+        shared(OpenDwarf(module.shared_debug_file(), nullptr)),
+        dwarf(OpenDwarf(file, shared.get())) {}
 
   const DieIndex& FunctionsOf(Dwarf_Die unit) {
     const auto [entry, is_new] = functions.try_emplace(unit.cu);
     if (is_new) {
       std::vector<DieIndex::Range> ranges;
-      // With -gsplit-dwarf the entries are in a .dwo file, which libdw finds and checks.
-      Dwarf_Die split = {};
-      uint8_t type = 0;
-      dwarf_cu_info(unit.cu, nullptr, &type, nullptr, &split, nullptr, nullptr, nullptr);
-      AddFunctions(type == DW_UT_skeleton && split.addr != nullptr ? split : unit, 0, ranges);
+      Dwarf_Die root = SplitUnitOf(unit, file->path()).value_or(unit);
+      AddFunctions(root, 0, ranges);
       entry->second = DieIndex(std::move(ranges));
     }
     return entry->second;
   }
 
+  const ElfFile* file;
   DwarfHandle shared;
   DwarfHandle dwarf;
   DieIndex units;
@@ -117,7 +133,6 @@ struct SourceLines::Index {
 SourceLines::SourceLines(const Module& module) : index_(std::make_unique<Index>(module)) {
   Dwarf* dwarf = index_->dwarf.get();
   if (dwarf == nullptr) return;
-  if (index_->shared != nullptr) dwarf_setalt(dwarf, index_->shared.get());
   // libdw's own lookup needs .debug_aranges, which clang does not write.
   std::vector<DieIndex::Range> ranges;
   Dwarf_Die die;

@@ -27,6 +27,7 @@ Symbolizer::Symbolizer(const SymbolOptions& options, const perf::Header& header,
     : wanted_(options.wanted),
       header_(header),
       search_(search),
+      warn_(warn),
       kernel_(options.kernel, search, tasks, std::move(warn)) {}
 
 Symbolized Symbolizer::Describe(const CodeLocation& location) {
@@ -100,10 +101,12 @@ const JitMap* Symbolizer::JitMapAt(const std::string& path) {
   if (!search_.is_sealed && IsThisMachine(header_.hostname)) candidates.push_back(path);
   std::unique_ptr<JitMap>& map = jit_maps_[path];
   for (const std::string& candidate : candidates) {
-    if (auto text = ReadWholeFile(candidate); text.ok()) {
-      map = std::make_unique<JitMap>(*std::move(text));
-      break;
-    }
+    auto text = ReadWholeFile(candidate);
+    if (absl::IsResourceExhausted(text.status()))
+      warn_("refused " + std::string(text.status().message()));
+    if (!text.ok()) continue;
+    map = std::make_unique<JitMap>(*std::move(text));
+    break;
   }
   return map.get();
 }

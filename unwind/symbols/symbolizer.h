@@ -61,6 +61,7 @@ class Symbolizer {
   SourceLines::Wanted wanted_;
   const perf::Header& header_;
   const FileSearch& search_;
+  Warn warn_;
   std::mutex kernel_mutex_;
   KernelSymbols kernel_;
   // The lock on libelf guards the rest.

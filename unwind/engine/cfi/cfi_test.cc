@@ -105,6 +105,15 @@ TEST(Cfi, GivesNoRuleFromASectionCutAtAnyLength) {
   }
 }
 
+TEST(Cfi, ReadsPastPaddingButNotThroughAHole) {
+  const auto entries_after = [](size_t zeros) {
+    const ByteWriter section = ByteWriter().Zeros(zeros).Append(Assemble({}).bytes());
+    return EntryOffsets({{kSectionAddress, section.bytes()}, true, &X86_64()}).size();
+  };
+  EXPECT_EQ(entries_after(64), 16 + 2);
+  EXPECT_EQ(entries_after(1 << 20), 1 << 14);
+}
+
 TEST(Cfi, NamesOnlyRealRegistersWhateverTheProgram) {
   std::mt19937 random(1);
   for (int round = 0; round < 5000; ++round) {

@@ -109,9 +109,15 @@ std::optional<Fde> DecodeFde(const CfiSection& section, uint64_t offset) {
 
 std::vector<uint64_t> EntryOffsets(const CfiSection& section) {
   std::vector<uint64_t> offsets;
+  // A hole in a sparse file reads as any amount of padding.
+  constexpr int kMaxEmptyEntriesInARow = 1 << 14;
   uint64_t offset = 0;
-  while (const auto header = DecodeHeader(section, offset))
+  int empty_entries = 0;
+  while (const auto header = DecodeHeader(section, offset)) {
+    empty_entries = header->end - offset == sizeof(uint32_t) ? empty_entries + 1 : 0;
+    if (empty_entries > kMaxEmptyEntriesInARow) break;
     offsets.push_back(std::exchange(offset, header->end));
+  }
   return offsets;
 }
 

@@ -7,13 +7,15 @@ namespace {
 
 // Bounds the cost of copying a state. Registers are saved first, so locals are what is left out.
 constexpr size_t kMaxSlots = 64;
+// Larger than any frame, and so small that the sum or difference of two offsets fits in 32 bits.
+constexpr int64_t kMaxOffset = 1'000'000'000;
 
 }  // namespace
 
 Value Value::Plus(int64_t amount) const {
   if (amount == 0) return *this;
   const auto sum = static_cast<int64_t>(static_cast<uint64_t>(amount) + offset);
-  if (!known() || loaded || sum != static_cast<int32_t>(sum)) return {};
+  if (!known() || loaded || sum < -kMaxOffset || sum > kMaxOffset) return {};
   return {base, false, static_cast<int32_t>(sum)};
 }
 
