@@ -2,6 +2,20 @@
 #include "generators/kernel_model/target.h"
 
 namespace truestack {
+namespace {
+
+InstructionShape ReadShape(ByteReader code, uint64_t /*pc*/, const Machine& /*machine*/) {
+  using enum InstructionShape::Kind;
+  const uint32_t word = code.U32();
+  if ((word & 0xffe0001f) == 0xd4000001) return {4, kSyscall};
+  if ((word & 0xffe0001f) == 0xd4200000) return {4, kTrap};
+  // A pair of bytes or halves is how casp is encoded.
+  const bool is_casp = (word & 0x80200000) == 0x00200000;
+  if ((word & 0x3f800000) != 0x08000000 || is_casp) return {4};
+  return {4, (word & Bit(22)) ? kLoadExclusive : kStoreExclusive};
+}
+
+}  // namespace
 
 Target Aarch64Target() {
   constexpr SignalFrameLayout kFrame = {.pc = 568, .sp = 560, .lr = 552, .first_argument = 312};
@@ -22,6 +36,8 @@ Target Aarch64Target() {
       .signal_frame = kFrame,
       .siginfo_frame = kFrame,
       .syscalls = GenericSyscalls(),
+      .syscall_registers = {.number = 8, .arguments = {0, 1, 2, 3, 4}, .result = 0},
+      .read_shape = ReadShape,
   };
 }
 

@@ -2,6 +2,27 @@
 #include "generators/kernel_model/target.h"
 
 namespace truestack {
+namespace {
+
+InstructionShape ReadShape(ByteReader code, uint64_t pc, const Machine& machine) {
+  using enum InstructionShape::Kind;
+  constexpr uint64_t kKernelHelpers = 0xffff0000;
+  constexpr int kCpsr = 25;
+  constexpr uint64_t kThumbState = 0x20;
+  if (pc >= kKernelHelpers) return {4, kEmulatedCall};
+  // The traps are bkpt, and the udf that Linux takes for one.
+  if (!(machine.ReadRegister(kCpsr) & kThumbState)) {
+    const uint32_t word = code.U32();
+    if ((word >> 24 & 0xf) == 0xf && word >> 28 != 0xf) return {4, kSyscall};
+    return {4, (word & 0xfff000f0) == 0xe1200070 || word == 0xe7f001f0 ? kTrap : kPlain};
+  }
+  const uint16_t first = code.U16();
+  if (first >= 0xe800) return {4, first == 0xf7f0 && code.U16() == 0xa000 ? kTrap : kPlain};
+  if (first >> 8 == 0xdf) return {2, kSyscall};
+  return {2, first >> 8 == 0xbe || first == 0xde01 ? kTrap : kPlain};
+}
+
+}  // namespace
 
 Target Armv7Target() {
   using enum Syscall;
@@ -24,13 +45,20 @@ Target Armv7Target() {
                    {kSigaction, {174}},
                    {kOldSigaction, {67}},
                    {kSigprocmask, {126, 175}},
-                   {kSigreturn, {119, 173}},
+                   {kSigreturn, {173}},
+                   {kOldSigreturn, {119}},
                    {kExit, {1, 248}},
                    {kExec, {11, 387}},
                    {kPrctl, {172}},
                    {kGetrandom, {384}},
                    {kSysinfo, {116}},
-                   {kStatx, {397}}},
+                   {kStatx, {397}},
+                   {kClone, {120}},
+                   {kFork, {2, 190}},
+                   {kKill, {37, 178, 238}},
+                   {kTgkill, {268, 363}}},
+      .syscall_registers = {.number = 7, .arguments = {0, 1, 2, 3, 4}, .result = 0},
+      .read_shape = ReadShape,
   };
 }
 

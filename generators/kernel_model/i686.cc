@@ -1,5 +1,6 @@
 // Linux and QEMU on 32-bit x86.
 #include "generators/kernel_model/target.h"
+#include "generators/kernel_model/x86_shape.h"
 
 namespace truestack {
 
@@ -25,13 +26,20 @@ Target I686Target() {
                    {kSigaction, {174}},
                    {kOldSigaction, {67}},
                    {kSigprocmask, {126, 175}},
-                   {kSigreturn, {119, 173}},
+                   {kSigreturn, {173}},
+                   {kOldSigreturn, {119}},
                    {kExit, {1, 252}},
                    {kExec, {11, 358}},
                    {kPrctl, {172}},
                    {kGetrandom, {355}},
                    {kSysinfo, {116}},
-                   {kStatx, {383}}},
+                   {kStatx, {383}},
+                   {kClone, {120}},
+                   {kFork, {2, 190}},
+                   {kKill, {37, 178, 238}},
+                   {kTgkill, {270, 335}}},
+      .syscall_registers = {.number = 0, .arguments = {3, 1, 2, 6, 7}, .result = 0},
+      .read_shape = ReadX86Shape,
   };
 }
 

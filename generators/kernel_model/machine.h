@@ -18,7 +18,8 @@ class Machine {
   const Architecture& arch() const { return arch_; }
 
   virtual uint64_t ReadRegister(int gdb_number) const = 0;
-  // As many of the `size` bytes at `address` as can be read before a fault.
+  // As many of the `size` bytes at `address` as can be read before a fault. They last until the
+  // next read.
   virtual Bytes Memory(uint64_t address, uint64_t size) const = 0;
 
   std::optional<uint64_t> ReadWord(uint64_t address) const {

@@ -2,6 +2,17 @@
 #include "generators/kernel_model/target.h"
 
 namespace truestack {
+namespace {
+
+InstructionShape ReadShape(ByteReader code, uint64_t /*pc*/, const Machine& /*machine*/) {
+  using enum InstructionShape::Kind;
+  const uint16_t low = code.U16();
+  if ((low & 3) != 3) return {2, low == 0x9002 ? kTrap : kPlain};
+  const uint32_t word = low | uint32_t{code.U16()} << 16;
+  return {4, word == 0x00000073 ? kSyscall : word == 0x00100073 ? kTrap : kPlain};
+}
+
+}  // namespace
 
 Target Riscv64Target() {
   constexpr SignalFrameLayout kFrame = {.pc = 304, .sp = 320, .lr = 312, .first_argument = 384};
@@ -22,6 +33,8 @@ Target Riscv64Target() {
       .signal_frame = kFrame,
       .siginfo_frame = kFrame,
       .syscalls = GenericSyscalls(),
+      .syscall_registers = {.number = 17, .arguments = {10, 11, 12, 13, 14}, .result = 10},
+      .read_shape = ReadShape,
   };
 }
 

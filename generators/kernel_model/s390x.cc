@@ -2,6 +2,17 @@
 #include "generators/kernel_model/target.h"
 
 namespace truestack {
+namespace {
+
+InstructionShape ReadShape(ByteReader code, uint64_t /*pc*/, const Machine& /*machine*/) {
+  using enum InstructionShape::Kind;
+  const uint16_t first = code.U16();
+  if (first >> 8 == 0x0a) return {2, kSyscall, first & 0xff};
+  if (first == 0x0001) return {2, kTrap};
+  return {first < 0x4000 ? 2 : first < 0xc000 ? 4 : 6};
+}
+
+}  // namespace
 
 Target S390xTarget() {
   using enum Syscall;
@@ -19,11 +30,13 @@ Target S390xTarget() {
       .signal_number_register = 4,
       .signal_frame = {.pc = 184, .sp = 312, .lr = 304, .first_argument = 208},
       .siginfo_frame = {.pc = 344, .sp = 472, .lr = 464, .first_argument = 368},
+      .first_trampoline = "\x0a\x77",
       .syscalls = {{kChangeMappings, {90, 91, 117, 125, 163, 397, 398}},
                    {kSigaction, {174}},
                    {kOldSigaction, {67}},
                    {kSigprocmask, {126, 175}},
-                   {kSigreturn, {119, 173}},
+                   {kSigreturn, {173}},
+                   {kOldSigreturn, {119}},
                    {kExit, {1, 248}},
                    {kExec, {11, 354}},
                    {kPrctl, {172}},
@@ -31,8 +44,17 @@ Target S390xTarget() {
                    {kSysinfo, {116}},
                    {kFstat, {108}},
                    {kFstatat, {293}},
-                   {kStatx, {379}}},
+                   {kStatx, {379}},
+                   {kClone, {120}},
+                   {kFork, {2, 190}},
+                   {kKill, {37, 178, 237}},
+                   {kTgkill, {241, 330}}},
       .stat = {.blocks = 112, .access_time = 56},
+      .syscall_registers = {.number = 3,
+                            .arguments = {4, 5, 6, 7, 8},
+                            .result = 4,
+                            .clone_flags = 1},
+      .read_shape = ReadShape,
   };
 }
 

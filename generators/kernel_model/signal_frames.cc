@@ -31,4 +31,13 @@ std::optional<ControlState> SignalFrames::Interrupted(const Machine& machine,
                       .first_argument = saved(layout.first_argument)};
 }
 
+uint64_t SignalFrames::ResumedPcSlot(const Machine& machine, Syscall sigreturn) const {
+  const Architecture& arch = *target_.arch;
+  const bool is_old = sigreturn == Syscall::kOldSigreturn;
+  // x86 has popped the handler's return address, and its old trampoline the signal's number too.
+  const int popped = arch.has_lr() ? 0 : (is_old ? 2 : 1) * arch.word_size;
+  const uint64_t frame = machine.ReadRegister(arch.DwarfRegister(arch.sp).gdb) - popped;
+  return frame + (is_old ? target_.signal_frame : target_.siginfo_frame).pc;
+}
+
 }  // namespace truestack

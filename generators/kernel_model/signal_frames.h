@@ -29,6 +29,9 @@ class SignalFrames {
   // that a delivery would have left at its SP.
   std::optional<ControlState> Interrupted(const Machine& machine, const ControlState& entry) const;
 
+  // The address of the PC that `machine` will get from the sigreturn call that it is about to make.
+  uint64_t ResumedPcSlot(const Machine& machine, Syscall sigreturn) const;
+
  private:
   const Target& target_;
   // Whether SA_SIGINFO was set, by signal and handler. Replaced handlers stay, because another

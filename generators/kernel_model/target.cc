@@ -20,7 +20,10 @@ SyscallNumbers GenericSyscalls() {
           {kSysinfo, {179}},
           {kFstat, {80}},
           {kFstatat, {79}},
-          {kStatx, {291}}};
+          {kStatx, {291}},
+          {kClone, {220}},
+          {kKill, {129, 130, 138}},
+          {kTgkill, {131, 240}}};
 }
 
 Syscall Target::SyscallOf(int64_t number) const {

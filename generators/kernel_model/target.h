@@ -2,11 +2,13 @@
 // apart from the engine's on purpose, so that one mistake cannot cancel itself out.
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string_view>
 #include <utility>
 #include <vector>
 
+#include "generators/kernel_model/machine.h"
 #include "unwind/arch/architecture.h"
 
 namespace truestack {
@@ -19,6 +21,7 @@ enum class Syscall {
   kOldSigaction,
   kSigprocmask,
   kSigreturn,
+  kOldSigreturn,
   kExit,
   kExec,
   kPrctl,
@@ -27,7 +30,16 @@ enum class Syscall {
   kFstat,
   kFstatat,
   kStatx,
+  // Only the stub's recorder needs the rest.
+  kClone,
+  kFork,
+  kKill,    // The signal is the second argument.
+  kTgkill,  // It is the third.
 };
+
+inline bool IsSigreturn(Syscall syscall) {
+  return syscall == Syscall::kSigreturn || syscall == Syscall::kOldSigreturn;
+}
 
 using SyscallNumbers = std::vector<std::pair<Syscall, std::vector<int>>>;
 
@@ -70,6 +82,34 @@ struct HiddenRegisters {
   int stride = 0;
 };
 
+// By GDB's numbers.
+struct SyscallRegisters {
+  int number = 0;
+  std::array<int, 5> arguments;
+  int result = 0;
+  int clone_flags = 0;  // Which of the arguments they are.
+};
+
+// What must be known of an instruction to step it through QEMU's GDB stub.
+struct InstructionShape {
+  enum Kind {
+    kPlain,
+    kUnsized,  // It cannot jump, so a step shows its size. `size` covers only its opcode.
+    kSyscall,
+    kTrap,          // It raises SIGTRAP, as a step does.
+    kEmulatedCall,  // QEMU does the work of the function that starts here, and returns from it.
+    kLoadExclusive,
+    kStoreExclusive,
+  };
+
+  int size = 0;
+  Kind kind = kPlain;
+  int syscall_number = 0;  // Where the instruction holds it.
+};
+
+// `code` is at `pc`, and is cut short only where memory ends.
+using ShapeReader = InstructionShape(ByteReader code, uint64_t pc, const Machine& machine);
+
 struct Target {
   const Architecture* arch;  // Filled in by TargetOf().
   std::string_view uname;
@@ -92,12 +132,18 @@ struct Target {
   int signal_number_register;  // By GDB's numbers; kNoRegister where it is passed on the stack.
   SignalFrameLayout signal_frame;
   SignalFrameLayout siginfo_frame;
+  // The code that a [sigpage] must start with, where trampolines are told apart by their offsets.
+  std::string_view first_trampoline;
 
   // A call to the next instruction only fetches the PC when one of these bytes starts that one.
   std::string_view pop_opcodes;
   std::string_view read_timestamp_code;
   SyscallNumbers syscalls;
   StatLayout stat;
+
+  // Without these, only a plugin can record.
+  SyscallRegisters syscall_registers;
+  ShapeReader* read_shape = nullptr;
 
   Syscall SyscallOf(int64_t number) const;
 };

@@ -1,5 +1,6 @@
 // Linux and QEMU on 64-bit x86.
 #include "generators/kernel_model/target.h"
+#include "generators/kernel_model/x86_shape.h"
 
 namespace truestack {
 
@@ -32,7 +33,13 @@ Target X86_64Target() {
                    {kSysinfo, {99}},
                    {kFstat, {5}},
                    {kFstatat, {262}},
-                   {kStatx, {332}}},
+                   {kStatx, {332}},
+                   {kClone, {56}},
+                   {kFork, {57, 58}},
+                   {kKill, {62, 129, 200}},
+                   {kTgkill, {234, 297}}},
+      .syscall_registers = {.number = 0, .arguments = {5, 4, 3, 10, 8}, .result = 0},
+      .read_shape = ReadX86Shape,
   };
 }
 

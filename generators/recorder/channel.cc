@@ -32,7 +32,7 @@ void InitializeRobust(pthread_mutex_t& mutex) {
 
 // Starts as zeros, and takes memory only where it is touched.
 struct Channel::Shared {
-  PluginSettings settings;
+  TraceSettings settings;
   Status status;
   pthread_mutex_t senders;
   pthread_mutex_t held_by_recorder;
@@ -49,7 +49,7 @@ Channel::Shared* Channel::Map(int fd) {
   return memory == MAP_FAILED ? nullptr : static_cast<Shared*>(memory);
 }
 
-std::unique_ptr<Channel> Channel::Create(const PluginSettings& settings) {
+std::unique_ptr<Channel> Channel::Create(const TraceSettings& settings) {
   const int fd = memfd_create("truestack-channel", MFD_CLOEXEC);
   if (fd < 0) return nullptr;
   Shared* shared = ftruncate(fd, sizeof(Shared)) == 0 ? Map(fd) : nullptr;
@@ -78,7 +78,7 @@ Channel::~Channel() {
   munmap(shared_, sizeof(Shared));
 }
 
-const PluginSettings& Channel::settings() const { return shared_->settings; }
+const TraceSettings& Channel::settings() const { return shared_->settings; }
 Channel::Status& Channel::status() { return shared_->status; }
 std::atomic<uint64_t>& Channel::counter(uint32_t index) {
   return shared_->counters[index % kMaxCounters];
@@ -94,6 +94,7 @@ void Channel::WaitForRoom(uint64_t end) {
   while (end - seen_released_ > kRingSize) {
     seen_released_ = shared_->released.load(std::memory_order_acquire);
     if (end - seen_released_ <= kRingSize) return;
+    if (receive_all_) return receive_all_();
     if (pthread_mutex_trylock(&shared_->held_by_recorder) != EBUSY) _exit(1);
     usleep(100);
   }

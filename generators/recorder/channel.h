@@ -1,4 +1,4 @@
-// The shared memory through which the plugin, inside QEMU, reaches the recorder.
+// The shared memory through which tracing reaches the recorder. A plugin traces from inside QEMU.
 //
 // Unlike a pipe, it keeps what was sent when the guest crashes or is killed, and the guest can
 // neither see it as a descriptor nor close it.
@@ -9,6 +9,7 @@
 #include <array>
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <memory>
 
 #include "absl/functional/function_ref.h"
@@ -16,8 +17,8 @@
 
 namespace truestack {
 
-// What the plugin is to record.
-struct PluginSettings {
+// What to record.
+struct TraceSettings {
   uint32_t architecture;  // An index into Architectures().
   uint64_t sample_fields;
   uint64_t event_flags;
@@ -47,7 +48,7 @@ class Channel {
   };
 
   // These return null, with errno set, on failure. Attach() closes `fd`.
-  static std::unique_ptr<Channel> Create(const PluginSettings& settings);
+  static std::unique_ptr<Channel> Create(const TraceSettings& settings);
   static std::unique_ptr<Channel> Attach(int fd);
 
   Channel(const Channel&) = delete;
@@ -55,16 +56,19 @@ class Channel {
   ~Channel();
 
   int fd() const { return fd_; }
-  const PluginSettings& settings() const;
+  const TraceSettings& settings() const;
   Status& status();
 
   // Every instruction adds one to some counter: its site's, or its thread's.
   uint32_t NewCounter();
   std::atomic<uint64_t>& counter(uint32_t index);
 
-  // For the plugin. `encode` gets the message's number; messages arrive in that order. Waits for
+  // For tracing. `encode` gets the message's number; messages arrive in that order. Waits for
   // room, and ends the process if the recorder is gone.
   void Send(absl::FunctionRef<Bytes(uint64_t number)> encode);
+
+  // Where one thread both sends and receives, `receive_all` takes the place of that wait.
+  void MakeRoomBy(std::function<void()> receive_all) { receive_all_ = std::move(receive_all); }
 
   // For the recorder. The next message, or nothing if none is waiting. It lasts until the next
   // call.
@@ -79,6 +83,7 @@ class Channel {
 
   int fd_;
   Shared* shared_;
+  std::function<void()> receive_all_ = nullptr;
   uint64_t received_ = 0;
   // The other side's count is read only when this one runs out, as each read moves a cache line.
   uint64_t seen_sent_ = 0;

@@ -81,27 +81,13 @@ absl::StatusOr<std::vector<std::string>> ChooseEnvironment(
   return environment;
 }
 
-absl::Status FindQemu(Guest& guest) {
-  const std::string name(guest.target->qemu);
-  const std::optional<std::string> path = FindOnPath(name);
-  if (!path) return absl::NotFoundError(name + ": not on PATH; install Debian's qemu-user");
-  guest.qemu = *path;
-  ASSIGN_OR_RETURN(const CommandResult version, RunCommand({guest.qemu, "-version"}));
-  guest.qemu_version = version.output.substr(0, version.output.find('\n'));
-  if (guest.qemu_version.find(" version 7.2.") == std::string::npos) {
-    return absl::FailedPreconditionError(absl::StrCat(
-        guest.qemu, ": the recorder needs QEMU 7.2, and this says '", guest.qemu_version, "'"));
-  }
-  return absl::OkStatus();
-}
-
 // Asked beforehand, for QEMU would add a complaint of its own to ours.
 absl::Status CheckCpuModel(const Guest& guest) {
-  ASSIGN_OR_RETURN(const CommandResult help, RunCommand({guest.qemu, "-cpu", "help"}));
+  ASSIGN_OR_RETURN(const CommandResult help, RunCommand({guest.qemu.path, "-cpu", "help"}));
   const std::set<std::string> words = absl::StrSplit(help.output, absl::ByAnyChar(" \n"));
   if (words.contains(guest.cpu.substr(0, guest.cpu.find(',')))) return absl::OkStatus();
   return absl::InvalidArgumentError(
-      absl::StrCat("--cpu ", guest.cpu, ": no such model; see ", guest.qemu, " -cpu help"));
+      absl::StrCat("--cpu ", guest.cpu, ": no such model; see ", guest.qemu.path, " -cpu help"));
 }
 
 }  // namespace
@@ -137,7 +123,7 @@ absl::StatusOr<Guest> PrepareGuest(const GuestOptions& options) {
                  .cpu = options.cpu.value_or(std::string(target.qemu_cpu)),
                  .seed = options.seed};
   guest.command.front() = Absolute(program->path());
-  RETURN_IF_ERROR(FindQemu(guest));
+  ASSIGN_OR_RETURN(guest.qemu, FindQemu(*target.arch, options.qemu));
   if (options.cpu) RETURN_IF_ERROR(CheckCpuModel(guest));
   ASSIGN_OR_RETURN(guest.sysroot, ChooseSysroot(options.sysroot, *program, target));
   ASSIGN_OR_RETURN(guest.environment, ChooseEnvironment(options.environment,
@@ -147,8 +133,8 @@ absl::StatusOr<Guest> PrepareGuest(const GuestOptions& options) {
 
 HostCommand QemuCommand(const Guest& guest, const std::vector<std::string>& flags) {
   constexpr const char* kStackSize = "8388608";  // Otherwise it follows the caller's limit.
-  HostCommand command = {{guest.qemu, "-cpu", guest.cpu, "-seed", std::to_string(guest.seed), "-s",
-                          kStackSize, "-L", guest.sysroot}};
+  HostCommand command = {{guest.qemu.path, "-cpu", guest.cpu, "-seed", std::to_string(guest.seed),
+                          "-s", kStackSize, "-L", guest.sysroot}};
   auto& arguments = command.arguments;
   arguments.insert(arguments.end(), flags.begin(), flags.end());
   for (const std::string& setting : guest.environment) {

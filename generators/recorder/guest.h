@@ -7,6 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "generators/kernel_model/target.h"
+#include "generators/recorder/find_qemu.h"
 
 namespace truestack {
 
@@ -18,12 +19,12 @@ struct GuestOptions {
   std::vector<std::string> environment;  // NAME=VALUE, added to a small fixed one.
   std::optional<std::string> cpu;
   uint64_t seed = 1;
+  QemuOptions qemu;
 };
 
 struct Guest {
   const Target* target;
-  std::string qemu;
-  std::string qemu_version;
+  Qemu qemu;
   std::vector<std::string> command;  // With an absolute program.
   std::string sysroot;
   std::vector<std::string> environment;

@@ -13,6 +13,7 @@
 
 #include <array>
 #include <cerrno>
+#include <charconv>
 #include <csignal>
 
 #include "absl/strings/str_cat.h"
@@ -28,6 +29,7 @@ struct Launch {
   std::vector<char*> environment;
   const std::vector<int>& passed_fds;
   GuestOutput output;
+  sigset_t signal_mask;
   std::string uid_map = absl::StrCat(geteuid(), " ", geteuid(), " 1");
   std::string gid_map = absl::StrCat(getegid(), " ", getegid(), " 1");
 };
@@ -50,6 +52,7 @@ std::optional<int> ReadReport(int fd) {
 
 [[noreturn]] void ExecQemu(const Launch& launch) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
+  sigprocmask(SIG_SETMASK, &launch.signal_mask, nullptr);
   // Where a guest's mapping cannot have the address it asks for, the host kernel picks one.
   personality(ADDR_NO_RANDOMIZE);
   const rlimit no_core = {0, 0};
@@ -61,6 +64,38 @@ std::optional<int> ReadReport(int fd) {
   for (const int fd : launch.passed_fds) fcntl(fd, F_SETFD, 0);
   execve(launch.arguments[0], launch.arguments.data(), launch.environment.data());
   _exit(127);
+}
+
+// The end of a namespace's first process ends the others. Without one, it must live to do that.
+int StopSignal(bool has_own_pids) { return has_own_pids ? SIGKILL : SIGTERM; }
+
+// Returns QEMU's status, or nothing on `stop_signal`.
+std::optional<int> WaitFor(pid_t qemu, int stop_signal) {
+  sigset_t awaited;
+  sigemptyset(&awaited);
+  sigaddset(&awaited, SIGCHLD);
+  sigaddset(&awaited, stop_signal);
+  while (sigwaitinfo(&awaited, nullptr) != stop_signal) {
+    int status = 0;
+    for (pid_t ended = 0; (ended = waitpid(-1, &status, WNOHANG)) > 0;) {
+      if (ended == qemu) return status;
+    }
+  }
+  return std::nullopt;
+}
+
+// As each child dies, its own become ours.
+void KillDescendants() {
+  for (;;) {
+    std::array<char, 16> children{};
+    const int fd = open("/proc/thread-self/children", O_RDONLY);
+    const ssize_t size = read(fd, children.data(), children.size());
+    close(fd);
+    pid_t first = 0;
+    std::from_chars(children.data(), children.data() + std::max<ssize_t>(size, 0), first);
+    if (first <= 0 || kill(first, SIGKILL) != 0) return;
+    waitpid(first, nullptr, __WALL);
+  }
 }
 
 // A namespace's first process ignores signals that it has no handler for, so QEMU is the second.
@@ -75,13 +110,20 @@ std::optional<int> ReadReport(int fd) {
   if (namespaces != 0 && mount(nullptr, "/", nullptr, MS_REC | MS_SLAVE, nullptr) == 0) {
     mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, nullptr);
   }
-  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  sigset_t all;
+  sigfillset(&all);
+  sigprocmask(SIG_SETMASK, &all, nullptr);
+  std::signal(SIGCHLD, SIG_DFL);
+  prctl(PR_SET_CHILD_SUBREAPER, 1);
+  prctl(PR_SET_PDEATHSIG, StopSignal(namespaces != 0));
   Report(reports, 0);
   const pid_t qemu = _Fork();
   if (qemu == 0) ExecQemu(launch);
-  int status = 0;
-  for (pid_t ended = 0; ended != qemu && ended >= 0;) ended = wait(&status);
-  Report(reports, status);
+  if (qemu < 0) _exit(1);
+  setpgid(0, 0);  // Out of reach of a SIGKILL for the whole job.
+  const std::optional<int> status = WaitFor(qemu, StopSignal(namespaces != 0));
+  if (namespaces == 0) KillDescendants();
+  if (status) Report(reports, *status);
   _exit(0);
 }
 
@@ -90,8 +132,9 @@ std::optional<int> ReadReport(int fd) {
 absl::StatusOr<std::unique_ptr<QemuProcess>> QemuProcess::Start(const HostCommand& command,
                                                                 const std::vector<int>& passed_fds,
                                                                 GuestOutput output) {
-  const Launch launch = {ExecArray(command.arguments), ExecArray(command.environment), passed_fds,
-                         output};
+  Launch launch = {ExecArray(command.arguments), ExecArray(command.environment), passed_fds,
+                   output};
+  sigprocmask(SIG_SETMASK, nullptr, &launch.signal_mask);
   constexpr int kPrivileged = CLONE_NEWPID | CLONE_NEWNS;
   int error_number = 0;
   for (const int namespaces : {kPrivileged, kPrivileged | CLONE_NEWUSER, 0}) {
@@ -117,7 +160,7 @@ std::optional<int> QemuProcess::Wait(int microseconds) {
 
 void QemuProcess::Kill() {
   if (supervisor_ > 0) {
-    kill(supervisor_, SIGKILL);
+    kill(supervisor_, StopSignal(has_own_pids_));
     waitpid(std::exchange(supervisor_, -1), nullptr, 0);
   }
   if (reports_ >= 0) close(std::exchange(reports_, -1));

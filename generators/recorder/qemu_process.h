@@ -1,7 +1,7 @@
 // A running QEMU, in a PID namespace of its own where the kernel allows one.
 //
-// The C library reads its thread ID at start-up, so only a namespace makes recordings repeat. It
-// also ends everything that the guest forked, whichever way the recorder ends.
+// The C library reads its thread ID at start-up, so only a namespace makes recordings repeat. With
+// one or without, everything that the guest forked ends too, whichever way the recorder ends.
 #pragma once
 
 #include <sys/types.h>

@@ -1,11 +1,30 @@
 #include "generators/recorder/record_to_files.h"
 
+#include <csignal>
+
+#include "absl/cleanup/cleanup.h"
 #include "generators/truth/truth_file.h"
 #include "tools/libraries/status_macros.h"
 #include "unwind/perf_data/record_encoder.h"
 #include "unwind/perf_data/writer.h"
 
 namespace truestack {
+namespace {
+
+// A signal must wait, or it could leave a temporary name, or one new file beside one old.
+absl::Status PublishBoth(OutputFile& first, OutputFile& second) {
+  sigset_t all;
+  sigset_t before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_BLOCK, &all, &before);
+  const absl::Cleanup unblock = [&] { pthread_sigmask(SIG_SETMASK, &before, nullptr); };
+  RETURN_IF_ERROR(first.Finish());
+  RETURN_IF_ERROR(second.Finish());
+  RETURN_IF_ERROR(first.Publish());
+  return second.Publish();
+}
+
+}  // namespace
 
 absl::StatusOr<RecordedFiles> RecordToFiles(const RecorderOptions& options,
                                             const std::string& path) {
@@ -34,10 +53,7 @@ absl::StatusOr<RecordedFiles> RecordToFiles(const RecorderOptions& options,
 
   RETURN_IF_ERROR(perf::EndFile(header, *recording));
   RETURN_IF_ERROR(truth_writer.End(result.run.counts));
-  RETURN_IF_ERROR(recording->Finish());
-  RETURN_IF_ERROR(truth_file->Finish());
-  RETURN_IF_ERROR(recording->Publish());
-  RETURN_IF_ERROR(truth_file->Publish());
+  RETURN_IF_ERROR(PublishBoth(*recording, *truth_file));
   result.bytes = recording->size();
   return result;
 }

@@ -1,40 +1,38 @@
 #include "generators/recorder/recorder.h"
 
-#include <sys/mman.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <filesystem>
 
-#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "generators/recorder/channel.h"
+#include "generators/recorder/plugin_tracer.h"
 #include "generators/recorder/sample_trailer.h"
+#include "generators/recorder/stub/stub_tracer.h"
 #include "tools/libraries/status_macros.h"
-#include "tools/rules/embedded_file.h"
 #include "unwind/elf/elf_file.h"
 #include "unwind/elf/regular_file.h"
 #include "unwind/perf_data/record_decoder.h"
 
 namespace truestack {
-
-std::vector<EmbeddedFile> EmbeddedPlugin();
-
 namespace {
 
 constexpr std::string_view kRecordingVersion = "truestack-1";
-constexpr int kPollMicroseconds = 500;
 
 // The command that makes this recording again.
-std::vector<std::string> CommandLine(const CaptureFlags& capture, const Guest& guest) {
+std::vector<std::string> CommandLine(const RecorderOptions& options, const Guest& guest) {
+  const CaptureFlags& capture = options.capture;
   std::vector<std::string> words = {"truestack", "record", "--call-graph", capture.call_graph};
   if (capture.user_registers) words.push_back("--user-regs=" + *capture.user_registers);
   if (capture.as_64_bit_kernel) words.emplace_back("--kernel-64");
   if (capture.period != 0) words.insert(words.end(), {"-c", std::to_string(capture.period)});
   words.insert(words.end(),
                {"--cpu", guest.cpu, "--seed", std::to_string(guest.seed), "-L", guest.sysroot});
+  const QemuOptions& qemu = options.guest.qemu;
+  if (qemu.program) words.insert(words.end(), {"--qemu", *qemu.program});
+  if (qemu.recorder) words.insert(words.end(), {"--recorder", *qemu.recorder});
   for (const std::string& setting : guest.environment)
     words.insert(words.end(), {"--env", setting});
   words.emplace_back("--");
@@ -42,10 +40,10 @@ std::vector<std::string> CommandLine(const CaptureFlags& capture, const Guest& g
   return words;
 }
 
-PluginSettings SettingsOf(const RecorderOptions& options, const Guest& guest,
-                          const perf::Event& event) {
+TraceSettings SettingsOf(const RecorderOptions& options, const Guest& guest,
+                         const perf::Event& event) {
   const auto all = Architectures();
-  PluginSettings settings = {
+  TraceSettings settings = {
       .architecture = static_cast<uint32_t>(std::find(all.begin(), all.end(), guest.target->arch) -
                                             all.begin()),
       .sample_fields = event.sample_fields,
@@ -61,19 +59,6 @@ PluginSettings SettingsOf(const RecorderOptions& options, const Guest& guest,
   const std::string name = std::filesystem::path(guest.command.front()).filename();
   name.copy(settings.command_name.data(), settings.command_name.size() - 1);
   return settings;
-}
-
-absl::StatusOr<std::unique_ptr<QemuProcess>> StartWithPlugin(const Guest& guest, int channel,
-                                                             GuestOutput output) {
-  const std::string_view plugin = EmbeddedPlugin().front().contents;
-  const int fd = memfd_create("truestack-plugin", MFD_CLOEXEC);
-  const absl::Cleanup close_plugin = [fd] { close(fd); };
-  if (write(fd, plugin.data(), plugin.size()) != std::ssize(plugin))
-    return FileError("the QEMU plugin", errno);
-  const std::string argument =
-      absl::StrCat("/proc/self/fd/", fd, ",channel=", channel, ",self=", fd);
-  return QemuProcess::Start(QemuCommand(guest, {"-singlestep", "-plugin", argument}), {fd, channel},
-                            output);
 }
 
 std::string DescribeEnd(int status) {
@@ -99,8 +84,8 @@ Recorder::Recorder(RecorderOptions options, Guest guest, perf::Event event)
   header_.events.push_back(std::move(event));
   header_.arch = KernelOf(*guest_.target, options_.capture.as_64_bit_kernel).uname;
   header_.tool_version = kRecordingVersion;
-  header_.cpu_description = absl::StrCat(guest_.qemu_version, ", CPU model ", guest_.cpu);
-  header_.command_line = CommandLine(options_.capture, guest_);
+  header_.cpu_description = absl::StrCat(guest_.qemu.version, ", CPU model ", guest_.cpu);
+  header_.command_line = CommandLine(options_, guest_);
 }
 
 absl::StatusOr<Recorder> Recorder::Prepare(const RecorderOptions& options) {
@@ -121,7 +106,10 @@ void Recorder::NoteBuildId(const perf::Mmap& mmap) {
 absl::StatusOr<GuestRun> Recorder::Run(const Sink& sink) {
   const auto channel = Channel::Create(SettingsOf(options_, guest_, header_.events.front()));
   if (channel == nullptr) return FileError("the recorder's shared memory", errno);
-  ASSIGN_OR_RETURN(const auto qemu, StartWithPlugin(guest_, channel->fd(), options_.output));
+  if (guest_.qemu.notice && options_.announce) options_.announce(*guest_.qemu.notice);
+  const auto start_tracer =
+      guest_.qemu.recorder == RecorderKind::kStub ? StartStubTracer : StartPluginTracer;
+  ASSIGN_OR_RETURN(const auto tracer, start_tracer(guest_, *channel, options_.output));
 
   const perf::RecordDecoder decoder(header_);
   std::vector<uint32_t> counter_of_sample;
@@ -138,13 +126,22 @@ absl::StatusOr<GuestRun> Recorder::Run(const Sink& sink) {
     return sink(record, trailer->truth);
   };
 
+  absl::Status delivered;
+  const auto deliver_all = [&] {
+    for (Bytes message; !(message = channel->Receive()).empty();) {
+      if (delivered.ok()) delivered = deliver(message);
+    }
+  };
+  channel->MakeRoomBy(deliver_all);
+
   const auto start = std::chrono::steady_clock::now();
   std::optional<int> status;
   bool timed_out = false;
   for (uint64_t turn = 0; !status && !timed_out && !channel->status().out_of_counters; ++turn) {
     const Bytes message = channel->Receive();
     if (message.empty()) {
-      status = qemu->Wait(kPollMicroseconds);
+      ASSIGN_OR_RETURN(status, tracer->Advance());
+      RETURN_IF_ERROR(delivered);
     } else {
       RETURN_IF_ERROR(deliver(message));
     }
@@ -152,20 +149,21 @@ absl::StatusOr<GuestRun> Recorder::Run(const Sink& sink) {
     timed_out = turn % 16 == 0 && options_.timeout.count() > 0 &&
                 std::chrono::steady_clock::now() - start > options_.timeout;
   }
-  qemu->Kill();
+  tracer->qemu().Kill();
   if (channel->status().out_of_counters) {
     return absl::ResourceExhaustedError(
         absl::StrCat("the guest has over ", Channel::kMaxCounters, " sites; sample with -c"));
   }
-  for (Bytes message; !(message = channel->Receive()).empty();) RETURN_IF_ERROR(deliver(message));
+  deliver_all();
+  RETURN_IF_ERROR(delivered);
 
   const std::string& program = guest_.command.front();
   if (status && !channel->status().started) {
-    return absl::FailedPreconditionError(
-        absl::StrCat(guest_.qemu, " could not start ", program, ": it ", DescribeEnd(*status)));
+    return absl::FailedPreconditionError(absl::StrCat(guest_.qemu.path, " could not start ",
+                                                      program, ": it ", DescribeEnd(*status)));
   }
   GuestRun run = {.counts = ReadCounts(*channel, counter_of_sample),
-                  .repeatable = qemu->has_own_pids()};
+                  .repeatable = tracer->qemu().has_own_pids()};
   if (!status) {
     run.warnings.push_back(absl::StrCat(program, " was stopped by the timeout of ",
                                         options_.timeout.count(),
@@ -178,6 +176,8 @@ absl::StatusOr<GuestRun> Recorder::Run(const Sink& sink) {
     run.warnings.push_back(program +
                            " called exec; the new program ran outside QEMU and is not recorded");
   }
+  for (const std::string& warning : tracer->Warnings())
+    run.warnings.push_back(absl::StrCat(program, " ", warning));
   return run;
 }
 

@@ -19,10 +19,13 @@ struct RecorderOptions {
   std::chrono::duration<double> timeout = std::chrono::minutes(10);  // 0 for none.
   GuestOutput output = GuestOutput::kInherit;
   // Start sampling at the program's own entry. The loader's work is much the same for every
-  // program.
+  // program. The stub's recorder does not even watch it, so no library's initializer may install a
+  // handler or start a thread.
   bool skip_loader = false;
   // If false, Record::bytes may lack a sample's stack dump, which is faster.
   bool keeps_stored_bytes = true;
+  // Gets Qemu::notice, if there is one, before the guest starts.
+  std::function<void(std::string_view)> announce;
 };
 
 struct GuestRun {
@@ -40,6 +43,7 @@ class Recorder {
   static absl::StatusOr<Recorder> Prepare(const RecorderOptions& options);
 
   const Architecture& arch() const { return *guest_.target->arch; }
+  const Qemu& qemu() const { return guest_.qemu; }
   // The build IDs fill in as the guest maps its files.
   const perf::Header& header() const { return header_; }
 

@@ -1,4 +1,4 @@
-// What follows a sample's record in a message from the plugin. Both ends are the same build on the
+// What follows a sample's record in a message of the channel. Both ends are the same build on the
 // same machine, so frames go as they are in memory.
 #pragma once
 

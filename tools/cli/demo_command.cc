@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "generators/recorder/find_qemu.h"
 #include "golden/demo/demo.h"
 #include "golden/report/scorecard.h"
 #include "tools/cli/commands.h"
@@ -16,6 +17,14 @@ namespace {
 void ShowProgress(size_t done, size_t total) {
   if (isatty(STDERR_FILENO) == 0) return;
   std::fprintf(stderr, done < total ? "\rchecked %zu of %zu programs" : "\r\x1b[K", done, total);
+}
+
+// Once, though it usually holds for every architecture.
+void AnnounceStub() {
+  for (const Architecture* arch : Architectures()) {
+    const absl::StatusOr<Qemu> qemu = FindQemu(*arch);
+    if (qemu.ok() && qemu->notice) return PrintMessage(*qemu->notice);
+  }
 }
 
 class DemoCommand final : public Command {
@@ -32,6 +41,7 @@ class DemoCommand final : public Command {
 
   absl::StatusOr<ExitCode> Run() override {
     ASSIGN_OR_RETURN(options_.unwinders, unwinders_.Unwinders());
+    AnnounceStub();
     ASSIGN_OR_RETURN(const auto results, RunDemo(options_, ShowProgress, PrintWarning));
     RETURN_IF_ERROR(Print(FormatScorecard(results)));
     return std::ranges::any_of(results, &UnwinderResult::fails_check) ? kCheckFailed : kSuccess;

@@ -18,6 +18,10 @@ std::vector<Flag> GuestFlags::After(std::vector<Flag> flags) {
           {"-E,--env", "NAME=VALUE", "Add to the guest's small, fixed environment",
            &guest.environment},
           {"--cpu", "MODEL", "QEMU's CPU model", &guest.cpu},
+          {"--qemu", "PROGRAM", "The QEMU to run (default: qemu-ARCH on PATH)",
+           &guest.qemu.program},
+          {"--recorder", "KIND", "plugin, stub (slow), or auto (default: auto)",
+           &guest.qemu.recorder},
           {"--seed", "N", "Seed of the guest's random bytes (default: 1)", &guest.seed},
           {"--timeout", "SECONDS", "Stop the guest after this long; 0 for never (default: 600)",
            &timeout_},
@@ -29,7 +33,8 @@ std::vector<Flag> GuestFlags::After(std::vector<Flag> flags) {
 bool GuestFlags::has_settings() const {
   const GuestOptions& guest = options_.guest;
   return call_graph_ || options_.capture.as_64_bit_kernel || options_.capture.user_registers ||
-         period_ != UINT64_MAX || guest.sysroot || guest.cpu || !guest.environment.empty();
+         period_ != UINT64_MAX || guest.sysroot || guest.cpu || !guest.environment.empty() ||
+         guest.qemu.program || guest.qemu.recorder;
 }
 
 absl::StatusOr<RecorderOptions> GuestFlags::Options() const {
@@ -39,6 +44,7 @@ absl::StatusOr<RecorderOptions> GuestFlags::Options() const {
   if (call_graph_) options.capture.call_graph = *call_graph_;
   if (period_ != UINT64_MAX) options.capture.period = period_;
   options.timeout = std::chrono::duration<double>(timeout_);
+  options.announce = PrintMessage;
   return options;
 }
 

@@ -1,4 +1,4 @@
-// The TCG plugin's entry points. QEMU runs with -singlestep, so each block is one instruction, and
+// The TCG plugin's entry points. QEMU is told to make each block one instruction, and
 // the registers are up to date where a block starts.
 #include <pthread.h>
 #include <unistd.h>
@@ -6,23 +6,24 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "generators/recorder/plugin/traced_thread.h"
+#include "generators/recorder/plugin/adapter.h"
+#include "generators/recorder/tracing/traced_thread.h"
 
 namespace truestack {
 namespace {
 
 // Never freed: other threads run on while the process exits.
-TracedProcess* process = nullptr;
+qemu::Adapter* adapter = nullptr;
 // QEMU gives each guest thread a host thread.
 __attribute__((tls_model("initial-exec"))) thread_local TracedThread* thread = nullptr;
 
 [[gnu::noinline]] void StartThread(unsigned cpu_index, Instruction& first) {
   {
-    const qemu::AddressSpaceLock lock;
+    const std::lock_guard lock(adapter->process().space());
+    static thread_local std::unique_ptr<Cpu> cpu;
     static thread_local std::unique_ptr<TracedThread> owner;
-    static bool is_first_thread = true;
-    if (std::exchange(is_first_thread, false)) qemu::ChainSingleInstructions(cpu_index);
-    owner = std::make_unique<TracedThread>(*process, cpu_index);
+    cpu = adapter->StartCpu(cpu_index);
+    owner = std::make_unique<TracedThread>(adapter->process(), *cpu);
     thread = owner.get();
   }
   thread->BeforeInstruction(first);
@@ -37,12 +38,7 @@ void OnExecute(unsigned cpu_index, void* data) {
 
 void OnTranslate(uint64_t /*id*/, qemu_plugin_tb* block) {
   if (qemu_plugin_tb_n_insns(block) != 1) std::abort();
-  const qemu_plugin_insn* first = qemu_plugin_tb_get_insn(block, 0);
-  const Bytes code(static_cast<const uint8_t*>(qemu_plugin_insn_data(first)),
-                   qemu_plugin_insn_size(first));
-  const qemu::AddressSpaceLock lock;
-  qemu_plugin_register_vcpu_tb_exec_cb(block, OnExecute, qemu::kCallbackReadsRegisters,
-                                       &process->Translate(qemu_plugin_tb_vaddr(block), code));
+  adapter->Instrument(block);
 }
 
 void OnSyscall(uint64_t /*id*/, unsigned /*cpu*/, int64_t number, uint64_t a, uint64_t b,
@@ -55,7 +51,7 @@ void OnSyscallReturn(uint64_t /*id*/, unsigned /*cpu*/, int64_t /*number*/, int6
 }
 
 // The arguments are "channel=FD" and "self=FD": descriptors that the guest must not inherit.
-int Install(uint64_t id, int argc, char** argv) {
+int Install(uint64_t id, int api_version, int argc, char** argv) {
   int channel_fd = -1;
   int self_fd = -1;
   if (argc != 2 || std::sscanf(argv[0], "channel=%d", &channel_fd) != 1 ||
@@ -65,12 +61,12 @@ int Install(uint64_t id, int argc, char** argv) {
   close(self_fd);
   Channel* channel = Channel::Attach(channel_fd).release();
   if (channel == nullptr) return 1;
-  process = new TracedProcess(*channel);
-  if (const std::string missing = qemu::Bind(process->target()); !missing.empty()) {
-    std::fprintf(stderr, "truestack: this QEMU does not export %s\n", missing.c_str());
-    return 1;
-  }
-  pthread_atfork([] { process->PrepareToFork(); }, nullptr, [] { thread->AfterForkInChild(); });
+  adapter = (api_version == 1 ? qemu::AdaptToInternals(*channel, OnExecute)
+                              : qemu::AdaptToRegisterApi(*channel, OnExecute, api_version))
+                .release();
+  if (adapter == nullptr) return 1;
+  pthread_atfork([] { adapter->process().PrepareToFork(); }, nullptr,
+                 [] { thread->AfterForkInChild(); });
   qemu_plugin_register_vcpu_tb_trans_cb(id, OnTranslate);
   qemu_plugin_register_vcpu_syscall_cb(id, OnSyscall);
   qemu_plugin_register_vcpu_syscall_ret_cb(id, OnSyscallReturn);
@@ -82,10 +78,12 @@ int Install(uint64_t id, int argc, char** argv) {
 
 // NOLINTBEGIN(readability-identifier-naming): QEMU looks these names up.
 extern "C" {
-int qemu_plugin_version = 1;
+// No one number suits both: QEMU 7.2 takes at most 1, and QEMU 9 at least 2. It is read after the
+// library's initializers have run.
+int qemu_plugin_version = dlsym(RTLD_DEFAULT, "qemu_plugin_get_registers") == nullptr ? 1 : 2;
 
-int qemu_plugin_install(uint64_t id, const void* /*info*/, int argc, char** argv) {
-  return truestack::Install(id, argc, argv);
+int qemu_plugin_install(uint64_t id, const truestack::qemu::Info* info, int argc, char** argv) {
+  return truestack::Install(id, info->version, argc, argv);
 }
 }
 // NOLINTEND(readability-identifier-naming)

@@ -5,7 +5,8 @@
 #include <array>
 #include <random>
 
-#include "generators/recorder/plugin/qemu.h"
+#include "generators/kernel_model/target.h"
+#include "generators/recorder/tracing/emulator.h"
 
 namespace truestack {
 
@@ -19,9 +20,9 @@ class Repeatability {
  public:
   explicit Repeatability(uint64_t seed) : random_(seed) {}
 
-  void AfterSyscall(qemu::Cpu& cpu, const SyscallInProgress& call, int64_t result);
+  void AfterSyscall(Cpu& cpu, const SyscallInProgress& call, int64_t result);
   // x86's loader times itself.
-  void AfterLoaderReadsTimestamp(qemu::Cpu& cpu);
+  void AfterLoaderReadsTimestamp(Cpu& cpu);
 
  private:
   std::mt19937_64 random_;

@@ -8,19 +8,22 @@
 #include "absl/container/flat_hash_map.h"
 #include "generators/kernel_model/signal_frames.h"
 #include "generators/recorder/channel.h"
-#include "generators/recorder/plugin/code_mappings.h"
-#include "generators/recorder/plugin/instruction.h"
 #include "generators/recorder/sample_trailer.h"
+#include "generators/recorder/tracing/emulator.h"
+#include "generators/recorder/tracing/instruction.h"
 #include "unwind/arch/byte_writer.h"
 #include "unwind/perf_data/records.h"
 
 namespace truestack {
 
+const Target& TargetOf(const TraceSettings& settings);
+
 class TracedProcess {
  public:
-  explicit TracedProcess(Channel& channel);
+  TracedProcess(Channel& channel, GuestSpace& space);
 
   Channel& channel() const { return channel_; }
+  GuestSpace& space() const { return space_; }
   const Target& target() const { return target_; }
   const perf::Event& event() const { return event_; }
   ShadowProcess& shadow() { return shadow_; }
@@ -28,7 +31,7 @@ class TracedProcess {
   // Whether other threads or processes may be adding to the same counters.
   bool is_shared() const { return is_shared_.load(std::memory_order_relaxed); }
 
-  // The calls below need qemu::AddressSpaceLock, as does reading guest memory off the stack.
+  // The calls below need the lock of space(), as does reading guest memory off the stack.
 
   // Announces the process, or a thread of it, and returns the new synthetic ID.
   int32_t StartThread();
@@ -40,8 +43,10 @@ class TracedProcess {
   Instruction& Translate(uint64_t address, Bytes code);
   bool InLoader(uint64_t address) const { return loader_.Contains(address); }
   void MappingsMayHaveChanged() { mappings_are_stale_ = true; }
+  void NoteTrampoline(const Machine& machine, uint64_t address);
 
   void InstallHandler(const Machine& machine, Syscall syscall, uint64_t signal, uint64_t action);
+  const std::set<uint64_t>& handlers() const { return handlers_; }
   const SignalFrames& signal_frames() const { return signal_frames_; }
 
   // The site's counter, and whether this is the first time that it runs.
@@ -52,6 +57,7 @@ class TracedProcess {
   const CallSite* CallBefore(uint64_t address);
 
   Channel& channel_;
+  GuestSpace& space_;
   const Target& target_;
   const perf::Event event_;
   const perf::Event event_with_empty_dump_;

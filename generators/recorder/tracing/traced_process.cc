@@ -1,8 +1,8 @@
-#include "generators/recorder/plugin/traced_process.h"
+#include "generators/recorder/tracing/traced_process.h"
 
 #include <algorithm>
 
-#include "generators/recorder/plugin/qemu.h"
+#include "generators/recorder/tracing/host_mappings.h"
 #include "unwind/perf_data/record_encoder.h"
 
 namespace truestack {
@@ -14,20 +14,12 @@ constexpr int32_t kFirstTask = 1000;
 constexpr uint64_t kStartTime = 1'000'000'000;
 constexpr uint64_t kTimePerRecord = 1000;
 
-perf::Event EventOf(const PluginSettings& settings, uint32_t dump_size) {
+perf::Event EventOf(const TraceSettings& settings, uint32_t dump_size) {
   return {.period = std::max<uint64_t>(settings.period, 1),
           .sample_fields = settings.sample_fields,
           .flags = settings.event_flags,
           .user_registers = settings.user_registers,
           .user_stack_size = dump_size};
-}
-
-AddressRange MappingOf(uint64_t address) {
-  const qemu::AddressSpaceLock lock;
-  for (const qemu::Region& region : qemu::Regions()) {
-    if (region.range.Contains(address)) return region.range;
-  }
-  return {};
 }
 
 bool Holds(const std::vector<CodeMapping>& mappings, const CodeMapping& mapping) {
@@ -36,15 +28,23 @@ bool Holds(const std::vector<CodeMapping>& mappings, const CodeMapping& mapping)
 
 }  // namespace
 
-TracedProcess::TracedProcess(Channel& channel)
+const Target& TargetOf(const TraceSettings& settings) {
+  return TargetOf(*Architectures()[settings.architecture]);
+}
+
+TracedProcess::TracedProcess(Channel& channel, GuestSpace& space)
     : channel_(channel),
-      target_(TargetOf(*Architectures()[channel.settings().architecture])),
+      space_(space),
+      target_(TargetOf(channel.settings())),
       event_(EventOf(channel.settings(), channel.settings().user_stack_size)),
       event_with_empty_dump_(EventOf(channel.settings(), 0)),
       pid_(kFirstTask + channel.status().tasks++),
       message_(target_.arch->byte_order),
       signal_frames_(target_) {
-  shadow_.mapping_of = MappingOf;
+  shadow_.mapping_of = [this](uint64_t address) {
+    const std::lock_guard lock(space_);
+    return space_.MappingOf(address);
+  };
   shadow_.call_before = [this](uint64_t address) { return CallBefore(address); };
   Send(pid_, {.body = perf::Comm{.name = channel.settings().command_name.data(), .exec = true}});
 }
@@ -76,10 +76,10 @@ void TracedProcess::Send(int32_t tid, perf::Record record, const SampleTrailer& 
 }
 
 void TracedProcess::RefreshMappings() {
-  std::vector<CodeMapping> current = ReadCodeMappings(event_.user_stack_size != 0);
+  std::vector<CodeMapping> current = space_.CodeMappings(event_.user_stack_size != 0);
   for (const CodeMapping& old : mappings_) {
     // Generated code keeps its sites while its mapping grows and shrinks.
-    if (Holds(current, old) || old.path == "//anon") continue;
+    if (Holds(current, old) || old.path == kAnonymousPath) continue;
     instruction_at_.erase(instruction_at_.lower_bound(old.start),
                           instruction_at_.lower_bound(old.end));
   }
@@ -94,13 +94,21 @@ void TracedProcess::RefreshMappings() {
   mappings_ = std::move(current);
 }
 
-// QEMU translates code before it first runs, so its mapping is announced before any sample in it.
+void TracedProcess::NoteTrampoline(const Machine& machine, uint64_t address) {
+  if (space_.NoteTrampoline(machine, address)) RefreshMappings();
+}
+
+// Code is translated before it first runs, so its mapping is announced before any sample in it.
 Instruction& TracedProcess::Translate(uint64_t address, Bytes code) {
+  if (instructions_.empty()) program_ = space_.ProgramCode();
   if (std::exchange(mappings_are_stale_, false)) RefreshMappings();
+  if (space_.NoteCode(address)) RefreshMappings();
   if (instructions_.empty()) {
     channel_.status().started = true;
-    program_ = {qemu_plugin_start_code(), qemu_plugin_end_code()};
-    if (!program_.Contains(address)) loader_ = MappingOf(address);
+    for (const CodeMapping& mapping : mappings_) {
+      if (mapping.range().Contains(address) && !program_.Contains(address))
+        loader_ = mapping.range();
+    }
   }
 
   Instruction*& instruction = instruction_at_[address];
@@ -128,7 +136,7 @@ void TracedProcess::InstallHandler(const Machine& machine, Syscall syscall, uint
 }
 
 const CallSite* TracedProcess::CallBefore(uint64_t address) {
-  const qemu::AddressSpaceLock lock;
+  const std::lock_guard lock(space_);
   const auto after = instruction_at_.lower_bound(address);
   if (after == instruction_at_.begin()) return nullptr;
   const Instruction& before = *std::prev(after)->second;

@@ -1,6 +1,4 @@
-#include "generators/recorder/plugin/call_tracker.h"
-
-#include "generators/recorder/plugin/qemu.h"
+#include "generators/recorder/tracing/call_tracker.h"
 
 namespace truestack {
 
@@ -45,11 +43,11 @@ bool CallTracker::EnterHandler(const ControlState& entry) {
   const uint64_t return_address = ReturnAddress(entry);
   if (previous_ != nullptr && return_address == previous_->next) return false;
   if (stack_.IsTailCall(return_address, entry.sp)) return false;
-  const qemu::AddressSpaceLock lock;
+  const std::lock_guard lock(process_.space());
   const std::optional<ControlState> interrupted =
       process_.signal_frames().Interrupted(machine_, entry);
-
   if (!interrupted) return false;
+  process_.NoteTrampoline(machine_, return_address);
   // The last instruction's outcome is in the signal frame. So is another signal that came first.
   Arrive(*interrupted, /*may_be_signal=*/true);
   stack_.EnterHandler(interrupted->pc, interrupted->sp, return_address, entry.sp);

@@ -4,14 +4,14 @@
 #include <array>
 
 #include "generators/kernel_model/sampler.h"
-#include "generators/recorder/plugin/call_tracker.h"
-#include "generators/recorder/plugin/repeatability.h"
+#include "generators/recorder/tracing/call_tracker.h"
+#include "generators/recorder/tracing/repeatability.h"
 
 namespace truestack {
 
 class TracedThread {
  public:
-  TracedThread(TracedProcess& process, unsigned cpu_index);
+  TracedThread(TracedProcess& process, Cpu& cpu);
 
   // Does the work of BeforeInstruction() where that is only to count. Returns false otherwise.
   bool PassesUsual(Instruction& instruction) {
@@ -57,7 +57,7 @@ class TracedThread {
   void Rename(uint64_t name_address);
 
   TracedProcess& process_;
-  qemu::Cpu cpu_;
+  Cpu& cpu_;
   CallTracker calls_;
   Sampler sampler_;
   int32_t tid_;

@@ -1,4 +1,4 @@
-#include "generators/recorder/plugin/repeatability.h"
+#include "generators/recorder/tracing/repeatability.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -11,7 +11,7 @@ namespace {
 constexpr StatLayout kStatx = {
     .inode = 32, .size = 40, .blocks = 48, .access_time = 64, .times_size = 64};
 
-void Clear(qemu::Cpu& cpu, uint64_t address, size_t size) {
+void Clear(Cpu& cpu, uint64_t address, size_t size) {
   cpu.WriteMemory(address, ByteWriter().Zeros(size).bytes());
 }
 
@@ -23,7 +23,7 @@ bool IsStream(int fd) {
 }
 
 // The loader looks at each library, and stdio at each stream, to learn its kind and block size.
-void FixStat(qemu::Cpu& cpu, const SyscallInProgress& call) {
+void FixStat(Cpu& cpu, const SyscallInProgress& call) {
   const auto& arguments = call.arguments;
   const bool statx = call.kind == Syscall::kStatx;
   const StatLayout& layout = statx ? kStatx : TargetOf(cpu.arch()).stat;
@@ -41,7 +41,7 @@ void FixStat(qemu::Cpu& cpu, const SyscallInProgress& call) {
 }
 
 // qsort asks how much memory there is. The guest sees an idle machine with all of it free.
-void FixSysinfo(qemu::Cpu& cpu, uint64_t buffer) {
+void FixSysinfo(Cpu& cpu, uint64_t buffer) {
   const int word = cpu.arch().word_size;
   const uint64_t memory = cpu.ReadWord(buffer + uint64_t{4} * word).value_or(0);
   ByteWriter fields(cpu.arch().byte_order);
@@ -55,7 +55,7 @@ void FixSysinfo(qemu::Cpu& cpu, uint64_t buffer) {
 
 }  // namespace
 
-void Repeatability::AfterSyscall(qemu::Cpu& cpu, const SyscallInProgress& call, int64_t result) {
+void Repeatability::AfterSyscall(Cpu& cpu, const SyscallInProgress& call, int64_t result) {
   if (result < 0) return;
   if (call.kind == Syscall::kFstat || call.kind == Syscall::kFstatat ||
       call.kind == Syscall::kStatx) {
@@ -70,7 +70,7 @@ void Repeatability::AfterSyscall(qemu::Cpu& cpu, const SyscallInProgress& call, 
   }
 }
 
-void Repeatability::AfterLoaderReadsTimestamp(qemu::Cpu& cpu) {
+void Repeatability::AfterLoaderReadsTimestamp(Cpu& cpu) {
   cpu.WriteRegister(cpu.arch().FindRegister("ax")->gdb, ++timestamp_);
   cpu.WriteRegister(cpu.arch().FindRegister("dx")->gdb, 0);
 }

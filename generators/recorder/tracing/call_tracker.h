@@ -1,7 +1,7 @@
 // Tells a thread's shadow stack what happened between one instruction and the next.
 #pragma once
 
-#include "generators/recorder/plugin/traced_process.h"
+#include "generators/recorder/tracing/traced_process.h"
 
 namespace truestack {
 

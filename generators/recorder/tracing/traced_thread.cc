@@ -1,4 +1,4 @@
-#include "generators/recorder/plugin/traced_thread.h"
+#include "generators/recorder/tracing/traced_thread.h"
 
 namespace truestack {
 namespace {
@@ -9,9 +9,9 @@ std::atomic<uint64_t>* NewCounter(Channel& channel) {
 
 }  // namespace
 
-TracedThread::TracedThread(TracedProcess& process, unsigned cpu_index)
+TracedThread::TracedThread(TracedProcess& process, Cpu& cpu)
     : process_(process),
-      cpu_(*process.target().arch, cpu_index),
+      cpu_(cpu),
       calls_(process, cpu_),
       sampler_(process.target(),
                KernelOf(process.target(), process.channel().settings().as_64_bit_kernel),
@@ -41,7 +41,7 @@ void TracedThread::BeforeInstruction(Instruction& instruction) {
   }
   if (sampling_ && period_ != 0 && --until_sample_ == 0) {
     until_sample_ = period_;
-    const qemu::AddressSpaceLock lock;
+    const std::lock_guard lock(process_.space());
     Sample(instruction.address, 0);
   }
 }
@@ -49,7 +49,7 @@ void TracedThread::BeforeInstruction(Instruction& instruction) {
 std::atomic<uint64_t>& TracedThread::ReachSite(const Instruction& instruction) {
   CachedSite& cached = SlotOf(instruction);
   if (!IsCurrent(cached, instruction)) {
-    const qemu::AddressSpaceLock lock;
+    const std::lock_guard lock(process_.space());
     const auto [counter, is_new] = process_.FindSite(instruction, return_address_);
     if (is_new) Sample(instruction.address, counter);
     cached = {&instruction, return_address_, &process_.channel().counter(counter)};
@@ -58,10 +58,10 @@ std::atomic<uint64_t>& TracedThread::ReachSite(const Instruction& instruction) {
 }
 
 void TracedThread::Sample(uint64_t pc, uint32_t counter) {
-  const PluginSettings& settings = process_.channel().settings();
+  const TraceSettings& settings = process_.channel().settings();
   const uint64_t sp = calls_.ReadSp();
   calls_.stack().Snapshot(pc, sp, truth_);
-  const perf::Sample sample = sampler_.Take(cpu_, pc);
+  perf::Sample sample = sampler_.Take(cpu_, pc);
   // A record's other fields take less than this of its 64 KiB.
   constexpr uint64_t kOtherFields = 2048;
   Bytes stack;
@@ -71,6 +71,7 @@ void TracedThread::Sample(uint64_t pc, uint32_t counter) {
       settings.whole_stack && size + kOtherFields > settings.user_stack_size &&
       size <= SampleTrailer::kMaxStack) {
     stack = cpu_.Memory(sp, size);
+    sample.stack = stack.first(std::min(stack.size(), sample.stack.size()));
   }
   process_.Send(tid_, {.body = sample}, SampleTrailer{counter, &truth_, stack});
 }
@@ -80,7 +81,7 @@ void TracedThread::BeforeSyscall(int64_t number, std::array<uint64_t, 5> argumen
   // The PC is no guide: on i686 the C library enters the kernel through a stub in the loader.
   syscall_ = {process_.target().SyscallOf(number), arguments,
               process_.InLoader(calls_.stack().innermost_return_address())};
-  const qemu::AddressSpaceLock lock;
+  const std::lock_guard lock(process_.space());
   switch (syscall_.kind) {
     case Syscall::kSigaction:
     case Syscall::kOldSigaction:
@@ -102,9 +103,9 @@ void TracedThread::BeforeSyscall(int64_t number, std::array<uint64_t, 5> argumen
 
 void TracedThread::AfterSyscall(int64_t result) {
   constexpr uint64_t kSetName = 15;
-  const qemu::AddressSpaceLock lock;
+  const std::lock_guard lock(process_.space());
   if (syscall_.kind == Syscall::kChangeMappings) process_.MappingsMayHaveChanged();
-  if (syscall_.kind == Syscall::kSigreturn && result != qemu::kRestartSyscall) calls_.OnSigreturn();
+  if (IsSigreturn(syscall_.kind) && result != kRestartSyscall) calls_.OnSigreturn();
   if (syscall_.kind == Syscall::kExec) --process_.channel().status().execs_under_way;
   if (syscall_.kind == Syscall::kPrctl && syscall_.arguments[0] == kSetName && result == 0) {
     Rename(syscall_.arguments[1]);

@@ -1,4 +1,4 @@
-// What the plugin has learned of one guest instruction.
+// What a recorder has learned of one guest instruction.
 #pragma once
 
 #include <atomic>

@@ -1,0 +1,30 @@
+// What the plugin does differently on QEMU 7.2, and on the versions whose API has registers.
+#pragma once
+
+#include <memory>
+
+#include "generators/recorder/plugin/api.h"
+#include "generators/recorder/tracing/traced_process.h"
+
+namespace truestack::qemu {
+
+using ExecuteCallback = void(unsigned cpu_index, void* data);
+
+class Adapter {
+ public:
+  virtual ~Adapter() = default;
+
+  // Only once the first thread has its Cpu.
+  virtual TracedProcess& process() = 0;
+  // Has QEMU call the `on_execute` that the adapter was made with, with the block's Instruction.
+  virtual void Instrument(qemu_plugin_tb* block) = 0;
+  // Call it, and use the result, only from that thread's callbacks.
+  virtual std::unique_ptr<Cpu> StartCpu(unsigned cpu_index) = 0;
+};
+
+// These print the reason, and return null, if QEMU lacks something.
+std::unique_ptr<Adapter> AdaptToInternals(Channel& channel, ExecuteCallback* on_execute);
+std::unique_ptr<Adapter> AdaptToRegisterApi(Channel& channel, ExecuteCallback* on_execute,
+                                            int api_version);
+
+}  // namespace truestack::qemu

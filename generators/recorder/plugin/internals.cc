@@ -1,0 +1,286 @@
+// The adapter over QEMU 7.2.
+//
+// Its plugin API has no registers or memory. The executable does export its GDB stub's accessors
+// and its page table, and those stand in.
+#include <malloc.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "generators/recorder/plugin/adapter.h"
+#include "generators/recorder/tracing/host_mappings.h"
+#include "unwind/arch/byte_writer.h"
+
+namespace truestack::qemu {
+namespace {
+
+constexpr int kPageReadable = 1;
+constexpr int kPageExecutable = 4;
+
+// Addresses are as wide as the guest's. They travel in 64-bit registers either way.
+using RegionCallback = int (*)(void* data, uint64_t start, uint64_t end, uint64_t flags);
+
+struct Internals {
+  const Architecture* arch;
+  HiddenRegisters hidden;
+  void* (*get_cpu)(int index);
+  int (*read_register)(void* cpu, Array* out, int number);
+  int (*write_register)(void* cpu, const uint8_t* value, int number);
+  void (*lock)();
+  void (*unlock)();
+  int (*page_flags)(uint64_t address);
+  int (*walk_regions)(void* data, RegionCallback);
+  Array* (*new_array)();
+  void (*free_array)(Array*);
+  uint32_t (*block_flags)(const void* cpu);
+  const uint8_t* (*code_of)(const qemu_plugin_insn*);
+  int* single_step;
+  const uintptr_t* guest_base;
+  const uint8_t* default_sigreturn;
+  const uint8_t* default_rt_sigreturn;
+} internals;
+
+uint8_t* HostPointerOf(uint64_t guest_address) {
+  return reinterpret_cast<uint8_t*>(*internals.guest_base + guest_address);
+}
+
+bool Bind(const Target& target) {
+  Binder bind;
+  const std::string prefix(target.qemu_register_prefix);
+  internals.arch = target.arch;
+  internals.hidden = target.hidden_registers;
+  bind(internals.get_cpu, "qemu_get_cpu");
+  bind(internals.read_register, prefix + "_cpu_gdb_read_register");
+  bind(internals.write_register, prefix + "_cpu_gdb_write_register");
+  bind(internals.lock, "mmap_lock");
+  bind(internals.unlock, "mmap_unlock");
+  bind(internals.page_flags, "page_get_flags");
+  bind(internals.walk_regions, "walk_memory_regions");
+  bind(internals.new_array, "g_byte_array_new");
+  bind(internals.free_array, "g_byte_array_unref");
+  bind(internals.block_flags, "curr_cflags");
+  bind(internals.single_step, "singlestep");
+  bind(internals.guest_base, "guest_base");
+  bind(internals.default_sigreturn, "default_sigreturn");
+  bind(internals.default_rt_sigreturn, "default_rt_sigreturn");
+  bind(internals.code_of, "qemu_plugin_insn_data");
+  return bind.FoundAll();
+}
+
+struct Region {
+  AddressRange range;
+  bool executable;
+};
+
+// The guest's address space, in runs of pages that have the same protection.
+std::vector<Region> Regions() {
+  std::vector<Region> regions;
+  internals.walk_regions(&regions, [](void* data, uint64_t start, uint64_t end, uint64_t flags) {
+    const uint64_t mask = internals.arch->word_mask();
+    const Region next = {{start & mask, end & mask}, (flags & kPageExecutable) != 0};
+    static_cast<std::vector<Region>*>(data)->push_back(next);
+    return 0;
+  });
+  return regions;
+}
+
+// QEMU splits a region wherever it write-protects a page, which depends on what has run.
+std::vector<AddressRange> Ranges(bool of_code) {
+  std::vector<AddressRange> ranges;
+  for (const auto& [range, executable] : Regions()) {
+    if (executable != of_code) continue;
+    if (ranges.empty() || ranges.back().end != range.start) ranges.push_back(range);
+    ranges.back().end = range.end;
+  }
+  return ranges;
+}
+
+// An address in the page where QEMU keeps its signal trampolines.
+uint64_t SignalPage() {
+  const auto value_of = [](const uint8_t* variable) {
+    const size_t size = internals.arch->word_size;
+    return ByteReader({variable, size}, std::endian::native).Word(internals.arch->word_size);
+  };
+  return std::max(value_of(internals.default_sigreturn), value_of(internals.default_rt_sigreturn));
+}
+
+std::vector<CodeMapping> GuestMappings(const std::vector<HostMapping>& host_mappings,
+                                       bool of_code) {
+  std::vector<CodeMapping> mappings;
+  for (const AddressRange& range : Ranges(of_code)) {
+    for (const HostMapping& host : host_mappings) {
+      if (host.range.end <= range.start || host.range.start >= range.end) continue;
+      CodeMapping& mapping = mappings.emplace_back(host.Part(range, of_code));
+      if (host.path.empty() && mapping.range().Contains(SignalPage())) {
+        mapping.path = kSignalPagePath;
+        mapping.file_offset = 0;
+      }
+    }
+  }
+  return mappings;
+}
+
+class PageTable final : public GuestSpace {
+ public:
+  // QEMU's own lock, which is held during translation and survives fork.
+  void lock() override { internals.lock(); }
+  void unlock() override { internals.unlock(); }
+
+  std::vector<CodeMapping> CodeMappings(bool with_data) override {
+    const auto host_mappings = ReadHostMappings("/proc/self", *internals.guest_base);
+    std::vector<CodeMapping> mappings = GuestMappings(host_mappings, /*of_code=*/true);
+    if (!with_data) return mappings;
+    for (CodeMapping& data : GuestMappings(host_mappings, /*of_code=*/false)) {
+      const auto same_file = [&](const CodeMapping& code) { return code.path == data.path; };
+      if (data.path != kAnonymousPath && std::ranges::any_of(mappings, same_file))
+        mappings.push_back(std::move(data));
+    }
+    return mappings;
+  }
+
+  AddressRange MappingOf(uint64_t address) override {
+    for (const Region& region : Regions()) {
+      if (region.range.Contains(address)) return region.range;
+    }
+    return {};
+  }
+
+  AddressRange ProgramCode() override { return {qemu_plugin_start_code(), qemu_plugin_end_code()}; }
+};
+
+// -singlestep also has each instruction look the next one up. This keeps blocks to one instruction,
+// but lets them jump to each other. Other threads inherit the first one's setting.
+//
+// curr_cflags() returns a field of the CPU with a few low bits added. Given a CPU whose every word
+// holds its own index, it tells where that field is.
+void ChainSingleInstructions(unsigned cpu_index) {
+  constexpr int kIndexShift = 20;
+  constexpr uint32_t kOneInstruction = 1;
+  std::vector<uint32_t> numbered(size_t{1} << (32 - kIndexShift));
+  for (uint32_t index = 0; index < numbered.size(); ++index) numbered[index] = index << kIndexShift;
+  const uint32_t index = internals.block_flags(numbered.data()) >> kIndexShift;
+  static_cast<uint32_t*>(internals.get_cpu(static_cast<int>(cpu_index)))[index] |= kOneInstruction;
+  *internals.single_step = 0;
+}
+
+class InternalCpu final : public Cpu {
+ public:
+  InternalCpu(const Architecture& arch, unsigned index);
+  InternalCpu(const InternalCpu&) = delete;
+  InternalCpu& operator=(const InternalCpu&) = delete;
+  ~InternalCpu() override;
+
+  uint64_t ReadRegister(int gdb_number) const override;
+  void WriteRegister(int gdb_number, uint64_t value) override;
+  Bytes Memory(uint64_t address, uint64_t size) const override;
+  void WriteMemory(uint64_t address, Bytes bytes) override;
+
+ private:
+  uint64_t CallAccessor(int gdb_number) const;
+  const uint8_t* FindInState(int gdb_number);
+
+  void* state_;
+  Array* buffer_;
+  // Where each register is kept, by GDB's number, or null. The accessor takes ten times as long.
+  std::vector<const uint8_t*> homes_;
+};
+
+InternalCpu::InternalCpu(const Architecture& arch, unsigned index)
+    : Cpu(arch),
+      state_(internals.get_cpu(static_cast<int>(index))),
+      buffer_(internals.new_array()) {
+  for (const Register& reg : arch.registers) {
+    const bool is_hidden = internals.hidden.stride != 0 && reg.gdb >= internals.hidden.first;
+    if (reg.gdb < 0 || (!is_hidden && (reg.dwarf == kNoRegister || reg.dwarf == arch.pc))) continue;
+    homes_.resize(std::max<size_t>(homes_.size(), reg.gdb + 1));
+    const uint8_t* home = FindInState(is_hidden ? internals.hidden.anchor : reg.gdb);
+    if (is_hidden && home != nullptr)
+      home +=
+          internals.hidden.offset + (reg.gdb - internals.hidden.first) * internals.hidden.stride;
+    homes_[reg.gdb] = home;
+  }
+}
+
+// The layout of QEMU's CPU object is private, so the register is found by a mark put in it.
+const uint8_t* InternalCpu::FindInState(int gdb_number) {
+  const uint64_t mark = 0x7472'7565'7374'6160 & arch().word_mask();
+  const uint64_t value = ReadRegister(gdb_number);
+  WriteRegister(gdb_number, mark);
+  const Bytes state(static_cast<const uint8_t*>(state_), malloc_usable_size(state_));
+  ByteReader in(state, std::endian::native);
+  while (in.ok() && in.Word(arch().word_size) != mark) continue;
+  WriteRegister(gdb_number, value);
+  return in.ok() ? &state[in.position() - arch().word_size] : nullptr;
+}
+
+InternalCpu::~InternalCpu() { internals.free_array(buffer_); }
+
+uint64_t InternalCpu::ReadRegister(int gdb_number) const {
+  if (static_cast<size_t>(gdb_number) < homes_.size() && homes_[gdb_number] != nullptr) {
+    return ByteReader({homes_[gdb_number], sizeof(uint64_t)}, std::endian::native)
+        .Word(arch().word_size);
+  }
+  return CallAccessor(gdb_number);
+}
+
+[[gnu::noinline]] uint64_t InternalCpu::CallAccessor(int gdb_number) const {
+  buffer_->length = 0;
+  const int size = internals.read_register(state_, buffer_, gdb_number);
+  return ByteReader({buffer_->data, buffer_->length}, arch().byte_order).Word(size);
+}
+
+void InternalCpu::WriteRegister(int gdb_number, uint64_t value) {
+  ByteWriter bytes(arch().byte_order);
+  internals.write_register(state_, bytes.Word(arch().word_size, value).bytes().data(), gdb_number);
+}
+
+Bytes InternalCpu::Memory(uint64_t address, uint64_t size) const {
+  // QEMU's page table ignores the bits above its address space, so garbage could pass for a page.
+  const uint64_t limit = std::min(arch().word_mask(), Bit(47));
+  uint64_t end = address;
+  while (end - address < size && end < limit && (internals.page_flags(end) & kPageReadable)) {
+    end = (end | (kGuestPageSize - 1)) + 1;
+  }
+  return {HostPointerOf(address), std::min(size, end - address)};
+}
+
+void InternalCpu::WriteMemory(uint64_t address, Bytes bytes) {
+  if (Memory(address, bytes.size()).size() != bytes.size()) return;
+  std::memcpy(HostPointerOf(address), bytes.data(), bytes.size());
+}
+
+class InternalsAdapter final : public Adapter {
+ public:
+  InternalsAdapter(Channel& channel, ExecuteCallback* on_execute)
+      : process_(channel, space_), on_execute_(on_execute) {}
+
+  TracedProcess& process() override { return process_; }
+
+  void Instrument(qemu_plugin_tb* block) override {
+    const qemu_plugin_insn* first = qemu_plugin_tb_get_insn(block, 0);
+    const Bytes code(internals.code_of(first), qemu_plugin_insn_size(first));
+    const std::lock_guard lock(space_);
+    qemu_plugin_register_vcpu_tb_exec_cb(block, on_execute_, kCallbackReadsRegisters,
+                                         &process_.Translate(qemu_plugin_tb_vaddr(block), code));
+  }
+
+  std::unique_ptr<Cpu> StartCpu(unsigned cpu_index) override {
+    if (!std::exchange(has_started_, true)) ChainSingleInstructions(cpu_index);
+    return std::make_unique<InternalCpu>(*internals.arch, cpu_index);
+  }
+
+ private:
+  PageTable space_;
+  TracedProcess process_;
+  ExecuteCallback* on_execute_;
+  bool has_started_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Adapter> AdaptToInternals(Channel& channel, ExecuteCallback* on_execute) {
+  if (!Bind(TargetOf(channel.settings()))) return nullptr;
+  return std::make_unique<InternalsAdapter>(channel, on_execute);
+}
+
+}  // namespace truestack::qemu

@@ -1,0 +1,55 @@
+#include "generators/recorder/tracing/host_mappings.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <fstream>
+#include <sstream>
+
+#include "absl/strings/str_replace.h"
+
+namespace truestack {
+namespace {
+
+std::vector<HostMapping> ReadMaps(const std::string& task, uint64_t guest_base) {
+  std::vector<HostMapping> mappings;
+  std::ifstream maps(task + "/maps");
+  for (std::string line; std::getline(maps, line);) {
+    std::istringstream fields(line);
+    HostMapping mapping;
+    auto& [start, end] = mapping.range;
+    char dash = 0;
+    std::string unused;
+    fields >> std::hex >> start >> dash >> end >> mapping.permissions >> mapping.file_offset >>
+        unused >> unused >> std::ws;
+    if (end <= guest_base) continue;
+    start = std::max(start, guest_base) - guest_base;
+    end -= guest_base;
+    if (fields.peek() == '/') std::getline(fields, mapping.path);
+    absl::StrReplaceAll({{"\\012", "\n"}}, &mapping.path);
+    mappings.push_back(std::move(mapping));
+  }
+  return mappings;
+}
+
+}  // namespace
+
+CodeMapping HostMapping::Part(AddressRange within, bool executable) const {
+  const uint64_t start = std::max(within.start, range.start);
+  const uint64_t end = std::max(start, std::min(within.end, range.end));
+  if (path.empty()) return {start, end, start, std::string(kAnonymousPath), executable};
+  return {start, end, file_offset + start - range.start, path, executable};
+}
+
+std::vector<HostMapping> ReadHostMappings(const std::string& process, uint64_t guest_base) {
+  std::vector<HostMapping> mappings = ReadMaps(process, guest_base);
+  if (!mappings.empty()) return mappings;
+  // Once the first thread has exited, only the others show any.
+  std::error_code error;
+  for (std::filesystem::directory_iterator task(process + "/task", error), end;
+       task != end && mappings.empty(); task.increment(error)) {
+    mappings = ReadMaps(task->path(), guest_base);
+  }
+  return mappings;
+}
+
+}  // namespace truestack
