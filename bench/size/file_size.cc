@@ -17,9 +17,9 @@ bool IsOwnRecording(const perf::Header& header) {
 
 absl::Status OtherBytes::OnStart(const ByteReader& start, const perf::FileLayout* layout) {
   data_begin_ = layout == nullptr ? start.remaining() : layout->data_begin;
-  const uint64_t data_end =
-      layout == nullptr ? start.remaining() : layout->data_end.value_or(start.remaining());
-  never_compressed_ = data_begin_ + start.remaining() - data_end;
+  never_compressed_ = data_begin_;
+  if (layout != nullptr && layout->data_end)
+    never_compressed_ += layout->file_size - *layout->data_end;
   return absl::OkStatus();
 }
 

@@ -95,14 +95,13 @@ class Doctor {
   }
 
   absl::StatusOr<std::string> TryQemu() const {
-    ASSIGN_OR_RETURN(const std::string qemu, Find(std::string(target_.qemu)));
-    return Ask({qemu, "-version"});
+    ASSIGN_OR_RETURN(const Qemu qemu, FindQemu(*target_.arch));
+    return fmt::format("{}: {}", qemu.path, qemu.version);
   }
 
   absl::StatusOr<std::string> TrySysroot(bool has_qemu) const {
     ASSIGN_OR_RETURN(const auto program, ElfFile::Open(options_.guest.command.front()));
     ASSIGN_OR_RETURN(const std::string sysroot, ChooseSysroot(std::nullopt, *program, target_));
-    // A QEMU that the recorder refuses is the recorder's trouble.
     const absl::StatusOr<Guest> guest = PrepareGuest(options_.guest);
     if (!has_qemu || !guest.ok()) return sysroot + " (found, and not run)";
     RETURN_IF_ERROR(Ask(QemuCommand(*guest, {}).arguments).status());
@@ -118,7 +117,9 @@ class Doctor {
                        return absl::OkStatus();
                      }));
     if (samples == 0) return absl::UnknownError("no samples; " + absl::StrJoin(run.warnings, "; "));
-    Words notes = run.warnings;
+    const Qemu& qemu = recorder.qemu();
+    Words notes = {qemu.notice.value_or(std::string(RecorderName(qemu.recorder)))};
+    notes.insert(notes.end(), run.warnings.begin(), run.warnings.end());
     if (!run.repeatable)
       notes.emplace_back(
           "the kernel refuses a PID namespace, so recordings differ from run to run");

@@ -37,6 +37,7 @@ for arch, parts in json.load(open("found.json"))["architectures"].items():
 TEST_F(DoctorCommand, GivesTheCommandForAMissingPeerOrCompilerAndPasses) {
   const CommandResult result = RunAfter("true", "armv7 riscv64");
   EXPECT_EQ(result.exit_code, 0);
+  EXPECT_THAT(result.output, ContainsRegex("recorder +ok +the plugin"));
   EXPECT_THAT(result.output, HasSubstr("run: sudo apt-get install g++-arm-linux-gnueabihf\n"));
   EXPECT_THAT(result.output,
               ContainsRegex("perf +missing[^\n]*\n +run: truestack fetch-peers armv7"));

@@ -6,6 +6,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "unwind/elf/regular_file.h"
+#include "unwind/output/escape.h"
 
 namespace truestack::cli {
 
@@ -14,7 +15,7 @@ void PrintMessage(std::string_view text) {
   for (const char letter : text) {
     line += absl::ascii_iscntrl(letter) ? absl::CEscape({&letter, 1}) : std::string(1, letter);
   }
-  std::fprintf(stderr, "%s\n", line.c_str());
+  std::fprintf(stderr, "%s\n", Printable(line).c_str());
 }
 
 void PrintWarning(const std::string& text) { PrintMessage("warning: " + text); }

@@ -65,7 +65,8 @@ TEST_P(Interruption, ByAFullDisk) {
       "unshare --map-root-user --mount bash -c 'mount -t tmpfs -o size=256k tmpfs tmp || exit; ";
   if (scratch_.Run(on_small_disk + "'").exit_code != 0) GTEST_SKIP() << "cannot mount a tmpfs";
   const CommandResult result =
-      scratch_.Run(on_small_disk + "mv perf.data* tmp; " + Command("record -o tmp/perf.data --call-graph dwarf,65528 -c 1") +
+      scratch_.Run(on_small_disk + "mv perf.data* tmp; " +
+                   Command("record -o tmp/perf.data --call-graph dwarf,65528 -c 1") +
                    "<<<linger; status=$?; mv tmp/* .; exit $status' | timeout 20 cat");
   EXPECT_EQ(result.exit_code, 2);
   EXPECT_EQ(result.errors, "truestack: tmp/perf.data: No space left on device\n");

@@ -85,12 +85,8 @@ absl::StatusOr<Conversion> Convert(const ConvertOptions& options, OutputFile& ou
                                    const Warn& warn) {
   ProgressLine progress(options.progress);
   const Warn tidy_warn = progress.Around(warn);
-  // What the reader has no use for is copied all the same.
-  const Warn reader_warn = [&](const std::string& text) {
-    if (text.find(": skipped ") == std::string::npos) tidy_warn(text);
-  };
   RecordingCopy copy(out);
-  ASSIGN_OR_RETURN(const auto reader, perf::Reader::Open(options.input, reader_warn, &copy));
+  ASSIGN_OR_RETURN(const auto reader, perf::Reader::Open(options.input, tidy_warn, &copy));
   Converter converter(options, reader->header(), tidy_warn);
   RETURN_IF_ERROR(reader->ReadRecords([&](const perf::Record& record) -> absl::Status {
     progress.Update(*reader);

@@ -9,8 +9,8 @@
 namespace truestack {
 namespace {
 
-constexpr uint64_t kSectionSize = 16;  // An offset and a size.
-constexpr uint64_t kFeaturesField = 72;
+using perf::kFeaturesField;
+using perf::kSectionSize;
 
 }  // namespace
 

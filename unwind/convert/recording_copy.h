@@ -18,6 +18,7 @@ class RecordingCopy final : public perf::Tap {
   absl::Status OnStart(const ByteReader& start, const perf::FileLayout* layout) override;
   absl::Status OnRecord(const perf::StoredRecord& record, bool is_queued,
                         perf::RecordSplitter& source) override;
+  bool keeps_everything() const override { return true; }
 
   // For each record that the reader gives, or what takes its place.
   absl::Status Add(Bytes record);

@@ -181,8 +181,8 @@ TEST(Limits, OfDepthEndAnEndlessStack) {
                              .register_abi = perf::kAbi64,
                              .registers = perf::Words(registers),
                              .stack = stack.bytes()});
-  const Printed printed = PrintScript(
-      recording.Write(), {.methods = {Method::kCfi}, .format = ScriptFormat::kFolded});
+  const Printed printed =
+      PrintScript(recording.Write(), {.methods = {Method::kCfi}, .format = ScriptFormat::kFolded});
   EXPECT_EQ(std::ranges::count(printed.text, ';'), kMaxFrames);
 }
 

@@ -4,6 +4,9 @@
 #include <sched.h>
 #include <unistd.h>
 
+#include <mutex>
+#include <set>
+
 #include "tools/libraries/status_macros.h"
 #include "unwind/elf/memory_room.h"
 #include "unwind/engine/unwinder.h"
@@ -49,8 +52,10 @@ class Script {
         header_(reader.header()),
         warn_(warn),
         tasks_(header_, options.search, warn),
-        symbolizer_({options.kernel, SourceWanted(options)}, header_, options.search, tasks_, warn),
+        symbolizer_({options.kernel, SourceWanted(options)}, header_, options.search, tasks_,
+                    [this](const std::string& text) { HoldWarning(text); }),
         output_(out) {
+    tasks_.file_warnings().Hold();
     pipeline_.emplace(
         ThreadCount(options), [this] { return MakeWorker(); }, output_);
     // A failure comes back from the next call too.
@@ -74,6 +79,12 @@ class Script {
     pipeline_.reset();
     if (options_.format == ScriptFormat::kFolded) RETURN_IF_ERROR(folded_.Write(output_));
     return output_.Flush();
+  }
+
+  // Only at the end is their order the same on any number of threads.
+  void WarnOfFiles() {
+    tasks_.file_warnings().Release();
+    for (const std::string& text : held_warnings_) warn_(text);
   }
 
   void WarnOfDoubts() const {
@@ -102,6 +113,11 @@ class Script {
   }
 
  private:
+  void HoldWarning(const std::string& text) {
+    const std::lock_guard lock(warnings_mutex_);
+    held_warnings_.insert(text);
+  }
+
   // Kernel symbols go by the table's own account of the kernel. And a waiting sample holds on to
   // its address space, so a change would have to copy it, which for a large one costs more than
   // waiting.
@@ -137,6 +153,8 @@ class Script {
   const perf::Reader& reader_;
   const perf::Header& header_;
   const Warn& warn_;
+  std::mutex warnings_mutex_;
+  std::set<std::string> held_warnings_;
   TaskTable tasks_;
   Symbolizer symbolizer_;
   FoldedStacks folded_;
@@ -171,6 +189,7 @@ absl::Status RunScript(const ScriptOptions& options, std::FILE* out, const Warn&
   });
   progress.Erase();
   status.Update(script.Finish());
+  script.WarnOfFiles();
   if (status.ok()) script.WarnOfDoubts();
   return IgnoreClosedPipe(status);
 }

@@ -226,16 +226,16 @@ TEST(Processes, TakeTheirArchitectureFromTheRegisterAbi) {
 TEST(MissingFiles, GiveFewWarningsUnlessVerbose) {
   FakeRecording recording;
   for (int index = 0; index < 50; ++index) {
-    recording.Map(1, 0x1000, index == 0 ? "[sigpage]" : "/absent/" + std::to_string(index));
+    recording.Map(1, 0x1000, index == 0 ? "[sigpage]" : "/absent/" + std::to_string(100 + index));
     recording.Sample(1, 0x1000);
   }
   const Printed printed = PrintScript(recording.Write());
   EXPECT_THAT(printed.Lines(), SizeIs(50));
   ASSERT_THAT(printed.warnings, SizeIs(6));
-  EXPECT_THAT(printed.warnings[0], HasSubstr("/absent/1: not found"));
+  EXPECT_THAT(printed.warnings[0], HasSubstr("/absent/101: not found"));
   EXPECT_THAT(
       PrintScript(recording.Write(), {.search = {.symfs = {"/absent"}, .verbose = true}}).warnings,
-      Contains("/absent/49: tried /absent/absent/49"));
+      Contains("/absent/149: tried /absent/absent/149"));
 }
 
 TEST(BadInput, IsOneErrorAndNoOutput) {

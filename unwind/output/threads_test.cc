@@ -21,6 +21,7 @@ void ExpectSameOnAnyThreads(const std::string& path, ScriptOptions options) {
       options.threads = threads;
       const Printed shared = PrintScript(path, options);
       EXPECT_TRUE(shared.text == alone.text) << path << " on " << threads << " threads";
+      EXPECT_EQ(shared.warnings, alone.warnings);
       EXPECT_EQ(shared.error, "");
     }
   }
@@ -68,6 +69,22 @@ TEST(Threads, SeeEachTaskAsItWasWhenSampled) {
     printed.push_back(name + ";" + line.substr(module, line.size() - module - 1));
   }
   EXPECT_TRUE(printed == expected);
+  ExpectSameOnAnyThreads(path, {});
+}
+
+TEST(Threads, WarnOfTheSameMissingFiles) {
+  constexpr uint64_t kSize = 0x100000;
+  FakeRecording recording;
+  for (uint64_t file = 9; file > 0; --file) {
+    recording.Map(1, file * kSize, absl::StrCat("/absent/", file));
+    for (int count = 0; count < 1000; ++count) recording.Sample(1, file * kSize);
+  }
+  const std::string path = recording.Write();
+  using testing::StartsWith;
+  EXPECT_THAT(PrintScript(path, {.threads = 4}).warnings,
+              testing::ElementsAre(StartsWith("/absent/1:"), StartsWith("/absent/2:"),
+                                   StartsWith("/absent/3:"), StartsWith("/absent/4:"),
+                                   StartsWith("/absent/5:"), StartsWith("more binaries")));
   ExpectSameOnAnyThreads(path, {});
 }
 

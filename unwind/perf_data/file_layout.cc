@@ -16,9 +16,7 @@ constexpr uint64_t kAttrSizeField = 16;
 constexpr uint64_t kAttrsField = 24;
 constexpr uint64_t kDataField = 40;
 constexpr uint64_t kEventTypesField = 56;
-constexpr uint64_t kFeaturesField = 72;  // The oldest headers end here.
 
-constexpr uint64_t kSectionSize = 16;
 constexpr uint64_t kEventTypeSize = 72;
 // The kernel accepts no attribute longer than a page. No header comes near that either.
 constexpr uint64_t kMaxStructureSize = 4096;
@@ -122,7 +120,7 @@ absl::StatusOr<Signature> ReadSignature(Input& input) {
 absl::StatusOr<FileLayout> ReadFileLayout(FileInput& input, HeaderBuilder& builder) {
   const std::endian order = builder.header().byte_order;
   const uint64_t header_size = input.Part(kSizeField, 8, order).U64();
-  FileLayout layout = {.header = input.Part(0, header_size, order)};
+  FileLayout layout = {.header = input.Part(0, header_size, order), .file_size = input.size()};
   ByteReader header = layout.header.At(kDataField);
   if (!header.ok()) return input.Damage(input.size(), "the file ends inside its header");
   layout.data_begin = header.U64();

@@ -9,6 +9,9 @@
 
 namespace truestack::perf {
 
+inline constexpr uint64_t kFeaturesField = 72;  // Of the header. The oldest headers end here.
+inline constexpr uint64_t kSectionSize = 16;    // An offset and a size.
+
 struct Signature {
   std::endian byte_order;
   bool is_pipe;
@@ -21,6 +24,7 @@ struct FileLayout {
   ByteReader header;
   std::vector<std::pair<Bytes, Bytes>> attrs_and_ids;
   Bytes event_types;
+  uint64_t file_size = 0;
   uint64_t data_begin = 0;
   std::optional<uint64_t> data_end;  // None if the data runs as far as the input does.
   bool is_cut = false;

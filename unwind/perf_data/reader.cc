@@ -154,9 +154,9 @@ void Reader::WarnOfDamagedSections() {
 }
 
 void Reader::WarnOfFlaws() {
-  if (const std::string skipped = omissions_.DescribeSkipped(); !skipped.empty()) {
+  const std::string skipped = omissions_.DescribeSkipped();
+  if (!skipped.empty() && (tap_ == nullptr || !tap_->keeps_everything()))
     warn_(name_ + ": skipped " + skipped);
-  }
   if (lost_samples() > 0)
     warn_(absl::StrCat(name_, ": samples lost while recording: ", lost_samples()));
   if (late_samples_ > 0) warn_(absl::StrCat(name_, ": samples out of time order: ", late_samples_));

@@ -18,6 +18,8 @@ class Tap {
   // when its time comes. `source` has the payload.
   virtual absl::Status OnRecord(const StoredRecord& record, bool is_queued,
                                 RecordSplitter& source) = 0;
+  // If so, the reader does not warn of what it skips.
+  virtual bool keeps_everything() const { return false; }
 };
 
 }  // namespace truestack::perf

@@ -9,14 +9,6 @@
 #include "unwind/process/running_kernel.h"
 
 namespace truestack {
-namespace {
-
-// A system-wide recording from another machine lacks hundreds of files.
-constexpr int kMaxWarningsOfAKind = 5;
-// perf's name for the vDSO of 32-bit tasks under a 64-bit kernel, in its list of build IDs.
-constexpr std::string_view kCompatVdsoPath = "[vdso32]";
-
-}  // namespace
 
 bool FileFinder::IsCompatVdso(const Module& module) const {
   const Architecture* kernel = ArchitectureOfUname(header_.arch);
@@ -99,23 +91,22 @@ FoundFile FileFinder::FindFile(const Module& module) {
 
 void FileFinder::WarnOfFailure(const Module& module, const FoundFile& found, const Paths& tried) {
   const bool is_missing = found.status == FoundFile::kMissing;
-  const int count = ++(is_missing ? missing_ : refused_);
-  if (search_.verbose || count <= kMaxWarningsOfAKind) {
-    warn_(fmt::format("{}: {}; its frames have no names, and stacks may stop there", module.path(),
-                      is_missing ? "not found" : "refused " + found.refusal));
-  } else if (count == kMaxWarningsOfAKind + 1) {
-    warn_(fmt::format("more binaries are {}; `truestack info` lists them all",
-                      is_missing ? "missing" : "refused"));
+  FileWarnings::Lines lines = {
+      fmt::format("{}: {}; its frames have no names, and stacks may stop there", module.path(),
+                  is_missing ? "not found" : "refused " + found.refusal)};
+  if (search_.verbose) {
+    for (const std::string& path : tried)
+      lines.push_back(fmt::format("{}: tried {}", module.path(), path));
   }
-  if (!search_.verbose) return;
-  for (const std::string& path : tried) warn_(fmt::format("{}: tried {}", module.path(), path));
+  warnings_.Add(is_missing ? FileWarnings::kMissingBinary : FileWarnings::kRefusedBinary,
+                std::move(lines));
 }
 
 std::unique_ptr<ElfFile> FileFinder::OpenDebugFile(const std::string& path) {
   auto file = ElfFile::Open(path);
-  if (absl::IsResourceExhausted(file.status()) &&
-      (search_.verbose || ++refused_debug_files_ <= kMaxWarningsOfAKind))
-    warn_("refused " + std::string(file.status().message()));
+  if (absl::IsResourceExhausted(file.status()))
+    warnings_.Add(FileWarnings::kRefusedDebugFile,
+                  {"refused " + std::string(file.status().message())});
   return std::move(file).value_or(nullptr);
 }
 
@@ -142,9 +133,11 @@ std::unique_ptr<ElfFile> FileFinder::FindDebugFile(const Module& module) {
       with_symbols = std::move(file);
     }
   }
-  if (with_symbols == nullptr && !stale.empty() &&
-      (search_.verbose || ++refused_debug_files_ <= kMaxWarningsOfAKind))
-    warn_(fmt::format("{}: refused {}: the debug file of another build", module.path(), stale));
+  if (with_symbols == nullptr && !stale.empty()) {
+    warnings_.Add(
+        FileWarnings::kRefusedDebugFile,
+        {fmt::format("{}: refused {}: the debug file of another build", module.path(), stale)});
+  }
   return with_symbols;
 }
 

@@ -3,6 +3,7 @@
 
 #include "unwind/perf_data/reader.h"
 #include "unwind/process/file_search.h"
+#include "unwind/process/file_warnings.h"
 #include "unwind/process/module.h"
 
 namespace truestack {
@@ -11,12 +12,13 @@ class FileFinder final : public ModuleFinder {
  public:
   // `header` outlives the finder, and may gain build IDs as records come.
   FileFinder(const perf::Header& header, FileSearch search, Warn warn)
-      : header_(header), search_(std::move(search)), warn_(std::move(warn)) {}
+      : header_(header), search_(std::move(search)), warnings_(std::move(warn), search_.verbose) {}
 
   FoundFile FindFile(const Module& module) override;
   std::unique_ptr<ElfFile> FindDebugFile(const Module& module) override;
   std::unique_ptr<ElfFile> FindSharedDebugFile(const ElfFile& dwarf_file) override;
 
+  FileWarnings& warnings() { return warnings_; }
   // Empty if the recording has none.
   std::string_view RecordedBuildId(const Module& module) const;
   // Takes the first of `paths` that can be the module's file, and warns of nothing.
@@ -32,10 +34,7 @@ class FileFinder final : public ModuleFinder {
 
   const perf::Header& header_;
   FileSearch search_;
-  Warn warn_;
-  int missing_ = 0;
-  int refused_ = 0;
-  int refused_debug_files_ = 0;
+  FileWarnings warnings_;
 };
 
 }  // namespace truestack

@@ -14,6 +14,8 @@ namespace truestack {
 
 inline constexpr std::string_view kKernelPath = "[kernel.kallsyms]";
 inline constexpr std::string_view kVdsoPath = "[vdso]";
+// perf's name for the vDSO of 32-bit tasks under a 64-bit kernel, in its list of build IDs.
+inline constexpr std::string_view kCompatVdsoPath = "[vdso32]";
 
 // What a recording says of a module.
 struct ModuleIdentity {

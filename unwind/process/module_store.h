@@ -19,6 +19,7 @@ class ModuleStore {
   const std::map<ModuleIdentity, Module>& all() const { return modules_; }
   size_t bytes_of_paths() const { return bytes_of_paths_; }
   const FileFinder& finder() const { return finder_; }
+  FileWarnings& warnings() { return finder_.warnings(); }
 
  private:
   FileFinder finder_;

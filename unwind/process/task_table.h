@@ -50,6 +50,7 @@ class TaskTable {
   Task Find(const perf::Record& record);
 
   const ModuleStore& modules() const { return modules_; }
+  FileWarnings& file_warnings() { return modules_.warnings(); }
   const KernelAnchor& kernel_anchor() const { return kernel_anchor_; }
   // Threads and processes held.
   size_t size() const { return threads_.size() + processes_.size(); }

@@ -109,7 +109,7 @@ class Recording {
     const std::string_view id = sample_.tasks.modules().finder().RecordedBuildId(module);
     if (id.empty()) return;
     header_.build_ids[module.path()] = id;
-    if (module.identity().word_size == 4) header_.build_ids["[vdso32]"] = id;
+    if (module.identity().word_size == 4) header_.build_ids[std::string(kCompatVdsoPath)] = id;
   }
 
   // libunwind reads the tables through the process's mappings, and they may lie outside its code.
