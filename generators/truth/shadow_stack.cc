@@ -51,7 +51,7 @@ void ShadowStack::Jump(uint64_t from, uint64_t to, uint64_t sp) {
     return stack_.frames.pop_back();
   }
   const bool far = std::max(from, to) - std::min(from, to) > kSwitchRoutineSize;
-  if (sp < frame.floor || sp + pushed_size_ > frame.sp) return JumpOutOfFrame(far, to, sp);
+  if (!HoldsSp(sp)) return JumpOutOfFrame(far, to, sp);
   // Coroutines that share a mapping give no sign of a switch but where it ends.
   if (far && process_.has_parked) Resume(to, sp);
 }

@@ -77,10 +77,17 @@ class ShadowStack {
     return return_address == top().frame.address && sp + pushed_size_ == top().sp;
   }
 
+  // Whether Jump() would change nothing.
+  bool StaysInFrame(uint64_t to, uint64_t sp) const {
+    return to != top().frame.address && HoldsSp(sp) &&
+           !process_.has_parked.load(std::memory_order_relaxed);
+  }
+
   void Snapshot(uint64_t pc, uint64_t sp, TrueStack& truth) const;
 
  private:
   const CallStack::Frame& top() const { return stack_.frames.back(); }
+  bool HoldsSp(uint64_t sp) const { return sp >= top().floor && sp + pushed_size_ <= top().sp; }
   CallStack NewStack(uint64_t sp, bool sure) const;
   void JumpOutOfFrame(bool far, uint64_t to, uint64_t sp);
   bool Resume(uint64_t to, uint64_t sp);

@@ -33,7 +33,7 @@ void OnExecute(unsigned cpu_index, void* data) {
   Instruction& instruction = *static_cast<Instruction*>(data);
   if (thread == nullptr) [[unlikely]]
     return StartThread(cpu_index, instruction);
-  if (!thread->PassesUsual(instruction)) thread->BeforeInstruction(instruction);
+  thread->BeforeInstruction(instruction);
 }
 
 void OnTranslate(uint64_t /*id*/, qemu_plugin_tb* block) {

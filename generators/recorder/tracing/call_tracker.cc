@@ -14,7 +14,7 @@ CallTracker::CallTracker(TracedProcess& process, const Machine& machine)
 
 ControlState CallTracker::ReadState(const Instruction& instruction) const {
   ControlState state = {.pc = instruction.address, .sp = ReadSp()};
-  if (arch_.has_lr()) state.lr = machine_.ReadRegister(lr_register_) & arch_.code_address_mask;
+  if (arch_.has_lr()) state.lr = ReadLr();
   if (instruction.starts_handler && process_.target().signal_number_register != kNoRegister) {
     state.first_argument = machine_.ReadRegister(process_.target().signal_number_register);
   }

@@ -13,11 +13,14 @@ class CallTracker {
   const Instruction* previous() const { return previous_; }
   uint64_t ReadSp() const { return machine_.ReadRegister(sp_register_); }
 
-  // Whether Reach() would have nothing to learn, in which case Pass() may stand in for it.
-  bool IsUneventful(const Instruction& instruction) const {
-    return instruction.address == expected_ &&
-           instruction.effect.load(std::memory_order_relaxed) == Instruction::Effect::kNoCall &&
-           !instruction.starts_handler.load(std::memory_order_relaxed);
+  // If either holds, Reach() would have nothing to learn, and Pass() may stand in for it.
+  bool FallsThroughTo(const Instruction& instruction) const {
+    return instruction.address == expected_ && IsPlain(instruction);
+  }
+  bool BranchesInFrameTo(const Instruction& instruction) const {
+    return expected_ != kLookAtNext && IsPlain(instruction) &&
+           stack_.StaysInFrame(instruction.address, ReadSp()) &&
+           (lr_register_ == kNoRegister || ReadLr() != previous_->next);
   }
   void Pass(Instruction& instruction) {
     previous_ = &instruction;
@@ -43,6 +46,12 @@ class CallTracker {
  private:
   static constexpr uint64_t kLookAtNext = UINT64_MAX;
 
+  static bool IsPlain(const Instruction& instruction) {
+    return instruction.effect.load(std::memory_order_relaxed) == Instruction::Effect::kNoCall &&
+           !instruction.starts_handler.load(std::memory_order_relaxed);
+  }
+
+  uint64_t ReadLr() const { return machine_.ReadRegister(lr_register_) & arch_.code_address_mask; }
   ControlState ReadState(const Instruction& instruction) const;
   void Arrive(const ControlState& state, bool may_be_signal);
   bool EnterHandler(const ControlState& entry);

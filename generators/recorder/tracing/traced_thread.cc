@@ -23,7 +23,13 @@ TracedThread::TracedThread(TracedProcess& process, Cpu& cpu)
       until_sample_(period_),
       instructions_(NewCounter(process.channel())) {}
 
-void TracedThread::BeforeInstruction(Instruction& instruction) {
+void TracedThread::AfterBranch(Instruction& instruction) {
+  if (calls_.FallsThroughTo(instruction) || !calls_.BranchesInFrameTo(instruction) ||
+      !OnlyCounts(instruction))
+    AfterAnything(instruction);
+}
+
+void TracedThread::AfterAnything(Instruction& instruction) {
   if (loader_read_timestamp_ && instruction.in_loader)
     repeatability_.AfterLoaderReadsTimestamp(cpu_);
   loader_read_timestamp_ = instruction.reads_timestamp && instruction.in_loader;

@@ -13,23 +13,9 @@ class TracedThread {
  public:
   TracedThread(TracedProcess& process, Cpu& cpu);
 
-  // Does the work of BeforeInstruction() where that is only to count. Returns false otherwise.
-  bool PassesUsual(Instruction& instruction) {
-    if (!calls_.IsUneventful(instruction) || instruction.in_loader || !sampling_) return false;
-    if (period_ == 0) {
-      const CachedSite& cached = SlotOf(instruction);
-      if (!IsCurrent(cached, instruction) || process_.is_shared()) return false;
-      CountAlone(*cached.runs);
-    } else {
-      if (until_sample_ == 1) return false;
-      --until_sample_;
-      CountAlone(*instructions_);
-    }
-    calls_.Pass(instruction);
-    return true;
+  void BeforeInstruction(Instruction& instruction) {
+    if (!calls_.FallsThroughTo(instruction) || !OnlyCounts(instruction)) AfterBranch(instruction);
   }
-
-  void BeforeInstruction(Instruction& instruction);
   void BeforeSyscall(int64_t number, std::array<uint64_t, 5> arguments);
   void AfterSyscall(int64_t result);
   void AfterForkInChild();
@@ -52,6 +38,26 @@ class TracedThread {
     return cached.instruction == &instruction && cached.return_address == return_address_;
   }
 
+  // For an instruction that leaves the stack as it is. Returns false if there is more to do.
+  bool OnlyCounts(Instruction& instruction) {
+    if (instruction.in_loader || !sampling_) return false;
+    if (period_ == 0) {
+      const CachedSite& cached = SlotOf(instruction);
+      if (!IsCurrent(cached, instruction) || process_.is_shared()) return false;
+      CountAlone(*cached.runs);
+    } else {
+      if (until_sample_ == 1) return false;
+      --until_sample_;
+      CountAlone(*instructions_);
+    }
+    calls_.Pass(instruction);
+    return true;
+  }
+
+  // Each is slower than the one that calls it, and is kept apart so that its caller stays small.
+  void AfterBranch(Instruction& instruction);
+  [[gnu::noinline]] void AfterAnything(Instruction& instruction);
+
   std::atomic<uint64_t>& ReachSite(const Instruction& instruction);
   void Sample(uint64_t pc, uint32_t counter);
   void Rename(uint64_t name_address);
@@ -64,7 +70,7 @@ class TracedThread {
   Repeatability repeatability_;
   SyscallInProgress syscall_;
   bool loader_read_timestamp_ = false;
-  uint64_t return_address_ = 0;  // The innermost, as of the last BeforeInstruction().
+  uint64_t return_address_ = 0;  // The innermost, as of the last AfterAnything().
 
   bool sampling_;
   const uint64_t period_;
