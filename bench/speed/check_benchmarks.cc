@@ -1,12 +1,11 @@
 // `truestack check`, beside plain QEMU and beside gdb.
-#include <filesystem>
 #include <fstream>
 #include <nlohmann/json.hpp>
 
 #include "bench/speed/inputs.h"
 #include "bench/speed/timed_command.h"
 #include "generators/recorder/qemu_process.h"
-#include "generators/recorder/subprocess.h"
+#include "generators/witnesses/gdb_session.h"
 #include "tools/libraries/status_macros.h"
 
 namespace truestack::bench {
@@ -50,18 +49,8 @@ absl::Status CompareWithQemu(Contest& contest, const Architecture& arch, const s
 
 // The seconds for one step and one backtrace, timed inside gdb, so that its start does not count.
 absl::StatusOr<double> StepWithGdb(const Guest& guest) {
-  const std::string socket = ScratchPath("stub");
-  std::filesystem::remove(socket);
-  ASSIGN_OR_RETURN(const auto qemu, QemuProcess::Start(QemuCommand(guest, {"-g", socket}), {},
-                                                       GuestOutput::kDiscard));
-  while (!std::filesystem::exists(socket)) {
-    if (qemu->Wait(/*microseconds=*/1000)) return absl::AbortedError("QEMU's stub did not start");
-  }
   ASSIGN_OR_RETURN(const CommandResult gdb,
-                   RunCommand({"gdb-multiarch", "-batch", "-nx", guest.command.front(), "-iex",
-                               "set debuginfod enabled off", "-iex", "set debug-file-directory",
-                               "-iex", "set sysroot " + guest.sysroot, "-ex",
-                               "target remote " + socket, "-x", "bench/speed/step_with_gdb.py"}));
+                   RunUnderGdb(guest, ScratchPath("stub"), "bench/speed/step_with_gdb.py"));
   constexpr std::string_view kLead = "seconds per step:";
   const size_t found = gdb.output.rfind(kLead);
   if (found == std::string::npos) return absl::AbortedError("gdb failed: " + gdb.errors);

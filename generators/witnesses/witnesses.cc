@@ -1,10 +1,8 @@
 #include "generators/witnesses/witnesses.h"
 
-#include <filesystem>
 #include <sstream>
 
-#include "generators/recorder/qemu_process.h"
-#include "generators/recorder/subprocess.h"
+#include "generators/witnesses/gdb_session.h"
 #include "tools/libraries/status_macros.h"
 #include "unwind/elf/regular_file.h"
 
@@ -37,24 +35,8 @@ std::vector<Chain> ReadOwnReport(const std::string& path) {
 
 absl::StatusOr<std::vector<Chain>> AskGdb(const GuestOptions& options, const std::string& socket) {
   ASSIGN_OR_RETURN(const Guest guest, PrepareGuest(options));
-  std::filesystem::remove(socket);
-  ASSIGN_OR_RETURN(const auto qemu, QemuProcess::Start(QemuCommand(guest, {"-g", socket}), {},
-                                                       GuestOutput::kDiscard));
-  while (!std::filesystem::exists(socket)) {
-    if (qemu->Wait(/*microseconds=*/1000)) return absl::AbortedError("QEMU's stub did not start");
-  }
-  // gdb looks for a library inside the sysroot, and then for its base name on the search path.
-  const std::string search_path =
-      guest.sysroot + "/lib:" + std::filesystem::path(guest.command.front()).parent_path().string();
-  std::vector<std::string> command = {"gdb-multiarch", "-batch", "-nx", guest.command.front()};
-  for (const std::string& setting :
-       std::vector<std::string>{"debuginfod enabled off", "debug-file-directory", "auto-load off",
-                                "sysroot " + guest.sysroot, "solib-search-path " + search_path}) {
-    command.insert(command.end(), {"-iex", "set " + setting});
-  }
-  command.insert(command.end(), {"-ex", "target remote " + socket, "-x",
-                                 "generators/witnesses/gdb_backtraces.py"});
-  ASSIGN_OR_RETURN(const CommandResult gdb, RunCommand(command));
+  ASSIGN_OR_RETURN(const CommandResult gdb,
+                   RunUnderGdb(guest, socket, "generators/witnesses/gdb_backtraces.py"));
   std::vector<Chain> chains = ParseBacktraces(gdb.output);
   if (gdb.errors.find("Traceback") != std::string::npos || chains.empty())
     return absl::AbortedError(gdb.output + gdb.errors);
