@@ -88,8 +88,8 @@ void AddScalingContests() {
   };
   add("samples", {.samples = 100'000}, {.samples = 1'000'000});
   add("processes", {.processes = 10'000, .samples = 10}, {.processes = 100'000, .samples = 10});
-  add("mappings", {.samples = 30'000, .more_mappings = 30'000},
-      {.samples = 300'000, .more_mappings = 300'000});
+  add("mappings", {.samples = 25'000, .more_mappings = 25'000},
+      {.samples = 250'000, .more_mappings = 250'000});
 }
 
 }  // namespace truestack::bench
