@@ -1,9 +1,8 @@
 // Parses the command line and runs one command.
-#include <unistd.h>
-
 #include <CLI/CLI.hpp>
 #include <csignal>
 #include <cstdlib>
+#include <filesystem>
 
 #include "tools/cli/commands.h"
 #include "tools/cli/fatal_errors.h"
@@ -72,16 +71,26 @@ int Main(int argc, char** argv) {
   return kUnusable;
 }
 
+// `bazel run` starts a program among its runfiles, and paths on the command line are the user's. A
+// script that has gone elsewhere since still has the variable, but means its own directory.
+bool LeaveRunfiles() {
+  const char* directory = std::getenv("BUILD_WORKING_DIRECTORY");
+  std::error_code error;
+  if (directory == nullptr ||
+      std::filesystem::current_path(error).parent_path().extension() != ".runfiles") {
+    return true;
+  }
+  std::filesystem::current_path(directory, error);
+  if (error) PrintMessage(std::string(directory) + ": " + error.message());
+  return !error;
+}
+
 }  // namespace
 }  // namespace truestack::cli
 
 // NOLINTNEXTLINE(bugprone-exception-escape): only a broken invariant throws.
 int main(int argc, char** argv) {
-  // `bazel run` starts programs elsewhere, and paths on the command line are the user's.
-  if (const char* directory = std::getenv("BUILD_WORKING_DIRECTORY");
-      directory != nullptr && chdir(directory) != 0) {
-    return truestack::cli::kUnusable;
-  }
+  if (!truestack::cli::LeaveRunfiles()) return truestack::cli::kUnusable;
   // A file size limit is then an error to report, like a full disk.
   std::signal(SIGXFSZ, [](int) {});
   truestack::cli::HandleFatalErrors();

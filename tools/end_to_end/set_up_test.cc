@@ -33,6 +33,20 @@ TEST(Install, RefusesAMissingOrUnusablePrefix) {
   }
 }
 
+TEST(BazelRun, PathsAreTheUsersUnlessAScriptWentElsewhere) {
+  const Scratch scratch;
+  const std::string record = " && truestack record -c 1000 -- " + GuestFor("armv7") + ")";
+  const std::string start = "(export BUILD_WORKING_DIRECTORY=$PWD/user; cd ";
+  scratch.Output("mkdir -p a.runfiles/main elsewhere");
+  const CommandResult lost = scratch.Run(start + "a.runfiles/main" + record);
+  EXPECT_EQ(lost.exit_code, 2);
+  EXPECT_THAT(lost.errors, HasSubstr("/user: No such file or directory"));
+  scratch.Output("mkdir user && " + start + "a.runfiles/main" + record + " && " + start +
+                 "elsewhere" + record);
+  EXPECT_EQ(scratch.Output("find . -name perf.data | sort"),
+            "./elsewhere/perf.data\n./user/perf.data\n");
+}
+
 // A mock of Bazel's releases, on a machine without conda.
 class BazelRelease : public testing::Test {
  protected:
