@@ -1,5 +1,5 @@
 // Round trips through `truestack repro`, with every binary deleted before the way back.
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -106,8 +106,9 @@ TEST_F(OneReproducer, ExportsWhatStockPerfUnwinds) {
   const std::string expected = scratch_.Output(perf + "| awk -v RS= 'NR == " + number_ +
                                                " + 1 { for (i = 1; i <= NF; ++i) print $i }'");
   EXPECT_GT(std::count(expected.begin(), expected.end(), '\n'), 5);
-  scratch_.Output("rm guest perf.data* && truestack repro -i one.repro --export out/");
   const std::string exported = "-i out/perf.data --symfs out/symfs";
+  EXPECT_THAT(scratch_.Output("rm guest perf.data* && truestack repro -i one.repro --export out/"),
+              testing::HasSubstr(exported));
   EXPECT_EQ(scratch_.Output(perf + exported + " | awk 'NF { print $1 }'"), expected);
   EXPECT_NE(scratch_.Output("perf script " + exported).find("Compare"), std::string::npos);
   EXPECT_EQ(scratch_.Output("truestack script " + exported),

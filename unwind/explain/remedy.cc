@@ -122,8 +122,9 @@ Advice AdviceFor(const Finding& finding) {
               "Raise the sysctl kernel.perf_event_max_stack, and any max-stack of the event."};
     case Cause::kUnmapped:
       return {"The recording maps no code at the address.",
-              "Its MMAP record was lost or never written. Record with a larger --mmap-pages, and "
-              "with the right to read the process's /proc/PID/maps."};
+              "A few are normal during exec, when the registers are still the old program's. "
+              "Otherwise its MMAP record was lost or never written. Record with a larger "
+              "--mmap-pages, and with the right to read the process's /proc/PID/maps."};
     case Cause::kSwitchingStacks:
       return {"The thread is inside longjmp, setcontext or a throw, between two stacks.",
               "None is needed: there is no one stack at that instant."};

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <filesystem>
+
 #include "tools/libraries/status_macros.h"
 #include "unwind/output/escape.h"
 #include "unwind/repro/faithful_pack.h"
@@ -57,10 +59,12 @@ std::string Reproducer::Summary(const std::string& path) const {
 }
 
 std::string ExportSummary(const std::string& directory) {
+  const std::filesystem::path shown = Printable(directory);
   return fmt::format(
-      "{0}: a plain recording, as for `perf script -i {0}/{1} --symfs {0}/{2}`.\n"
-      "It holds the sample's registers and stack memory,\n{3}.\n",
-      Printable(directory), kRecordingEntry, kSymfsEntry, kPrivacyNote);
+      "{}: a plain recording, as for `perf script -i {} --symfs {}`.\n"
+      "It holds the sample's registers and stack memory,\n{}.\n",
+      shown.string(), (shown / kRecordingEntry).string(), (shown / kSymfsEntry).string(),
+      kPrivacyNote);
 }
 
 }  // namespace truestack
