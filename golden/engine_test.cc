@@ -19,6 +19,10 @@ void* operator new(size_t size) {
   ++allocations;
   return std::malloc(size);
 }
+// A sanitizer has its own, which would not go through the one above.
+void* operator new(size_t size, const std::nothrow_t& /*tag*/) noexcept {
+  return operator new(size);
+}
 void operator delete(void* memory) noexcept { std::free(memory); }
 void operator delete(void* memory, size_t /*size*/) noexcept { std::free(memory); }
 
