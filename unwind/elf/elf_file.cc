@@ -8,6 +8,7 @@
 #include <cerrno>
 
 #include "tools/libraries/status_macros.h"
+#include "unwind/elf/claimed_size.h"
 #include "unwind/elf/expanded_size.h"
 #include "unwind/elf/libelf_lock.h"
 #include "unwind/elf/memory_room.h"
@@ -44,9 +45,11 @@ void AppendImportSlots(Elf* elf, Elf_Scn* table, const GElf_Shdr& header,
                        std::vector<ImportSlot>& slots) {
   Elf_Data* relocations = ContentsOf(table, header);
   Elf_Scn* symbol_section = elf_getscn(elf, header.sh_link);
-  Elf_Data* symbols = elf_getdata(symbol_section, nullptr);
   GElf_Shdr symbols_header = {};
   gelf_getshdr(symbol_section, &symbols_header);
+  const bool is_table =
+      symbols_header.sh_type == SHT_DYNSYM || symbols_header.sh_type == SHT_SYMTAB;
+  Elf_Data* symbols = is_table ? elf_getdata(symbol_section, nullptr) : nullptr;
   const auto append = [&](const auto& relocation, std::optional<uint64_t> addend) {
     GElf_Sym symbol;
     const int index = static_cast<int>(GELF_R_SYM(relocation.r_info));
@@ -68,8 +71,10 @@ void AppendCodeSymbols(Elf* elf, Elf_Scn* table, const GElf_Shdr& header,
   Elf_Data* data = ContentsOf(table, header);
   Elf_Scn* names = elf_getscn(elf, header.sh_link);
   GElf_Shdr names_header;
-  if (gelf_getshdr(names, &names_header) == nullptr || ContentsOf(names, names_header) == nullptr)
+  if (gelf_getshdr(names, &names_header) == nullptr || names_header.sh_type != SHT_STRTAB ||
+      ContentsOf(names, names_header) == nullptr) {
     return;
+  }
   GElf_Sym symbol;
   for (int index = 0; data != nullptr && gelf_getsym(data, index, &symbol) != nullptr; ++index) {
     const int type = GELF_ST_TYPE(symbol.st_info);
@@ -89,6 +94,16 @@ void AppendCodeSymbols(Elf* elf, Elf_Scn* table, const GElf_Shdr& header,
   }
 }
 
+// Refuses a file that would cost far more to read than it does to store.
+absl::Status CheckProportion(const std::string& path, Elf* elf, uint64_t size, uint64_t stored) {
+  // DWARF shrinks 3 to 10 times, and zlib allows 1,000.
+  constexpr uint64_t kMaxRatio = 32;
+  constexpr uint64_t kAlwaysAllowed = 64 << 20;
+  const uint64_t limit = std::max(kAlwaysAllowed, kMaxRatio * stored);
+  RETURN_IF_ERROR(CheckClaimedSize(path, elf, size, limit));
+  return CheckExpandedSize(path, elf, limit);
+}
+
 }  // namespace
 
 ElfFile::ElfFile(std::string path, Elf* elf) : path_(std::move(path)), elf_(elf) {}
@@ -102,9 +117,17 @@ absl::StatusOr<std::unique_ptr<ElfFile>> ElfFile::Open(const std::string& path) 
   std::unique_ptr<ElfFile> file(new ElfFile(path, nullptr));
   file->watch_ = std::make_unique<FileWatch>(path, fd);
   if (!is_mapped) file->fd_ = fd;
-  elf_version(EV_CURRENT);
-  file->elf_ = elf_begin(fd, is_mapped ? ELF_C_READ_MMAP_PRIVATE : ELF_C_READ, nullptr);
-  const absl::Status status = file->ReadHeaders(size);
+  absl::Status status = CheckHeaderCounts(path, [fd](uint64_t offset, size_t wanted) {
+    std::string bytes(wanted, '\0');
+    bytes.resize(std::max<ssize_t>(pread(fd, bytes.data(), wanted, static_cast<off_t>(offset)), 0));
+    return bytes;
+  });
+  if (status.ok()) {
+    elf_version(EV_CURRENT);
+    file->elf_ = elf_begin(fd, is_mapped ? ELF_C_READ_MMAP_PRIVATE : ELF_C_READ, nullptr);
+    status = CheckProportion(path, file->elf_, size, StoredSize(fd));
+  }
+  if (status.ok()) status = file->ReadHeaders(size);
   if (is_mapped) {
     // A system-wide recording names more files than a process may keep open.
     elf_cntl(file->elf_, ELF_C_FDDONE);
@@ -115,11 +138,16 @@ absl::StatusOr<std::unique_ptr<ElfFile>> ElfFile::Open(const std::string& path) 
 }
 
 absl::StatusOr<std::unique_ptr<ElfFile>> ElfFile::FromImage(std::string name, std::string image) {
+  const size_t size = image.size();
+  RETURN_IF_ERROR(CheckHeaderCounts(name, [&](uint64_t offset, size_t wanted) {
+    return image.substr(std::min<uint64_t>(offset, size), wanted);
+  }));
   elf_version(EV_CURRENT);
   std::unique_ptr<ElfFile> file(new ElfFile(std::move(name), nullptr));
   file->owned_image_ = std::move(image);
-  file->elf_ = elf_memory(file->owned_image_.data(), file->owned_image_.size());
-  RETURN_IF_ERROR(file->ReadHeaders(file->owned_image_.size()));
+  file->elf_ = elf_memory(file->owned_image_.data(), size);
+  RETURN_IF_ERROR(CheckProportion(file->path_, file->elf_, size, size));
+  RETURN_IF_ERROR(file->ReadHeaders(size));
   return file;
 }
 
@@ -159,7 +187,6 @@ absl::Status ElfFile::ReadHeaders(uint64_t file_size) {
   entry_ = header.e_entry;
   arch_ = ArchitectureOfElf(machine_, word_size_, byte_order_);
 
-  RETURN_IF_ERROR(CheckExpandedSize(path_, elf_, file_size));
   ASSIGN_OR_RETURN(const Bytes loaded, MapSegments(file_size));
   const ByteReader file(loaded);
   bool whole = true;

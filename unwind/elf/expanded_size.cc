@@ -3,16 +3,12 @@
 #include <gelf.h>
 #include <lzma.h>
 
-#include <algorithm>
-
 #include "absl/strings/str_cat.h"
 
 namespace truestack {
 namespace {
 
-// DWARF shrinks 3 to 10 times, and zlib allows 1,000.
-constexpr uint64_t kMaxRatio = 32;
-constexpr uint64_t kAlwaysAllowed = 64 << 20;
+constexpr uint64_t kMaxXzIndex = 64 << 20;
 
 Bytes StoredBytes(Elf_Scn* section) {
   const Elf_Data* data = elf_getdata(section, nullptr);
@@ -42,7 +38,7 @@ uint64_t ExpandedSizeOfXz(Bytes stream) {
   if (footer.empty() || lzma_stream_footer_decode(&flags, footer.data()) != LZMA_OK) return 0;
   const Bytes stored = in.At(footer_offset - flags.backward_size).Take(flags.backward_size);
   lzma_index* index = nullptr;
-  uint64_t memory_limit = kAlwaysAllowed;
+  uint64_t memory_limit = kMaxXzIndex;
   size_t read = 0;
   if (lzma_index_buffer_decode(&index, &memory_limit, nullptr, stored.data(), &read,
                                stored.size()) != LZMA_OK) {
@@ -53,8 +49,7 @@ uint64_t ExpandedSizeOfXz(Bytes stream) {
   return size;
 }
 
-absl::Status CheckExpandedSize(const std::string& path, Elf* elf, uint64_t file_size) {
-  const uint64_t limit = std::max(kAlwaysAllowed, kMaxRatio * file_size);
+absl::Status CheckExpandedSize(const std::string& path, Elf* elf, uint64_t limit) {
   uint64_t left = limit;
   size_t names = 0;
   elf_getshdrstrndx(elf, &names);

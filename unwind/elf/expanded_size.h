@@ -14,7 +14,7 @@ namespace truestack {
 // From the index at the end of an xz stream. 0 if that is damaged.
 uint64_t ExpandedSizeOfXz(Bytes stream);
 
-// Fails if the compressed sections and the MiniDebugInfo together are out of all proportion.
-absl::Status CheckExpandedSize(const std::string& path, Elf* elf, uint64_t file_size);
+// Fails if the compressed sections and the MiniDebugInfo together take more than `limit` bytes.
+absl::Status CheckExpandedSize(const std::string& path, Elf* elf, uint64_t limit);
 
 }  // namespace truestack
