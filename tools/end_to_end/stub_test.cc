@@ -47,6 +47,16 @@ TEST_F(Stub, IsChosenForVersionsThatThePluginCannotServe) {
   ExpectMessage("--qemu ./qemu -- ./guest", 0, "newer plugin API");
 }
 
+TEST_F(Stub, NamesFilesAsTheyAreInsideAChroot) {
+  const std::string in_chroot =
+      "mkdir -p root && unshare --map-root-user --mount sh -c "
+      "'mount --rbind / root && exec unshare --root=root --wd=\"$PWD\" \"$@\"' - ";
+  if (Run(in_chroot + "true").exit_code != 0) GTEST_SKIP() << "no user namespaces";
+  Output(in_chroot + "truestack record -c 1 --recorder stub -o chroot.data -- ./guest");
+  const std::string files = Output("truestack script -F ip,dso -i chroot.data");
+  EXPECT_THAT(files, HasSubstr("(" + Output("printf %s \"$(realpath guest)\"") + ")"));
+}
+
 TEST_F(Stub, CapturesWhatThePluginDoes) {
   const std::string script =
       " -- \"$DATA\"/tools/end_to_end/unruly_guest_with_start && truestack script --format jsonl";

@@ -10,8 +10,19 @@
 namespace truestack {
 namespace {
 
+// QEMU has a mount namespace of its own. Seen from a chroot, its files then have the chroot's
+// directory before their names.
+std::string OuterNameOfRoot(const std::string& task) {
+  const std::string link = task + "/root";
+  std::error_code error;
+  if (!std::filesystem::equivalent(link, "/", error)) return "";
+  const std::string name = std::filesystem::read_symlink(link, error);
+  return name == "/" ? "" : name;
+}
+
 std::vector<HostMapping> ReadMaps(const std::string& task, uint64_t guest_base) {
   std::vector<HostMapping> mappings;
+  const std::string root = OuterNameOfRoot(task);
   std::ifstream maps(task + "/maps");
   for (std::string line; std::getline(maps, line);) {
     std::istringstream fields(line);
@@ -26,6 +37,7 @@ std::vector<HostMapping> ReadMaps(const std::string& task, uint64_t guest_base) 
     end -= guest_base;
     if (fields.peek() == '/') std::getline(fields, mapping.path);
     absl::StrReplaceAll({{"\\012", "\n"}}, &mapping.path);
+    if (mapping.path.starts_with(root + "/")) mapping.path.erase(0, root.size());
     mappings.push_back(std::move(mapping));
   }
   return mappings;
