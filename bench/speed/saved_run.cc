@@ -42,7 +42,7 @@ absl::Status SavedRun::Write(const std::string& path) const {
     for (const auto& [figure, value] : figures)
       json["benchmarks"][name][figure] = std::stod(Rounded(value));
   }
-  return WriteWholeFile(path, json.dump(1) + "\n");
+  return WriteWholeFile(path, json.dump(1) + "\n", Readers::kAnyone);
 }
 
 std::string SavedRun::Compare(const std::string& benchmark, const Figures& now) const {

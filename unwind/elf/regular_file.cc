@@ -9,6 +9,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "tools/libraries/status_macros.h"
+#include "unwind/elf/input_files.h"
 
 namespace truestack {
 
@@ -25,6 +26,7 @@ absl::StatusOr<int> OpenRegularFile(const std::string& path) {
   if (!S_ISREG(status.st_mode)) return absl::InvalidArgumentError(path + ": not a regular file");
   const int fd = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   if (fd < 0) return FileError(path, errno);
+  NoteInput(status);
   return fd;
 }
 

@@ -7,6 +7,7 @@
 #include <cerrno>
 
 #include "absl/strings/str_cat.h"
+#include "unwind/elf/input_files.h"
 #include "unwind/elf/regular_file.h"
 #include "unwind/perf_data/file_input.h"
 #include "unwind/perf_data/pipe_input.h"
@@ -31,6 +32,7 @@ absl::StatusOr<std::unique_ptr<Input>> Input::Open(const std::string& path) {
   const int fd =
       is_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(path.c_str(), O_RDONLY | O_CLOEXEC);
   if (fd < 0) return FileError(name, errno);
+  NoteInput(status);
   if (S_ISREG(status.st_mode)) return FileInput::Open(name, fd);
   return std::make_unique<PipeInput>(name, fd);
 }

@@ -1,6 +1,8 @@
 #include "unwind/perf_data/output_file.h"
 
 #include <fcntl.h>
+#include <poll.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -14,37 +16,64 @@ namespace truestack {
 namespace {
 
 constexpr size_t kBufferSize = 1 << 20;
+// For a reader that was started at the same time as we were.
+constexpr int kPipeTries = 300;
+constexpr int kMicrosecondsPerTry = 10'000;
 
 }  // namespace
 
-OutputFile::OutputFile(std::string path, std::string target)
-    : path_(std::move(path)),
-      target_(std::move(target)),
-      temporary_(absl::StrCat(target_, ".", getpid(), ".tmp")) {}
-
-absl::StatusOr<std::unique_ptr<OutputFile>> OutputFile::Create(const std::string& path) {
-  namespace fs = std::filesystem;
+absl::StatusOr<std::unique_ptr<OutputFile>> OutputFile::Create(const std::string& path,
+                                                               Readers readers) {
+  ASSIGN_OR_RETURN(const Destination destination, Destination::Find(path));
+  std::unique_ptr<OutputFile> file(new OutputFile(destination));
+  if (destination.kind == Destination::kFile) {
+    RETURN_IF_ERROR(file->OpenUnnamed(destination.target, readers));
+    return file;
+  }
+  RETURN_IF_ERROR(file->OpenStream());
+  // A recording's header is written last, so it cannot go straight there.
   std::error_code error;
-  const fs::path target = fs::weakly_canonical(fs::absolute(path, error), error);
-  if (error) return FileError(path, error.value());
-  // Renaming over a device or a FIFO would destroy it.
-  if (fs::exists(target, error) && !fs::is_regular_file(target, error)) {
-    return absl::InvalidArgumentError(path + ": exists and is not a regular file");
-  }
-  std::unique_ptr<OutputFile> file(new OutputFile(path, target));
-  file->fd_ = open(target.parent_path().c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
-  if (file->fd_ < 0 && errno == EOPNOTSUPP) {
-    file->fd_ = open(file->temporary_.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0666);
-    file->has_temporary_name_ = file->fd_ >= 0;
-  }
-  if (file->fd_ < 0) return FileError(path, errno);
+  const std::filesystem::path directory = std::filesystem::temp_directory_path(error);
+  if (error) return FileError("the temporary directory", error.value());
+  RETURN_IF_ERROR(
+      file->OpenUnnamed(directory / absl::StrCat("truestack-", file->stream_), Readers::kOwner));
   return file;
 }
 
+absl::Status OutputFile::OpenUnnamed(const std::string& beside, Readers readers) {
+  temporary_ = absl::StrCat(beside, ".", getpid(), ".tmp");
+  const mode_t mode = readers == Readers::kOwner ? 0600 : 0666;
+  fd_ = open(std::filesystem::path(beside).parent_path().c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC,
+             mode);
+  if (fd_ < 0 && errno == EOPNOTSUPP) {
+    fd_ = open(temporary_.c_str(), O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, mode);
+    has_temporary_name_ = fd_ >= 0;
+  }
+  if (fd_ < 0) return Error();
+  // What its owner had hidden from others stays so.
+  if (struct stat old{}; readers == Readers::kAnyone && stat(beside.c_str(), &old) == 0)
+    fchmod(fd_, (old.st_mode & 0666) | 0600);
+  return absl::OkStatus();
+}
+
+absl::Status OutputFile::OpenStream() {
+  absl::StatusOr<int> stream = destination_.OpenStream();
+  for (int tries = 0; absl::IsUnavailable(stream.status()) && tries < kPipeTries; ++tries) {
+    usleep(kMicrosecondsPerTry);
+    stream = destination_.OpenStream();
+  }
+  stream_ = stream.value_or(-1);
+  return stream.status();
+}
+
 OutputFile::~OutputFile() {
-  if (fd_ >= 0) close(fd_);
+  for (const int fd : {fd_, stream_}) {
+    if (fd >= 0) close(fd);
+  }
   if (has_temporary_name_) unlink(temporary_.c_str());
 }
+
+absl::Status OutputFile::Error() const { return FileError(destination_.path, errno); }
 
 absl::Status OutputFile::Append(Bytes bytes) {
   buffer_.append(AsText(bytes));
@@ -57,6 +86,7 @@ absl::Status OutputFile::Overwrite(uint64_t offset, Bytes bytes) {
 }
 
 absl::Status OutputFile::Flush() {
+  RETURN_IF_ERROR(destination_.ExpectNoInput());  // More files may have been read since.
   RETURN_IF_ERROR(WriteAt(flushed_, AsBytes(buffer_)));
   flushed_ += buffer_.size();
   buffer_.clear();
@@ -66,7 +96,7 @@ absl::Status OutputFile::Flush() {
 absl::Status OutputFile::WriteAt(uint64_t offset, Bytes bytes) {
   while (!bytes.empty()) {
     const ssize_t written = pwrite(fd_, bytes.data(), bytes.size(), static_cast<off_t>(offset));
-    if (written < 0) return FileError(path_, errno);
+    if (written < 0) return Error();
     offset += written;
     bytes = bytes.subspan(written);
   }
@@ -76,24 +106,42 @@ absl::Status OutputFile::WriteAt(uint64_t offset, Bytes bytes) {
 absl::Status OutputFile::Finish() {
   ExpectFilesUnchanged();  // It was made from them.
   RETURN_IF_ERROR(Flush());
-  if (fdatasync(fd_) != 0) return FileError(path_, errno);
+  if (stream_ >= 0) return absl::OkStatus();
+  if (fdatasync(fd_) != 0) return Error();
   if (has_temporary_name_) return absl::OkStatus();
   const std::string unnamed = absl::StrCat("/proc/self/fd/", fd_);
   if (linkat(AT_FDCWD, unnamed.c_str(), AT_FDCWD, temporary_.c_str(), AT_SYMLINK_FOLLOW) != 0) {
-    return FileError(path_, errno);
+    return Error();
   }
   has_temporary_name_ = true;
   return absl::OkStatus();
 }
 
+absl::Status OutputFile::CopyToStream() {
+  buffer_.resize(kBufferSize);
+  for (off_t offset = 0;;) {
+    const ssize_t size = pread(fd_, buffer_.data(), buffer_.size(), offset);
+    if (size <= 0) return size == 0 ? absl::OkStatus() : Error();
+    offset += size;
+    for (std::string_view rest(buffer_.data(), size); !rest.empty();) {
+      pollfd room = {stream_, POLLOUT};
+      poll(&room, 1, -1);
+      const ssize_t written = write(stream_, rest.data(), rest.size());
+      if (written < 0 && errno != EAGAIN && errno != EINTR) return Error();
+      rest.remove_prefix(std::max<ssize_t>(written, 0));
+    }
+  }
+}
+
 absl::Status OutputFile::Publish() {
-  if (rename(temporary_.c_str(), target_.c_str()) != 0) return FileError(path_, errno);
+  if (stream_ >= 0) return CopyToStream();
+  if (rename(temporary_.c_str(), destination_.target.c_str()) != 0) return Error();
   has_temporary_name_ = false;
   return absl::OkStatus();
 }
 
-absl::Status WriteWholeFile(const std::string& path, std::string_view contents) {
-  ASSIGN_OR_RETURN(const auto file, OutputFile::Create(path));
+absl::Status WriteWholeFile(const std::string& path, std::string_view contents, Readers readers) {
+  ASSIGN_OR_RETURN(const auto file, OutputFile::Create(path, readers));
   RETURN_IF_ERROR(file->Append(AsBytes(contents)));
   RETURN_IF_ERROR(file->Finish());
   return file->Publish();
