@@ -36,7 +36,7 @@ Target Aarch64Target() {
       .signal_frame = kFrame,
       .siginfo_frame = kFrame,
       .syscalls = GenericSyscalls(),
-      .syscall_registers = {.number = 8, .arguments = {0, 1, 2, 3, 4}, .result = 0},
+      .syscall_registers = {.number = 8, .arguments = {0, 1, 2, 3, 4, 5}, .result = 0},
       .read_shape = ReadShape,
   };
 }

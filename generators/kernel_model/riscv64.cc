@@ -33,7 +33,7 @@ Target Riscv64Target() {
       .signal_frame = kFrame,
       .siginfo_frame = kFrame,
       .syscalls = GenericSyscalls(),
-      .syscall_registers = {.number = 17, .arguments = {10, 11, 12, 13, 14}, .result = 10},
+      .syscall_registers = {.number = 17, .arguments = {10, 11, 12, 13, 14, 15}, .result = 10},
       .read_shape = ReadShape,
   };
 }

@@ -9,7 +9,11 @@ std::vector<TargetMaker*> AllTargetMakers();
 
 SyscallNumbers GenericSyscalls() {
   using enum Syscall;
-  return {{kChangeMappings, {196, 197, 215, 216, 222, 226}},
+  return {{kMmap, {222}},
+          {kMunmap, {215}},
+          {kMprotect, {226}},
+          {kMremap, {216}},
+          {kChangeMappings, {196, 197}},
           {kSigaction, {134}},
           {kSigprocmask, {135}},
           {kSigreturn, {139}},

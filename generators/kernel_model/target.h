@@ -16,7 +16,13 @@ namespace truestack {
 // The system calls that the recorder watches.
 enum class Syscall {
   kOther,
-  kChangeMappings,
+  kMmap,
+  kMmap2,    // The offset counts units of 4,096 bytes.
+  kOldMmap,  // The one argument points to all six.
+  kMunmap,
+  kMprotect,
+  kMremap,
+  kChangeMappings,  // Any other that may. Every mapping is then read again, which is slow.
   kSigaction,
   kOldSigaction,
   kSigprocmask,
@@ -36,6 +42,10 @@ enum class Syscall {
   kKill,    // The signal is the second argument.
   kTgkill,  // It is the third.
 };
+
+inline bool ChangesMappings(Syscall syscall) {
+  return syscall >= Syscall::kMmap && syscall <= Syscall::kChangeMappings;
+}
 
 inline bool IsSigreturn(Syscall syscall) {
   return syscall == Syscall::kSigreturn || syscall == Syscall::kOldSigreturn;
@@ -82,10 +92,12 @@ struct HiddenRegisters {
   int stride = 0;
 };
 
+using SyscallArguments = std::array<uint64_t, 6>;
+
 // By GDB's numbers.
 struct SyscallRegisters {
   int number = 0;
-  std::array<int, 5> arguments;
+  std::array<int, 6> arguments;
   int result = 0;
   int clone_flags = 0;  // Which of the arguments they are.
 };

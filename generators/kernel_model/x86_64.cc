@@ -22,7 +22,11 @@ Target X86_64Target() {
       .siginfo_frame = kFrame,
       .pop_opcodes = "\x58\x59\x5a\x5b\x5d\x5e\x5f",
       .read_timestamp_code = "\x0f\x31",
-      .syscalls = {{kChangeMappings, {9, 10, 11, 25, 30, 67}},
+      .syscalls = {{kMmap, {9}},
+                   {kMunmap, {11}},
+                   {kMprotect, {10}},
+                   {kMremap, {25}},
+                   {kChangeMappings, {30, 67}},
                    {kSigaction, {13}},
                    {kSigprocmask, {14}},
                    {kSigreturn, {15}},
@@ -38,7 +42,7 @@ Target X86_64Target() {
                    {kFork, {57, 58}},
                    {kKill, {62, 129, 200}},
                    {kTgkill, {234, 297}}},
-      .syscall_registers = {.number = 0, .arguments = {5, 4, 3, 10, 8}, .result = 0},
+      .syscall_registers = {.number = 0, .arguments = {5, 4, 3, 10, 8, 9}, .result = 0},
       .read_shape = ReadX86Shape,
   };
 }

@@ -1,6 +1,7 @@
 #include "generators/recorder/channel.h"
 
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -15,6 +16,7 @@ constexpr uint64_t kWarmSize = 2 << 20;
 // Over twice the largest message, so that one always fits either before the others or after them.
 constexpr uint64_t kRingSize = 16 << 20;
 constexpr uint64_t kLengthSize = 8;
+constexpr uint32_t kMaxCounters = 1 << 25;
 
 uint64_t SlotSize(uint64_t length) { return kLengthSize + (length + 7) / 8 * 8; }
 
@@ -41,33 +43,43 @@ struct Channel::Shared {
   alignas(64) std::atomic<uint64_t> released;
   // Messages, each after its length. A length of 0 says to go on from the start.
   alignas(64) std::array<uint8_t, kRingSize> ring;
-  std::array<std::atomic<uint64_t>, kMaxCounters> counters;
+  std::array<Counter, kMaxCounters> counters;  // The file may end before they do.
 };
 
-Channel::Shared* Channel::Map(int fd) {
+std::unique_ptr<Channel> Channel::Map(int fd) {
+  const uint64_t lacking = sizeof(Shared) - lseek(fd, 0, SEEK_END);
   void* memory = mmap(nullptr, sizeof(Shared), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-  return memory == MAP_FAILED ? nullptr : static_cast<Shared*>(memory);
+  if (memory == MAP_FAILED) return nullptr;
+  return std::unique_ptr<Channel>(
+      new Channel(static_cast<Shared*>(memory), kMaxCounters - lacking / sizeof(Counter)));
 }
 
 std::unique_ptr<Channel> Channel::Create(const TraceSettings& settings) {
   const int fd = memfd_create("truestack-channel", MFD_CLOEXEC);
   if (fd < 0) return nullptr;
-  Shared* shared = ftruncate(fd, sizeof(Shared)) == 0 ? Map(fd) : nullptr;
-  if (shared == nullptr) {
+  rlimit file_size = {};
+  getrlimit(RLIMIT_FSIZE, &file_size);
+  constexpr uint64_t kLeast = sizeof(Shared) - sizeof(Shared::counters) + sizeof(Counter);
+  const uint64_t allowed = file_size.rlim_cur / sizeof(Counter) * sizeof(Counter);
+  const auto size = static_cast<off_t>(std::clamp<uint64_t>(allowed, kLeast, sizeof(Shared)));
+  std::unique_ptr<Channel> channel = ftruncate(fd, size) == 0 ? Map(fd) : nullptr;
+  if (channel == nullptr) {
     close(fd);
     return nullptr;
   }
-  shared->settings = settings;
-  InitializeRobust(shared->senders);
-  InitializeRobust(shared->held_by_recorder);
-  pthread_mutex_lock(&shared->held_by_recorder);
-  return std::unique_ptr<Channel>(new Channel(fd, shared));
+  channel->fd_ = fd;
+  Shared& shared = *channel->shared_;
+  shared.settings = settings;
+  InitializeRobust(shared.senders);
+  InitializeRobust(shared.held_by_recorder);
+  pthread_mutex_lock(&shared.held_by_recorder);
+  return channel;
 }
 
 std::unique_ptr<Channel> Channel::Attach(int fd) {
-  Shared* shared = Map(fd);
+  std::unique_ptr<Channel> channel = Map(fd);
   close(fd);
-  return std::unique_ptr<Channel>(shared == nullptr ? nullptr : new Channel(-1, shared));
+  return channel;
 }
 
 Channel::~Channel() {
@@ -80,13 +92,13 @@ Channel::~Channel() {
 
 const TraceSettings& Channel::settings() const { return shared_->settings; }
 Channel::Status& Channel::status() { return shared_->status; }
-std::atomic<uint64_t>& Channel::counter(uint32_t index) {
-  return shared_->counters[index % kMaxCounters];
+Counter& Channel::counter(uint32_t index) {
+  return shared_->counters[index < max_counters_ ? index : 0];
 }
 
 uint32_t Channel::NewCounter() {
   const uint32_t index = shared_->status.counters++;
-  if (index >= kMaxCounters) shared_->status.out_of_counters = true;
+  if (index >= max_counters_) shared_->status.out_of_counters = true;
   return index;
 }
 

@@ -11,6 +11,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 
 #include "absl/functional/function_ref.h"
 #include "unwind/arch/byte_reader.h"
@@ -25,7 +26,7 @@ struct TraceSettings {
   uint64_t user_registers;
   uint32_t user_stack_size;
   uint64_t period;  // 0 samples every site once.
-  uint64_t seed;
+  std::optional<uint64_t> seed;
   bool skip_loader;
   bool as_64_bit_kernel;
   bool whole_stack;
@@ -33,15 +34,16 @@ struct TraceSettings {
   std::array<char, 16> command_name;
 };
 
+using Counter = std::atomic<uint64_t>;
+
 // A message is one perf record. A sample's is followed by a SampleTrailer.
 class Channel {
  public:
-  static constexpr uint32_t kMaxCounters = 1 << 25;
-
   // Shared by every process of the guest.
   struct Status {
     std::atomic<bool> started;
     std::atomic<bool> out_of_counters;
+    std::atomic<bool> lost_child;
     std::atomic<int32_t> execs_under_way;
     std::atomic<int32_t> tasks;
     std::atomic<uint32_t> counters;
@@ -61,7 +63,9 @@ class Channel {
 
   // Every instruction adds one to some counter: its site's, or its thread's.
   uint32_t NewCounter();
-  std::atomic<uint64_t>& counter(uint32_t index);
+  Counter& counter(uint32_t index);
+  // Fewer under a limit on the size of files, which holds for shared memory too.
+  uint32_t max_counters() const { return max_counters_; }
 
   // For tracing. `encode` gets the message's number; messages arrive in that order. Waits for
   // room, and ends the process if the recorder is gone.
@@ -77,12 +81,13 @@ class Channel {
  private:
   struct Shared;
 
-  Channel(int fd, Shared* shared) : fd_(fd), shared_(shared) {}
-  static Shared* Map(int fd);
+  Channel(Shared* shared, uint32_t max_counters) : shared_(shared), max_counters_(max_counters) {}
+  static std::unique_ptr<Channel> Map(int fd);
   void WaitForRoom(uint64_t end);
 
-  int fd_;
+  int fd_ = -1;  // Only the recorder keeps one.
   Shared* shared_;
+  uint32_t max_counters_;
   std::function<void()> receive_all_ = nullptr;
   uint64_t received_ = 0;
   // The other side's count is read only when this one runs out, as each read moves a cache line.

@@ -12,6 +12,7 @@
 #include "generators/recorder/subprocess.h"
 #include "tools/libraries/status_macros.h"
 #include "unwind/elf/elf_file.h"
+#include "unwind/elf/input_files.h"
 
 namespace truestack {
 namespace {
@@ -117,6 +118,9 @@ absl::StatusOr<std::string> ChooseSysroot(const std::optional<std::string>& give
 absl::StatusOr<Guest> PrepareGuest(const GuestOptions& options) {
   if (options.command.empty()) return absl::InvalidArgumentError("no program to run");
   ASSIGN_OR_RETURN(const auto program, OpenProgram(options.command.front()));
+  NoteInputsOf(options.command);
+  NoteInputsOf(options.environment);
+  NoteInputsOf({"/dev/stdin"});
   const Target& target = TargetOf(*program->arch());
   Guest guest = {.target = &target,
                  .command = options.command,
@@ -133,9 +137,10 @@ absl::StatusOr<Guest> PrepareGuest(const GuestOptions& options) {
 
 HostCommand QemuCommand(const Guest& guest, const std::vector<std::string>& flags) {
   constexpr const char* kStackSize = "8388608";  // Otherwise it follows the caller's limit.
-  HostCommand command = {{guest.qemu.path, "-cpu", guest.cpu, "-seed", std::to_string(guest.seed),
-                          "-s", kStackSize, "-L", guest.sysroot}};
+  HostCommand command = {
+      {guest.qemu.path, "-cpu", guest.cpu, "-s", kStackSize, "-L", guest.sysroot}};
   auto& arguments = command.arguments;
+  if (guest.seed) arguments.insert(arguments.end(), {"-seed", std::to_string(*guest.seed)});
   arguments.insert(arguments.end(), flags.begin(), flags.end());
   for (const std::string& setting : guest.environment) {
     // -E keeps LD_* away from QEMU's own loader, but splits at commas.

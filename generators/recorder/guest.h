@@ -13,12 +13,15 @@ namespace truestack {
 
 class ElfFile;
 
+// For runs whose results are compared with earlier ones.
+inline constexpr uint64_t kFixedSeed = 1;
+
 struct GuestOptions {
   std::vector<std::string> command;  // The program and its arguments.
   std::optional<std::string> sysroot;
   std::vector<std::string> environment;  // NAME=VALUE, added to a small fixed one.
   std::optional<std::string> cpu;
-  uint64_t seed = 1;
+  std::optional<uint64_t> seed = kFixedSeed;  // With none, its random bytes are real.
   QemuOptions qemu;
 };
 
@@ -29,7 +32,7 @@ struct Guest {
   std::string sysroot;
   std::vector<std::string> environment;
   std::string cpu;
-  uint64_t seed;
+  std::optional<uint64_t> seed;
 };
 
 // The directory that holds the program's loader: `given`, Debian's cross sysroot, or the root.

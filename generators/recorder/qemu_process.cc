@@ -84,6 +84,12 @@ std::optional<int> WaitFor(pid_t qemu, int stop_signal) {
   return std::nullopt;
 }
 
+bool HasLiveChildren() {
+  pid_t ended = 0;
+  while ((ended = waitpid(-1, nullptr, WNOHANG | __WALL)) > 0) continue;
+  return ended == 0;
+}
+
 // As each child dies, its own become ours.
 void KillDescendants() {
   for (;;) {
@@ -99,7 +105,7 @@ void KillDescendants() {
 }
 
 // A namespace's first process ignores signals that it has no handler for, so QEMU is the second.
-// Reports twice: when the namespaces are ready, and QEMU's status.
+// Reports when the namespaces are ready, then QEMU's status, and whether it left any process.
 [[noreturn]] void Supervise(const Launch& launch, int namespaces, int reports) {
   if ((namespaces & CLONE_NEWUSER) &&
       !(WriteTo("/proc/self/setgroups", "deny") && WriteTo("/proc/self/uid_map", launch.uid_map) &&
@@ -122,8 +128,12 @@ void KillDescendants() {
   if (qemu < 0) _exit(1);
   setpgid(0, 0);  // Out of reach of a SIGKILL for the whole job.
   const std::optional<int> status = WaitFor(qemu, StopSignal(namespaces != 0));
+  const bool left_processes = HasLiveChildren();
   if (namespaces == 0) KillDescendants();
-  if (status) Report(reports, *status);
+  if (status) {
+    Report(reports, *status);
+    Report(reports, left_processes ? 1 : 0);
+  }
   _exit(0);
 }
 
@@ -155,7 +165,9 @@ std::optional<int> QemuProcess::Wait(int microseconds) {
   pollfd readable = {.fd = reports_, .events = POLLIN};
   const timespec timeout = {.tv_nsec = microseconds * 1000L};
   if (ppoll(&readable, 1, &timeout, nullptr) <= 0) return std::nullopt;
-  return ReadReport(reports_).value_or(SIGKILL);
+  const int status = ReadReport(reports_).value_or(SIGKILL);
+  left_processes_ = ReadReport(reports_) == 1;
+  return status;
 }
 
 void QemuProcess::Kill() {

@@ -30,6 +30,8 @@ class QemuProcess {
   bool has_own_pids() const { return has_own_pids_; }
   // QEMU's status, as waitpid gives it, if it ends within the time.
   std::optional<int> Wait(int microseconds);
+  // Whether the guest's children outlived it. They are killed.
+  bool left_processes() const { return left_processes_; }
   void Kill();
 
  private:
@@ -39,6 +41,7 @@ class QemuProcess {
   pid_t supervisor_;
   int reports_;
   bool has_own_pids_;
+  bool left_processes_ = false;
 };
 
 }  // namespace truestack

@@ -1,7 +1,5 @@
 #include "generators/recorder/recorder.h"
 
-#include <sys/wait.h>
-
 #include <algorithm>
 #include <cerrno>
 #include <filesystem>
@@ -28,8 +26,9 @@ std::vector<std::string> CommandLine(const RecorderOptions& options, const Guest
   if (capture.user_registers) words.push_back("--user-regs=" + *capture.user_registers);
   if (capture.as_64_bit_kernel) words.emplace_back("--kernel-64");
   if (capture.period != 0) words.insert(words.end(), {"-c", std::to_string(capture.period)});
-  words.insert(words.end(),
-               {"--cpu", guest.cpu, "--seed", std::to_string(guest.seed), "-L", guest.sysroot});
+  words.insert(words.end(), {"--cpu", guest.cpu});
+  if (guest.seed) words.insert(words.end(), {"--seed", std::to_string(*guest.seed)});
+  words.insert(words.end(), {"-L", guest.sysroot});
   const QemuOptions& qemu = options.guest.qemu;
   if (qemu.program) words.insert(words.end(), {"--qemu", *qemu.program});
   if (qemu.recorder) words.insert(words.end(), {"--recorder", *qemu.recorder});
@@ -61,15 +60,9 @@ TraceSettings SettingsOf(const RecorderOptions& options, const Guest& guest,
   return settings;
 }
 
-std::string DescribeEnd(int status) {
-  if (!WIFSIGNALED(status)) return absl::StrCat("exited with status ", WEXITSTATUS(status));
-  return absl::StrCat("was ended by signal ", WTERMSIG(status), " (", strsignal(WTERMSIG(status)),
-                      ")");
-}
-
 ExecutionCounts ReadCounts(Channel& channel, const std::vector<uint32_t>& counter_of_sample) {
   ExecutionCounts counts;
-  const uint32_t counters = std::min(channel.status().counters.load(), Channel::kMaxCounters);
+  const uint32_t counters = std::min(channel.status().counters.load(), channel.max_counters());
   for (uint32_t index = 0; index < counters; ++index) counts.instructions += channel.counter(index);
   for (const uint32_t index : counter_of_sample)
     counts.runs_per_sample.push_back(channel.counter(index));
@@ -118,6 +111,7 @@ absl::StatusOr<GuestRun> Recorder::Run(const Sink& sink) {
     ByteReader in(message, header_.byte_order);
     ASSIGN_OR_RETURN(perf::Record record, decoder.Decode(in.Take(in.At(6).U16())));
     if (const auto* mmap = std::get_if<perf::Mmap>(&record.body)) NoteBuildId(*mmap);
+    if (std::holds_alternative<perf::Exit>(record.body)) trailers.Forget(record.tid);
     if (!std::holds_alternative<perf::Sample>(record.body)) return sink(record, nullptr);
     const std::optional<SampleTrailer> trailer = trailers.Read(in.Rest());
     if (!trailer) return absl::DataLossError("the guest wrote over the recorder's memory");
@@ -147,35 +141,31 @@ absl::StatusOr<GuestRun> Recorder::Run(const Sink& sink) {
     }
     // Reading the clock would take a twentieth of a sample's time.
     timed_out = turn % 16 == 0 && options_.timeout.count() > 0 &&
-                std::chrono::steady_clock::now() - start > options_.timeout;
+                std::chrono::steady_clock::now() - start > options_.timeout + waited_;
   }
   tracer->qemu().Kill();
   if (channel->status().out_of_counters) {
     return absl::ResourceExhaustedError(
-        absl::StrCat("the guest has over ", Channel::kMaxCounters, " sites; sample with -c"));
+        absl::StrCat("the guest has over ", channel->max_counters(), " sites; sample with -c"));
   }
   deliver_all();
   RETURN_IF_ERROR(delivered);
 
   const std::string& program = guest_.command.front();
+  const Ending ending = status ? Ending::OfWaitStatus(*status) : Ending{Ending::kTimeout};
   if (status && !channel->status().started) {
-    return absl::FailedPreconditionError(absl::StrCat(guest_.qemu.path, " could not start ",
-                                                      program, ": it ", DescribeEnd(*status)));
+    return absl::FailedPreconditionError(
+        absl::StrCat(guest_.qemu.path, " could not start ", program, ": it ", ending.Describe()));
   }
   GuestRun run = {.counts = ReadCounts(*channel, counter_of_sample),
                   .repeatable = tracer->qemu().has_own_pids()};
-  if (!status) {
-    run.warnings.push_back(absl::StrCat(program, " was stopped by the timeout of ",
-                                        options_.timeout.count(),
-                                        " s; keeping the samples so far"));
-  } else if (*status != 0) {
-    run.warnings.push_back(
-        absl::StrCat(program, " ", DescribeEnd(*status), "; keeping the samples so far"));
-  }
-  if (channel->status().execs_under_way > 0) {
-    run.warnings.push_back(program +
-                           " called exec; the new program ran outside QEMU and is not recorded");
-  }
+  run.counts.end = {.ending = ending,
+                    .expected = options_.expected,
+                    .lost_exec = channel->status().execs_under_way > 0,
+                    .lost_child = channel->status().lost_child,
+                    .left_processes = tracer->qemu().left_processes()};
+  for (const std::string& remark : run.counts.end.Remarks())
+    run.warnings.push_back(absl::StrCat(program, " ", remark));
   for (const std::string& warning : tracer->Warnings())
     run.warnings.push_back(absl::StrCat(program, " ", warning));
   return run;

@@ -17,6 +17,7 @@ struct RecorderOptions {
   GuestOptions guest;
   CaptureFlags capture;
   std::chrono::duration<double> timeout = std::chrono::minutes(10);  // 0 for none.
+  ExpectedEnd expected;
   GuestOutput output = GuestOutput::kInherit;
   // Start sampling at the program's own entry. The loader's work is much the same for every
   // program. The stub's recorder does not even watch it, so no library's initializer may install a
@@ -49,6 +50,8 @@ class Recorder {
 
   // An error from `sink` ends the guest. A guest that fails or crashes is no error.
   absl::StatusOr<GuestRun> Run(const Sink& sink);
+  // For a sink that has kept the guest waiting.
+  void ExtendTimeout(std::chrono::duration<double> time) { waited_ += time; }
 
  private:
   Recorder(RecorderOptions options, Guest guest, perf::Event event);
@@ -57,6 +60,7 @@ class Recorder {
   RecorderOptions options_;
   Guest guest_;
   perf::Header header_;
+  std::chrono::duration<double> waited_{0};
 };
 
 }  // namespace truestack

@@ -5,10 +5,12 @@
 namespace truestack {
 namespace {
 
-// The frames follow this, and then the stack bytes that are not shared.
+// The changed frames follow this, and then the stack bytes that are not shared.
 struct Head {
   uint32_t counter;
   uint32_t is_sure;
+  uint32_t thread;
+  uint32_t unchanged;
   uint32_t frames;
   // Places in the mirror. The bytes from `kept_start` to `kept_end` stay as they are.
   uint32_t start;
@@ -25,11 +27,14 @@ Bytes BytesOf(std::span<const T> values) {
 }  // namespace
 
 void TrailerWriter::Append(const SampleTrailer& trailer, uint64_t number, ByteWriter& message) {
-  const std::vector<TrueFrame>& frames = trailer.truth->frames;
+  const TrueStack& truth = *trailer.truth;
+  const std::span frames(truth.frames.begin(), truth.frames.size() - truth.unchanged);
   const uint32_t start = frames.front().sp % SampleTrailer::kMaxStack;
   const uint32_t end = start + trailer.stack.size();
   Head head = {trailer.counter,
-               trailer.truth->sure,
+               truth.sure,
+               truth.thread,
+               static_cast<uint32_t>(truth.unchanged),
                static_cast<uint32_t>(frames.size()),
                start,
                end,
@@ -58,7 +63,8 @@ void TrailerWriter::Append(const SampleTrailer& trailer, uint64_t number, ByteWr
 
 std::optional<SampleTrailer> TrailerReader::Read(Bytes bytes) {
   ByteReader in(bytes, std::endian::native);
-  const Head head = {in.U32(), in.U32(), in.U32(), in.U32(), in.U32(), in.U32(), in.U32()};
+  const Head head = {in.U32(), in.U32(), in.U32(), in.U32(), in.U32(),
+                     in.U32(), in.U32(), in.U32(), in.U32()};
   const Bytes frames = in.TakeArray(head.frames, sizeof(TrueFrame));
   const Bytes inner = in.Take(head.kept_start - head.start);
   const Bytes outer = in.Take(head.end - head.kept_end);
@@ -67,14 +73,18 @@ std::optional<SampleTrailer> TrailerReader::Read(Bytes bytes) {
   std::copy(inner.begin(), inner.end(), mirror_.begin() + head.start);
   std::copy(outer.begin(), outer.end(), mirror_.begin() + head.kept_end);
 
-  truth_.sure = head.is_sure != 0;
-  truth_.frames.resize(head.frames);
-  std::memcpy(truth_.frames.data(), frames.data(), frames.size());
+  TrueStack& truth = truths_[head.thread];
+  if (head.unchanged > truth.frames.size()) return std::nullopt;
+  truth.sure = head.is_sure != 0;
+  truth.thread = head.thread;
+  truth.unchanged = head.unchanged;
+  const std::span<TrueFrame> added = truth.frames.ReplaceInner(head.unchanged, head.frames);
+  std::memcpy(added.data(), frames.data(), frames.size());
   const auto is_known = [](const TrueFrame& frame) {
     return frame.kind <= TrueFrameKind::kStopped;
   };
-  if (!std::ranges::all_of(truth_.frames, is_known)) return std::nullopt;
-  return SampleTrailer{head.counter, &truth_,
+  if (!std::ranges::all_of(added, is_known)) return std::nullopt;
+  return SampleTrailer{head.counter, &truth,
                        Bytes(mirror_).subspan(head.start, head.end - head.start)};
 }
 

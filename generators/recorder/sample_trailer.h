@@ -3,6 +3,7 @@
 #pragma once
 
 #include <optional>
+#include <unordered_map>
 #include <vector>
 
 #include "generators/truth/true_stack.h"
@@ -20,7 +21,8 @@ struct SampleTrailer {
 };
 
 // One sample's stack bytes are mostly the last one's. So both ends keep a mirror, in which a byte's
-// place goes by its address, and only the bytes at either end of the stack are sent.
+// place goes by its address, and only the bytes at either end of the stack are sent. Of the
+// frames, only those that have changed are.
 class TrailerWriter {
  public:
   // `number` is the message's. A gap means that the reader may have had another writer's bytes.
@@ -38,9 +40,10 @@ class TrailerReader {
  public:
   // Nothing if the bytes are damaged. The result lasts until the next call.
   std::optional<SampleTrailer> Read(Bytes bytes);
+  void Forget(uint32_t thread) { truths_.erase(thread); }
 
  private:
-  TrueStack truth_;
+  std::unordered_map<uint32_t, TrueStack> truths_;  // Each thread's last.
   std::vector<uint8_t> mirror_ = std::vector<uint8_t>(2 * SampleTrailer::kMaxStack);
 };
 

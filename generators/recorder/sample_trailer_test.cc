@@ -38,6 +38,22 @@ TEST(SampleTrailer, ComesWholeWhileStacksMoveAndWritersAlternate) {
   EXPECT_LT(sent, received * 2 / 3);
 }
 
+TEST(SampleTrailer, CarriesOnlyTheFramesThatChangedInItsThread) {
+  TrailerWriter writer;
+  TrailerReader reader;
+  for (uint32_t number = 0; number < 6; ++number) {
+    const uint32_t thread = number % 2;
+    std::vector<TrueFrame> frames(1000, {.address = thread});
+    frames.front().address = number;
+    const TrueStack truth = {TrueFrames(frames), true, number < 2 ? 0U : 999U, thread};
+    ByteWriter message;
+    writer.Append({0, &truth}, number, message);
+    EXPECT_EQ(message.size() < 100, number >= 2);
+    EXPECT_EQ(*reader.Read(message.bytes()).value().truth, truth);
+    EXPECT_EQ(TrailerReader().Read(message.bytes()).has_value(), number < 2);
+  }
+}
+
 TEST(SampleTrailer, IsRefusedIfCutShort) {
   const TrueStack truth = {{{1, TrueFrameKind::kStopped, 64}}};
   ByteWriter message;

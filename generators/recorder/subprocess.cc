@@ -1,6 +1,7 @@
 #include "generators/recorder/subprocess.h"
 
 #include <fcntl.h>
+#include <paths.h>
 #include <spawn.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
@@ -27,7 +28,7 @@ std::string ReadAndClose(int fd) {
 std::optional<std::string> FindOnPath(const std::string& name) {
   const char* search_path = std::getenv("PATH");
   for (const absl::string_view directory :
-       absl::StrSplit(search_path == nullptr ? "" : search_path, ':')) {
+       absl::StrSplit(search_path == nullptr ? _PATH_DEFPATH : search_path, ':')) {
     const std::filesystem::path candidate = std::filesystem::path(std::string(directory)) / name;
     std::error_code error;
     if (std::filesystem::is_regular_file(candidate, error) && access(candidate.c_str(), X_OK) == 0)

@@ -19,6 +19,7 @@ class OptionalTruth {
   bool is_in_use() const { return samples_ > 0; }
   // Of a truth that is in use.
   const ExecutionCounts& counts() const { return reader_->counts(); }
+  uint64_t unread() const { return reader_->unread(); }
 
  private:
   void Ignore(const absl::Status& why);

@@ -13,6 +13,8 @@ constexpr uint64_t kArgumentsSize = 1024;
 constexpr uint64_t kSwitchRoutineSize = 512;
 // Bounds the size of one sample's truth.
 constexpr size_t kMaxDepth = 250'000;
+// Of a deeper stack, which is not graded, only the innermost calls are kept.
+constexpr size_t kKeptOfTooDeep = 64;
 
 // Drops the calls inside the function that was called at `sp`. Returns false if none was.
 bool UnwindToFunctionCalledAt(uint64_t sp, CallStack& stack) {
@@ -37,12 +39,17 @@ CallStack ShadowStack::NewStack(uint64_t sp, bool sure) const {
   return {{entry}, sure};
 }
 
+void ShadowStack::Push(const Frame& frame) {
+  unchanged_ = std::min(unchanged_, stack_.frames.size() - 1);
+  stack_.frames.push_back(frame);
+}
+
 void ShadowStack::Call(CallSite& site, uint64_t return_address, uint64_t sp) {
   sp += pushed_size_;
   site.frame_size.store(top().sp - sp, std::memory_order_relaxed);
   const AddressRange memory = top().memory;
   const uint64_t floor = memory.Contains(sp - 1) ? memory.start : 0;
-  stack_.frames.push_back({{return_address, TrueFrameKind::kReturn}, sp, floor, memory});
+  Push({{return_address, TrueFrameKind::kReturn}, sp, floor, memory});
 }
 
 void ShadowStack::Jump(uint64_t from, uint64_t to, uint64_t sp) {
@@ -128,6 +135,7 @@ void ShadowStack::SwitchTo(CallStack next) {
     process_.has_parked = true;
   }
   stack_ = std::move(next);
+  unchanged_ = 0;
 }
 
 void ShadowStack::EnterHandler(uint64_t interrupted_pc, uint64_t interrupted_sp,
@@ -138,10 +146,8 @@ void ShadowStack::EnterHandler(uint64_t interrupted_pc, uint64_t interrupted_sp,
   const bool was_sure = interrupted_sp >= top().floor && interrupted_sp <= top().sp;
   // An empty mapping makes every sample in the handler unsure.
   const AddressRange trusted = was_sure ? memory : AddressRange{};
-  stack_.frames.push_back(
-      {{interrupted_pc, TrueFrameKind::kStopped}, ceiling, memory.start, trusted, interrupted_sp});
-  stack_.frames.push_back(
-      {{trampoline, TrueFrameKind::kTrampoline}, sp + pushed_size_, memory.start, trusted});
+  Push({{interrupted_pc, TrueFrameKind::kStopped}, ceiling, memory.start, trusted, interrupted_sp});
+  Push({{trampoline, TrueFrameKind::kTrampoline}, sp + pushed_size_, memory.start, trusted});
 }
 
 uint64_t ShadowStack::Sigreturn() {
@@ -156,16 +162,22 @@ uint64_t ShadowStack::Sigreturn() {
 
 void ShadowStack::ExpectSwitch(uint64_t sp) { stack_.frames.back().floor = sp - kArgumentsSize; }
 
-void ShadowStack::Snapshot(uint64_t pc, uint64_t sp, TrueStack& truth) const {
+TrueStack& ShadowStack::Snapshot(uint64_t pc, uint64_t sp) {
   const size_t depth = stack_.frames.size() - 1;
-  truth.sure = stack_.sure && depth <= kMaxDepth && sp >= top().floor && sp <= top().sp &&
-               top().memory.Contains(sp - 1);
-  truth.frames.assign(1, {pc, TrueFrameKind::kStopped, sp});
-  for (size_t i = 0; i < std::min(depth, kMaxDepth); ++i) {
-    const Frame& live = stack_.frames[depth - i];
-    truth.frames.push_back(live.frame);
-    truth.frames.back().sp = live.interrupted_sp != 0 ? live.interrupted_sp : live.sp;
+  const bool is_whole = depth <= kMaxDepth;
+  snapshot_.sure = stack_.sure && is_whole && sp >= top().floor && sp <= top().sp &&
+                   top().memory.Contains(sp - 1);
+  const size_t kept = snapshot_.unchanged = is_whole ? std::min(unchanged_, depth) : 0;
+  const std::span<TrueFrame> added =
+      snapshot_.frames.ReplaceInner(kept, 1 + (is_whole ? depth - kept : kKeptOfTooDeep));
+  added[0] = {pc, TrueFrameKind::kStopped, sp};
+  for (size_t i = 1; i < added.size(); ++i) {
+    const Frame& live = stack_.frames[depth + 1 - i];
+    added[i] = live.frame;
+    added[i].sp = live.interrupted_sp != 0 ? live.interrupted_sp : live.sp;
   }
+  unchanged_ = is_whole ? depth : 0;
+  return snapshot_;
 }
 
 }  // namespace truestack

@@ -18,6 +18,12 @@ struct AddressRange {
   uint64_t end = 0;
 
   bool Contains(uint64_t address) const { return address >= start && address < end; }
+  bool empty() const { return start >= end; }
+  AddressRange Hull(AddressRange other) const {
+    return {std::min(start, other.start), std::max(end, other.end)};
+  }
+
+  auto operator<=>(const AddressRange&) const = default;
 };
 
 // What a call instruction showed when it last ran.
@@ -83,11 +89,13 @@ class ShadowStack {
            !process_.has_parked.load(std::memory_order_relaxed);
   }
 
-  void Snapshot(uint64_t pc, uint64_t sp, TrueStack& truth) const;
+  // In a time that goes by how much has changed since the last one. It lasts until the next.
+  TrueStack& Snapshot(uint64_t pc, uint64_t sp);
 
  private:
   const CallStack::Frame& top() const { return stack_.frames.back(); }
   bool HoldsSp(uint64_t sp) const { return sp >= top().floor && sp + pushed_size_ <= top().sp; }
+  void Push(const CallStack::Frame& frame);
   CallStack NewStack(uint64_t sp, bool sure) const;
   void JumpOutOfFrame(bool far, uint64_t to, uint64_t sp);
   bool Resume(uint64_t to, uint64_t sp);
@@ -98,6 +106,8 @@ class ShadowStack {
   ShadowProcess& process_;
   const uint64_t pushed_size_;
   CallStack stack_;
+  TrueStack snapshot_;
+  size_t unchanged_ = 0;  // The outer calls that no push has replaced since the snapshot.
 };
 
 }  // namespace truestack

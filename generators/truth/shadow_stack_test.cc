@@ -32,8 +32,7 @@ class ShadowStackTest : public testing::Test {
 
   // Outermost first. {0} if the recorder is not sure.
   std::vector<uint64_t> Callers(uint64_t sp) {
-    TrueStack truth;
-    stack_.Snapshot(1, sp, truth);
+    const TrueStack& truth = stack_.Snapshot(1, sp);
     std::vector<uint64_t> callers;
     for (size_t i = truth.frames.size() - 1; i > 0; --i) callers.push_back(truth.frames[i].address);
     return truth.sure ? callers : std::vector<uint64_t>{0};
@@ -43,6 +42,27 @@ class ShadowStackTest : public testing::Test {
   ShadowProcess process_;
   ShadowStack stack_{Process(), 0, kTop};
 };
+
+TEST_F(ShadowStackTest, ASnapshotRedoesOnlyTheCallsThatChanged) {
+  for (uint64_t depth = 1; depth <= 1000; ++depth) Call(0x1000 * depth, kTop - 16 * depth);
+  EXPECT_EQ(stack_.Snapshot(1, kTop - 16'016).unchanged, 0U);
+  stack_.Jump(0x9000, 0x1000 * 1000, kTop - 16'000);
+  Call(0x4242, kTop - 16'000);
+  const TrueStack& truth = stack_.Snapshot(2, kTop - 16'016);
+  EXPECT_EQ(truth.unchanged, 999U);
+  ASSERT_EQ(truth.frames.size(), 1001U);
+  EXPECT_EQ(truth.frames[1].address, 0x4242U);
+  EXPECT_EQ(truth.frames[2].address, 0x1000U * 999);
+}
+
+TEST_F(ShadowStackTest, IsSureAgainOnceAStackIsNoLongerTooDeep) {
+  for (uint64_t depth = 1; depth <= 250'001; ++depth) Call(0x1000 * depth, kTop - depth);
+  EXPECT_THAT(Callers(kTop - 250'002), ElementsAre(0));
+  stack_.Jump(0x9000, uint64_t{0x1000} * 250'001, kTop - 250'001);
+  const std::vector<uint64_t> callers = Callers(kTop - 250'001);
+  ASSERT_EQ(callers.size(), 250'000U);
+  for (uint64_t i = 0; i < callers.size(); ++i) ASSERT_EQ(callers[i], 0x1000 * (i + 1));
+}
 
 TEST_F(ShadowStackTest, FollowsRandomCallsTailCallsAndReturns) {
   std::mt19937 random(1);

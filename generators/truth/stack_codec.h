@@ -1,14 +1,22 @@
-// Stores a series of true stacks compactly: each one as its change from the one before.
+// Stores a series of true stacks compactly: each one as its change from its thread's last.
 #pragma once
+
+#include <array>
 
 #include "generators/truth/true_stack.h"
 #include "unwind/arch/byte_writer.h"
 
 namespace truestack {
 
-void EncodeStack(const TrueStack& previous, const TrueStack& stack, ByteWriter& out);
+// One object does one of the two jobs, for a whole series.
+class StackCodec {
+ public:
+  void Encode(const TrueStack& stack, ByteWriter& out);
+  // Fails `in` if the bytes are not a stack. The result lasts until the next call.
+  const TrueStack& Decode(ByteReader& in);
 
-// Turns the previous stack into the next. Fails `in` if the bytes are not a stack.
-void DecodeStack(ByteReader& in, TrueStack& stack);
+ private:
+  std::array<TrueStack, 128> last_;  // Threads share these slots, so that memory is bounded.
+};
 
 }  // namespace truestack

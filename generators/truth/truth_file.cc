@@ -3,14 +3,13 @@
 #include <xxhash.h>
 
 #include "absl/strings/str_cat.h"
-#include "generators/truth/stack_codec.h"
 #include "tools/libraries/status_macros.h"
 
 namespace truestack {
 namespace {
 
 constexpr std::string_view kMagic = "TRUESTACK TRUTH\n";
-constexpr uint32_t kVersion = 2;
+constexpr uint32_t kVersion = 3;
 constexpr size_t kFooterSize = 24;
 constexpr size_t kChecksumBlock = 1 << 16;
 
@@ -25,6 +24,22 @@ uint64_t Checksum(Bytes bytes, uint64_t seed) {
   return seed;
 }
 
+void WriteEnd(const GuestEnd& end, ByteWriter& out) {
+  for (const std::optional<Ending>& ending : {end.ending, end.expected.ending})
+    out.U8(ending ? ending->kind : 0).U8(ending ? ending->number : 0);
+  out.U8(end.expected.allows_unrecorded).U8(end.lost_exec).U8(end.lost_child);
+  out.U8(end.left_processes);
+}
+
+GuestEnd ReadEnd(ByteReader& in) {
+  const auto ending = [&]() -> std::optional<Ending> {
+    const Ending read = {static_cast<Ending::Kind>(in.U8()), in.U8()};
+    if (read.kind > Ending::kTimeout) in.Fail();
+    return read.kind == 0 ? std::nullopt : std::optional(read);
+  };
+  return {ending(), {ending(), in.U8() != 0}, in.U8() != 0, in.U8() != 0, in.U8() != 0};
+}
+
 }  // namespace
 
 TruthWriter::TruthWriter(OutputFile& file) : file_(file) {
@@ -33,8 +48,7 @@ TruthWriter::TruthWriter(OutputFile& file) : file_(file) {
 
 absl::Status TruthWriter::Add(Bytes record, const TrueStack& stack) {
   block_.U32(Fingerprint(record));
-  EncodeStack(previous_, stack, block_);
-  previous_ = stack;
+  stacks_.Encode(stack, block_);
   ++samples_;
   return block_.size() < kChecksumBlock ? absl::OkStatus() : WriteWholeBlocks();
 }
@@ -51,6 +65,8 @@ absl::Status TruthWriter::End(const ExecutionCounts& counts) {
   const uint64_t counts_offset = file_.size() + block_.size();
   block_.Uleb(counts.instructions).Uleb(counts.runs_per_sample.size());
   for (const uint64_t runs : counts.runs_per_sample) block_.Uleb(runs);
+  block_.Uleb(counts.lost_samples);
+  WriteEnd(counts.end, block_);
   block_.U64(counts_offset).U64(samples_);
   block_.U64(Checksum(block_.bytes(), checksum_));
   return file_.Append(block_.bytes());
@@ -68,29 +84,35 @@ absl::Status TruthReader::ReadHeaderAndFooter() {
   ByteReader in(bytes);
   if (AsText(in.Take(kMagic.size())) != kMagic)
     return absl::InvalidArgumentError(path_ + ": not a truth file");
-  if (const uint32_t version = in.U32(); version > kVersion) {
+  const uint32_t version = in.U32();
+  if (version > kVersion) {
     return absl::InvalidArgumentError(
         absl::StrCat(path_, ": truth format ", version, " needs a newer truestack"));
   }
   if (in.remaining() < kFooterSize) return Damaged();
   ByteReader footer = in.At(bytes.size() - kFooterSize);
   const uint64_t counts_offset = footer.U64();
-  const uint64_t samples = footer.U64();
+  unread_ = footer.U64();
   if (footer.U64() != Checksum(bytes.first(bytes.size() - 8), 0)) return Damaged();
 
   samples_ = in.Slice(counts_offset - in.position());
   counts_.instructions = in.Uleb();
   const uint64_t weights = in.Uleb();
-  if (weights != 0 && weights != samples) return Damaged();
+  if (weights != 0 && weights != unread_) return Damaged();
   for (uint64_t i = 0; i < weights && in.ok(); ++i) counts_.runs_per_sample.push_back(in.Uleb());
+  if (version >= 3) {
+    counts_.lost_samples = in.Uleb();
+    counts_.end = ReadEnd(in);
+  }
   return in.ok() ? absl::OkStatus() : Damaged();
 }
 
 absl::StatusOr<const TrueStack*> TruthReader::Next(Bytes record) {
   if (samples_.done() || samples_.U32() != Fingerprint(record)) return OfAnotherRecording();
-  DecodeStack(samples_, stack_);
-  if (!samples_.ok()) return Damaged();
-  return &stack_;
+  const TrueStack& stack = stacks_.Decode(samples_);
+  if (!samples_.ok() || unread_ == 0) return Damaged();
+  --unread_;
+  return &stack;
 }
 
 absl::Status TruthReader::ExpectEnd() const {

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "generators/truth/true_stack.h"
+#include "generators/truth/stack_codec.h"
 #include "unwind/arch/byte_writer.h"
 #include "unwind/elf/regular_file.h"
 #include "unwind/perf_data/output_file.h"
@@ -13,6 +13,12 @@
 namespace truestack {
 
 inline std::string TruthPathOf(const std::string& recording) { return recording + ".truth"; }
+// Nothing can lie beside a descriptor or a device.
+inline std::optional<std::string> TruthPathOf(const Destination& recording) {
+  if (recording.kind == Destination::kDescriptor || recording.kind == Destination::kDevice)
+    return std::nullopt;
+  return TruthPathOf(recording.path);
+}
 
 class TruthWriter {
  public:
@@ -27,7 +33,7 @@ class TruthWriter {
 
   OutputFile& file_;
   ByteWriter block_;
-  TrueStack previous_;
+  StackCodec stacks_;
   uint64_t samples_ = 0;
   uint64_t checksum_ = 0;
 };
@@ -42,6 +48,7 @@ class TruthReader {
   absl::StatusOr<const TrueStack*> Next(Bytes record);
   // Fails if the file holds more samples than were asked for.
   absl::Status ExpectEnd() const;
+  uint64_t unread() const { return unread_; }
 
  private:
   TruthReader(std::string path, std::unique_ptr<MappedFile> file)
@@ -53,7 +60,8 @@ class TruthReader {
   std::string path_;
   std::unique_ptr<MappedFile> file_;
   ByteReader samples_;
-  TrueStack stack_;
+  StackCodec stacks_;
+  uint64_t unread_ = 0;
   ExecutionCounts counts_;
 };
 

@@ -18,9 +18,9 @@ std::string Mended(Bytes bytes) {
   if (file.size() < kHeaderSize + sizeof(uint64_t)) return file;
   const uint64_t counts_offset = ByteReader(bytes).At(bytes.size() - 24).U64();
   const ByteWriter hash = ByteWriter().U32(XXH3_64bits("", 0));
-  TrueStack stack;
+  StackCodec stacks;
   for (ByteReader in = ByteReader(bytes).At(kHeaderSize);
-       in.position() < counts_offset && in.remaining() >= hash.size(); DecodeStack(in, stack)) {
+       in.position() < counts_offset && in.remaining() >= hash.size(); stacks.Decode(in)) {
     file.replace(in.position(), hash.size(), AsText(hash.bytes()));
     in.Skip(hash.size());
   }
@@ -34,14 +34,15 @@ void Fuzz(ByteReader input) {
   const BytesAsFile file(AsBytes(Mended(input.Rest())));
   const auto reader = TruthReader::Open(file.path());
   if (!reader.ok()) return;
-  TrueStack previous;
+  StackCodec encoder;
+  StackCodec decoder;
   for (auto next = (*reader)->Next({}); next.ok(); next = (*reader)->Next({})) {
     Require(!(*next)->frames.empty(), "a stack has its PC");
     ByteWriter encoded;
-    EncodeStack(previous, **next, encoded);
+    encoder.Encode(**next, encoded);
     ByteReader again(encoded.bytes());
-    DecodeStack(again, previous);
-    Require(again.ok() && again.done() && previous == **next, "a stack survives a round trip");
+    const TrueStack& decoded = decoder.Decode(again);
+    Require(again.ok() && again.done() && decoded == **next, "a stack survives a round trip");
   }
   (*reader)->ExpectEnd().IgnoreError();
 }

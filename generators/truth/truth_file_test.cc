@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include <fstream>
+#include <map>
 #include <random>
 
 #include "generators/truth/stack_codec.h"
@@ -28,14 +29,25 @@ Contents RandomContents(uint64_t seed, size_t samples) {
     return bits >> random() % 64;
   };
   Contents contents = {.counts = {.instructions = any_width()}};
-  std::vector<TrueFrame> frames;
+  contents.counts.lost_samples = any_width();
+  contents.counts.end = {
+      .ending = Ending{Ending::kSignal, static_cast<uint32_t>(seed)},
+      .expected = {seed % 2 == 0 ? Ending::Parse("3") : std::nullopt, seed % 3 == 0},
+      .lost_exec = seed % 4 == 0,
+      .lost_child = seed % 5 == 0,
+      .left_processes = seed % 6 == 0};
+  std::map<uint32_t, std::vector<TrueFrame>> threads;
   for (size_t i = 0; i < samples; ++i) {
+    // Some of these share a slot of the codec.
+    const uint32_t thread = 1000 + random() % 4 * 64;
+    std::vector<TrueFrame>& frames = threads[thread];
     frames.erase(frames.begin(), frames.begin() + std::min<size_t>(random() % 6, frames.size()));
+    const size_t unchanged = random() % (frames.size() + 1);
     for (uint64_t added = random() % 5; added > 0 || frames.empty(); added -= added > 0 ? 1 : 0)
       frames.insert(frames.begin(),
                     {any_width(), static_cast<TrueFrameKind>(random() % 3), any_width()});
     contents.records.push_back(std::to_string(random()));
-    contents.stacks.push_back({frames, random() % 8 != 0});
+    contents.stacks.push_back({TrueFrames(frames), random() % 8 != 0, unchanged, thread});
     if (seed % 2 == 1) contents.counts.runs_per_sample.push_back(any_width());
   }
   return contents;
@@ -92,18 +104,30 @@ TEST(TruthFile, NoticesEveryCutAndEveryChangedByte) {
 
 TEST(TruthFile, RefusesAStackPastTheLimit) {
   for (const uint64_t added : {0, 1}) {
-    TrueStack stack = {.frames = std::vector<TrueFrame>(1 << 20)};
-    const ByteWriter next = ByteWriter().U8(1).Uleb(1 << 20).Uleb(added).U8(0).Uleb(4);
-    ByteReader in(next.bytes());
-    DecodeStack(in, stack);
+    ByteWriter bytes;
+    StackCodec().Encode({TrueFrames(std::vector<TrueFrame>(1 << 20))}, bytes);
+    ByteReader in(bytes.U8(1).Uleb(1 << 20).Uleb(added).U8(0).Uleb(4).bytes());
+    StackCodec decoder;
+    EXPECT_EQ(decoder.Decode(in).frames.size(), 1U << 20);
+    decoder.Decode(in);
     EXPECT_EQ(in.ok(), added == 0);
   }
 }
 
+TEST(TruthFile, StoresADeepStackOnceWhileThreadsTakeTurns) {
+  Contents contents;
+  for (uint32_t i = 0; i < 100; ++i) {
+    const std::vector<TrueFrame> frames(10'000, {.address = i % 2});
+    contents.stacks.push_back({.frames = TrueFrames(frames), .thread = i % 2});
+    contents.records.emplace_back();
+  }
+  EXPECT_LT(Encoded(contents).size(), 50'000U);
+}
+
 TEST(TruthFile, NamesANewerVersion) {
   std::string bytes = Encoded({});
-  bytes[bytes.find('\n') + 1] = 3;
-  EXPECT_THAT(ErrorOf(bytes, {}), HasSubstr("format 3 needs a newer truestack"));
+  bytes[bytes.find('\n') + 1] = 4;
+  EXPECT_THAT(ErrorOf(bytes, {}), HasSubstr("format 4 needs a newer truestack"));
 }
 
 TEST(TruthFile, BelongsToOneRecording) {
@@ -117,7 +141,7 @@ TEST(TruthFile, BelongsToOneRecording) {
   }
 }
 
-// Made by: truestack record --call-graph fp -c 100 --
+// Made by: truestack record --seed 1 --call-graph fp -c 100 --
 // /usr/aarch64-linux-gnu/lib/ld-linux-aarch64.so.1 --version
 void ExpectReadable(int version) {
   const std::string path = "generators/truth/testdata/version" + std::to_string(version) + ".data";
@@ -137,8 +161,9 @@ void ExpectReadable(int version) {
   ASSERT_TRUE(truth.ok()) << truth.status();
   ASSERT_GT(records.size(), 10U);
   EXPECT_EQ(truth->counts.instructions / 100, records.size());
+  EXPECT_EQ(truth->counts.end.ending, version >= 3 ? std::optional(Ending()) : std::nullopt);
   for (size_t i = 0; i < records.size(); ++i) {
-    const std::vector<TrueFrame>& frames = truth->stacks[i].frames;
+    const TrueFrames& frames = truth->stacks[i].frames;
     EXPECT_EQ(frames.front().address, sampled_pcs[i]);
     EXPECT_EQ(frames.front().kind, TrueFrameKind::kStopped);
     EXPECT_EQ(frames.front().sp != 0, version >= 2);
@@ -148,6 +173,7 @@ void ExpectReadable(int version) {
 
 TEST(TruthFile, StillReadsVersionOne) { ExpectReadable(1); }
 TEST(TruthFile, StillReadsVersionTwo) { ExpectReadable(2); }
+TEST(TruthFile, ReadsVersionThree) { ExpectReadable(3); }
 
 }  // namespace
 }  // namespace truestack

@@ -14,7 +14,7 @@ EngineOptions TablesAlone() {
 
 size_t TrueFramesGiven(const GradedSample& sample) {
   const std::vector<Frame>& frames = sample.stack.frames;
-  const std::vector<TrueFrame>& truth = sample.truth.frames;
+  const TrueFrames& truth = sample.truth.frames;
   size_t count = 0;
   while (count < frames.size() && count < truth.size() && frames[count].has_address() &&
          frames[count].address == truth[count].address) {

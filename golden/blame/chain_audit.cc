@@ -24,7 +24,7 @@ bool ChainHolds(const GradedSample& sample, size_t frame) {
 
 Fault AuditChain(PlaceCache& tables, const GradedSample& sample, size_t last) {
   const Architecture& arch = *sample.task.arch;
-  const std::vector<TrueFrame>& truth = sample.truth.frames;
+  const TrueFrames& truth = sample.truth.frames;
   if (last + 1 == truth.size())
     return {Reason::kStackBytes, last, "the frame-pointer chain runs past the outermost frame"};
   Place& place = PlaceOf(tables, sample, last);

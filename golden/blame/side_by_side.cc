@@ -21,7 +21,7 @@ struct Pair {
 };
 
 std::vector<Pair> Align(const GradedSample& sample) {
-  const std::vector<TrueFrame>& truth = sample.truth.frames;
+  const TrueFrames& truth = sample.truth.frames;
   std::vector<Pair> pairs;
   auto next = truth.begin();
   for (const Frame& frame : sample.stack.frames) {

@@ -230,7 +230,7 @@ class TableAudit {
   PlaceCache& tables_;
   const GradedSample& sample_;
   const Architecture& arch_;
-  const std::vector<TrueFrame>& truth_;
+  const TrueFrames& truth_;
   const CapturedFrames captured_;
   Registers registers_;
   std::vector<Passed> passed_;

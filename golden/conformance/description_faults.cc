@@ -87,18 +87,20 @@ class Audit {
          "set `loader`, to run that Debian port's perf");
     Need(!target_.walk || target_.walk->alignment > 0,
          "set `walk.alignment`, to 1 if there is no check");
+    const auto& arguments = target_.syscall_registers.arguments;
+    Need(target_.read_shape == nullptr || arguments.back() != 0,
+         "name six registers in `syscall_registers.arguments`");
     using enum Syscall;
-    for (const auto& [kind, calls] :
-         {std::pair(kChangeMappings, "mmap, munmap, mremap and mprotect"),
-          {kSigaction, "rt_sigaction"},
-          {kSigprocmask, "rt_sigprocmask"},
-          {kSigreturn, "rt_sigreturn"},
-          {kExit, "exit and exit_group"},
-          {kExec, "execve and execveat"},
-          {kPrctl, "prctl"},
-          {kGetrandom, "getrandom"},
-          {kSysinfo, "sysinfo"},
-          {kStatx, "statx"}}) {
+    for (const auto& [kind, calls] : {std::pair(kChangeMappings, "shmat and shmdt"),
+                                      {kSigaction, "rt_sigaction"},
+                                      {kSigprocmask, "rt_sigprocmask"},
+                                      {kSigreturn, "rt_sigreturn"},
+                                      {kExit, "exit and exit_group"},
+                                      {kExec, "execve and execveat"},
+                                      {kPrctl, "prctl"},
+                                      {kGetrandom, "getrandom"},
+                                      {kSysinfo, "sysinfo"},
+                                      {kStatx, "statx"}}) {
       Need(std::ranges::count(target_.syscalls, kind, &SyscallNumbers::value_type::first) == 1,
            fmt::format("add {} to `syscalls`", calls));
     }

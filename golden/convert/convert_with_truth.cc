@@ -11,15 +11,14 @@ namespace {
 // A truth file names each sample by a hash of its record, which converting changes.
 class TruthCopy {
  public:
-  TruthCopy(const std::string& input, const std::string& output, const Warn& warn)
-      : input_(input), path_(TruthPathOf(output)), original_(input, warn) {}
+  TruthCopy(const std::string& input, const Destination& output, const Warn& warn)
+      : path_(TruthPathOf(output)), original_(input, warn) {}
 
   absl::Status Add(Bytes before, Bytes after) {
     ASSIGN_OR_RETURN(const TrueStack* truth, original_.Next(before));
-    if (truth == nullptr) return absl::OkStatus();
+    if (truth == nullptr || !path_) return absl::OkStatus();
     if (file_ == nullptr) {
-      RETURN_IF_ERROR(ExpectOtherFile(input_, path_));
-      ASSIGN_OR_RETURN(file_, OutputFile::Create(path_));
+      ASSIGN_OR_RETURN(file_, OutputFile::Create(*path_));
       writer_ = std::make_unique<TruthWriter>(*file_);
     }
     return writer_->Add(after, *truth);
@@ -29,6 +28,7 @@ class TruthCopy {
     if (file_ == nullptr) return absl::OkStatus();
     ExecutionCounts counts = original_.counts();
     // The recording may have been cut short.
+    counts.lost_samples += original_.unread();
     if (counts.runs_per_sample.size() > samples) counts.runs_per_sample.resize(samples);
     RETURN_IF_ERROR(writer_->End(counts));
     return file_->Finish();
@@ -37,8 +37,7 @@ class TruthCopy {
   absl::Status Publish() { return file_ == nullptr ? absl::OkStatus() : file_->Publish(); }
 
  private:
-  std::string input_;
-  std::string path_;
+  std::optional<std::string> path_;
   OptionalTruth original_;
   std::unique_ptr<OutputFile> file_;
   std::unique_ptr<TruthWriter> writer_;
@@ -48,9 +47,8 @@ class TruthCopy {
 
 absl::StatusOr<std::string> ConvertWithTruth(ConvertOptions options, const std::string& output,
                                              const Warn& warn) {
-  RETURN_IF_ERROR(ExpectOtherFile(TruthPathOf(options.input), output));
   ASSIGN_OR_RETURN(const auto file, OutputFile::Create(output));
-  TruthCopy truth(options.input, output, warn);
+  TruthCopy truth(options.input, file->destination(), warn);
   options.observe = [&](Bytes before, Bytes after) { return truth.Add(before, after); };
   ASSIGN_OR_RETURN(const Conversion done, Convert(options, *file, warn));
   RETURN_IF_ERROR(truth.Finish(done.samples));

@@ -51,7 +51,7 @@ class Resolver {
 
   const AddressSpace& space_;
   uint64_t mask_;
-  const std::vector<TrueFrame>& truth_;
+  const TrueFrames& truth_;
   bool minus_one_;
   std::vector<Frame>& frames_;
 };

@@ -44,6 +44,12 @@ uint8_t* HostPointerOf(uint64_t guest_address) {
   return reinterpret_cast<uint8_t*>(*internals.guest_base + guest_address);
 }
 
+int FlagsOf(uint64_t address) {
+  // QEMU's page table ignores the bits above its address space, so garbage could pass for a page.
+  return address < std::min(internals.arch->word_mask(), Bit(47)) ? internals.page_flags(address)
+                                                                  : 0;
+}
+
 bool Bind(const Target& target) {
   Binder bind;
   const std::string prefix(target.qemu_register_prefix);
@@ -67,32 +73,32 @@ bool Bind(const Target& target) {
   return bind.FoundAll();
 }
 
-struct Region {
-  AddressRange range;
-  bool executable;
-};
-
-// The guest's address space, in runs of pages that have the same protection.
-std::vector<Region> Regions() {
-  std::vector<Region> regions;
-  internals.walk_regions(&regions, [](void* data, uint64_t start, uint64_t end, uint64_t flags) {
+// QEMU splits a region wherever it write-protects a page, which depends on what has run. These are
+// joined again.
+std::vector<AddressRange> ExecutableRanges(AddressRange within) {
+  struct Search {
+    AddressRange within;
+    std::vector<AddressRange> found;
+  } search = {within};
+  const RegionCallback add = [](void* data, uint64_t start, uint64_t end, uint64_t flags) {
+    auto& [within, found] = *static_cast<Search*>(data);
     const uint64_t mask = internals.arch->word_mask();
-    const Region next = {{start & mask, end & mask}, (flags & kPageExecutable) != 0};
-    static_cast<std::vector<Region>*>(data)->push_back(next);
+    const AddressRange part = {std::max(start & mask, within.start),
+                               std::min(end & mask, within.end)};
+    if (!(flags & kPageExecutable) || part.empty()) return 0;
+    if (found.empty() || found.back().end != part.start) found.push_back(part);
+    found.back().end = part.end;
     return 0;
-  });
-  return regions;
-}
-
-// QEMU splits a region wherever it write-protects a page, which depends on what has run.
-std::vector<AddressRange> Ranges(bool of_code) {
-  std::vector<AddressRange> ranges;
-  for (const auto& [range, executable] : Regions()) {
-    if (executable != of_code) continue;
-    if (ranges.empty() || ranges.back().end != range.start) ranges.push_back(range);
-    ranges.back().end = range.end;
+  };
+  // The walk passes every page that is mapped anywhere.
+  constexpr uint64_t kLargestProbed = 1 << 30;
+  if (within.end - within.start > kLargestProbed) {
+    internals.walk_regions(&search, add);
+  } else {
+    for (uint64_t page = PageStart(within.start); page < within.end; page += kGuestPageSize)
+      add(&search, page, page + kGuestPageSize, FlagsOf(page));
   }
-  return ranges;
+  return search.found;
 }
 
 // An address in the page where QEMU keeps its signal trampolines.
@@ -104,20 +110,14 @@ uint64_t SignalPage() {
   return std::max(value_of(internals.default_sigreturn), value_of(internals.default_rt_sigreturn));
 }
 
-std::vector<CodeMapping> GuestMappings(const std::vector<HostMapping>& host_mappings,
-                                       bool of_code) {
-  std::vector<CodeMapping> mappings;
-  for (const AddressRange& range : Ranges(of_code)) {
-    for (const HostMapping& host : host_mappings) {
-      if (host.range.end <= range.start || host.range.start >= range.end) continue;
-      CodeMapping& mapping = mappings.emplace_back(host.Part(range, of_code));
-      if (host.path.empty() && mapping.range().Contains(SignalPage())) {
-        mapping.path = kSignalPagePath;
-        mapping.file_offset = 0;
-      }
-    }
-  }
-  return mappings;
+void AddAnonymous(AddressRange range, std::vector<GuestCode>& code) {
+  if (range.empty()) return;
+  if (!range.Contains(SignalPage()))
+    return code.push_back({HostMapping{range}.Part(range, /*executable=*/true)});
+  const uint64_t page = PageStart(SignalPage());
+  AddAnonymous({range.start, page}, code);
+  code.push_back({{page, page + kGuestPageSize, 0, std::string(kSignalPagePath)}});
+  AddAnonymous({page + kGuestPageSize, range.end}, code);
 }
 
 class PageTable final : public GuestSpace {
@@ -126,26 +126,37 @@ class PageTable final : public GuestSpace {
   void lock() override { internals.lock(); }
   void unlock() override { internals.unlock(); }
 
-  std::vector<CodeMapping> CodeMappings(bool with_data) override {
-    const auto host_mappings = ReadHostMappings("/proc/self", *internals.guest_base);
-    std::vector<CodeMapping> mappings = GuestMappings(host_mappings, /*of_code=*/true);
-    if (!with_data) return mappings;
-    for (CodeMapping& data : GuestMappings(host_mappings, /*of_code=*/false)) {
-      const auto same_file = [&](const CodeMapping& code) { return code.path == data.path; };
-      if (data.path != kAnonymousPath && std::ranges::any_of(mappings, same_file))
-        mappings.push_back(std::move(data));
+  // The guest's base is not yet chosen when the plugin is installed.
+  MappedFiles& files() override {
+    return files_ ? *files_ : files_.emplace("/proc/self", *internals.guest_base);
+  }
+
+  std::vector<GuestCode> CodeIn(AddressRange range) override {
+    std::vector<GuestCode> code;
+    for (AddressRange rest : ExecutableRanges(range)) {
+      for (const HostMapping& file : files().In(rest)) {
+        AddAnonymous({rest.start, file.range.start}, code);
+        code.push_back({file.Part(rest, /*executable=*/true)});
+        rest.start = file.range.end;
+      }
+      AddAnonymous(rest, code);
     }
-    return mappings;
+    return code;
   }
 
   AddressRange MappingOf(uint64_t address) override {
-    for (const Region& region : Regions()) {
-      if (region.range.Contains(address)) return region.range;
-    }
-    return {};
+    const int flags = FlagsOf(address);
+    if (flags == 0) return {};
+    AddressRange run = {PageStart(address), PageEnd(address + 1)};
+    while (FlagsOf(run.start - kGuestPageSize) == flags) run.start -= kGuestPageSize;
+    while (FlagsOf(run.end) == flags) run.end += kGuestPageSize;
+    return run;
   }
 
   AddressRange ProgramCode() override { return {qemu_plugin_start_code(), qemu_plugin_end_code()}; }
+
+ private:
+  std::optional<MappedFiles> files_;
 };
 
 // -singlestep also has each instruction look the next one up. This keeps blocks to one instruction,
@@ -235,12 +246,8 @@ void InternalCpu::WriteRegister(int gdb_number, uint64_t value) {
 }
 
 Bytes InternalCpu::Memory(uint64_t address, uint64_t size) const {
-  // QEMU's page table ignores the bits above its address space, so garbage could pass for a page.
-  const uint64_t limit = std::min(arch().word_mask(), Bit(47));
   uint64_t end = address;
-  while (end - address < size && end < limit && (internals.page_flags(end) & kPageReadable)) {
-    end = (end | (kGuestPageSize - 1)) + 1;
-  }
+  while (end - address < size && (FlagsOf(end) & kPageReadable)) end = PageEnd(end + 1);
   return {HostPointerOf(address), std::min(size, end - address)};
 }
 

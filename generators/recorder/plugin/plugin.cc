@@ -42,8 +42,8 @@ void OnTranslate(uint64_t /*id*/, qemu_plugin_tb* block) {
 }
 
 void OnSyscall(uint64_t /*id*/, unsigned /*cpu*/, int64_t number, uint64_t a, uint64_t b,
-               uint64_t c, uint64_t d, uint64_t e, uint64_t /*f*/, uint64_t /*g*/, uint64_t /*h*/) {
-  thread->BeforeSyscall(number, {a, b, c, d, e});
+               uint64_t c, uint64_t d, uint64_t e, uint64_t f, uint64_t /*g*/, uint64_t /*h*/) {
+  thread->BeforeSyscall(number, {a, b, c, d, e, f});
 }
 
 void OnSyscallReturn(uint64_t /*id*/, unsigned /*cpu*/, int64_t /*number*/, int64_t result) {

@@ -42,7 +42,7 @@ absl::Status Stepper::Start(uint64_t thread_id, uint64_t entry) {
   Thread& thread = ThreadOf(thread_id);
   if (!process_.channel().settings().skip_loader || cpu_.pc() == entry) return Run(thread);
   // No call of the loader's is live at the entry, so it can run at full speed.
-  process_.MappingsMayHaveChanged();
+  process_.mappings().LookAgainEverywhere();
   SetBreakpoint(entry);
   Resume("c");
   return absl::OkStatus();
@@ -104,7 +104,7 @@ absl::Status Stepper::StartSyscall(Thread& thread) {
   const SyscallRegisters& registers = process_.target().syscall_registers;
   const int64_t number =
       shape.syscall_number != 0 ? shape.syscall_number : cpu_.ReadRegister(registers.number);
-  std::array<uint64_t, 5> arguments{};
+  SyscallArguments arguments{};
   for (size_t i = 0; i < arguments.size(); ++i)
     arguments[i] = cpu_.ReadRegister(registers.arguments[i]);
   thread.traced.BeforeSyscall(number, arguments);
@@ -157,14 +157,13 @@ absl::Status Stepper::EndSyscall(Thread& thread, const Instruction& call) {
   if (IsSigreturn(syscall)) result = 0;
   if (pc == call.address) result = kRestartSyscall;
   thread.traced.AfterSyscall(result);
-  if (syscall == Syscall::kChangeMappings) fixed_code_.clear();
-  if (thread.forks && result > 0)
-    warnings_.insert("forked; QEMU's GDB stub follows no child, so only the parent is recorded");
+  if (ChangesMappings(syscall)) fixed_code_.clear();
+  if (thread.forks && result > 0) process_.channel().status().lost_child = true;
   return absl::OkStatus();
 }
 
 // Each step raises SIGTRAP. QEMU then unblocks it, and drops its handler if it was blocked.
-void Stepper::WarnOfSigtrap(Syscall syscall, const std::array<uint64_t, 5>& arguments) {
+void Stepper::WarnOfSigtrap(Syscall syscall, const SyscallArguments& arguments) {
   const bool sends = (syscall == Syscall::kKill && arguments[1] == kSigtrap) ||
                      (syscall == Syscall::kTgkill && arguments[2] == kSigtrap);
   const bool handles = (syscall == Syscall::kSigaction || syscall == Syscall::kOldSigaction) &&

@@ -8,6 +8,7 @@
 #include <map>
 #include <set>
 
+#include "absl/container/flat_hash_map.h"
 #include "generators/recorder/stub/exclusive_monitor.h"
 #include "generators/recorder/stub/turnstile.h"
 #include "generators/recorder/tracing/inferred_space.h"
@@ -52,7 +53,7 @@ class Stepper {
   absl::Status StartSyscall(Thread& thread);
   void StartSigreturn(Thread& thread);
   absl::Status EndSyscall(Thread& thread, const Instruction& call);
-  void WarnOfSigtrap(Syscall syscall, const std::array<uint64_t, 5>& arguments);
+  void WarnOfSigtrap(Syscall syscall, const SyscallArguments& arguments);
   void Deliver(int signal);
 
   void SetBreakpoint(uint64_t address);

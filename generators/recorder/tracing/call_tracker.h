@@ -9,7 +9,7 @@ class CallTracker {
  public:
   CallTracker(TracedProcess& process, const Machine& machine);
 
-  const ShadowStack& stack() const { return stack_; }
+  ShadowStack& stack() { return stack_; }
   const Instruction* previous() const { return previous_; }
   uint64_t ReadSp() const { return machine_.ReadRegister(sp_register_); }
 

@@ -1,10 +1,12 @@
 // What tracing asks of QEMU. Each recorder answers in its own way.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
 #include "generators/kernel_model/machine.h"
+#include "generators/kernel_model/target.h"
 #include "generators/truth/shadow_stack.h"
 
 namespace truestack {
@@ -12,6 +14,16 @@ namespace truestack {
 // The result of a system call that did nothing, because a signal came first, and will run again.
 inline constexpr int64_t kRestartSyscall = -512;
 inline constexpr uint64_t kGuestPageSize = 4096;
+inline constexpr AddressRange kEverywhere = {0, UINT64_MAX};
+
+inline uint64_t PageStart(uint64_t address) { return address & ~(kGuestPageSize - 1); }
+inline uint64_t PageEnd(uint64_t end) { return PageStart(end + kGuestPageSize - 1); }
+
+struct SyscallInProgress {
+  Syscall kind = Syscall::kOther;
+  SyscallArguments arguments;
+  bool from_loader = false;
+};
 
 // One guest thread, while it is stopped.
 class Cpu : public Machine {
@@ -34,6 +46,13 @@ struct CodeMapping {
   bool operator==(const CodeMapping&) const = default;
 };
 
+struct GuestCode {
+  CodeMapping mapping;
+  AddressRange image = kEverywhere;  // Mappings of the same file outside this are not the guest's.
+};
+
+class MappedFiles;
+
 // The guest's mappings. Its recursive lock also guards what a process's threads share.
 class GuestSpace {
  public:
@@ -42,18 +61,29 @@ class GuestSpace {
   virtual void lock() = 0;
   virtual void unlock() = 0;
 
-  // `with_data` adds the other mappings of the same files. perf records those in dwarf mode, and
-  // reads unwind tables through them.
-  virtual std::vector<CodeMapping> CodeMappings(bool with_data) = 0;
+  virtual MappedFiles& files() = 0;
+  // In order of address.
+  virtual std::vector<GuestCode> CodeIn(AddressRange range) = 0;
   // The run of pages around `address` that have the same protection.
   virtual AddressRange MappingOf(uint64_t address) = 0;
   // As opposed to that of its loader and libraries.
   virtual AddressRange ProgramCode() = 0;
 
-  // These say that code runs at `address`, or that a handler returns to it. They return whether
-  // that adds to CodeMappings().
-  virtual bool NoteCode(uint64_t /*address*/) { return false; }
-  virtual bool NoteTrampoline(const Machine& /*machine*/, uint64_t /*address*/) { return false; }
+  // These say that code runs at `address`, or that a handler returns to it. They return the range
+  // in which that adds to CodeIn(), which is usually empty.
+  virtual AddressRange NoteCode(uint64_t /*address*/) { return {}; }
+  virtual AddressRange NoteTrampoline(const Machine& /*machine*/, uint64_t /*address*/) {
+    return {};
+  }
 };
+
+// The entries that overlap `range`, of a map that holds disjoint ranges by their ends.
+template <typename Map, typename RangeOf>
+auto Overlapping(Map& by_end, AddressRange range, RangeOf range_of) {
+  const auto first = by_end.upper_bound(range.start);
+  auto last = first;
+  while (last != by_end.end() && std::invoke(range_of, last->second).start < range.end) ++last;
+  return std::pair(first, last);
+}
 
 }  // namespace truestack

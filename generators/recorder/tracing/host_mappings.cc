@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <fstream>
 #include <sstream>
+#include <utility>
 
 #include "absl/strings/str_replace.h"
 
@@ -18,6 +19,10 @@ std::string OuterNameOfRoot(const std::string& task) {
   if (!std::filesystem::equivalent(link, "/", error)) return "";
   const std::string name = std::filesystem::read_symlink(link, error);
   return name == "/" ? "" : name;
+}
+
+std::string WithoutRoot(const std::string& path, const std::string& root) {
+  return path.starts_with(root + "/") ? path.substr(root.size()) : path;
 }
 
 std::vector<HostMapping> ReadMaps(const std::string& task, uint64_t guest_base) {
@@ -37,7 +42,7 @@ std::vector<HostMapping> ReadMaps(const std::string& task, uint64_t guest_base) 
     end -= guest_base;
     if (fields.peek() == '/') std::getline(fields, mapping.path);
     absl::StrReplaceAll({{"\\012", "\n"}}, &mapping.path);
-    if (mapping.path.starts_with(root + "/")) mapping.path.erase(0, root.size());
+    mapping.path = WithoutRoot(mapping.path, root);
     mappings.push_back(std::move(mapping));
   }
   return mappings;
@@ -62,6 +67,58 @@ std::vector<HostMapping> ReadHostMappings(const std::string& process, uint64_t g
     mappings = ReadMaps(task->path(), guest_base);
   }
   return mappings;
+}
+
+void MappedFiles::ReadIfNeeded() {
+  if (std::exchange(is_read_, true)) return;
+  by_end_.clear();
+  for (const HostMapping& mapping : ReadAll()) {
+    if (!mapping.path.empty()) by_end_[mapping.range.end] = mapping;
+  }
+}
+
+void MappedFiles::Map(AddressRange range, int fd, uint64_t file_offset) {
+  Unmap(range);
+  std::error_code error;
+  std::string path = std::filesystem::read_symlink(process_ + "/fd/" + std::to_string(fd), error);
+  if (error) return Forget();
+  if (!path.starts_with('/')) return;
+  by_end_[range.end] = {range, file_offset, "", WithoutRoot(path, OuterNameOfRoot(process_))};
+}
+
+void MappedFiles::Unmap(AddressRange range) {
+  const auto [first, last] = Overlapping(by_end_, range, &HostMapping::range);
+  if (first == last) return;
+  HostMapping below = first->second;
+  HostMapping above = std::prev(last)->second;
+  by_end_.erase(first, last);
+  below.range.end = range.start;
+  above.file_offset += range.end - above.range.start;
+  above.range.start = range.end;
+  for (const HostMapping& rest : {below, above}) {
+    if (!rest.range.empty()) by_end_[rest.range.end] = rest;
+  }
+}
+
+std::vector<HostMapping> MappedFiles::In(AddressRange range) {
+  ReadIfNeeded();
+  std::vector<HostMapping> mappings;
+  for (auto [next, last] = Overlapping(by_end_, range, &HostMapping::range); next != last; ++next)
+    mappings.push_back(next->second);
+  return mappings;
+}
+
+AddressRange MappedFiles::WithWholeFiles(AddressRange range) {
+  ReadIfNeeded();
+  auto [first, last] = Overlapping(by_end_, range, &HostMapping::range);
+  if (first == last) return range;
+  const auto continues = [&](auto entry) {
+    return entry != by_end_.begin() && entry != by_end_.end() &&
+           entry->second.path == std::prev(entry)->second.path;
+  };
+  while (continues(first)) --first;
+  while (continues(last)) ++last;
+  return range.Hull(first->second.range).Hull(std::prev(last)->second.range);
 }
 
 }  // namespace truestack

@@ -4,6 +4,7 @@
 // falls back to the host.
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -27,5 +28,34 @@ struct HostMapping {
 // `process` is its directory under /proc. Addresses count from `guest_base`, which is where the
 // guest's address 0 lies.
 std::vector<HostMapping> ReadHostMappings(const std::string& process, uint64_t guest_base);
+
+// The mappings that are of files. Reading the host's list takes longer the more there are, so it is
+// read once, and then follows the guest's system calls. Their `permissions` do not.
+class MappedFiles {
+ public:
+  MappedFiles(std::string process, uint64_t guest_base)
+      : process_(std::move(process)), guest_base_(guest_base) {}
+
+  std::vector<HostMapping> ReadAll() const { return ReadHostMappings(process_, guest_base_); }
+
+  // `fd` is the guest's.
+  void Map(AddressRange range, int fd, uint64_t file_offset);
+  void Unmap(AddressRange range);
+  // After a change that neither describes.
+  void Forget() { is_read_ = false; }
+
+  // Those that overlap `range`, whole and in order.
+  std::vector<HostMapping> In(AddressRange range);
+  // Takes in those, and on either side the further ones of the same file.
+  AddressRange WithWholeFiles(AddressRange range);
+
+ private:
+  void ReadIfNeeded();
+
+  std::string process_;
+  uint64_t guest_base_;
+  bool is_read_ = false;
+  std::map<uint64_t, HostMapping> by_end_;
+};
 
 }  // namespace truestack

@@ -8,8 +8,6 @@
 namespace truestack {
 namespace {
 
-uint64_t PageStart(uint64_t address) { return address & ~(kGuestPageSize - 1); }
-uint64_t PageEnd(uint64_t end) { return PageStart(end + kGuestPageSize - 1); }
 AddressRange PageOf(uint64_t address) { return {PageStart(address), PageEnd(address + 1)}; }
 
 struct Segment {
@@ -52,24 +50,11 @@ std::vector<Segment> ReadSegments(const std::string& path, const Architecture& a
   return segments;
 }
 
-const HostMapping* Find(const std::vector<HostMapping>& mappings, uint64_t address) {
-  const auto found = std::ranges::find_if(
-      mappings, [&](const HostMapping& mapping) { return mapping.range.Contains(address); });
-  return found == mappings.end() ? nullptr : &*found;
-}
-
-bool IsStillMapped(const CodeMapping& code, const HostMapping& host) {
-  if (host.path.empty()) return code.path == kAnonymousPath || code.path == kSignalPagePath;
-  const CodeMapping now = host.Part(code.range(), /*executable=*/true);
-  return now.path == code.path && now.file_offset == code.file_offset;
-}
-
 }  // namespace
 
 const InferredSpace::Code* InferredSpace::CodeAt(uint64_t address) const {
-  const auto found = std::ranges::find_if(
-      code_, [&](const Code& code) { return code.mapping.range().Contains(address); });
-  return found == code_.end() ? nullptr : &*found;
+  const auto [first, last] = Overlapping(code_, {address, address + 1}, &Code::range);
+  return first == last ? nullptr : &first->second;
 }
 
 bool InferredSpace::IsFixedCode(uint64_t address) const {
@@ -77,35 +62,42 @@ bool InferredSpace::IsFixedCode(uint64_t address) const {
   return code != nullptr && code->is_fixed;
 }
 
-bool InferredSpace::NoteCode(uint64_t address) {
-  if (CodeAt(address) != nullptr) return false;
-  const std::vector<HostMapping> mappings = HostMappings();
-  const HostMapping* host = Find(mappings, address);
-  if (host == nullptr) return false;
-  Code& code = code_.emplace_back(Code{host->Part(PageOf(address), /*executable=*/true)});
-  if (host->path.empty()) return true;
+// What is mapped at the start of `range`.
+CodeMapping InferredSpace::HostPart(AddressRange range) {
+  const std::vector<HostMapping> file = files_.In({range.start, range.start + 1});
+  return (file.empty() ? HostMapping{range} : file.front()).Part(range, /*executable=*/true);
+}
 
-  const uint64_t offset = host->file_offset + address - host->range.start;
-  const std::vector<Segment> segments = ReadSegments(host->path, *target_.arch);
+AddressRange InferredSpace::NoteCode(uint64_t address) {
+  if (CodeAt(address) != nullptr) return {};
+  const CodeMapping page = HostPart(PageOf(address));
+  Code code = {page, page.range()};
+  const uint64_t offset = page.file_offset + address - page.start;
+  const std::vector<Segment> segments =
+      page.path == kAnonymousPath ? std::vector<Segment>() : ReadSegments(page.path, *target_.arch);
   for (const Segment& segment : segments) {
     if (!(segment.flags & PF_X) || offset - segment.offset >= segment.file_size) continue;
     const uint64_t start = address - (offset - segment.offset);
     const uint64_t bias = start - segment.address;
     const Segment& last = segments.back();
     code = {{PageStart(start), PageEnd(start + segment.file_size), PageStart(segment.offset),
-             host->path},
+             page.path},
             {PageStart(bias + segments.front().address),
              PageEnd(bias + last.address + last.memory_size)},
             !(segment.flags & PF_W)};
   }
-  return true;
+  const auto [first, last] = Overlapping(code_, code.range(), &Code::range);
+  code_.erase(first, last);
+  code_[code.mapping.end] = code;
+  return code.image.Hull(code.range());
 }
 
 // From 8.2 on, QEMU's trampolines are in its vDSO, which the guest knows nothing else of.
-bool InferredSpace::NoteTrampoline(const Machine& machine, uint64_t address) {
-  if (!NoteCode(address)) return false;
-  CodeMapping& mapping = code_.back().mapping;
-  if (mapping.path != kAnonymousPath) return true;
+AddressRange InferredSpace::NoteTrampoline(const Machine& machine, uint64_t address) {
+  const AddressRange added = NoteCode(address);
+  if (added.empty()) return added;
+  CodeMapping& mapping = code_.upper_bound(address)->second.mapping;
+  if (mapping.path != kAnonymousPath) return added;
   mapping.path = kSignalPagePath;
   mapping.file_offset = 0;
   if (const std::string_view first = target_.first_trampoline; !first.empty()) {
@@ -113,41 +105,27 @@ bool InferredSpace::NoteTrampoline(const Machine& machine, uint64_t address) {
         AsText(machine.Memory(mapping.start, address - mapping.start + first.size())).rfind(first);
     if (offset != std::string_view::npos) mapping.start += offset;
   }
-  return true;
+  return added;
 }
 
-std::vector<CodeMapping> InferredSpace::CodeMappings(bool with_data) {
-  const std::vector<HostMapping> host_mappings = HostMappings();
-  std::erase_if(code_, [&](const Code& code) {
-    const HostMapping* host = Find(host_mappings, code.mapping.start);
-    return host == nullptr || !IsStillMapped(code.mapping, *host);
-  });
-  std::vector<CodeMapping> mappings;
-  mappings.reserve(code_.size());
-  for (const Code& code : code_) mappings.push_back(code.mapping);
-  if (!with_data) return mappings;
-  for (const HostMapping& host : host_mappings) {
-    const auto owner = std::ranges::find_if(code_, [&](const Code& code) {
-      return code.mapping.path == host.path && code.image.Contains(host.range.start);
-    });
-    if (owner == code_.end()) continue;
-    // The host joins read-only data to the code beside it.
-    for (uint64_t start = host.range.start; start < host.range.end;) {
-      AddressRange gap = {start, host.range.end};
-      for (const Code& code : code_) {
-        if (code.mapping.end > start) gap.end = std::min(gap.end, code.mapping.start);
-      }
-      if (gap.end > start) mappings.push_back(host.Part(gap, /*executable=*/false));
-      start = gap.end > start ? gap.end : CodeAt(start)->mapping.end;
-    }
+std::vector<GuestCode> InferredSpace::CodeIn(AddressRange range) {
+  std::vector<GuestCode> found;
+  for (auto [next, last] = Overlapping(code_, range, &Code::range); next != last;) {
+    const CodeMapping& was = next->second.mapping;
+    const CodeMapping now = HostPart(was.range());
+    const bool is_still_mapped = was.path == kSignalPagePath
+                                     ? now.path == kAnonymousPath
+                                     : now.path == was.path && now.file_offset == was.file_offset;
+    if (is_still_mapped) found.push_back({was, next->second.image});
+    next = is_still_mapped ? std::next(next) : code_.erase(next);
   }
-  return mappings;
+  return found;
 }
 
 AddressRange InferredSpace::MappingOf(uint64_t address) {
   AddressRange run;
   std::string permissions;
-  for (const HostMapping& host : HostMappings()) {
+  for (const HostMapping& host : files_.ReadAll()) {
     if (host.range.start != run.end || host.permissions != permissions) {
       if (run.Contains(address)) break;
       run.start = host.range.start;

@@ -62,10 +62,10 @@ void Repeatability::AfterSyscall(Cpu& cpu, const SyscallInProgress& call, int64_
     FixStat(cpu, call);
   } else if (call.kind == Syscall::kSysinfo) {
     FixSysinfo(cpu, call.arguments[0]);
-  } else if (call.kind == Syscall::kGetrandom) {
+  } else if (call.kind == Syscall::kGetrandom && random_) {
     // malloc draws a key.
     ByteWriter bytes;
-    while (bytes.size() < static_cast<size_t>(result)) bytes.U8(random_());
+    while (bytes.size() < static_cast<size_t>(result)) bytes.U8((*random_)());
     cpu.WriteMemory(call.arguments[0], bytes.bytes());
   }
 }

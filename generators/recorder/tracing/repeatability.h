@@ -2,7 +2,7 @@
 // from run to run. They end up in registers and on the stack, and so in the recording.
 #pragma once
 
-#include <array>
+#include <optional>
 #include <random>
 
 #include "generators/kernel_model/target.h"
@@ -10,22 +10,19 @@
 
 namespace truestack {
 
-struct SyscallInProgress {
-  Syscall kind = Syscall::kOther;
-  std::array<uint64_t, 5> arguments;
-  bool from_loader = false;
-};
-
 class Repeatability {
  public:
-  explicit Repeatability(uint64_t seed) : random_(seed) {}
+  // Without a seed, the guest's random bytes are the kernel's.
+  Repeatability(std::optional<uint64_t> seed, int32_t task) {
+    if (seed) random_.emplace(*seed + task);
+  }
 
   void AfterSyscall(Cpu& cpu, const SyscallInProgress& call, int64_t result);
   // x86's loader times itself.
   void AfterLoaderReadsTimestamp(Cpu& cpu);
 
  private:
-  std::mt19937_64 random_;
+  std::optional<std::mt19937_64> random_;
   uint32_t timestamp_ = 0;
 };
 

@@ -22,10 +22,6 @@ perf::Event EventOf(const TraceSettings& settings, uint32_t dump_size) {
           .user_stack_size = dump_size};
 }
 
-bool Holds(const std::vector<CodeMapping>& mappings, const CodeMapping& mapping) {
-  return std::find(mappings.begin(), mappings.end(), mapping) != mappings.end();
-}
-
 }  // namespace
 
 const Target& TargetOf(const TraceSettings& settings) {
@@ -40,6 +36,7 @@ TracedProcess::TracedProcess(Channel& channel, GuestSpace& space)
       event_with_empty_dump_(EventOf(channel.settings(), 0)),
       pid_(kFirstTask + channel.status().tasks++),
       message_(target_.arch->byte_order),
+      mappings_(space, event_.user_stack_size != 0),
       signal_frames_(target_) {
   shadow_.mapping_of = [this](uint64_t address) {
     const std::lock_guard lock(space_);
@@ -76,39 +73,37 @@ void TracedProcess::Send(int32_t tid, perf::Record record, const SampleTrailer& 
 }
 
 void TracedProcess::RefreshMappings() {
-  std::vector<CodeMapping> current = space_.CodeMappings(event_.user_stack_size != 0);
-  for (const CodeMapping& old : mappings_) {
+  const MappingTracker::Changes changes = mappings_.TakeChanges();
+  for (const CodeMapping& old : changes.gone) {
     // Generated code keeps its sites while its mapping grows and shrinks.
-    if (Holds(current, old) || old.path == kAnonymousPath) continue;
+    if (old.path == kAnonymousPath) continue;
     instruction_at_.erase(instruction_at_.lower_bound(old.start),
                           instruction_at_.lower_bound(old.end));
   }
-  for (const CodeMapping& mapping : current) {
-    if (Holds(mappings_, mapping)) continue;
+  for (const CodeMapping& mapping : changes.added) {
     Send(pid_, {.body = perf::Mmap{.start = mapping.start,
                                    .size = mapping.end - mapping.start,
                                    .file_offset = mapping.file_offset,
                                    .executable = mapping.executable,
                                    .path = mapping.path}});
   }
-  mappings_ = std::move(current);
 }
 
 void TracedProcess::NoteTrampoline(const Machine& machine, uint64_t address) {
-  if (space_.NoteTrampoline(machine, address)) RefreshMappings();
+  const AddressRange added = space_.NoteTrampoline(machine, address);
+  mappings_.LookAgainAt(added);
+  if (!added.empty()) RefreshMappings();
 }
 
 // Code is translated before it first runs, so its mapping is announced before any sample in it.
 Instruction& TracedProcess::Translate(uint64_t address, Bytes code) {
   if (instructions_.empty()) program_ = space_.ProgramCode();
-  if (std::exchange(mappings_are_stale_, false)) RefreshMappings();
-  if (space_.NoteCode(address)) RefreshMappings();
+  RefreshMappings();
+  mappings_.LookAgainAt(space_.NoteCode(address));
+  RefreshMappings();
   if (instructions_.empty()) {
     channel_.status().started = true;
-    for (const CodeMapping& mapping : mappings_) {
-      if (mapping.range().Contains(address) && !program_.Contains(address))
-        loader_ = mapping.range();
-    }
+    if (!program_.Contains(address)) loader_ = mappings_.RangeAt(address);
   }
 
   Instruction*& instruction = instruction_at_[address];
@@ -144,11 +139,14 @@ const CallSite* TracedProcess::CallBefore(uint64_t address) {
                                                                                : nullptr;
 }
 
-std::pair<uint32_t, bool> TracedProcess::FindSite(const Instruction& instruction,
-                                                  uint64_t return_address) {
+std::pair<Counter*, std::optional<uint32_t>> TracedProcess::FindSite(const Instruction& instruction,
+                                                                     uint64_t return_address) {
   const auto [site, is_new] = sites_.try_emplace({&instruction, return_address});
-  if (is_new) site->second = channel_.NewCounter();
-  return {site->second, is_new};
+  const std::optional<uint32_t> index =
+      is_new ? std::optional(channel_.NewCounter()) : std::nullopt;
+  if (index) site->second = &channel_.counter(*index);
+  site_cache_[CacheSlotOf(instruction, return_address)].store(&*site, std::memory_order_release);
+  return {site->second, index};
 }
 
 }  // namespace truestack

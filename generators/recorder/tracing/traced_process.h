@@ -5,12 +5,13 @@
 #include <map>
 #include <set>
 
-#include "absl/container/flat_hash_map.h"
+#include "absl/container/node_hash_map.h"
 #include "generators/kernel_model/signal_frames.h"
 #include "generators/recorder/channel.h"
 #include "generators/recorder/sample_trailer.h"
 #include "generators/recorder/tracing/emulator.h"
 #include "generators/recorder/tracing/instruction.h"
+#include "generators/recorder/tracing/mapping_tracker.h"
 #include "unwind/arch/byte_writer.h"
 #include "unwind/perf_data/records.h"
 
@@ -30,6 +31,14 @@ class TracedProcess {
   int32_t pid() const { return pid_; }
   // Whether other threads or processes may be adding to the same counters.
   bool is_shared() const { return is_shared_.load(std::memory_order_relaxed); }
+  // The counter of a site that has run lately, or null. It spares the lock and the table.
+  Counter* CachedSite(const Instruction& instruction, uint64_t return_address) const {
+    const auto* site =
+        site_cache_[CacheSlotOf(instruction, return_address)].load(std::memory_order_acquire);
+    return site != nullptr && site->first == Sites::key_type(&instruction, return_address)
+               ? site->second
+               : nullptr;
+  }
 
   // The calls below need the lock of space(), as does reading guest memory off the stack.
 
@@ -42,17 +51,25 @@ class TracedProcess {
   // The same object for as long as the same code is mapped there.
   Instruction& Translate(uint64_t address, Bytes code);
   bool InLoader(uint64_t address) const { return loader_.Contains(address); }
-  void MappingsMayHaveChanged() { mappings_are_stale_ = true; }
+  MappingTracker& mappings() { return mappings_; }
   void NoteTrampoline(const Machine& machine, uint64_t address);
 
   void InstallHandler(const Machine& machine, Syscall syscall, uint64_t signal, uint64_t action);
   const std::set<uint64_t>& handlers() const { return handlers_; }
   const SignalFrames& signal_frames() const { return signal_frames_; }
 
-  // The site's counter, and whether this is the first time that it runs.
-  std::pair<uint32_t, bool> FindSite(const Instruction& instruction, uint64_t return_address);
+  // The site's counter, and its index if this is the first time that it runs.
+  std::pair<Counter*, std::optional<uint32_t>> FindSite(const Instruction& instruction,
+                                                        uint64_t return_address);
 
  private:
+  using Sites = absl::node_hash_map<std::pair<const Instruction*, uint64_t>, Counter*>;
+  static constexpr size_t kCachedSites = 1 << 16;
+
+  static size_t CacheSlotOf(const Instruction& instruction, uint64_t return_address) {
+    return (instruction.number + return_address * 61) % kCachedSites;
+  }
+
   void RefreshMappings();
   const CallSite* CallBefore(uint64_t address);
 
@@ -69,8 +86,7 @@ class TracedProcess {
   TrailerWriter trailers_;
   ShadowProcess shadow_;
 
-  std::vector<CodeMapping> mappings_;
-  bool mappings_are_stale_ = true;
+  MappingTracker mappings_;
   AddressRange program_;
   AddressRange loader_;
   std::deque<Instruction> instructions_;  // QEMU and the sites keep pointers, so none is freed.
@@ -78,7 +94,8 @@ class TracedProcess {
 
   SignalFrames signal_frames_;
   std::set<uint64_t> handlers_;
-  absl::flat_hash_map<std::pair<const Instruction*, uint64_t>, uint32_t> sites_;
+  Sites sites_;  // Its entries never change or move.
+  std::array<std::atomic<const Sites::value_type*>, kCachedSites> site_cache_{};
 };
 
 }  // namespace truestack

@@ -3,9 +3,7 @@
 namespace truestack {
 namespace {
 
-std::atomic<uint64_t>* NewCounter(Channel& channel) {
-  return &channel.counter(channel.NewCounter());
-}
+Counter* NewCounter(Channel& channel) { return &channel.counter(channel.NewCounter()); }
 
 }  // namespace
 
@@ -17,7 +15,7 @@ TracedThread::TracedThread(TracedProcess& process, Cpu& cpu)
                KernelOf(process.target(), process.channel().settings().as_64_bit_kernel),
                process.event()),
       tid_(process.StartThread()),
-      repeatability_(process.channel().settings().seed + tid_),
+      repeatability_(process.channel().settings().seed, tid_),
       sampling_(!process.channel().settings().skip_loader || tid_ != process.pid()),
       period_(process.channel().settings().period),
       until_sample_(period_),
@@ -39,7 +37,7 @@ void TracedThread::AfterAnything(Instruction& instruction) {
   // The loader also runs a program's IFUNC resolvers, but from inside a call.
   if (!sampling_) sampling_ = instruction.in_program && return_address_ == 0;
   const bool by_site = sampling_ && period_ == 0;
-  std::atomic<uint64_t>& counter = by_site ? ReachSite(instruction) : *instructions_;
+  Counter& counter = by_site ? ReachSite(instruction) : *instructions_;
   if (by_site && process_.is_shared()) {
     counter.fetch_add(1, std::memory_order_relaxed);
   } else {
@@ -52,21 +50,20 @@ void TracedThread::AfterAnything(Instruction& instruction) {
   }
 }
 
-std::atomic<uint64_t>& TracedThread::ReachSite(const Instruction& instruction) {
-  CachedSite& cached = SlotOf(instruction);
-  if (!IsCurrent(cached, instruction)) {
-    const std::lock_guard lock(process_.space());
-    const auto [counter, is_new] = process_.FindSite(instruction, return_address_);
-    if (is_new) Sample(instruction.address, counter);
-    cached = {&instruction, return_address_, &process_.channel().counter(counter)};
-  }
-  return *cached.runs;
+Counter& TracedThread::ReachSite(const Instruction& instruction) {
+  if (Counter* runs = process_.CachedSite(instruction, return_address_)) return *runs;
+  const std::lock_guard lock(process_.space());
+  const auto [runs, new_index] = process_.FindSite(instruction, return_address_);
+  if (new_index) Sample(instruction.address, *new_index);
+  return *runs;
 }
 
 void TracedThread::Sample(uint64_t pc, uint32_t counter) {
   const TraceSettings& settings = process_.channel().settings();
   const uint64_t sp = calls_.ReadSp();
-  calls_.stack().Snapshot(pc, sp, truth_);
+  TrueStack& truth = calls_.stack().Snapshot(pc, sp);
+  truth.thread = tid_;
+  if (!std::exchange(has_sent_stack_, true)) truth.unchanged = 0;
   perf::Sample sample = sampler_.Take(cpu_, pc);
   // A record's other fields take less than this of its 64 KiB.
   constexpr uint64_t kOtherFields = 2048;
@@ -79,15 +76,16 @@ void TracedThread::Sample(uint64_t pc, uint32_t counter) {
     stack = cpu_.Memory(sp, size);
     sample.stack = stack.first(std::min(stack.size(), sample.stack.size()));
   }
-  process_.Send(tid_, {.body = sample}, SampleTrailer{counter, &truth_, stack});
+  process_.Send(tid_, {.body = sample}, SampleTrailer{counter, &truth, stack});
 }
 
-void TracedThread::BeforeSyscall(int64_t number, std::array<uint64_t, 5> arguments) {
+void TracedThread::BeforeSyscall(int64_t number, SyscallArguments arguments) {
   for (uint64_t& argument : arguments) argument &= cpu_.arch().word_mask();
   // The PC is no guide: on i686 the C library enters the kernel through a stub in the loader.
   syscall_ = {process_.target().SyscallOf(number), arguments,
               process_.InLoader(calls_.stack().innermost_return_address())};
   const std::lock_guard lock(process_.space());
+  process_.mappings().BeforeSyscall(syscall_);
   switch (syscall_.kind) {
     case Syscall::kSigaction:
     case Syscall::kOldSigaction:
@@ -101,6 +99,7 @@ void TracedThread::BeforeSyscall(int64_t number, std::array<uint64_t, 5> argumen
       break;
     case Syscall::kExit:
       process_.Send(tid_, {.body = perf::Exit{}});
+      has_sent_stack_ = false;  // A pending signal may put the exit off.
       break;
     default:
       break;
@@ -110,7 +109,7 @@ void TracedThread::BeforeSyscall(int64_t number, std::array<uint64_t, 5> argumen
 void TracedThread::AfterSyscall(int64_t result) {
   constexpr uint64_t kSetName = 15;
   const std::lock_guard lock(process_.space());
-  if (syscall_.kind == Syscall::kChangeMappings) process_.MappingsMayHaveChanged();
+  process_.mappings().AfterSyscall(cpu_, syscall_, result);
   if (IsSigreturn(syscall_.kind) && result != kRestartSyscall) calls_.OnSigreturn();
   if (syscall_.kind == Syscall::kExec) --process_.channel().status().execs_under_way;
   if (syscall_.kind == Syscall::kPrctl && syscall_.arguments[0] == kSetName && result == 0) {
@@ -126,7 +125,8 @@ void TracedThread::Rename(uint64_t name_address) {
 
 void TracedThread::AfterForkInChild() {
   tid_ = process_.StartAsChildOf(tid_);
-  repeatability_ = Repeatability(process_.channel().settings().seed + tid_);
+  repeatability_ = Repeatability(process_.channel().settings().seed, tid_);
+  has_sent_stack_ = false;
   instructions_ = NewCounter(process_.channel());
 }
 
