@@ -1,3 +1,4 @@
+#include <deque>
 #include <map>
 
 #include "bench/size/trial_unwinder.h"
@@ -15,6 +16,8 @@ struct Session {
   perf::Header header;
   std::unique_ptr<PeerRecording> file;
   std::unique_ptr<Peer> peer;
+  // What the first pass got from the file, for the second. Most equal the one before.
+  std::deque<std::shared_ptr<const PeerStack>> answers;
 };
 
 class TrialPeer final : public TrialUnwinder {
@@ -62,8 +65,17 @@ class TrialPeer final : public TrialUnwinder {
     if (const std::optional<perf::Sample> user_part = UserPart(capture, task)) {
       perf::Record trial = Timed(record);
       trial.body = *user_part;
-      RETURN_IF_ERROR(is_writing_ ? found->second.file->Add(trial).status()
-                                  : Ask(found->second, trial, task, answer));
+      Session& session = found->second;
+      if (is_writing_) {
+        RETURN_IF_ERROR(Write(session, trial));
+      } else if (!entrant_.needs_file) {
+        RETURN_IF_ERROR(Ask(session, trial, task, answer));
+      } else if (session.answers.empty()) {
+        return absl::DataLossError("the recording changed between two passes over it");
+      } else {
+        answer = *session.answers.front();
+        session.answers.pop_front();
+      }
     }
     ResolvePeerStack(answer, task, truth != nullptr ? *truth : no_truth_, stack);
     return absl::OkStatus();
@@ -72,8 +84,8 @@ class TrialPeer final : public TrialUnwinder {
   absl::Status EndPass(const Warn& warn) override {
     records_ = 0;
     for (auto& [key, session] : sessions_) {
-      if (is_writing_) RETURN_IF_ERROR(session.file->Finish());
-      if (session.peer == nullptr) continue;
+      if (is_writing_) RETURN_IF_ERROR(AskOfPiece(session));
+      if (is_writing_ || session.peer == nullptr) continue;
       RETURN_IF_ERROR(session.peer->Finish());
       if (const PeerReport& report = session.peer->report();
           report.status != UnwinderStatus::kGraded) {
@@ -104,6 +116,38 @@ class TrialPeer final : public TrialUnwinder {
     if (chain_.empty() && !registers.Has(task.arch->pc)) return std::nullopt;
     sample.ip = chain_.empty() ? registers[task.arch->pc] : chain_[1];
     return sample;
+  }
+
+  absl::Status Write(Session& session, const perf::Record& trial) {
+    RETURN_IF_ERROR(session.file->Add(trial).status());
+    uint64_t on_disk = 0;
+    Session* largest = &session;
+    for (auto& [key, other] : sessions_) {
+      on_disk += other.file->size_of_samples();
+      if (other.file->size_of_samples() > largest->file->size_of_samples()) largest = &other;
+    }
+    return on_disk < PeerRecording::kPieceSize ? absl::OkStatus() : AskOfPiece(*largest);
+  }
+
+  absl::Status AskOfPiece(Session& session) {
+    RETURN_IF_ERROR(session.file->Finish());
+    const Warn quiet = [](const std::string&) {};  // The survey gives the same warnings.
+    ASSIGN_OR_RETURN(const auto piece, perf::Reader::Open(session.file->path(), quiet));
+    TaskTable tasks(piece->header(), {}, quiet);
+    RETURN_IF_ERROR(piece->ReadRecords([&](const perf::Record& trial) -> absl::Status {
+      if (!std::holds_alternative<perf::Sample>(trial.body)) return tasks.Apply(trial);
+      Task task = tasks.Find(trial);
+      if (task.arch == nullptr) task.arch = &kernel_;
+      PeerStack answer;
+      RETURN_IF_ERROR(Ask(session, trial, task, answer));
+      auto& answers = session.answers;
+      answers.push_back(!answers.empty() && *answers.back() == answer
+                            ? answers.back()
+                            : std::make_shared<const PeerStack>(std::move(answer)));
+      return absl::OkStatus();
+    }));
+    if (session.peer != nullptr) RETURN_IF_ERROR(session.peer->Finish());
+    return session.file->StartNextPiece();
   }
 
   absl::Status Ask(Session& session, const perf::Record& trial, const Task& task,

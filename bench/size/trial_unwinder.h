@@ -23,7 +23,7 @@ class TrialUnwinder {
   // be null, and only helps to read a peer's answer.
   virtual absl::Status Unwind(const perf::Record& record, const perf::Sample& capture,
                               const Task& task, const TrueStack* truth, Stack& stack) = 0;
-  // After each pass over the recording. A peer that reads files needs two: the first writes them.
+  // After each pass over the recording. A peer that reads files needs two: the first asks it.
   virtual absl::Status EndPass(const Warn& /*warn*/) { return absl::OkStatus(); }
 };
 

@@ -1,7 +1,11 @@
-// `truestack script` on ten times the samples, the processes or the mappings.
+// `truestack script` on ten times the samples, the processes or the mappings, and `check` on
+// guests with many threads, libraries or live calls.
+#include <filesystem>
+
 #include "bench/speed/held_samples.h"
 #include "bench/speed/inputs.h"
 #include "bench/speed/timed_command.h"
+#include "generators/recorder/guest.h"
 #include "tools/libraries/status_macros.h"
 #include "unwind/perf_data/record_encoder.h"
 #include "unwind/perf_data/writer.h"
@@ -79,6 +83,49 @@ absl::Status CompareShapes(Contest& contest, Shape small, Shape large) {
   return absl::OkStatus();
 }
 
+constexpr char kGrowingGuest[] = "bench/speed/growing_guest";
+
+TimedCommand CheckOf(const Words& flags, const Words& arguments) {
+  Words words = {kTruestack, "check"};
+  for (const Words& more : {flags, {"--", kGrowingGuest}, arguments})
+    words.insert(words.end(), more.begin(), more.end());
+  return TimedCommand(words);
+}
+
+absl::Status CompareThreadsWithQemu(Contest& contest) {
+  ASSIGN_OR_RETURN(const Guest guest,
+                   PrepareGuest({.command = {kGrowingGuest, "threads", "1000"}}));
+  TimedCommand qemu(QemuCommand(guest, {}).arguments);
+  TimedCommand check = CheckOf({}, {"threads", "1000"});
+  RETURN_IF_ERROR(contest.TakeTurns({check.AsContender(), qemu.AsContender()}).status());
+  contest.Report("check MiB", check.peak_mib());
+  contest.Report("QEMU MiB", qemu.peak_mib());
+  contest.ReportAtMost("ratio", check.peak_mib() / qemu.peak_mib(), 4);
+  return absl::OkStatus();
+}
+
+absl::Status CompareChecks(Contest& contest, TimedCommand small, TimedCommand large) {
+  ASSIGN_OR_RETURN(const auto seconds,
+                   contest.TakeTurns({small.AsContender(), large.AsContender()}));
+  contest.Report("small s", seconds[0]);
+  contest.Report("large s", seconds[1]);
+  contest.ReportAtMost("ratio", seconds[1] / seconds[0], 15);
+  return absl::OkStatus();
+}
+
+absl::Status CompareLibraries(Contest& contest) {
+  const std::string directory = ScratchPath("libraries");
+  std::error_code error;
+  std::filesystem::create_directory(directory, error);
+  for (int i = 0; i < 1000 && !error; ++i) {
+    std::filesystem::copy_file(kGrowingGuest + std::string(".so"),
+                               directory + "/" + std::to_string(i) + ".so", error);
+  }
+  if (error) return absl::UnknownError(directory + ": " + error.message());
+  return CompareChecks(contest, CheckOf({}, {"libraries", "100", directory}),
+                       CheckOf({}, {"libraries", "1000", directory}));
+}
+
 }  // namespace
 
 void AddScalingContests() {
@@ -90,6 +137,12 @@ void AddScalingContests() {
   add("processes", {.processes = 10'000, .samples = 10}, {.processes = 100'000, .samples = 10});
   add("mappings", {.samples = 25'000, .more_mappings = 25'000},
       {.samples = 250'000, .more_mappings = 250'000});
+  AddContest("scaling/threads", 3, CompareThreadsWithQemu);
+  AddContest("scaling/libraries", 3, CompareLibraries);
+  AddContest("scaling/recursion", 3, [](Contest& contest) {
+    return CompareChecks(contest, CheckOf({"-c", "100"}, {"recursion", "20000"}),
+                         CheckOf({"-c", "100"}, {"recursion", "200000"}));
+  });
 }
 
 }  // namespace truestack::bench

@@ -30,6 +30,8 @@ absl::StatusOr<std::vector<UnwinderResult>> RunDemo(
         options.guest.command = {path};
         ASSIGN_OR_RETURN(const CheckResult check,
                          CheckProgram(options, {.unwinders = demo.unwinders}, warn));
+        if (check.guest.failed())
+          return absl::AbortedError(std::string(program.name) + " did not run to its end");
         if (options.skip_loader) {
           auto row = results.end() - std::ssize(check.unwinders);
           for (const UnwinderResult& result : check.unwinders) (row++)->Add(result);

@@ -2,8 +2,9 @@
 
 #include <algorithm>
 
+#include "absl/strings/str_cat.h"
 #include "generators/truth/truth_file.h"
-#include "golden/grade/peer_recording.h"
+#include "golden/grade/peer_pieces.h"
 #include "tools/libraries/status_macros.h"
 
 namespace truestack {
@@ -13,68 +14,52 @@ bool NeedsFile(const GraderOptions& options) {
   return std::ranges::any_of(options.unwinders, &Entrant::needs_file);
 }
 
-// With the truth beside it.
-absl::StatusOr<std::unique_ptr<PeerRecording>> RecordForPeers(Recorder& recorder,
-                                                              const Warn& warn) {
-  ASSIGN_OR_RETURN(auto recording, PeerRecording::Create(recorder.header(), {}));
-  ASSIGN_OR_RETURN(const auto truth_file, OutputFile::Create(TruthPathOf(recording->path())));
-  TruthWriter truths(*truth_file);
-  const auto write = [&](const perf::Record& record, const TrueStack* truth) -> absl::Status {
-    ASSIGN_OR_RETURN(const Bytes stored, recording->Add(record));
-    return truth == nullptr ? absl::OkStatus() : truths.Add(stored, *truth);
-  };
-  ASSIGN_OR_RETURN(const GuestRun run, recorder.Run(write));
-  for (const std::string& warning : run.warnings) warn(warning);
-  RETURN_IF_ERROR(recording->Finish());
-  RETURN_IF_ERROR(truths.End(run.counts));
-  RETURN_IF_ERROR(truth_file->Finish());
-  RETURN_IF_ERROR(truth_file->Publish());
-  return recording;
-}
+// A grader, and the file of those of its peers that need one.
+class Grading {
+ public:
+  static absl::StatusOr<std::unique_ptr<Grading>> Start(const perf::Header& header,
+                                                        GraderOptions options, const Warn& warn) {
+    auto grading = std::make_unique<Grading>();
+    auto& file = grading->file_;
+    if (NeedsFile(options)) {
+      ASSIGN_OR_RETURN(file, PeerRecording::Create(header, options.search));
+    }
+    Grader& grader =
+        grading->grader_.emplace(header, std::move(options), warn, file ? file->path() : "");
+    if (file) grading->pieces_.emplace(header, *file, grader);
+    return grading;
+  }
 
-absl::StatusOr<std::unique_ptr<PeerRecording>> CopyForPeers(perf::Reader& reader,
-                                                            const FileSearch& search) {
-  ASSIGN_OR_RETURN(auto recording, PeerRecording::Create(reader.header(), search));
-  RETURN_IF_ERROR(reader.ReadRecords(
-      [&](const perf::Record& record) { return recording->Add(record).status(); }));
-  RETURN_IF_ERROR(recording->Finish());
-  return recording;
-}
+  absl::Status Add(const perf::Record& record, const TrueStack* truth) {
+    if (!pieces_) {
+      grader_->Add(record, truth);
+      return grader_->status();
+    }
+    RETURN_IF_ERROR(pieces_->Add(record, truth));
+    if (file_->size_of_samples() < PeerRecording::kPieceSize) return absl::OkStatus();
+    const auto start = std::chrono::steady_clock::now();
+    RETURN_IF_ERROR(pieces_->GradePiece());
+    if (after_wait) after_wait(std::chrono::steady_clock::now() - start);
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<CheckResult> Finish(const ExecutionCounts& counts) {
+    if (pieces_) RETURN_IF_ERROR(pieces_->GradePiece());
+    return grader_->Finish(counts);
+  }
+
+  std::function<void(std::chrono::duration<double>)> after_wait;
+
+ private:
+  std::unique_ptr<PeerRecording> file_;
+  std::optional<Grader> grader_;
+  std::optional<PeerPieces> pieces_;
+};
 
 // The event of a converted recording looks like that of `fp`. Only its samples tell them apart.
 void NameCaptureConverted(CheckResult& result) {
   result.score.capture = "converted";
   for (UnwinderResult& unwinder : result.unwinders) unwinder.score.capture = result.score.capture;
-}
-
-absl::StatusOr<CheckResult> CheckFile(const std::string& path, bool is_for_peers,
-                                      GraderOptions options, const Warn& warn) {
-  ASSIGN_OR_RETURN(const auto reader, perf::Reader::Open(path, warn));
-  auto opened = TruthReader::Open(TruthPathOf(path));
-  if (absl::IsNotFound(opened.status())) {
-    return absl::NotFoundError(
-        TruthPathOf(path) + ": no such file; only `truestack record` writes a recording's truth");
-  }
-  ASSIGN_OR_RETURN(const auto truths, std::move(opened));
-  std::unique_ptr<PeerRecording> copy;
-  if (!is_for_peers && NeedsFile(options)) {
-    ASSIGN_OR_RETURN(copy, CopyForPeers(*reader, options.search));
-  }
-  Grader grader(reader->header(), std::move(options), warn, copy ? copy->path() : path);
-  bool is_converted = false;
-  RETURN_IF_ERROR(reader->ReadRecords([&](const perf::Record& record) -> absl::Status {
-    const TrueStack* truth = nullptr;
-    if (const auto* sample = std::get_if<perf::Sample>(&record.body)) {
-      is_converted |= sample->converted != 0;
-      ASSIGN_OR_RETURN(truth, truths->Next(record.bytes));
-    }
-    grader.Add(record, truth);
-    return grader.status();
-  }));
-  if (!reader->is_cut()) RETURN_IF_ERROR(truths->ExpectEnd());
-  ASSIGN_OR_RETURN(CheckResult result, grader.Finish(truths->counts()));
-  if (is_converted) NameCaptureConverted(result);
-  return result;
 }
 
 }  // namespace
@@ -84,23 +69,42 @@ absl::StatusOr<CheckResult> CheckProgram(const RecorderOptions& program, GraderO
   RecorderOptions recording_options = program;
   recording_options.keeps_stored_bytes = NeedsFile(options);
   ASSIGN_OR_RETURN(Recorder recorder, Recorder::Prepare(recording_options));
-  if (NeedsFile(options)) {
-    ASSIGN_OR_RETURN(const auto recording, RecordForPeers(recorder, warn));
-    return CheckFile(recording->path(), /*is_for_peers=*/true, std::move(options), warn);
-  }
-  Grader grader(recorder.header(), std::move(options), warn);
-  ASSIGN_OR_RETURN(const GuestRun run,
-                   recorder.Run([&](const perf::Record& record, const TrueStack* truth) {
-                     grader.Add(record, truth);
-                     return grader.status();
-                   }));
+  ASSIGN_OR_RETURN(const auto grading, Grading::Start(recorder.header(), std::move(options), warn));
+  grading->after_wait = std::bind_front(&Recorder::ExtendTimeout, &recorder);
+  ASSIGN_OR_RETURN(const GuestRun run, recorder.Run(std::bind_front(&Grading::Add, grading.get())));
   for (const std::string& warning : run.warnings) warn(warning);
-  return grader.Finish(run.counts);
+  return grading->Finish(run.counts);
 }
 
 absl::StatusOr<CheckResult> CheckRecording(const std::string& path, GraderOptions options,
                                            const Warn& warn) {
-  return CheckFile(path, /*is_for_peers=*/false, std::move(options), warn);
+  ASSIGN_OR_RETURN(const auto reader, perf::Reader::Open(path, warn));
+  auto opened = TruthReader::Open(TruthPathOf(path));
+  if (absl::IsNotFound(opened.status())) {
+    return absl::NotFoundError(
+        TruthPathOf(path) + ": no such file; only `truestack record` writes a recording's truth");
+  }
+  ASSIGN_OR_RETURN(const auto truths, std::move(opened));
+  const uint64_t listed = truths->unread() + truths->counts().lost_samples;
+  ASSIGN_OR_RETURN(const auto grading, Grading::Start(reader->header(), std::move(options), warn));
+  bool is_converted = false;
+  RETURN_IF_ERROR(reader->ReadRecords([&](const perf::Record& record) -> absl::Status {
+    const TrueStack* truth = nullptr;
+    if (const auto* sample = std::get_if<perf::Sample>(&record.body)) {
+      is_converted |= sample->converted != 0;
+      ASSIGN_OR_RETURN(truth, truths->Next(record.bytes));
+    }
+    return grading->Add(record, truth);
+  }));
+  if (const uint64_t lost = truths->unread() + truths->counts().lost_samples; lost > 0) {
+    return absl::DataLossError(absl::StrCat(path, ": has lost ", lost, " of the ", listed,
+                                            " samples that its truth file lists"));
+  }
+  RETURN_IF_ERROR(truths->ExpectEnd());
+  ASSIGN_OR_RETURN(CheckResult result, grading->Finish(truths->counts()));
+  result.is_stored = true;
+  if (is_converted) NameCaptureConverted(result);
+  return result;
 }
 
 }  // namespace truestack

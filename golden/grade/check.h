@@ -6,7 +6,7 @@
 
 namespace truestack {
 
-// Streams, unless a peer needs a file. It leaves no recording behind.
+// It leaves no recording behind. A guest that fails is no error: the result says so.
 absl::StatusOr<CheckResult> CheckProgram(const RecorderOptions& program, GraderOptions options,
                                          const Warn& warn);
 

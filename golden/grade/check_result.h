@@ -4,6 +4,7 @@
 #include <map>
 #include <vector>
 
+#include "generators/truth/guest_end.h"
 #include "golden/grade/peer.h"
 #include "golden/grade/score.h"
 
@@ -26,6 +27,8 @@ struct CheckResult {
   Score score;
   std::map<std::string, Tally> modules;
   std::vector<UnwinderResult> unwinders;  // In the order named.
+  GuestEnd guest;
+  bool is_stored = false;  // As opposed to a program that has just run.
 
   bool engine_failed() const;
 };

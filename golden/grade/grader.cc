@@ -86,6 +86,13 @@ void Grader::Add(const perf::Record& record, const TrueStack* truth) {
   ++samples_;
 }
 
+absl::Status Grader::EndPiece() {
+  for (const Lane& lane : lanes_) {
+    if (lane.peer && lane.entrant.needs_file) RETURN_IF_ERROR(lane.peer->Finish());
+  }
+  return absl::OkStatus();
+}
+
 UnwinderResult Grader::ResultOf(const Lane& lane, const ExecutionCounts& counts) const {
   UnwinderResult result = {lane.peer ? lane.peer->report() : PeerReport{.version = "truestack"},
                            lane.entrant.name, lane.score};
@@ -107,7 +114,7 @@ UnwinderResult Grader::ResultOf(const Lane& lane, const ExecutionCounts& counts)
 absl::StatusOr<CheckResult> Grader::Finish(const ExecutionCounts& counts) {
   if (samples_ == 0) StartPeers(nullptr);
   if (!status_.ok()) return status_;
-  CheckResult result;
+  CheckResult result = {.guest = counts.end};
   for (const Lane& lane : lanes_) {
     if (lane.peer) RETURN_IF_ERROR(lane.peer->Finish());
     result.unwinders.push_back(ResultOf(lane, counts));

@@ -44,6 +44,9 @@ class Grader {
   // An error once a peer's output has proved malformed.
   const absl::Status& status() const { return status_; }
 
+  // The peers' file is about to be replaced by its next piece.
+  absl::Status EndPiece();
+
   absl::StatusOr<CheckResult> Finish(const ExecutionCounts& counts);
 
  private:

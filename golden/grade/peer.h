@@ -30,6 +30,8 @@ struct PeerFrame {
   // Not 0 where perf's text has only lines marked "(inlined)". They name no file, so `address` is
   // an offset in some file, and in a recursion they may stand for up to this many frames.
   size_t inlined_lines = 0;
+
+  bool operator==(const PeerFrame&) const = default;
 };
 
 struct PeerStack {
@@ -37,6 +39,8 @@ struct PeerStack {
   // As in perf's text: each return address is one too low. Those of a signal's frames may not be.
   bool minus_one = false;
   bool claims_complete = false;
+
+  bool operator==(const PeerStack&) const = default;
 };
 
 // It is shown every sample, in order, and never the truth.
@@ -47,7 +51,7 @@ class Peer {
   // `stack` comes empty, and stays so if there is no answer. An error ends the whole check, so a
   // peer that crashes or hangs says that in its report instead.
   virtual absl::Status Unwind(const perf::Record& record, const Task& task, PeerStack& stack) = 0;
-  // After the last sample.
+  // After the last sample. One that reads a file is also told after the last of each piece.
   virtual absl::Status Finish() { return absl::OkStatus(); }
 
   const PeerReport& report() const { return report_; }

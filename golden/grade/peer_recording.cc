@@ -1,5 +1,7 @@
 #include "golden/grade/peer_recording.h"
 
+#include <unistd.h>
+
 #include "tools/libraries/status_macros.h"
 #include "unwind/perf_data/record_encoder.h"
 #include "unwind/perf_data/writer.h"
@@ -25,9 +27,16 @@ absl::StatusOr<std::unique_ptr<PeerRecording>> PeerRecording::Create(const perf:
   if (header.events.size() > 1 || (recording->event_.sample_fields & ~perf::kEncodableFields) != 0)
     return absl::InvalidArgumentError("peers need a recording that `truestack record` wrote");
   ASSIGN_OR_RETURN(recording->directory_, TemporaryDirectory::Create());
-  ASSIGN_OR_RETURN(recording->file_, OutputFile::Create(recording->path()));
-  RETURN_IF_ERROR(perf::BeginFile(header, *recording->file_));
+  RETURN_IF_ERROR(recording->StartNextPiece());
   return recording;
+}
+
+absl::Status PeerRecording::StartNextPiece() {
+  unlink(path().c_str());
+  ASSIGN_OR_RETURN(file_, OutputFile::Create(path()));
+  round_start_ = 0;
+  RETURN_IF_ERROR(perf::BeginFile(header_, *file_));
+  return file_->Append(side_records_.bytes());
 }
 
 absl::StatusOr<Bytes> PeerRecording::Add(perf::Record record) {
@@ -49,6 +58,7 @@ absl::StatusOr<Bytes> PeerRecording::Add(perf::Record record) {
   }
   perf::EncodeRecord(event_, record, encoded_);
   RETURN_IF_ERROR(file_->Append(encoded_.bytes()));
+  if (!std::holds_alternative<perf::Sample>(record.body)) side_records_.Append(encoded_.bytes());
   return encoded_.bytes();
 }
 

@@ -11,6 +11,9 @@ namespace truestack {
 
 class PeerRecording {
  public:
+  // The most samples, in bytes, that should be on disk at once. Each piece costs a peer's start.
+  static constexpr uint64_t kPieceSize = 40'000'000;
+
   // `header` outlives it, and may gain build IDs as records come.
   static absl::StatusOr<std::unique_ptr<PeerRecording>> Create(const perf::Header& header,
                                                                FileSearch search);
@@ -18,6 +21,11 @@ class PeerRecording {
   // Returns the record as it is stored, until the next call.
   absl::StatusOr<Bytes> Add(perf::Record record);
   absl::Status Finish();
+
+  // In this piece.
+  uint64_t size_of_samples() const { return file_->size() - side_records_.size(); }
+  // Removes the finished file. The next starts with its records, but for the samples.
+  absl::Status StartNextPiece();
 
   std::string path() const { return directory_->path() + "/perf.data"; }
 
@@ -33,6 +41,7 @@ class PeerRecording {
   std::unique_ptr<OutputFile> file_;
   ByteWriter encoded_;
   uint64_t round_start_ = 0;
+  ByteWriter side_records_;
 };
 
 }  // namespace truestack

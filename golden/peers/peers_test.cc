@@ -23,9 +23,10 @@ std::string Fixture(const std::string& name, const std::string& arch) {
 
 class Peers : public testing::Test {
  protected:
-  json Check(const std::string& arguments, const std::string& before = "") {
-    const json result =
-        json::parse(scratch_.Output(before + " truestack check --json " + arguments));
+  json Check(const std::string& arguments, const std::string& before = "", int exit_code = 0) {
+    const CommandResult run = scratch_.Run(before + " truestack check --json " + arguments);
+    EXPECT_EQ(run.exit_code, exit_code) << arguments << run.errors;
+    const json result = json::parse(run.output);
     samples_ = result["samples"];
     return result["unwinders"];
   }
@@ -39,9 +40,9 @@ class Peers : public testing::Test {
     scratch_.Output("chmod +x mock");
   }
 
-  json CheckMock(const std::string& script, const std::string& flags = "") {
+  json CheckMock(const std::string& script, const std::string& flags = "", int exit_code = 0) {
     WriteMock(script);
-    const json unwinders = Check("--unwinder cmd:./mock,engine " + flags);
+    const json unwinders = Check("--unwinder cmd:./mock,engine " + flags, "", exit_code);
     EXPECT_GT(ShareExact(unwinders["engine"]), 0.95) << "the run goes on";
     return unwinders["cmd:./mock"];
   }
@@ -108,26 +109,28 @@ TEST_F(Peers, OtherArchitecturesRunTheirOwnBuilds) {
     for (const char* name : {"libunwind", "perf"}) {
       EXPECT_EQ(unwinders[name]["status"], "graded") << arch << unwinders[name];
       EXPECT_EQ(unwinders[name]["unanswered"], 0) << arch << name;
-      // Debian's libraries for armv7 have almost no tables.
-      EXPECT_GE(ShareExact(unwinders[name]), arch == "armv7" ? 0 : 0.85) << arch << name;
+      // Debian's libraries for armv7 have almost no tables, so only the first frames are known.
+      if (arch != "armv7") {
+        EXPECT_GE(ShareExact(unwinders[name]), 0.85) << arch << name;
+      }
+      EXPECT_GT(unwinders[name]["right_callers"].get<int>(), samples_ / 20) << arch << name;
     }
-    EXPECT_GT(unwinders["libunwind"]["right_callers"].get<int>(), samples_ / 20) << arch;
   }
 }
 
 TEST_F(Peers, OneThatIsNotInstalledIsNamedAndNotScored) {
   Record(kForeign);
-  const json unwinders = Check("--unwinder libunwind,perf,cmd:absent,engine", "XDG_CACHE_HOME=");
+  const json unwinders = Check("--unwinder libunwind,perf,cmd:absent,engine", "XDG_CACHE_HOME=", 2);
   for (const char* name : {"libunwind", "perf", "cmd:absent"}) {
     EXPECT_EQ(unwinders[name]["status"], "not-installed");
     EXPECT_FALSE(unwinders[name].contains("exact"));
   }
   EXPECT_GT(samples_, 100);
-  EXPECT_THAT(scratch_.Output("XDG_CACHE_HOME= truestack check --unwinder perf"),
+  EXPECT_THAT(scratch_.Run("XDG_CACHE_HOME= truestack check --unwinder perf").errors,
               HasSubstr("not installed: run `truestack fetch-peers " + kForeign + "`"));
   Record();
-  const json host =
-      Check("--unwinder libunwind,perf", "touch libunwind.so.8; LD_LIBRARY_PATH=$PWD PATH=$DATA");
+  const json host = Check("--unwinder libunwind,perf",
+                          "touch libunwind.so.8; LD_LIBRARY_PATH=$PWD PATH=$DATA", 2);
   EXPECT_EQ(host["libunwind"]["status"], "not-installed");
   EXPECT_EQ(host["perf"]["status"], "not-installed");
 }
@@ -140,7 +143,7 @@ TEST_F(Peers, ALibraryThatCrashesOrHangsLosesOnlyThoseSamples) {
   EXPECT_THAT(crashed["message"].get<std::string>(), HasSubstr("at sample 99: ended by signal 6"));
   EXPECT_EQ(crashed["unanswered"], samples_ / 100);
   EXPECT_GT(ShareExact(crashed), 0.9);
-  const json hung = Check("--unwinder libdw --peer-timeout 2", preload + "hang")["libdw"];
+  const json hung = Check("--unwinder libdw --peer-timeout 2", preload + "hang", 1)["libdw"];
   EXPECT_EQ(hung["status"], "hung");
   EXPECT_EQ(hung["unanswered"], samples_ - 198);
 }
@@ -192,13 +195,39 @@ TEST_F(Peers, APeersLiesAreCountedAndDoNotFailTheCheck) {
 TEST_F(Peers, ACommandThatCrashesOrHangsKeepsItsScoreSoFar) {
   Record();
   const std::string ten = kAsJson + " | sed -n 1,10p; printf '{\"time'; ";
-  const json crashed = CheckMock(ten + "echo oops >&2; kill -SEGV $$");
+  const json crashed = CheckMock(ten + "echo oops >&2; kill -SEGV $$", "", 1);
   EXPECT_EQ(crashed["status"], "crashed");
   EXPECT_THAT(crashed["message"].get<std::string>(), testing::ContainsRegex("signal 11.*oops"));
   EXPECT_EQ(crashed["exact"], 10);
   EXPECT_EQ(crashed["incomplete"], samples_ - 10);
-  EXPECT_EQ(CheckMock("sleep 1000", "--peer-timeout 0.2")["status"], "hung");
-  EXPECT_EQ(CheckMock("yes ''", "--peer-timeout 0.2")["status"], "hung");
+  EXPECT_EQ(CheckMock("sleep 1000", "--peer-timeout 0.2", 1)["status"], "hung");
+  EXPECT_EQ(CheckMock("yes ''", "--peer-timeout 0.2", 1)["status"], "hung");
+}
+
+TEST_F(Peers, ACrashIsSeenThoughOurCallerIgnoresChildren) {
+  Record();
+  WriteMock(kAsJson + "; kill -SEGV $$");
+  EXPECT_EQ(Check("--unwinder cmd:./mock", "trap '' CHLD; exec")["cmd:./mock"]["status"],
+            "crashed");
+}
+
+TEST_F(Peers, ACommandsArgumentsMayHoldCommas) {
+  Record();
+  WriteMock("echo \"$1 $2\" >arguments; shift 2; " + kAsJson);
+  const json unwinders = Check(R"(--unwinder 'cmd:./mock a,b c\,perf, engine')");
+  EXPECT_EQ(scratch_.Output("cat arguments"), "a,b c,perf\n");
+  EXPECT_EQ(unwinders["cmd:./mock a,b c,perf"]["exact"], unwinders["engine"]["exact"]);
+}
+
+TEST_F(Peers, ReadALongRunInPiecesOfBoundedSize) {
+  WriteMock("stat -c %s \"$1\" >>sizes; " + kAsJson);
+  const json unwinders =
+      Check("-c 4 --call-graph dwarf,65528 --unwinder engine,cmd:./mock,perf -- " + GuestFor(kHost),
+            "ulimit -f 48000;");
+  EXPECT_GT(std::stoi(scratch_.Output("wc -l <sizes")), 1);
+  EXPECT_EQ(unwinders["cmd:./mock"]["modules"], unwinders["engine"]["modules"]);
+  EXPECT_EQ(unwinders["perf"]["unanswered"], 0);
+  EXPECT_GT(ShareExact(unwinders["perf"]), 0.9);
 }
 
 TEST_F(Peers, MalformedOutputIsAClearError) {
@@ -224,9 +253,10 @@ TEST_F(Peers, MalformedOutputIsAClearError) {
 
 TEST_F(Peers, BadFlagsAreRefused) {
   Record();
-  for (const std::string flags : {"check --unwinder gdb", "check --unwinder perf,perf",
-                                  "check --unwinder cmd:", "check --peer-timeout 0",
-                                  "demo --call-graph lbr", "fetch-peers vax"}) {
+  for (const std::string flags :
+       {"check --unwinder gdb", "check --unwinder perf,perf",
+        "check --unwinder cmd:", "check --unwinder cmd:true,engin", "check --peer-timeout 0",
+        "demo --call-graph lbr", "fetch-peers vax"}) {
     EXPECT_EQ(scratch_.Run("truestack " + flags).exit_code, 2) << flags;
   }
 }

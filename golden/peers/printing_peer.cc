@@ -16,11 +16,17 @@ constexpr size_t kExcerpt = 60;
 class PrintingPeer final : public Peer {
  public:
   PrintingPeer(std::string name, const PeerCommand& command, std::string version, Seconds patience)
-      : name_(std::move(name)), process_(command, patience) {
+      : name_(std::move(name)), command_(command), patience_(patience) {
     report_.version = std::move(version);
   }
 
   absl::Status Unwind(const perf::Record& record, const Task& task, PeerStack& stack) override {
+    // After a crash or a hang, it is not tried on further pieces.
+    if (!process_ && report_.status == UnwinderStatus::kGraded) {
+      process_.emplace(command_, patience_);
+      has_ended_ = false;
+      line_number_ = 0;
+    }
     if (!next_) RETURN_IF_ERROR(ReadSample());
     const uint64_t now = record.time / 1000;
     if (next_ && next_->microseconds.value_or(now) < now) return Unmatched();
@@ -33,10 +39,12 @@ class PrintingPeer final : public Peer {
   }
 
   absl::Status Finish() override {
+    if (!process_) return absl::OkStatus();
     if (!next_) RETURN_IF_ERROR(ReadSample());
     if (next_) return Unmatched();
-    report_.status = process_.End().status;
-    report_.message = process_.End().message;
+    report_.status = process_->End().status;
+    report_.message = process_->End().message;
+    process_.reset();
     return absl::OkStatus();
   }
 
@@ -56,7 +64,7 @@ class PrintingPeer final : public Peer {
   // Into `line_`, without blanks at its end.
   bool ReadLine() {
     if (std::exchange(reuse_line_, false)) return true;
-    const std::optional<std::string_view> line = process_.ReadLine(kMaxLine);
+    const std::optional<std::string_view> line = process_->ReadLine(kMaxLine);
     if (!line) return false;
     line_ = line->size() > kMaxLine ? *line : line->substr(0, line->find_last_not_of(" \t\r") + 1);
     if (++line_number_ == 1 && line_.starts_with("\xef\xbb\xbf")) line_.erase(0, 3);
@@ -66,11 +74,11 @@ class PrintingPeer final : public Peer {
   // Into `next_`, unless the output has ended.
   absl::Status ReadSample() {
     if (has_ended_) return absl::OkStatus();
-    process_.RestartClock();
+    process_->RestartClock();
     do {
       has_ended_ = !ReadLine();
       if (!has_ended_) continue;
-      process_.End();  // Now, while the clock still shows whether it hung.
+      process_->End();  // Now, while the clock still shows whether it hung.
       return absl::OkStatus();
     } while (line_.empty() || (line_.starts_with('#') && !ParsePerfHeading(line_)));
     sample_line_number_ = line_number_;
@@ -97,12 +105,14 @@ class PrintingPeer final : public Peer {
       if (next_->frames.size() > kMaxFrames) return Malformed("over a million frames");
     }
     // A crash may have cut it short.
-    if (process_.End().status != UnwinderStatus::kGraded) next_.reset();
+    if (process_->End().status != UnwinderStatus::kGraded) next_.reset();
     return absl::OkStatus();
   }
 
   std::string name_;
-  PeerProcess process_;
+  PeerCommand command_;
+  Seconds patience_;
+  std::optional<PeerProcess> process_;  // One for each piece of the recording.
   std::string line_;
   bool reuse_line_ = false;
   bool has_ended_ = false;

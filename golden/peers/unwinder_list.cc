@@ -8,6 +8,7 @@
 #include "golden/blame/auditor.h"
 #include "golden/peers/known_peers.h"
 #include "tools/libraries/status_macros.h"
+#include "unwind/elf/input_files.h"
 
 namespace truestack {
 namespace {
@@ -36,6 +37,8 @@ std::vector<Entrant> NamedEntrants(Seconds patience) {
 
 absl::StatusOr<Entrant> EntrantNamed(const std::string& name, Seconds patience) {
   if (name.starts_with("cmd:") && name.size() > 4) {
+    NoteInputsOf(absl::StrSplit(name.substr(4), ' '));
+    NoteInputsOf({name.substr(4)});
     const auto start = [command = name.substr(4), patience](const PeerInput& input) {
       return StartCommand(command, input, patience);
     };
@@ -46,6 +49,28 @@ absl::StatusOr<Entrant> EntrantNamed(const std::string& name, Seconds patience) 
   }
   return absl::InvalidArgumentError(
       absl::StrCat("--unwinder: no unwinder '", name, "'; use some of ", UnwinderNames()));
+}
+
+// A comma in a command is the command's own, unless an unwinder's name follows it. `\,` always is.
+std::vector<std::string> SplitNames(const std::string& list) {
+  const std::vector<Entrant> named = NamedEntrants({});
+  std::vector<std::string> names;
+  for (const absl::string_view part : absl::StrSplit(list, ',')) {
+    const std::string word(absl::StripAsciiWhitespace(part));
+    const bool is_name =
+        word.starts_with("cmd:") || std::ranges::count(named, word, &Entrant::name) != 0;
+    const bool in_command = !names.empty() && names.back().starts_with("cmd:");
+    const bool is_escaped = in_command && names.back().ends_with('\\');
+    if (is_escaped) names.back().pop_back();
+    // With no argument for it to be in, the word is more likely a name that is misspelt.
+    if (is_escaped || (in_command && !is_name && names.back().find(' ') != std::string::npos)) {
+      absl::StrAppend(&names.back(), ",", part);
+    } else {
+      names.emplace_back(absl::StripLeadingAsciiWhitespace(part));
+    }
+  }
+  for (std::string& name : names) absl::StripTrailingAsciiWhitespace(&name);
+  return names;
 }
 
 }  // namespace
@@ -61,8 +86,7 @@ absl::StatusOr<std::vector<Entrant>> ParseUnwinders(const std::string& list,
   if (!(patience.count() > 0))
     return absl::InvalidArgumentError("--peer-timeout: expected a time above 0");
   std::vector<Entrant> entrants;
-  for (const absl::string_view word : absl::StrSplit(list, ',')) {
-    const std::string name(absl::StripAsciiWhitespace(word));
+  for (const std::string& name : SplitNames(list)) {
     if (std::ranges::find(entrants, name, &Entrant::name) != entrants.end())
       return absl::InvalidArgumentError("--unwinder: " + name + " is named twice");
     ASSIGN_OR_RETURN(entrants.emplace_back(), EntrantNamed(name, patience));

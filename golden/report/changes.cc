@@ -123,4 +123,11 @@ std::vector<FunctionChange> Compare(const Baseline::Section& baseline, const Fun
   return changes;
 }
 
+std::set<std::string> ModulesNotRun(const Baseline::Section& baseline, const FunctionScores& now) {
+  std::set<std::string> modules;
+  for (const auto& [key, score] : baseline.functions) modules.insert(key.module);
+  for (const auto& [key, score] : now) modules.erase(key.module);
+  return modules;
+}
+
 }  // namespace truestack

@@ -26,4 +26,7 @@ std::string_view NameOf(FunctionChange::Kind kind);
 // The worse ones come first, and the largest of each kind. docs/ci.md gives the rules.
 std::vector<FunctionChange> Compare(const Baseline::Section& baseline, const FunctionScores& now);
 
+// Those of the baseline's modules that have no sample now.
+std::set<std::string> ModulesNotRun(const Baseline::Section& baseline, const FunctionScores& now);
+
 }  // namespace truestack

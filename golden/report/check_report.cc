@@ -12,6 +12,8 @@
 #include "golden/report/mismatch.h"
 #include "golden/report/scorecard.h"
 #include "tools/libraries/status_macros.h"
+#include "unwind/elf/input_files.h"
+#include "unwind/output/escape.h"
 
 namespace truestack {
 namespace {
@@ -34,14 +36,12 @@ std::string FormatAsBaseline(const Findings& findings) {
   return FormatBaseline(baseline);
 }
 
-bool IsSameFile(const std::string& a, const std::string& b) {
-  const auto resolved = [](const std::string& path) {
-    std::error_code error;
-    const auto result =
-        std::filesystem::weakly_canonical(std::filesystem::absolute(path, error), error);
-    return error ? path : result.string();
-  };
-  return resolved(a) == resolved(b);
+std::string FormatEnd(const Findings& findings) {
+  std::string text = DescribeGuestEnd(findings.result.guest);
+  if (!text.empty()) text += "\n";
+  for (const Problem& problem : findings.problems)
+    text += fmt::format("Failed: {}.\n", Printable(problem.message));
+  return text.empty() ? "" : "\n" + text;
 }
 
 }  // namespace
@@ -49,6 +49,8 @@ bool IsSameFile(const std::string& a, const std::string& b) {
 absl::StatusOr<std::unique_ptr<CheckReport>> CheckReport::Start(ReportOptions options,
                                                                 std::vector<std::string> subject,
                                                                 Warn warn) {
+  if (const double share = options.max_ungraded.value_or(0); !(share >= 0 && share <= 100))
+    return absl::InvalidArgumentError("--max-ungraded: expected a percentage, from 0 to 100");
   std::unique_ptr<CheckReport> report(new CheckReport());
   if (options.baseline) {
     ASSIGN_OR_RETURN(report->baseline_, ReadBaseline(*options.baseline));
@@ -61,23 +63,28 @@ absl::StatusOr<std::unique_ptr<CheckReport>> CheckReport::Start(ReportOptions op
 }
 
 absl::Status CheckReport::OpenOutputs() {
-  std::vector<std::string> taken = {subject_.front(), subject_.front() + ".truth"};
-  const auto add = [&](const std::optional<std::string>& path, auto* format) -> absl::Status {
-    if (!path) return absl::OkStatus();
-    for (const std::string& other : taken) {
-      if (IsSameFile(*path, other))
-        return absl::InvalidArgumentError(*path + ": this check already reads or writes that file");
-    }
-    taken.push_back(*path);
-    ASSIGN_OR_RETURN(auto file, OutputFile::Create(*path));
-    outputs_.emplace_back(std::move(file), format);
-    return absl::OkStatus();
-  };
-  RETURN_IF_ERROR(add(options_.write_baseline, &FormatAsBaseline));
   // Only a new baseline may replace the old.
-  if (options_.baseline) taken.push_back(*options_.baseline);
-  RETURN_IF_ERROR(add(options_.junit, &FormatJunit));
-  return add(options_.html, &FormatHtml);
+  if (std::error_code absent;
+      options_.baseline && options_.write_baseline &&
+      std::filesystem::equivalent(*options_.baseline, *options_.write_baseline, absent)) {
+    ForgetInput(*options_.baseline);
+  }
+  NoteInputsOf(subject_);
+  NoteInputsOf({subject_.front() + ".truth"});
+  for (const auto& [path, format] : {std::pair(options_.write_baseline, &FormatAsBaseline),
+                                     {options_.junit, &FormatJunit},
+                                     {options_.html, &FormatHtml}}) {
+    if (!path) continue;
+    ASSIGN_OR_RETURN(auto file, OutputFile::Create(*path, Readers::kAnyone));
+    const Destination& destination = file->destination();
+    for (const Output& other : outputs_) {
+      if (destination.kind == Destination::kFile &&
+          destination.target == other.file->destination().target)
+        return absl::InvalidArgumentError(*path + ": this check already writes that file");
+    }
+    outputs_.push_back({std::move(file), format});
+  }
+  return absl::OkStatus();
 }
 
 Ledger& CheckReport::LedgerOf(size_t unwinder) {
@@ -100,7 +107,7 @@ void CheckReport::Observe(const GradedSample& sample) {
 std::string CheckReport::FormatText(const Findings& findings) const {
   std::string text = FormatCheck(findings.result) + FormatBlame(findings, options_.blame_rows);
   for (const auto& [unwinder, shown] : shown_) text += shown.text;
-  return text + FormatChanges(findings);
+  return text + FormatChanges(findings) + FormatEnd(findings);
 }
 
 absl::Status CheckReport::CompareWithBaseline(Findings& findings) const {
@@ -116,23 +123,44 @@ absl::Status CheckReport::CompareWithBaseline(Findings& findings) const {
 
   const std::vector<std::string> names = NamesInBaseline(findings);
   bool has_compared = false;
+  std::set<std::string> not_run;
   for (size_t i = 0; i < names.size(); ++i) {
     UnwinderFindings& unwinder = findings.unwinders[i];
     const auto section = baseline_->unwinders.find(names[i]);
-    const bool is_listed = section != baseline_->unwinders.end();
-    if (is_listed && unwinder.result.has_score()) {
-      unwinder.changes = Compare(section->second, unwinder.blame.functions);
-      has_compared = true;
-    } else {
-      warn_(fmt::format("{}: {} is not compared, since it is not {}", path, names[i],
-                        is_listed ? "installed" : "in the baseline"));
+    if (section == baseline_->unwinders.end()) {
+      warn_(fmt::format("{}: {} is not compared, since it is not in the baseline", path, names[i]));
+      continue;
     }
+    has_compared = true;
+    if (!unwinder.result.has_score()) continue;
+    unwinder.changes = Compare(section->second, unwinder.blame.functions);
+    not_run.merge(ModulesNotRun(section->second, unwinder.blame.functions));
+  }
+  for (const std::string& module : not_run) {
+    findings.problems.push_back(
+        {Problem::kModuleNotRun, module + " is in the baseline, but none of its code was sampled"});
   }
   if (has_compared) return absl::OkStatus();
   return absl::InvalidArgumentError(path + ": the baseline has none of the graded unwinders");
 }
 
+// A whole run that is only worse may still make a new file, for someone to review.
+bool CheckReport::MayWriteBaseline(const Findings& findings, const Destination& destination) const {
+  if (!findings.failed()) return true;
+  std::error_code absent;
+  if (findings.problems.empty() && (destination.kind != Destination::kFile ||
+                                    !std::filesystem::exists(destination.target, absent))) {
+    return true;
+  }
+  warn_(destination.path + ": not written, since the check failed");
+  return false;
+}
+
 absl::Status CheckReport::WriteOutputs(const Findings& findings) {
+  std::erase_if(outputs_, [&](const Output& output) {
+    return output.format == &FormatAsBaseline &&
+           !MayWriteBaseline(findings, output.file->destination());
+  });
   for (const auto& [file, format] : outputs_) {
     RETURN_IF_ERROR(file->Append(AsBytes(format(findings))));
     RETURN_IF_ERROR(file->Finish());
@@ -142,19 +170,22 @@ absl::Status CheckReport::WriteOutputs(const Findings& findings) {
 }
 
 absl::StatusOr<CheckReport::Outcome> CheckReport::Finish(const CheckResult& result) {
-  if ((baseline_ || options_.write_baseline) && result.score.samples.graded() == 0)
-    return absl::InvalidArgumentError("a baseline needs samples, and none were graded");
-  Findings findings = {result, absl::StrJoin(subject_, " "), baseline_.has_value()};
+  Findings findings = {.result = result,
+                       .subject = absl::StrJoin(subject_, " "),
+                       .accepts_verdicts = options_.write_baseline && !baseline_};
   for (size_t i = 0; i < result.unwinders.size(); ++i) {
     const UnwinderResult& unwinder = result.unwinders[i];
     findings.unwinders.push_back(
         {unwinder, unwinder.has_score() ? std::move(LedgerOf(i)).Finish() : Blame()});
   }
-  if (baseline_) RETURN_IF_ERROR(CompareWithBaseline(findings));
+  const auto first = std::ranges::find_if(result.unwinders, &UnwinderResult::has_score);
+  const size_t scored = first == result.unwinders.end() ? 0 : first - result.unwinders.begin();
+  findings.problems = FindProblems(result, findings.unwinders[scored].blame, options_.max_ungraded);
+  if (baseline_ && result.score.samples.graded() > 0)
+    RETURN_IF_ERROR(CompareWithBaseline(findings));
   RETURN_IF_ERROR(WriteOutputs(findings));
-  const bool accepts_all = options_.write_baseline && !baseline_;
   return Outcome{options_.json ? FormatFindingsAsJson(findings) : FormatText(findings),
-                 findings.failed() && !accepts_all};
+                 findings.failed(), findings.problems};
 }
 
 }  // namespace truestack

@@ -14,6 +14,7 @@ struct ReportOptions {
   uint64_t show = 3;
   bool show_incomplete = false;
   uint64_t blame_rows = 5;
+  std::optional<double> max_ungraded;  // Percent.
   std::optional<std::string> baseline;
   std::optional<std::string> write_baseline;
   std::optional<std::string> junit;
@@ -25,6 +26,7 @@ class CheckReport {
   struct Outcome {
     std::string text;
     bool failed;
+    std::vector<Problem> problems;
   };
 
   // Reads the baseline and opens the outputs, so that a bad path shows before the program runs.
@@ -42,18 +44,24 @@ class CheckReport {
     std::string text;
   };
 
+  struct Output {
+    std::unique_ptr<OutputFile> file;
+    std::string (*format)(const Findings&);
+  };
+
   CheckReport() = default;
   absl::Status OpenOutputs();
   Ledger& LedgerOf(size_t unwinder);
   absl::Status CompareWithBaseline(Findings& findings) const;
   std::string FormatText(const Findings& findings) const;
+  bool MayWriteBaseline(const Findings& findings, const Destination& destination) const;
   absl::Status WriteOutputs(const Findings& findings);
 
   ReportOptions options_;
   std::vector<std::string> subject_;
   Warn warn_;
   std::optional<Baseline> baseline_;
-  std::vector<std::pair<std::unique_ptr<OutputFile>, std::string (*)(const Findings&)>> outputs_;
+  std::vector<Output> outputs_;
   std::deque<Ledger> ledgers_;
   std::map<size_t, Shown> shown_;  // By unwinder.
 };

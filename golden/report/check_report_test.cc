@@ -133,6 +133,11 @@ TEST_F(Report, ABaselineAcceptsAnEngineThatIsWrongAndRefusesWhatItCannotCompare)
                      {c["change"] for c in j["unwinders"]["engine"]["changes"]})"),
             "False False {'better'}\n");
 
+  Output("truestack check --unwinder tables --write-baseline other");
+  EXPECT_EQ(
+      Run("truestack check --methods cfi --unwinder engine,tables --baseline other").exit_code, 1)
+      << "a baseline excuses only the unwinders that it lists";
+
   const CommandResult shorter =
       Run("truestack check --baseline base --call-graph dwarf,64" + program);
   EXPECT_EQ(shorter.exit_code, 1);
@@ -144,8 +149,8 @@ TEST_F(Report, ABaselineAcceptsAnEngineThatIsWrongAndRefusesWhatItCannotCompare)
   ExpectRefused("--baseline perf.data.truth", "not a baseline");
   Output("truncate -s 65M large");
   ExpectRefused("--baseline large", "64 MiB at most");
-  ExpectRefused("--baseline base --html ./base", "already reads or writes");
-  ExpectRefused("--junit perf.data", "already reads or writes");
+  ExpectRefused("--baseline base --html ./base", "is an input");
+  ExpectRefused("--junit same --html ./same", "already writes that file");
   ExpectRefused("--html nowhere/page.html", "nowhere/page.html: ");
 }
 

@@ -3,6 +3,7 @@
 
 #include "golden/grade/check_result.h"
 #include "golden/report/changes.h"
+#include "golden/report/problems.h"
 
 namespace truestack {
 
@@ -15,17 +16,19 @@ struct UnwinderFindings {
   bool got_worse() const {
     return changes && !changes->empty() && changes->front().kind == FunctionChange::kWorse;
   }
+  bool failed() const { return changes ? got_worse() : result.fails_check(); }
 };
 
 struct Findings {
   const CheckResult& result;
   std::string subject;  // The command or the recording.
-  bool has_baseline = false;
   std::vector<UnwinderFindings> unwinders;
+  std::vector<Problem> problems;
+  bool accepts_verdicts = false;  // They are to be the new baseline.
 
   bool failed() const {
-    return has_baseline ? std::ranges::any_of(unwinders, &UnwinderFindings::got_worse)
-                        : result.engine_failed();
+    return !problems.empty() ||
+           (!accepts_verdicts && std::ranges::any_of(unwinders, &UnwinderFindings::failed));
   }
 };
 

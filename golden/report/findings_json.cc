@@ -86,6 +86,18 @@ Json JsonOf(const FunctionChange& change) {
   return json;
 }
 
+Json JsonOf(const GuestEnd& guest) {
+  if (!guest.ending) return {};
+  const Ending& ending = *guest.ending;
+  return {{"end", ending.Describe()},
+          {"exit_status", ending.kind == Ending::kStatus ? Json(ending.number) : Json()},
+          {"signal", ending.kind == Ending::kSignal ? Json(ending.Name()) : Json()},
+          {"timed_out", ending.kind == Ending::kTimeout},
+          {"as_expected", !guest.WrongEnding()},
+          {"unrecorded", guest.lost_exec || guest.lost_child},
+          {"left_processes", guest.left_processes}};
+}
+
 void AddFindings(const UnwinderFindings& unwinder, Json& json) {
   for (const Cause cause : kCauses)
     json["causes"][std::string(NameOf(cause))] = unwinder.blame.SamplesOf(cause);
@@ -105,7 +117,12 @@ std::string FormatFindingsAsJson(const Findings& findings) {
                {"capture", score.capture},
                {"instructions", score.instructions},
                {"samples", score.samples.graded()},
-               {"ungraded", score.samples[Verdict::kUngraded]}};
+               {"ungraded", score.samples[Verdict::kUngraded]},
+               {"passed", !findings.failed()},
+               {"guest", JsonOf(findings.result.guest)},
+               {"problems", Json::array()}};
+  for (const auto& [kind, message] : findings.problems)
+    json["problems"].push_back({{"kind", NameOf(kind)}, {"message", message}});
   for (const UnwinderFindings& unwinder : findings.unwinders) {
     Json& entry = json["unwinders"][unwinder.result.name] = JsonOf(unwinder.result);
     if (unwinder.result.has_score()) AddFindings(unwinder, entry);

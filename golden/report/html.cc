@@ -39,9 +39,12 @@ class PageData {
         Array(findings.unwinders, [&](const UnwinderFindings& one) { return UnwinderJson(one); });
     return fmt::format(
         R"({{"subject":{},"arch":{},"capture":{},"instructions":{},"unit":"{}","unwinders":{},)"
-        R"("texts":{}}})",
+        R"("guest":{},"problems":{},"texts":{}}})",
         Name(findings.subject), Name(score.arch), Name(score.capture), score.instructions,
-        score.by_site ? "sites" : "samples", unwinders, Array(texts_, JsonString));
+        score.by_site ? "sites" : "samples", unwinders,
+        Name(DescribeGuestEnd(findings.result.guest)),
+        Array(findings.problems, [](const Problem& one) { return Name(one.message); }),
+        Array(texts_, JsonString));
   }
 
  private:

@@ -20,6 +20,10 @@ std::string Xml(std::string_view text) {
                                                {"\xef\xbf\xbf", R"(\xef\xbf\xbf)"}});
 }
 
+std::string Failure(std::string_view type, std::string_view message) {
+  return fmt::format(R"(<failure type="{0}" message="{1}">{1}</failure>)", type, Xml(message));
+}
+
 struct Cases {
   std::string xml;
   size_t tests = 0;
@@ -36,13 +40,13 @@ struct Cases {
   }
 };
 
-std::map<FunctionKey, std::string> FailuresOf(const UnwinderFindings& unwinder, bool has_baseline) {
+std::map<FunctionKey, std::string> FailuresOf(const UnwinderFindings& unwinder) {
   std::map<FunctionKey, std::string> failures;
   if (unwinder.changes) {
     for (const FunctionChange& change : *unwinder.changes) {
       if (change.kind == FunctionChange::kWorse) failures[change.key] = DescribeChange(change);
     }
-  } else if (!has_baseline && unwinder.result.name == kEngineName) {
+  } else if (unwinder.result.name == kEngineName) {
     for (const auto& [key, score] : unwinder.blame.functions) {
       if (score.samples.failed() > 0) failures[key] = DescribeScore(score);
     }
@@ -50,7 +54,7 @@ std::map<FunctionKey, std::string> FailuresOf(const UnwinderFindings& unwinder, 
   return failures;
 }
 
-Cases CasesOf(const UnwinderFindings& unwinder, bool has_baseline) {
+Cases CasesOf(const UnwinderFindings& unwinder) {
   const UnwinderResult& result = unwinder.result;
   Cases cases;
   if (unwinder.blame.functions.empty()) {
@@ -58,13 +62,12 @@ Cases CasesOf(const UnwinderFindings& unwinder, bool has_baseline) {
     cases.Add(result.name, result.name, fmt::format(R"(<skipped message="{}"/>)", Xml(why)));
     ++cases.skipped;
   }
-  const std::map<FunctionKey, std::string> failures = FailuresOf(unwinder, has_baseline);
+  const std::map<FunctionKey, std::string> failures = FailuresOf(unwinder);
   cases.failures = failures.size();
   for (const auto& [key, score] : unwinder.blame.functions) {
     std::string body;
     if (const auto failure = failures.find(key); failure != failures.end()) {
-      body = fmt::format(R"(<failure type="{0}" message="{1}">{1}</failure>)",
-                         has_baseline ? "worse" : "wrong", Xml(failure->second));
+      body = Failure(unwinder.changes ? "worse" : "wrong", failure->second);
     } else if (score.samples.missed() > 0) {
       body = fmt::format("<system-out>{}</system-out>", Xml(DescribeScore(score)));
     }
@@ -73,20 +76,39 @@ Cases CasesOf(const UnwinderFindings& unwinder, bool has_baseline) {
   return cases;
 }
 
+Cases CasesOf(const std::vector<Problem>& problems) {
+  Cases cases = {.failures = problems.size()};
+  std::map<Problem::Kind, int> seen;
+  for (const auto& [kind, message] : problems) {
+    const int number = ++seen[kind];
+    cases.Add("run",
+              number == 1 ? std::string(NameOf(kind)) : fmt::format("{} {}", NameOf(kind), number),
+              Failure(NameOf(kind), message));
+  }
+  return cases;
+}
+
 }  // namespace
 
 std::string FormatJunit(const Findings& findings) {
+  std::string properties = DescribeGuestEnd(findings.result.guest);
+  if (!properties.empty()) {
+    properties = fmt::format(
+        "    <properties><property name=\"guest\" value=\"{}\"/></properties>\n", Xml(properties));
+  }
   Cases all;
-  for (const UnwinderFindings& unwinder : findings.unwinders) {
-    const Cases cases = CasesOf(unwinder, findings.has_baseline);
+  const auto add_suite = [&](std::string_view name, const Cases& cases) {
     const Score& score = findings.result.score;
     all.xml += fmt::format(
-        "  <testsuite name=\"{} on {}, {}\" {} skipped=\"{}\" time=\"0\">\n{}  </testsuite>\n",
-        Xml(unwinder.result.name), Xml(score.arch), Xml(score.capture), cases.Counts(),
-        cases.skipped, cases.xml);
+        "  <testsuite name=\"{} on {}, {}\" {} skipped=\"{}\" time=\"0\">\n{}{}  </testsuite>\n",
+        Xml(name), Xml(score.arch), Xml(score.capture), cases.Counts(), cases.skipped, properties,
+        cases.xml);
     all.tests += cases.tests;
     all.failures += cases.failures;
-  }
+  };
+  for (const UnwinderFindings& unwinder : findings.unwinders)
+    add_suite(unwinder.result.name, CasesOf(unwinder));
+  if (!findings.problems.empty()) add_suite("run", CasesOf(findings.problems));
   return fmt::format(
       "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"{}\" {}>\n{}</testsuites>\n",
       Xml(findings.subject), all.Counts(), all.xml);

@@ -32,6 +32,7 @@ class CheckCommand final : public Command {
     if (input_ && guest_.has_settings())
       return absl::InvalidArgumentError(
           "-i: a recording's capture is fixed; drop the flags for running a program");
+    RETURN_IF_ERROR(guest_.Expected({}).status());
     GraderOptions options;
     ASSIGN_OR_RETURN(options.unwinders, unwinders_.Unwinders());
     ASSIGN_OR_RETURN(options.search, engine_.Search());
@@ -39,12 +40,17 @@ class CheckCommand final : public Command {
     ASSIGN_OR_RETURN(const auto report,
                      CheckReport::Start(report_.options(), Subject(), PrintWarning));
     options.observe = [&](const GradedSample& sample) { report->Observe(sample); };
-    ASSIGN_OR_RETURN(const CheckResult result, Check(options));
-    if (result.unwinders.front().has_score() && result.score.samples.graded() == 0)
-      PrintWarning("there are no samples to grade");
+    ASSIGN_OR_RETURN(CheckResult result, Check(options));
+    ASSIGN_OR_RETURN(result.guest.expected, guest_.Expected(result.guest.expected));
     ASSIGN_OR_RETURN(const CheckReport::Outcome outcome, report->Finish(result));
     RETURN_IF_ERROR(Print(outcome.text));
-    return outcome.failed ? kCheckFailed : kSuccess;
+    ExitCode code = outcome.failed ? kCheckFailed : kSuccess;
+    for (const Problem& problem : outcome.problems) {
+      if (!problem.makes_unusable()) continue;
+      PrintMessage(problem.message);
+      code = kUnusable;
+    }
+    return code;
   }
 
  private:
@@ -52,6 +58,8 @@ class CheckCommand final : public Command {
     if (!guest_.has_program() && !guest_.has_settings()) return CheckFile(options);
     ASSIGN_OR_RETURN(RecorderOptions program, guest_.Options());
     program.output = GuestOutput::kToStderr;
+    if (!program.guest.seed && (report_.options().baseline || report_.options().write_baseline))
+      program.guest.seed = kFixedSeed;
     return CheckProgram(program, options, PrintWarning);
   }
 

@@ -20,8 +20,8 @@ struct Flag {
   std::string value_name;
   std::string help;
   // A vector takes a flag that may be repeated.
-  std::variant<bool*, uint64_t*, double*, std::string*, std::optional<std::string>*,
-               std::vector<std::string>*>
+  std::variant<bool*, uint64_t*, std::optional<uint64_t>*, double*, std::optional<double>*,
+               std::string*, std::optional<std::string>*, std::vector<std::string>*>
       value;
 };
 

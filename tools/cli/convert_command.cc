@@ -25,7 +25,6 @@ class ConvertCommand final : public Command {
     if (output_.empty() || output_ == "-")
       return absl::InvalidArgumentError("convert needs -o with the name of a file; see --help");
     ASSIGN_OR_RETURN(options_.methods, engine_.Methods());
-    RETURN_IF_ERROR(ExpectOtherFile(options_.input, output_));
     RETURN_IF_ERROR(engine_.Open(options_.input, options_.search));
     options_.progress = stderr;
     ASSIGN_OR_RETURN(const std::string summary, ConvertWithTruth(options_, output_, PrintWarning));

@@ -44,6 +44,14 @@ class DemoCommand final : public Command {
     AnnounceStub();
     ASSIGN_OR_RETURN(const auto results, RunDemo(options_, ShowProgress, PrintWarning));
     RETURN_IF_ERROR(Print(FormatScorecard(results)));
+    // Some architectures have no build of some peers.
+    for (const Entrant& entrant : options_.unwinders) {
+      const auto is_graded = [&](const UnwinderResult& result) {
+        return result.name == entrant.name && result.has_score();
+      };
+      if (std::ranges::none_of(results, is_graded))
+        return absl::NotFoundError(entrant.name + " is not installed for any architecture");
+    }
     return std::ranges::any_of(results, &UnwinderResult::fails_check) ? kCheckFailed : kSuccess;
   }
 

@@ -1,5 +1,7 @@
 #include "tools/cli/guest_flags.h"
 
+#include "tools/libraries/status_macros.h"
+
 namespace truestack::cli {
 
 std::vector<Flag> GuestFlags::After(std::vector<Flag> flags) {
@@ -22,7 +24,12 @@ std::vector<Flag> GuestFlags::After(std::vector<Flag> flags) {
            &guest.qemu.program},
           {"--recorder", "KIND", "plugin, stub (slow), or auto (default: auto)",
            &guest.qemu.recorder},
-          {"--seed", "N", "Seed of the guest's random bytes (default: 1)", &guest.seed},
+          {"--seed", "N",
+           "Make the guest's random bytes repeat (default: real ones; 1 with a baseline)", &seed_},
+          {"--expect-exit", "HOW", "A status, a signal's name, timeout, or any (default: 0)",
+           &expected_exit_},
+          {"--allow-unrecorded", "", "Pass although the guest runs a program that is not followed",
+           &allows_unrecorded_},
           {"--timeout", "SECONDS", "Stop the guest after this long; 0 for never (default: 600)",
            &timeout_},
           {"program", "WORD", "The program and its arguments, after --", &guest.command},
@@ -37,6 +44,16 @@ bool GuestFlags::has_settings() const {
          guest.qemu.program || guest.qemu.recorder;
 }
 
+absl::StatusOr<ExpectedEnd> GuestFlags::Expected(ExpectedEnd otherwise) const {
+  otherwise.allows_unrecorded |= allows_unrecorded_;
+  if (!expected_exit_) return otherwise;
+  otherwise.ending = Ending::Parse(*expected_exit_);
+  if (otherwise.ending || *expected_exit_ == "any") return otherwise;
+  return absl::InvalidArgumentError(
+      "--expect-exit " + *expected_exit_ +
+      ": expected a status from 0 to 255, a signal such as SIGABRT, timeout, or any");
+}
+
 absl::StatusOr<RecorderOptions> GuestFlags::Options() const {
   if (!has_program()) return absl::InvalidArgumentError("name a program to run, after --");
   if (period_ == 0) return absl::InvalidArgumentError("-c: must be at least 1");
@@ -44,6 +61,8 @@ absl::StatusOr<RecorderOptions> GuestFlags::Options() const {
   if (call_graph_) options.capture.call_graph = *call_graph_;
   if (period_ != UINT64_MAX) options.capture.period = period_;
   options.timeout = std::chrono::duration<double>(timeout_);
+  options.guest.seed = seed_;
+  ASSIGN_OR_RETURN(options.expected, Expected({}));
   options.announce = PrintMessage;
   return options;
 }

@@ -16,10 +16,15 @@ class GuestFlags {
   // Whether any flag was given that only makes sense with a program.
   bool has_settings() const;
   absl::StatusOr<RecorderOptions> Options() const;
+  // The flags, or where none is given, what a recording says.
+  absl::StatusOr<ExpectedEnd> Expected(ExpectedEnd otherwise) const;
 
  private:
   RecorderOptions options_;
   std::optional<std::string> call_graph_;
+  std::optional<uint64_t> seed_;
+  std::optional<std::string> expected_exit_;
+  bool allows_unrecorded_ = false;
   uint64_t period_ = UINT64_MAX;
   double timeout_ = options_.timeout.count();
 };

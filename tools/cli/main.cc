@@ -7,6 +7,7 @@
 #include "tools/cli/commands.h"
 #include "tools/cli/fatal_errors.h"
 #include "tools/cli/version.h"
+#include "unwind/elf/input_files.h"
 
 namespace truestack::cli {
 namespace {
@@ -18,7 +19,7 @@ void AddFlag(CLI::App& app, const Flag& flag) {
     } else {
       CLI::Option* option =
           app.add_option(flag.names, *value, flag.help)->type_name(flag.value_name);
-      if constexpr (std::is_arithmetic_v<Value>) {
+      if constexpr (std::is_assignable_v<std::optional<double>&, Value>) {
         const auto is_signed = [](const std::string& text) {
           return text.find('-') == 0 ? "must not be negative" : "";
         };
@@ -93,6 +94,9 @@ int main(int argc, char** argv) {
   if (!truestack::cli::LeaveRunfiles()) return truestack::cli::kUnusable;
   // A file size limit is then an error to report, like a full disk.
   std::signal(SIGXFSZ, [](int) {});
+  // If our caller ignores it, the kernel discards each child's status.
+  std::signal(SIGCHLD, SIG_DFL);
+  truestack::ProtectInputs();
   truestack::cli::HandleFatalErrors();
   return truestack::cli::Main(argc, argv);
 }

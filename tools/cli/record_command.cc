@@ -19,7 +19,9 @@ class RecordCommand final : public Command {
 
   std::vector<Flag> Flags() override {
     return guest_.After(
-        {{"-o,--output", "FILE", "Write FILE and FILE.truth (default: perf.data)", &output_}});
+        {{"-o,--output", "FILE",
+          "Write FILE and FILE.truth, and keep earlier ones as FILE.old (default: perf.data)",
+          &output_}});
   }
 
   absl::StatusOr<ExitCode> Run() override {
@@ -32,9 +34,13 @@ class RecordCommand final : public Command {
       PrintWarning(
           "the kernel refused a PID namespace, so the guest's thread ID will differ between "
           "recordings");
-    PrintMessage(fmt::format("wrote {} samples of {} instructions to {} ({:.1f} MB) and {}.truth",
+    if (!files.truth_path)
+      PrintWarning(output_ + ": there is no place beside it, so the truth is not kept");
+    PrintMessage(fmt::format("wrote {} samples of {} instructions to {} ({:.1f} MB){}",
                              files.samples, files.run.counts.instructions, output_,
-                             static_cast<double>(files.bytes) / 1e6, output_));
+                             static_cast<double>(files.bytes) / 1e6,
+                             files.truth_path ? " and " + *files.truth_path : ""));
+    if (files.run.counts.end.failed()) return kCheckFailed;
     return kSuccess;
   }
 

@@ -1,7 +1,10 @@
-// Sorts and prints some numbers. Then, as its argument says, it exits, crashes or hangs.
+// Sorts and prints some numbers. Then, as its argument says, it exits, crashes, hangs or prints
+// random numbers.
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
+#include <sys/random.h>
 #include <unistd.h>
 
 static volatile int* volatile nowhere;
@@ -20,6 +23,9 @@ int main(int argc, char** argv) {
   printf("%d to %d\n", numbers[0], numbers[kCount - 1]);
   fflush(stdout);
   if (argc > 1 && strcmp(argv[1], "crash") == 0) Crash();
+  unsigned long long drawn[2];
+  if (argc > 1 && strcmp(argv[1], "random") == 0 && getrandom(drawn, sizeof(drawn), 0) > 0)
+    printf("random %llx\nrandom %lx\n", drawn[0], *(const unsigned long*)getauxval(AT_RANDOM));
   while (argc > 1 && strcmp(argv[1], "hang") == 0) pause();
   return 0;
 }

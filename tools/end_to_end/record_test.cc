@@ -18,7 +18,7 @@ class Record : public testing::Test, protected Scratch {
 
   Recording Load() const { return LoadRecording(PathOf("perf.data")); }
   Recording Recorded(const std::string& flags, const std::string& arch) const {
-    Output("truestack record " + flags + " -- " + GuestFor(arch));
+    Output("truestack record --seed 1 " + flags + " -- " + GuestFor(arch));
     return Load();
   }
 
@@ -47,7 +47,7 @@ INSTANTIATE_TEST_SUITE_P(Architectures, RecordOn,
                          [](const auto& info) { return info.param; });
 
 TEST_P(RecordOn, GivesTheSameBytesEveryTime) {
-  const std::string record = "truestack record --call-graph dwarf,2048 -o ";
+  const std::string record = "truestack record --seed 1 --call-graph dwarf,2048 -o ";
   const auto expect_same = [&](const std::string& first, const std::string& second) {
     Output(record + "a -- " + guest_ + first);
     Output("NOISE=1 " + record + "b -- " + guest_ + second);
@@ -62,7 +62,7 @@ TEST_P(RecordOn, GivesTheSameBytesEveryTime) {
 
 TEST_P(RecordOn, KeepsTheSamplesOfAGuestThatCrashes) {
   const CommandResult result = Run("truestack record --call-graph fp -- " + guest_ + " crash");
-  EXPECT_EQ(result.exit_code, 0);
+  EXPECT_EQ(result.exit_code, 1);
   EXPECT_THAT(result.errors, HasSubstr("ended by signal 11"));
   EXPECT_THAT(Output("truestack script --format jsonl | tail -1"), HasSubstr("\"Crash\""));
 }
@@ -78,7 +78,7 @@ TEST_P(RecordOn, SamplesEveryNthInstruction) {
 }
 
 TEST_P(RecordOn, ChecksARecordingAsItChecksAStream) {
-  const std::string program = " --call-graph dwarf,512 -- " + guest_;
+  const std::string program = " --seed 1 --call-graph dwarf,512 -- " + guest_;
   Output("truestack record" + program);
   const CommandResult streamed = Run("truestack check --json" + program);
   const CommandResult from_file = Run("truestack check --json -i perf.data");
@@ -136,6 +136,28 @@ TEST_F(Record, DrawsRandomBytesFromTheSeed) {
   EXPECT_EQ(Run("cmp a.truth b.truth").exit_code, 1);
 }
 
+TEST_F(Record, GivesRealRandomBytesUnlessRunsAreCompared) {
+  const auto repeats = [&](const std::string& command) {
+    const std::string run = "truestack " + command + " -c 1000 -- " + GuestFor("aarch64") +
+                            " random 2>&1 | grep ^random";
+    const std::string first = Output(run);
+    const std::string second = Output(run);
+    // One line is from getrandom, and one from the auxiliary vector.
+    EXPECT_EQ(first.substr(0, first.find('\n')) == second.substr(0, second.find('\n')),
+              first.substr(first.find('\n')) == second.substr(second.find('\n')));
+    return first == second;
+  };
+  EXPECT_FALSE(repeats("record"));
+  EXPECT_FALSE(repeats("check"));
+  EXPECT_TRUE(repeats("check --seed 0"));
+  EXPECT_TRUE(repeats("check --write-baseline base"));
+  EXPECT_TRUE(repeats("check --baseline base"));
+}
+
+TEST_F(Record, FindsQemuWithNoPath) {
+  EXPECT_EQ(Output("env -u PATH \"$DATA\"/truestack record -c 1000 -- echo found"), "found\n");
+}
+
 TEST_F(Record, KeepsTheRegistersAskedFor) {
   const std::pair<std::string, uint64_t> masks[] = {{"", 1 << 30},
                                                     {"--user-regs=none", 0},
@@ -152,7 +174,7 @@ TEST_F(Record, KeepsTheRegistersAskedFor) {
 TEST_F(Record, StopsAGuestThatHangs) {
   const CommandResult result =
       Run("truestack record -c 100 --timeout 3 -- " + GuestFor("armv7") + " hang");
-  EXPECT_EQ(result.exit_code, 0);
+  EXPECT_EQ(result.exit_code, 1);
   EXPECT_THAT(result.errors, HasSubstr("stopped by the timeout"));
   EXPECT_FALSE(Load().true_offsets.empty());
 }

@@ -23,7 +23,7 @@ class Stub : public testing::Test, protected Scratch {
   }
 
   void ExpectMessage(const std::string& words, int exit_code, const std::string& message) const {
-    const CommandResult result = Run("truestack record -c 100 " + words);
+    const CommandResult result = Run("truestack record -c 10 " + words);
     EXPECT_EQ(result.exit_code, exit_code) << words;
     EXPECT_THAT(result.errors, HasSubstr(message)) << words;
   }
@@ -59,7 +59,8 @@ TEST_F(Stub, NamesFilesAsTheyAreInsideAChroot) {
 
 TEST_F(Stub, CapturesWhatThePluginDoes) {
   const std::string script =
-      " -- \"$DATA\"/tools/end_to_end/unruly_guest_with_start && truestack script --format jsonl";
+      " --seed 1 -- \"$DATA\"/tools/end_to_end/unruly_guest_with_start && truestack script "
+      "--format jsonl";
   const CommandResult forced = Run("truestack record --recorder stub" + script);
   EXPECT_THAT(forced.errors, StartsWith("truestack: wrote"));
   EXPECT_THAT(forced.output, HasSubstr("\"main\""));
@@ -75,14 +76,15 @@ TEST_F(Stub, BadChoicesAreRefused) {
 }
 
 TEST_F(Stub, TellsHowTheGuestEnded) {
-  ExpectMessage("--recorder stub -- ./guest <<<fail", 0, "exited with status 3");
-  ExpectMessage("--recorder stub -- ./guest <<<jump", 0, "was ended by signal");
-  ExpectMessage("--recorder stub -- ./guest <<<break", 0, "was ended by signal 5");
-  ExpectMessage("--recorder stub --timeout 0.5 -- ./guest <<<linger", 0, "stopped by the timeout");
+  ExpectMessage("--recorder stub -- ./guest <<<fail", 1, "exited with status 3");
+  ExpectMessage("--recorder stub -- ./guest <<<jump", 1, "was ended by signal");
+  ExpectMessage("--recorder stub -- ./guest <<<break", 1, "was ended by signal 5");
+  ExpectMessage("--recorder stub --timeout 0.5 -- ./guest <<<linger", 1, "stopped by the timeout");
 }
 
 TEST_F(Stub, TellsWhatItCannotFollow) {
-  ExpectMessage("--recorder stub -- ./guest <<<exec", 0, "called exec");
+  ExpectMessage("--recorder stub -- ./guest <<<exec", 1, "called exec");
+  ExpectMessage("--recorder stub -- ./guest <<<daemon", 1, "only the parent is recorded");
   ExpectMessage("--recorder stub -- ./guest <<<raise", 0, "uses SIGTRAP");
   ExpectMessage("--recorder stub -- ./guest <<<close", 2, "closed the descriptor");
 }

@@ -59,6 +59,8 @@ int main(void) {
   syscall(SYS_read, STDIN_FILENO, &deed, 1);
   if (deed == 't') Threads();
   if (deed == 'l') Linger();
+  if (deed == 'd' && Fork() == 0) Sleep(60, 0);
+  if (deed == 'k') syscall(SYS_kill, syscall(SYS_getpid), SIGKILL);
   if (deed == 'c') syscall(SYS_close_range, 3, 1000, 0);
   if (deed == 'e') syscall(SYS_execve, kCommand[0], kCommand, NULL);
   if (deed == 'r') syscall(SYS_kill, syscall(SYS_getpid), SIGTRAP);

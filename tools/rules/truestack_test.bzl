@@ -99,7 +99,8 @@ def truestack_test(
     """
     if not baseline and "engine" not in unwinders:
         fail("{}: only the engine can fail a test that has no baseline".format(name))
-    flags = ["--unwinder", ",".join(unwinders)] + flags
+    names = [one.replace(",", "\\,") if one.startswith("cmd:") else one for one in unwinders]
+    flags = ["--seed", "1", "--unwinder", ",".join(names)] + flags
     if call_graph:
         flags = flags + ["--call-graph", call_graph]
     if user_regs != None:

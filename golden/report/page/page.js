@@ -40,6 +40,9 @@ byId('subject').textContent = data.subject;
 const graded = Math.max(...data.unwinders.map(({counts}) => sum(counts)));
 byId('facts').textContent = `truestack check · ${data.arch} · ${data.capture} · ` +
     `${count(graded)} ${data.unit} · ${count(data.instructions)} instructions ran`;
+byId('guest').textContent = data.guest;
+byId('problems').hidden = data.problems.length === 0;
+byId('problems').append(...data.problems.map((text) => element('li', `Failed: ${text}.`)));
 drawCharts();
 drawChanges();
 for (const unwinder of data.unwinders) {

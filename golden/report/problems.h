@@ -1,0 +1,38 @@
+// Why a check cannot pass, whatever its stacks were like: some of it was not checked.
+#pragma once
+
+#include "golden/blame/blame.h"
+#include "golden/grade/check_result.h"
+
+namespace truestack {
+
+struct Problem {
+  enum Kind : uint8_t {
+    kGuestEnd,
+    kUnrecorded,
+    kUngraded,
+    kPeerFailed,
+    kFileUnusable,
+    kModuleNotRun,
+    // With these, the job was not done at all.
+    kNothingGraded,
+    kUnwinderMissing,
+  };
+
+  Kind kind;
+  std::string message;
+
+  bool makes_unusable() const { return kind >= kNothingGraded; }
+};
+
+std::string_view NameOf(Problem::Kind kind);
+
+// All but kModuleNotRun, which only a baseline shows. `blame` is that of any unwinder with a score.
+// `max_ungraded` is a percentage of the samples, if the user gave one.
+std::vector<Problem> FindProblems(const CheckResult& result, const Blame& blame,
+                                  std::optional<double> max_ungraded);
+
+// A sentence, or "" if it is not known.
+std::string DescribeGuestEnd(const GuestEnd& guest);
+
+}  // namespace truestack
