@@ -11,31 +11,40 @@ bool IsSame(const Frame& a, const Frame& b) {
   return a.address == b.address && a.has_address() == b.has_address();
 }
 
+// An inferred frame is a guess at a function, and a gap to `check`, so it earns a capture nothing.
+size_t KnownFrames(const Stack& stack) {
+  return std::ranges::count_if(stack.frames, &Frame::has_address);
+}
+
+// After a gap the next frame is some outer caller, though in a recursion it has the same address.
+bool HasLeafCaller(const Stack& stack, uint64_t address, bool is_exact) {
+  if (stack.frames.size() < 2) return false;
+  const Frame& caller = stack.frames[1];
+  return caller.has_address() && caller.address == address && (is_exact || !caller.after_gap);
+}
+
 }  // namespace
 
 Outcome CompareWithTruth(const Stack& stack, const TrueStack& truth) {
   const Verdict verdict = Grade(truth, stack);
-  return {.is_exact = verdict == Verdict::kExact,
+  const bool is_exact = verdict == Verdict::kExact;
+  return {.is_exact = is_exact,
           .is_untrue = IsFailure(verdict),
           .is_complete = stack.complete(),
-          .has_leaf_caller = stack.frames.size() > 1 && truth.frames.size() > 1 &&
-                             Matches(stack.frames[1], truth.frames[1]),
-          .frames = stack.frames.size()};
+          .has_leaf_caller =
+              truth.frames.size() > 1 && HasLeafCaller(stack, truth.frames[1].address, is_exact),
+          .frames = KnownFrames(stack)};
 }
 
 Outcome CompareWithFullest(const Stack& stack, const Stack& fullest) {
-  Outcome outcome = {.is_exact = std::ranges::equal(stack.frames, fullest.frames, IsSame),
-                     .is_complete = stack.complete(),
-                     .frames = stack.frames.size()};
-  if (stack.frames.size() < 2 || fullest.frames.size() < 2) return outcome;
-  const Frame& caller = fullest.frames[1];
-  const TrueFrameKind kind =
-      caller.is_return_address ? TrueFrameKind::kReturn : TrueFrameKind::kStopped;
-  // After a gap, the next frame is some outer caller. One that is inferred fills the gap.
-  outcome.has_leaf_caller =
-      caller.has_address() ? !caller.after_gap && Matches(stack.frames[1], {caller.address, kind})
-                           : IsSame(stack.frames[1], caller);
-  return outcome;
+  const bool agrees = std::ranges::equal(stack.frames, fullest.frames, IsSame);
+  const bool is_caller_known =
+      fullest.frames.size() > 1 && fullest.frames[1].has_address() && !fullest.frames[1].after_gap;
+  return {
+      .is_exact = agrees,
+      .is_complete = stack.complete(),
+      .has_leaf_caller = is_caller_known && HasLeafCaller(stack, fullest.frames[1].address, agrees),
+      .frames = KnownFrames(stack)};
 }
 
 void Accuracy::Add(const Outcome& outcome, const std::optional<Outcome>& with_none,

@@ -12,8 +12,8 @@ struct Outcome {
   bool is_exact = false;   // It equals what it is compared with.
   bool is_untrue = false;  // Wrong or silent, which only the truth can show.
   bool is_complete = false;
-  bool has_leaf_caller = false;  // The right one.
-  size_t frames = 0;
+  bool has_leaf_caller = false;  // The right one, with its address.
+  size_t frames = 0;             // Those with an address.
 };
 
 Outcome CompareWithTruth(const Stack& stack, const TrueStack& truth);

@@ -101,8 +101,9 @@ std::string SizeText(const SizeReport& report) {
   const Advice advice = Advise(report);
   std::string text = Heading(report) + '\n' + Table(report);
   text +=
-      "\n`callers` counts the stacks with the right leaf caller. `over` and `gained` are against "
-      "the mask none.\nA row has ? and unknown where the recording lacks its registers or bytes.\n";
+      "\n`callers` counts the stacks with the leaf caller's right address, not an inferred frame.\n"
+      "`over` and `gained` are against the mask none.\nA row has ? and unknown where the recording "
+      "lacks its registers or bytes.\n";
   if (report.is_compression_estimated)
     text += "Past the first 16 MiB, the zstd figures are scaled from an eighth of the samples.\n";
   if (const std::string chart = SizeChart(report, *advice.row); !chart.empty())

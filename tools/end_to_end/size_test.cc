@@ -42,6 +42,31 @@ TEST(Size, FindsThatLrAloneKeepsTheStacksOfAllRegisters) {
             "[False, True, True, True]");
 }
 
+TEST(Size, CreditsLrWithTheCallersThatWereOnlyInferredWithoutIt) {
+  const Scratch scratch;
+  scratch.Output(R"(cat > leaf.c <<'END'
+volatile int sum;
+__attribute__((noipa)) void Leaf(void) { for (int i = 0; i < 20; ++i) sum += i; }
+__attribute__((noipa)) void Caller(void) { for (int i = 0; i < 1000; ++i) Leaf(); }
+int main(void) { Caller(); return sum == 0; }
+END
+      aarch64-linux-gnu-gcc -O2 -static leaf.c &&
+      truestack record --call-graph fp -c 31 -- ./a.out &&
+      truestack record --call-graph fp -c 31 --user-regs=none -o none.data -- ./a.out)");
+  const int inferred = std::stoi(scratch.Output(
+      R"(truestack script -i none.data --format jsonl | grep -c '"method":"inferred"')"));
+  ASSERT_GT(inferred, 1000);
+  const std::string lr = "masks['lr']['accuracy']";
+  for (const char* exact : {"['exact']", "['agree']"}) {
+    const int gained = std::stoi(Query(scratch, "", lr + "['leaf_callers_recovered']"));
+    const int more_exact =
+        std::stoi(Query(scratch, "", lr + exact + " - masks['none']['accuracy']" + exact));
+    EXPECT_GT(gained, inferred * 0.99) << exact;
+    EXPECT_NEAR(gained, more_exact, more_exact * 0.02) << exact;
+    scratch.Output("rm -f perf.data.truth");
+  }
+}
+
 TEST(Size, SaysUnknownWhereTheRecordingLacksSomething) {
   const Scratch scratch;
   scratch.Output("truestack record --call-graph dwarf,512 --user-regs=lr -c 997 -- " +
