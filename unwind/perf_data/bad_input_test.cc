@@ -5,6 +5,7 @@
 #include <numeric>
 #include <random>
 
+#include "absl/strings/str_cat.h"
 #include "unwind/perf_data/test_reading.h"
 #include "unwind/perf_data/test_recording.h"
 
@@ -120,6 +121,27 @@ TEST(BadInput, NamesTheFileTheOffsetAndTheCause) {
   };
   for (const auto& [contents, cause] : cases) {
     EXPECT_EQ(ReadAsFile(contents).error, TestPath("perf.data") + ": " + cause);
+  }
+}
+
+TEST(BadInput, NamesAPackedFormatAndTheCommandThatUnpacksIt) {
+  const std::tuple<std::string, std::string, std::string> formats[] = {
+      {"\x1f\x8b\x08", "gzip", ".gz"},
+      {"\xfd"
+       "7zXZ",
+       "xz", ".xz"},
+      {"(\xb5/\xfd", "zstd", ".zst"}};
+  const std::string plain = TestPath("perf.data");
+  for (const auto& [magic, program, suffix] : formats) {
+    const std::string bytes = magic + std::string(100, 'x');
+    EXPECT_EQ(ReadPath(WriteTestFile("perf.data" + suffix, bytes)).error,
+              absl::StrCat(plain, suffix, ": packed with ", program, "; unpack it with `", program,
+                           " -dc ", plain, suffix, " > ", plain, "`"));
+    EXPECT_THAT(ReadAsFile(bytes).error, EndsWith("perf.data > " + plain + ".unpacked`"));
+    EXPECT_EQ(ReadThroughPipe(bytes).error, absl::StrCat("<stdin>: packed with ", program,
+                                                         "; pipe it through `", program, " -dc`"));
+    EXPECT_THAT(ReadPath(WriteTestFile("my run.tar" + suffix, bytes)).error,
+                EndsWith("`tar xf '" + TestPath("my run.tar") + suffix + "'`"));
   }
 }
 

@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "tools/libraries/status_macros.h"
+#include "unwind/perf_data/packed_file.h"
 #include "unwind/perf_data/tracepoint_names.h"
 
 namespace truestack::perf {
@@ -103,6 +104,8 @@ absl::StatusOr<Signature> ReadSignature(Input& input) {
     // The same in both orders, so the header's size has to tell.
     is_big = ByteReader(start).At(kSizeField).U64() > kMaxStructureSize;
   } else if (!is_big && magic != "PERFILE2") {
+    if (const std::optional<std::string> advice = HowToUnpack(input.name(), start))
+      return absl::InvalidArgumentError(input.name() + ": " + *advice);
     return input.Damage(0, "not a perf.data file");
   }
   if (start.size() < kPipeHeaderSize)
