@@ -21,15 +21,6 @@ absl::StatusOr<std::string> FindSamply() {
   return installer.output.substr(0, installer.output.find('\n')) + "/bin/samply";
 }
 
-double FramesInFolded(const std::string& path) {
-  std::ifstream in(path);
-  double frames = 0;
-  for (std::string line; std::getline(in, line);)
-    frames += static_cast<double>(std::ranges::count(line, ';')) *
-              std::stod(line.substr(line.rfind(' ')));
-  return frames;
-}
-
 // Frames in no mapping are left out, since perf ends many a stack with a false one.
 double FramesInPerfText(const std::string& path) {
   std::ifstream in(path);
@@ -68,8 +59,10 @@ absl::Status CompareWithSamply(Contest& contest) {
   TimedCommand alone(on_one_thread);
   TimedCommand samply({samply_path, "import", "--save-only", "-o", profile, recording});
   TimedCommand cat({"cat", recording});
-  const std::string folded = ScratchPath("folded");
-  RETURN_IF_ERROR(script.Run(folded).status());
+  // Folded stacks have weights, which do not tell how many samples there were.
+  const std::string text = ScratchPath("text");
+  TimedCommand each_sample({kTruestack, "script", "-i", recording, "--no-inline", "-F", "ip,dso"});
+  RETURN_IF_ERROR(each_sample.Run(text).status());
   ASSIGN_OR_RETURN(const auto seconds,
                    contest.TakeTurns({script.AsContender(), alone.AsContender(),
                                       samply.AsContender(), cat.AsContender()}));
@@ -80,7 +73,7 @@ absl::Status CompareWithSamply(Contest& contest) {
   contest.Report("times cat's time", seconds[0] / seconds[3]);
   contest.Report("samply MiB", samply.peak_mib());
   contest.Report("frames, % of samply's",
-                 100 * FramesInFolded(folded) / FramesInFirefoxProfile(profile));
+                 100 * FramesInPerfText(text) / FramesInFirefoxProfile(profile));
   contest.ReportAtLeast("ratio", seconds[2] / seconds[0], 3);
   contest.ReportAtMost("truestack MiB", script.peak_mib(), samply.peak_mib());
   return absl::OkStatus();

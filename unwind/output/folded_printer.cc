@@ -1,4 +1,4 @@
-// `script --format folded`: counts the samples of each distinct stack, and prints nothing itself.
+// `script --format folded`: adds up the events of each distinct stack, and prints nothing itself.
 #include "unwind/output/folded_stacks.h"
 #include "unwind/output/sample_printer.h"
 #include "unwind/output/text_cache.h"
@@ -6,21 +6,30 @@
 namespace truestack {
 namespace {
 
+// In frequency mode, a sample that has no period of its own is given the frequency, which counts
+// nothing. A period of 0 would hide the sample.
+uint64_t WeightOf(const perf::Sample& sample) {
+  const bool is_known = (sample.event->sample_fields & perf::kSamplePeriod) ||
+                        !(sample.event->flags & perf::kFlagFrequency);
+  return is_known ? std::max<uint64_t>(sample.period, 1) : 1;
+}
+
 class FoldedPrinter final : public SamplePrinter {
  public:
   FoldedPrinter(Symbolizer& symbolizer, FoldedStacks& stacks)
-      : symbolizer_(symbolizer), stacks_(stacks), counts_(stacks.NewCounts()) {}
+      : symbolizer_(symbolizer), stacks_(stacks), weights_(stacks.NewWeights()) {}
 
   void Print(const UnwoundSample& sample, std::string&) override {
-    stack_.clear();
-    for (const std::string_view root :
-         {std::string_view(sample.sample.event->name), sample.task.name})
-      stack_ += roots_.Get(root, [&] { return stacks_.CodeOf(root); });
+    stack_ = threads_.Get(sample.task.name, [&] { return stacks_.CodeOf(sample.task.name); });
     for (auto frame = sample.stack.frames.rbegin(); frame != sample.stack.frames.rend(); ++frame) {
       stack_ += frames_.Get(sample, *frame, 0,
                             [this](const CodeLocation& location) { return CodesAt(location); });
     }
-    ++counts_[stack_];
+    if (sample.sample.counts.empty())
+      weights_.Add(*sample.sample.event, stack_, WeightOf(sample.sample));
+    for (const auto& [event, count] : sample.sample.counts) {
+      if (count != 0) weights_.Add(*event, stack_, count);
+    }
   }
 
  private:
@@ -43,9 +52,9 @@ class FoldedPrinter final : public SamplePrinter {
 
   Symbolizer& symbolizer_;
   FoldedStacks& stacks_;
-  FoldedStacks::Counts& counts_;
+  FoldedStacks::Weights& weights_;
   FrameTexts frames_;
-  NameTexts roots_;
+  NameTexts threads_;
   TextCache<const FunctionSymbol*> functions_;
   std::string stack_;
 };

@@ -1,6 +1,7 @@
 #include "unwind/output/folded_stacks.h"
 
 #include <algorithm>
+#include <map>
 
 #include "tools/libraries/status_macros.h"
 #include "unwind/arch/byte_writer.h"
@@ -20,10 +21,35 @@ std::string FoldedName(std::string_view name) {
 
 struct Line {
   std::string_view ranks;  // Of its names, big-endian, so that lines compare as bytes.
-  uint64_t count;
+  uint64_t weight;
 };
 
+void AddTo(uint64_t& sum, uint64_t weight) { sum += std::min(weight, UINT64_MAX - sum); }
+
+using Roots = std::map<std::string, const perf::Event*>;
+
+// Different events must not add up, so each that has samples gets a root of its own, even where
+// two have one name.
+Roots RootsOf(const perf::Header& header, const std::deque<FoldedStacks::Weights>& weights) {
+  Roots roots;
+  std::map<std::string, int> uses;
+  for (const perf::Event& event : header.events) {
+    const auto has_event = [&](const auto& each) { return each.by_event.contains(&event); };
+    if (std::ranges::none_of(weights, has_event)) continue;
+    const std::string name = FoldedName(event.name);
+    std::string root = name;
+    while (!roots.emplace(root, &event).second)
+      root = name + '#' + std::to_string(++uses[name] + 1);
+  }
+  return roots;
+}
+
 }  // namespace
+
+void FoldedStacks::Weights::Add(const perf::Event& event, const std::string& stack,
+                                uint64_t weight) {
+  AddTo(by_event[&event][stack], weight);
+}
 
 std::string FoldedStacks::CodeOf(std::string_view name) {
   std::string text = FoldedName(name);
@@ -32,46 +58,47 @@ std::string FoldedStacks::CodeOf(std::string_view name) {
   return std::string(AsText(ByteWriter().U32(number).bytes()));
 }
 
-FoldedStacks::Counts& FoldedStacks::NewCounts() {
+FoldedStacks::Weights& FoldedStacks::NewWeights() {
   const std::lock_guard lock(mutex_);
-  return counts_.emplace_back();
+  return weights_.emplace_back();
 }
 
-absl::Status FoldedStacks::Write(TextOutput& out) {
+absl::Status FoldedStacks::Write(const perf::Header& header, TextOutput& out) {
   std::vector<std::pair<std::string_view, uint32_t>> names(numbers_.begin(), numbers_.end());
   std::ranges::sort(names);
   std::vector<uint32_t> rank_of(names.size());
   for (uint32_t rank = 0; rank < names.size(); ++rank)
     rank_of[names[rank].second] = InByteOrder(rank, std::endian::big);
 
-  std::deque<std::string> stacks;
-  std::vector<Line> lines;
-  for (Counts& counts : counts_) {
-    for (auto next = counts.begin(); next != counts.end();) {
-      auto entry = counts.extract(next++);
-      std::string& stack = stacks.emplace_back(std::move(entry.key()));
-      for (ByteReader in(AsBytes(stack)); !in.done();) {
-        char* code = &stack[in.position()];
-        std::memcpy(code, &rank_of[in.U32()], sizeof(uint32_t));
+  const Roots roots = RootsOf(header, weights_);
+  for (const auto& [root, event] : roots) {
+    std::deque<std::string> stacks;
+    std::vector<Line> lines;
+    for (Weights& weights : weights_) {
+      auto& of_event = weights.by_event[event];
+      for (auto next = of_event.begin(); next != of_event.end();) {
+        auto entry = of_event.extract(next++);
+        std::string& stack = stacks.emplace_back(std::move(entry.key()));
+        for (ByteReader in(AsBytes(stack)); !in.done();) {
+          char* code = &stack[in.position()];
+          std::memcpy(code, &rank_of[in.U32()], sizeof(uint32_t));
+        }
+        lines.push_back({stack, entry.mapped()});
       }
-      lines.push_back({stack, entry.mapped()});
     }
-  }
-  std::ranges::sort(lines, {}, &Line::ranks);
+    std::ranges::sort(lines, {}, &Line::ranks);
 
-  // Counts of different events must not add up, so each then has a root of its own.
-  const bool has_one_event = lines.empty() || lines.back().ranks.starts_with(
-                                                  lines.front().ranks.substr(0, sizeof(uint32_t)));
-  for (auto line = lines.begin(); line != lines.end();) {
-    const std::string_view ranks = line->ranks;
-    uint64_t count = 0;
-    for (; line != lines.end() && line->ranks == ranks; ++line) count += line->count;
-    ByteReader in(AsBytes(ranks), std::endian::big);
-    if (has_one_event) in.U32();
-    while (!in.done()) out.text().append(names[in.U32()].first) += ';';
-    out.text().back() = ' ';
-    out.text().append(std::to_string(count)) += '\n';
-    RETURN_IF_ERROR(out.FlushIfFull());
+    for (auto line = lines.begin(); line != lines.end();) {
+      const std::string_view ranks = line->ranks;
+      uint64_t weight = 0;
+      for (; line != lines.end() && line->ranks == ranks; ++line) AddTo(weight, line->weight);
+      if (roots.size() > 1) out.text().append(root) += ';';
+      for (ByteReader in(AsBytes(ranks), std::endian::big); !in.done();)
+        out.text().append(names[in.U32()].first) += ';';
+      out.text().back() = ' ';
+      out.text().append(std::to_string(weight)) += '\n';
+      RETURN_IF_ERROR(out.FlushIfFull());
+    }
   }
   return absl::OkStatus();
 }

@@ -1,4 +1,4 @@
-// The counts of `script --format folded`, gathered from every thread and written in order.
+// The weights of `script --format folded`, gathered from every thread and written in order.
 #pragma once
 
 #include <deque>
@@ -8,25 +8,30 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/node_hash_map.h"
 #include "unwind/output/text_output.h"
+#include "unwind/perf_data/records.h"
 
 namespace truestack {
 
 class FoldedStacks {
  public:
-  // A stack is the codes of its event, its thread and its functions, outermost first.
-  using Counts = absl::flat_hash_map<std::string, uint64_t>;
+  struct Weights {
+    // A stack is the codes of its thread and its functions, outermost first.
+    void Add(const perf::Event& event, const std::string& stack, uint64_t weight);
 
-  // Any thread may call these two. The counts are that thread's alone.
+    absl::flat_hash_map<const perf::Event*, absl::flat_hash_map<std::string, uint64_t>> by_event;
+  };
+
+  // Any thread may call these two. The weights are that thread's alone.
   std::string CodeOf(std::string_view name);
-  Counts& NewCounts();
+  Weights& NewWeights();
 
-  // Once the threads are done.
-  absl::Status Write(TextOutput& out);
+  // Once the threads are done. The events are those of `header`.
+  absl::Status Write(const perf::Header& header, TextOutput& out);
 
  private:
   std::mutex mutex_;
   absl::node_hash_map<std::string, uint32_t> numbers_;
-  std::deque<Counts> counts_;
+  std::deque<Weights> weights_;
 };
 
 }  // namespace truestack

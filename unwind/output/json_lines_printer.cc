@@ -41,10 +41,11 @@ class JsonLinesPrinter final : public SamplePrinter {
                    record.pid, record.tid, Quoted(sample.task.name));
     if (event.sample_fields & perf::kSampleCpu)
       fmt::format_to(out, FMT_COMPILE(R"(,"cpu":{})"), sample.sample.cpu);
-    fmt::format_to(out,
-                   FMT_COMPILE(R"(,"event":{},"period":{},"complete":{},"stop":"{}","frames":[)"),
-                   Quoted(event.name), sample.sample.period, sample.stack.complete(),
-                   NameOf(sample.stack.stop));
+    fmt::format_to(out, FMT_COMPILE(R"(,"event":{},"period":{})"), Quoted(event.name),
+                   sample.sample.period);
+    if (!sample.sample.counts.empty()) PrintCounts(sample.sample.counts, text);
+    fmt::format_to(out, FMT_COMPILE(R"(,"complete":{},"stop":"{}","frames":[)"),
+                   sample.stack.complete(), NameOf(sample.stack.stop));
     for (const Frame& frame : sample.stack.frames) PrintFrame(sample, frame, text);
     if (text.back() == ',') text.pop_back();
     text += "]}\n";
@@ -53,6 +54,13 @@ class JsonLinesPrinter final : public SamplePrinter {
  private:
   const std::string& Quoted(std::string_view name) {
     return names_.Get(name, [&] { return JsonString(name); });
+  }
+
+  void PrintCounts(std::span<const perf::EventCount> counts, std::string& text) {
+    text += R"(,"counts":[)";
+    for (const auto& [event, count] : counts)
+      text += fmt::format(R"({{"event":{},"period":{}}},)", Quoted(event->name), count);
+    text.back() = ']';
   }
 
   void PrintFrame(const UnwoundSample& sample, const Frame& frame, std::string& text) {

@@ -154,7 +154,7 @@ TEST_P(EachArchitecture, NamesPltStubsAndIsToldByTheElfFile) {
   const std::vector<std::string> stacks =
       PrintScript(recording.Write(), {.format = ScriptFormat::kFolded}).Lines();
   for (const std::string name : {"fork", "raise", "waitpid"})
-    EXPECT_THAT(stacks, Contains(ContainsRegex(";" + name + "@plt [34]$")));
+    EXPECT_THAT(stacks, Contains(ContainsRegex(";" + name + "@plt (21|28)$")));
   EXPECT_THAT(PrintInfo(recording.Write(), InfoFormat::kText).Lines(),
               Contains(std::string("architecture   ") + GetParam()));
 }
@@ -205,14 +205,45 @@ TEST_F(Kernel, IsNamedByKallsyms) {
   EXPECT_EQ(Print("[kernel.kallsyms]_text", kText,
                   {0xffffffffc0000010, kText + 0x200, kText + 0x300}, {kallsyms_})
                 .text,
-            "swapper;[kernel.kallsyms];idle;poll 1\n");
+            "swapper;[kernel.kallsyms];idle;poll 7\n");
 }
 
 TEST_F(Kernel, IsNamedByKallsymsOfAnotherBootExceptForModules) {
   EXPECT_EQ(Print("[kernel.kallsyms]_text", kText + 0x1000, {0xffffffffc0001010, kText + 0x1110},
                   {kallsyms_})
                 .text,
-            "swapper;idle;[unknown] 1\n");
+            "swapper;idle;[unknown] 7\n");
+}
+
+TEST_F(Kernel, IsNamedAlikeHoweverKallsymsWasSaved) {
+  const std::string list = "ffffffff81000000 T _text\nffffffff81000100 t idle\n";
+  const auto with = [&](const char* from, const char* to) {
+    return absl::StrReplaceAll(list, {{from, to}});
+  };
+  std::string utf16 = "\xff\xfe";
+  for (const char c : with("\n", "\r\n")) (utf16 += c) += '\0';
+  Print("[kernel.kallsyms]_text", kText + 0x1000, {kText + 0x1110}, {});
+  for (const std::string& text :
+       {with("\n", "\r\n"), with("\n", "\r"), with("\n", "\r\r\n"), with("\n", " \n  "),
+        with(" ", "\t"), with("idle\n", "idle\x1a\x1a"), with("idle", "idle    [driver]"),
+        "\xef\xbb\xbf" + list, "# cat /proc/kallsyms\n" + list + "# ", utf16,
+        std::string("ffffffff81000100 t idle\nffffffff81000000 T _text")}) {
+    const ScriptOptions options = {.kernel = {perf::WriteTestFile("saved", text)},
+                                   .format = ScriptFormat::kFolded};
+    EXPECT_EQ(PrintScript(recording_.Write(), options).text, "swapper;idle 7\n") << Printable(text);
+  }
+}
+
+TEST_F(Kernel, IsNotNamedByAListThatCannotBePlaced) {
+  const Printed printed =
+      Print("[kernel.kallsyms]_stext", kText + 0x80, {kText + 0x110}, {kallsyms_});
+  EXPECT_EQ(printed.text, "swapper;[kernel.kallsyms] 7\n");
+  EXPECT_THAT(printed.warnings, ElementsAre(HasSubstr("it lacks _stext")));
+}
+
+TEST_F(Kernel, IsNamedByAListWithAnotherSymbolAtItsStart) {
+  EXPECT_EQ(Print("[kernel.kallsyms]_stext", kText, {kText + 0x110}, {kallsyms_}).text,
+            "swapper;idle 7\n");
 }
 
 TEST_F(Kernel, IsNamedByAVmlinuxOfTheRightBuild) {
@@ -221,7 +252,7 @@ TEST_F(Kernel, IsNamedByAVmlinuxOfTheRightBuild) {
   EXPECT_EQ(
       Print("[kernel.kallsyms]_start", kText + file->entry(), {kText + Grind(*file).start}, files)
           .text,
-      "swapper;shop::Grind<int> 1\n");
+      "swapper;shop::Grind<int> 7\n");
   recording_.header().build_ids["[kernel.kallsyms]"] = std::string(20, 'x');
   EXPECT_THAT(PrintScript(recording_.Write(), {.kernel = files}).warnings,
               ElementsAre(HasSubstr("--vmlinux: refused"), HasSubstr("give --kallsyms")));

@@ -3,6 +3,7 @@
 
 #include <cstdlib>
 #include <filesystem>
+#include <nlohmann/json.hpp>
 
 #include "unwind/output/test_script.h"
 #include "unwind/perf_data/test_reading.h"
@@ -11,6 +12,19 @@ namespace truestack {
 namespace {
 
 using testing::Contains;
+
+uint64_t SumOfPeriods(const std::vector<std::string>& objects) {
+  uint64_t sum = 0;
+  for (const std::string& line : objects) {
+    const auto sample = nlohmann::json::parse(line);
+    if (!sample.contains("counts")) {
+      sum += std::max<uint64_t>(sample.at("period").get<uint64_t>(), 1);
+      continue;
+    }
+    for (const auto& count : sample.at("counts")) sum += count.at("period").get<uint64_t>();
+  }
+  return sum;
+}
 
 class Corpus : public testing::TestWithParam<const char*> {};
 INSTANTIATE_TEST_SUITE_P(Folders, Corpus, testing::Values("perf-data", "real-kernel"));
@@ -23,18 +37,18 @@ TEST_P(Corpus, EveryFormatHasTheManifestsSampleCount) {
     const FileSearch search = {.symfs = {path.parent_path() / "symfs"}};
     EXPECT_THAT(PrintInfo(path, InfoFormat::kJson, {.search = search}).Lines(),
                 Contains("  \"samples\": " + std::to_string(samples) + ","));
-    EXPECT_EQ(
-        PrintScript(path, {.search = search, .format = ScriptFormat::kJsonLines}).Lines().size(),
-        samples);
+    const std::vector<std::string> objects =
+        PrintScript(path, {.search = search, .format = ScriptFormat::kJsonLines}).Lines();
+    EXPECT_EQ(objects.size(), samples);
     size_t headings = 0;
     for (const std::string& line : PrintScript(path, {.search = search}).Lines())
       headings += line[0] != '\t';
     EXPECT_EQ(headings, samples);
-    size_t folded = 0;
+    uint64_t folded = 0;
     for (const std::string& line :
          PrintScript(path, {.search = search, .format = ScriptFormat::kFolded}).Lines())
-      folded += std::stoul(line.substr(line.rfind(' ')));
-    EXPECT_EQ(folded, samples);
+      folded += std::stoull(line.substr(line.rfind(' ')));
+    EXPECT_EQ(folded, SumOfPeriods(objects));
   }
 }
 

@@ -27,6 +27,8 @@ void SampleBatch::Add(const perf::Record& record, const Task& task, bool stack_l
   for (perf::Words* words : {&sample.callchain, &sample.registers})
     *words = {Keep(words->bytes()), words->order()};
   if (!stack_lasts) sample.stack = Keep(sample.stack);
+  if (!sample.counts.empty())
+    sample.counts = counts_.emplace_back(sample.counts.begin(), sample.counts.end());
   bytes_ += record.bytes.size();
 }
 
@@ -35,6 +37,7 @@ void SampleBatch::Clear() {
   tasks_.clear();
   copies_.clear();
   overflow_.clear();
+  counts_.clear();
   bytes_ = 0;
 }
 

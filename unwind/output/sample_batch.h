@@ -46,6 +46,7 @@ class SampleBatch {
   std::vector<KeptTask> tasks_;
   std::vector<uint8_t> copies_;  // Never grows, since samples point into it.
   std::deque<std::string> overflow_;
+  std::deque<std::vector<perf::EventCount>> counts_;
   size_t bytes_ = 0;
 };
 

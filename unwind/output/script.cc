@@ -13,6 +13,7 @@
 #include "unwind/output/folded_stacks.h"
 #include "unwind/output/progress_line.h"
 #include "unwind/output/sample_pipeline.h"
+#include "unwind/perf_data/counter_deltas.h"
 
 namespace truestack {
 namespace {
@@ -51,6 +52,7 @@ class Script {
         reader_(reader),
         header_(reader.header()),
         warn_(warn),
+        counters_(reader.decoder(), header_.byte_order),
         tasks_(header_, options.search, warn),
         symbolizer_({options.kernel, SourceWanted(options)}, header_, options.search, tasks_,
                     [this](const std::string& text) { HoldWarning(text); }),
@@ -62,7 +64,8 @@ class Script {
     reader.CallBeforeHeaderChanges([this] { pipeline_->Drain().IgnoreError(); });
   }
 
-  absl::Status Add(const perf::Record& record) {
+  absl::Status Add(const perf::Record& stored) {
+    const perf::Record& record = counters_.Weigh(stored);
     if (!std::holds_alternative<perf::Sample>(record.body)) {
       if (MustWaitForSamples(record)) RETURN_IF_ERROR(pipeline_->Drain());
       return tasks_.Apply(record);
@@ -77,7 +80,7 @@ class Script {
   absl::Status Finish() {
     RETURN_IF_ERROR(pipeline_->Drain());
     pipeline_.reset();
-    if (options_.format == ScriptFormat::kFolded) RETURN_IF_ERROR(folded_.Write(output_));
+    if (options_.format == ScriptFormat::kFolded) RETURN_IF_ERROR(folded_.Write(header_, output_));
     return output_.Flush();
   }
 
@@ -155,6 +158,7 @@ class Script {
   const Warn& warn_;
   std::mutex warnings_mutex_;
   std::set<std::string> held_warnings_;
+  perf::CounterDeltas counters_;
   TaskTable tasks_;
   Symbolizer symbolizer_;
   FoldedStacks folded_;

@@ -39,6 +39,7 @@ class Reader {
 
   // Has at least one event. In pipe mode, ReadRecords() may add events and build IDs.
   const Header& header() const { return builder_.header(); }
+  const RecordDecoder& decoder() const { return builder_.decoder(); }
 
   // Stops at the first error, be it the file's or the handler's. The records before a damaged one
   // are all given. Another call starts over, which a pipe cannot.

@@ -21,11 +21,12 @@ class RecordDecoder {
   // `bytes` is one whole record. An error gives the cause; the caller knows the place. It is
   // NotFound for a sample of an event that is not declared.
   absl::StatusOr<Record> Decode(Bytes bytes) const;
+  // Null if none is declared.
+  const Event* EventWithId(uint64_t id) const;
 
  private:
   const Event* EventOfSample(const ByteReader& body) const;
   void DecodeTrailingTime(const ByteReader& body, Record& record) const;
-  const Event* EventWithId(uint64_t id) const;
 
   const Header& header_;
   absl::flat_hash_map<uint64_t, const Event*> events_by_id_;

@@ -78,6 +78,12 @@ class Words {
   std::endian order_ = std::endian::native;
 };
 
+// How often an event occurred since its counter was last read.
+struct EventCount {
+  const Event* event;
+  uint64_t count;
+};
+
 struct Sample {
   const Event* event = nullptr;
   uint16_t cpu_mode = kMiscUser;
@@ -93,6 +99,8 @@ struct Sample {
   Words registers;     // One for each bit of event->user_registers; none with kAbiNone.
   Bytes stack;         // From SP up, as far as the kernel could read.
   Bytes later_fields;  // What follows the stack, such as weights, as stored.
+  // Of each counter that was read with the sample. Set by CounterDeltas.
+  std::span<const EventCount> counts;
 
   // perf takes one off the return addresses that it unwinds, but not off those in a callchain.
   bool is_shown_minus_one() const { return !stack.empty() || (converted & kMiscConvertedMinusOne); }

@@ -77,8 +77,10 @@ ByteWriter TestRecording::Attr(const TestEvent& event) const {
       .U64(4000)
       .U64(event.fields)
       .U64(event.read_format);
-  out.U64(bit_field(event.precision, 15, 2) | bit_field(event.sample_id_all, 18, 1) |
-          bit_field(1, 20, 1));
+  uint64_t flags = bit_field(event.precision, 15, 2) | bit_field(event.sample_id_all, 18, 1) |
+                   bit_field(1, 20, 1);
+  for (const int flag : event.flags) flags |= bit_field(1, flag, 1);
+  out.U64(flags);
   out.Zeros(24).U64(event.branch_sample_type).U64(event.user_registers).Zeros(format_.attr_size);
   return Writer().Append(out.bytes().first(format_.attr_size));
 }

@@ -20,6 +20,7 @@ struct TestEvent {
   bool sample_id_all = true;
   uint64_t precision = 0;
   uint64_t id = 100;
+  std::vector<int> flags;  // The numbers of further one-bit fields to set.
 };
 
 struct TestSample {
