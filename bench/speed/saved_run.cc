@@ -6,7 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "tools/libraries/status_macros.h"
-#include "unwind/elf/regular_file.h"
+#include "unwind/elf/text_file.h"
 #include "unwind/perf_data/output_file.h"
 
 namespace truestack::bench {
@@ -22,7 +22,7 @@ std::string Rounded(double value) {
 }  // namespace
 
 absl::StatusOr<SavedRun> SavedRun::Read(const std::string& path) {
-  ASSIGN_OR_RETURN(const std::string text, ReadWholeFile(path));
+  ASSIGN_OR_RETURN(const std::string text, ReadTextFile(path));
   try {
     const auto json = nlohmann::json::parse(text);
     if (json.at("format") != kFormat || json.at("version") != kVersion) {

@@ -3,6 +3,7 @@
 
 #include <filesystem>
 
+#include "absl/strings/str_replace.h"
 #include "unwind/output/escape.h"
 #include "unwind/output/test_script.h"
 #include "unwind/perf_data/test_reading.h"

@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "unwind/elf/regular_file.h"
+#include "unwind/elf/text_file.h"
 #include "unwind/process/running_kernel.h"
 
 namespace truestack {
@@ -10,6 +10,15 @@ namespace {
 
 bool IsInKernelImage(const Module* module) {
   return module == nullptr || module->path() == kKernelPath;
+}
+
+// How far the recorded kernel was from where `list` has it. Nothing if the list cannot be placed.
+std::optional<uint64_t> SlideOf(const Kallsyms& list, const KernelAnchor& anchor) {
+  if (anchor.address == 0 || anchor.symbol.empty()) return 0;
+  if (const auto listed = list.AddressOf(anchor.symbol)) return anchor.address - *listed;
+  // Several symbols start the kernel, and an excerpt may have kept another.
+  const std::optional<FrameName> there = list.Find(anchor.address);
+  return there && there->offset == 0 ? std::optional<uint64_t>(0) : std::nullopt;
 }
 
 }  // namespace
@@ -46,16 +55,21 @@ Paths KernelSymbols::KallsymsPaths() const {
 void KernelSymbols::LoadKallsyms() {
   const KernelAnchor& anchor = tasks_.kernel_anchor();
   for (const std::string& path : KallsymsPaths()) {
-    absl::StatusOr<std::string> text = ReadWholeFile(path);
+    absl::StatusOr<std::string> text = ReadTextFile(path);
     if (absl::IsResourceExhausted(text.status()))
       warn_("refused " + std::string(text.status().message()));
     auto list = std::make_unique<Kallsyms>(std::move(text).value_or(""));
     if (list->empty()) continue;
+    const std::optional<uint64_t> slide = SlideOf(*list, anchor);
+    if (!slide) {
+      warn_("refused " + path + ": it lacks " + anchor.symbol +
+            ", which tells where the kernel was; copy the whole of /proc/kallsyms");
+      has_refused_kallsyms_ = true;
+      continue;
+    }
     kallsyms_ = std::move(list);
+    kallsyms_slide_ = *slide;
     if (vmlinux_->file() == nullptr) source_ = path;
-    if (anchor.address != 0)
-      kallsyms_slide_ =
-          anchor.address - kallsyms_->AddressOf(anchor.symbol).value_or(anchor.address);
     // A copy from another boot serves, but one from the same boot also names the modules.
     if (kallsyms_slide_ == 0) return;
   }
@@ -74,7 +88,7 @@ void KernelSymbols::Load() {
     }
   }
   LoadKallsyms();
-  if (!source_.empty()) return;
+  if (!source_.empty() || has_refused_kallsyms_) return;
   warn_(files_.kallsyms.empty()
             ? "the kernel's frames have no names; give --kallsyms or --vmlinux"
             : files_.kallsyms + ": no symbols with addresses; copy /proc/kallsyms as root");

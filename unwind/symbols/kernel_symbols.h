@@ -42,6 +42,7 @@ class KernelSymbols final : private ModuleFinder {
   const TaskTable& tasks_;
   Warn warn_;
   bool is_loaded_ = false;
+  bool has_refused_kallsyms_ = false;
   std::string source_;
   std::optional<Module> vmlinux_;
   std::unique_ptr<Kallsyms> kallsyms_;

@@ -1,9 +1,9 @@
 #include "unwind/symbols/symbol_lists.h"
 
+#include <algorithm>
 #include <charconv>
 
-#include "absl/strings/ascii.h"
-#include "absl/strings/str_split.h"
+#include "unwind/elf/text_file.h"
 
 namespace truestack {
 namespace {
@@ -25,20 +25,22 @@ bool ParseHex(std::string_view word, uint64_t& value) {
 }
 
 template <typename Handler>
-void ForEachLine(const std::string& text, Handler handle) {
-  for (absl::string_view rest : absl::StrSplit(text, '\n')) {
-    const auto take_word = [&rest] {
-      const std::string_view all(rest.data(), rest.size());
-      const std::string_view word = all.substr(0, all.find(' '));
-      rest = absl::StripAsciiWhitespace(rest.substr(word.size()));
-      return word;
-    };
+void ForEachEntry(const std::string& text, Handler handle) {
+  ForEachLine(text, [&](std::string_view rest) {
     Line line;
-    if (!ParseHex(take_word(), line.address)) continue;
-    line.word = take_word();
-    line.rest = {rest.data(), rest.size()};
+    if (!ParseHex(TakeWord(rest), line.address)) return;
+    line.word = TakeWord(rest);
+    line.rest = rest;
     if (line.address != 0 && !rest.empty()) handle(line);
-  }
+  });
+}
+
+// The kernel puts a tab before "[MODULE]", which a terminal turns into spaces. A reproducer's names
+// are demangled, and so may hold spaces themselves.
+std::string_view WithoutModule(std::string_view rest) {
+  const size_t last_gap = rest.ends_with(']') ? rest.find_last_of(" \t") : std::string_view::npos;
+  if (last_gap == std::string_view::npos || rest[last_gap + 1] != '[') return rest;
+  return rest.substr(0, rest.find_last_not_of(" \t", last_gap) + 1);
 }
 
 }  // namespace
@@ -46,26 +48,23 @@ void ForEachLine(const std::string& text, Handler handle) {
 Kallsyms::Kallsyms(std::string text) : text_(std::move(text)) {
   std::vector<RangeIndex<std::string_view>::Range> ranges;
   ranges.reserve(std::ranges::count(text_, '\n') + 1);
-  ForEachLine(text_, [&](const Line& line) {
+  ForEachEntry(text_, [&](const Line& line) {
     if (line.rest.starts_with('$')) return;  // Arm's mapping symbols.
     // Data names nothing, but it ends the function before it.
     const bool is_code = std::string_view("tTwW").find(line.word.front()) != std::string_view::npos;
     const uint64_t size = is_code ? std::min(kLargestKernelFunction, ~line.address) : 0;
     if (!is_code && !ranges.empty() && ranges.back().start == line.address) return;
-    ranges.push_back(
-        {line.address, line.address + size, line.rest.substr(0, line.rest.find('\t'))});
+    ranges.push_back({line.address, line.address + size, WithoutModule(line.rest)});
   });
   empty_ = ranges.empty();
   functions_ = RangeIndex<std::string_view>(std::move(ranges));
 }
 
 std::optional<uint64_t> Kallsyms::AddressOf(const std::string& symbol) const {
-  const size_t at = text_.find(' ' + symbol + '\n');
-  if (at == std::string::npos) return std::nullopt;
-  const size_t start = text_.rfind('\n', at) + 1;
   std::optional<uint64_t> address;
-  ForEachLine(text_.substr(start, at - start + 1) + symbol,
-              [&](const Line& line) { address = line.address; });
+  ForEachEntry(text_, [&](const Line& line) {
+    if (!address && line.rest == symbol) address = line.address;
+  });
   return address;
 }
 
@@ -76,7 +75,7 @@ std::optional<FrameName> Kallsyms::Find(uint64_t address) const {
 }
 
 JitMap::JitMap(std::string text) : text_(std::move(text)) {
-  ForEachLine(text_, [&](const Line& line) {
+  ForEachEntry(text_, [&](const Line& line) {
     uint64_t size = 0;
     if (ParseHex(line.word, size) && line.address + size > line.address)
       Add(line.address, line.address + size, line.rest);

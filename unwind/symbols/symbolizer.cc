@@ -2,7 +2,7 @@
 
 #include <sys/utsname.h>
 
-#include "unwind/elf/regular_file.h"
+#include "unwind/elf/text_file.h"
 #include "unwind/symbols/demangle.h"
 
 namespace truestack {
@@ -101,7 +101,7 @@ const JitMap* Symbolizer::JitMapAt(const std::string& path) {
   if (!search_.is_sealed && IsThisMachine(header_.hostname)) candidates.push_back(path);
   std::unique_ptr<JitMap>& map = jit_maps_[path];
   for (const std::string& candidate : candidates) {
-    auto text = ReadWholeFile(candidate);
+    auto text = ReadTextFile(candidate);
     if (absl::IsResourceExhausted(text.status()))
       warn_("refused " + std::string(text.status().message()));
     if (!text.ok()) continue;
