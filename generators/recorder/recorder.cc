@@ -12,7 +12,7 @@
 #include "generators/recorder/sample_trailer.h"
 #include "generators/recorder/stub/stub_tracer.h"
 #include "tools/libraries/status_macros.h"
-#include "unwind/elf/elf_file.h"
+#include "unwind/elf/file_digest.h"
 #include "unwind/elf/regular_file.h"
 #include "unwind/perf_data/record_decoder.h"
 
@@ -97,10 +97,17 @@ absl::StatusOr<Recorder> Recorder::Prepare(const RecorderOptions& options) {
 }
 
 void Recorder::NoteBuildId(const perf::Mmap& mmap) {
-  if (!mmap.path.starts_with('/') || header_.build_ids.contains(mmap.path)) return;
+  if (!mmap.path.starts_with('/') || header_.build_ids.contains(mmap.path) ||
+      header_.file_digests.contains(mmap.path)) {
+    return;
+  }
   const auto file = ElfFile::Open(std::string(mmap.path));
-  if (file.ok() && !(*file)->build_id().empty())
+  if (!file.ok()) return;
+  if ((*file)->build_id().empty()) {
+    header_.file_digests.emplace(mmap.path, DigestOf(**file));
+  } else {
     header_.build_ids.emplace(mmap.path, (*file)->build_id());
+  }
 }
 
 absl::StatusOr<GuestRun> Recorder::Run(const Sink& sink) {

@@ -107,6 +107,7 @@ UnwinderResult Grader::ResultOf(const Lane& lane, const ExecutionCounts& counts)
 absl::StatusOr<CheckResult> Grader::Finish(const ExecutionCounts& counts) {
   if (samples_ == 0) StartPeers(nullptr);
   if (!status_.ok()) return status_;
+  RETURN_IF_ERROR(tasks_.modules().ExpectNoOtherBuild());
   CheckResult result;
   for (const Lane& lane : lanes_) {
     if (lane.peer) RETURN_IF_ERROR(lane.peer->Finish());

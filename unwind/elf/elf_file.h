@@ -43,6 +43,13 @@ struct ImportSlot {
 
 class ElfFile {
  public:
+  struct Segment {
+    Section loaded;
+    uint64_t file_offset;
+    uint64_t memory_size;
+    bool executable;
+  };
+
   // Fails with kResourceExhausted if the file is past a limit.
   static absl::StatusOr<std::unique_ptr<ElfFile>> Open(const std::string& path);
   // For a file that exists only in memory. `name` stands for its path.
@@ -66,6 +73,8 @@ class ElfFile {
   std::string_view build_id() const { return build_id_; }
   const Section& eh_frame_header() const { return eh_frame_header_; }
 
+  // The loadable ones, code first.
+  const std::vector<Segment>& segments() const { return segments_; }
   Bytes image() const;
   Elf* handle() const { return elf_; }  // For libdw.
 
@@ -86,12 +95,6 @@ class ElfFile {
   std::vector<ImportSlot> ImportSlots() const;
 
  private:
-  struct Segment {
-    Section loaded;
-    uint64_t file_offset;
-    bool executable;
-  };
-
   ElfFile(std::string path, Elf* elf);
   absl::Status ReadHeaders(uint64_t file_size);
   absl::StatusOr<Bytes> MapSegments(uint64_t file_size);

@@ -10,6 +10,7 @@ namespace {
 
 // Far more than execve() passes in practice. It keeps a damaged count from filling memory.
 constexpr uint32_t kMaxCommandLineWords = 1 << 18;
+constexpr uint32_t kFileDigestsVersion = 1;
 
 std::string DecodeString(ByteReader& in) { return std::string(in.PaddedString(in.U32())); }
 
@@ -45,6 +46,21 @@ void DecodeCommandLine(ByteReader& in, Header& header) {
     if (!in.ok()) return;
     header.command_line.push_back(std::move(word));
   }
+}
+
+void DecodeFileDigests(ByteReader& in, Header& header) {
+  if (in.U32() != kFileDigestsVersion) return in.Fail();
+  while (!in.done()) {
+    const std::string path(in.CString());
+    const std::string_view digest = AsText(in.Take(in.U8()));
+    if (in.ok()) header.file_digests[path] = digest;
+  }
+}
+
+void EncodeFileDigests(const Header& header, ByteWriter& out) {
+  out.U32(kFileDigestsVersion);
+  for (const auto& [path, digest] : header.file_digests)
+    out.CString(path).U8(digest.size()).Append(AsBytes(digest));
 }
 
 void EncodeEventNames(const Header& header, ByteWriter& out) {
@@ -98,6 +114,13 @@ bool DecodeFeature(int feature, ByteReader section, Header& header) {
     case kFeatureHiperfFiles:
       DecodeHiperfBuildIds(section, header);
       break;
+    case kFeatureFileDigests:
+      DecodeFileDigests(section, header);
+      break;
+    case kFeatureWrittenAt:
+      if (const auto time = static_cast<int64_t>(section.U64()); section.ok())
+        header.written_at = time;
+      break;
     default:
       break;
   }
@@ -120,6 +143,7 @@ std::map<Feature, ByteWriter> EncodeFeatures(const Header& header) {
   for (const std::string& word : header.command_line)
     EncodeString(word, section(kFeatureCommandLine));
   EncodeEventNames(header, section(kFeatureEventDescription));
+  if (!header.file_digests.empty()) EncodeFileDigests(header, section(kFeatureFileDigests));
   return sections;
 }
 

@@ -105,6 +105,7 @@ enum ReadFormat : uint64_t {
   kReadLost = 1 << 4,
 };
 
+inline constexpr uint64_t kBranchCallStack = 1 << 11;
 inline constexpr uint64_t kBranchHwIndex = 1 << 17;
 inline constexpr uint64_t kBranchCounters = 1 << 19;
 
@@ -130,6 +131,7 @@ enum EventFlag : uint64_t {
   kFlagMmap2 = 1 << 23,
   kFlagCommExec = 1 << 24,
   kFlagUseClockId = 1 << 25,
+  kFlagDeferCallchain = uint64_t{1} << 38,
 };
 
 enum Feature {
@@ -154,6 +156,9 @@ enum Feature {
   kFeatureSimpleperfInitialMaps = 134,
   kFeatureHiperfFiles = 192,
   kFeatureHiperfStackTable = 197,
+  // Our own. perf passes over the features of a file that it does not know.
+  kFeatureFileDigests = 240,
+  kFeatureWrittenAt = 241,
   kFeatureLimit = 256,
 };
 
@@ -162,6 +167,7 @@ enum RegisterAbi : uint64_t { kAbiNone = 0, kAbi32 = 1, kAbi64 = 2 };
 // A callchain entry from kContextLimit up is a marker that says whose addresses follow.
 inline constexpr uint64_t kContextKernel = -uint64_t{128};
 inline constexpr uint64_t kContextUser = -uint64_t{512};
+inline constexpr uint64_t kContextUserDeferred = -uint64_t{640};
 inline constexpr uint64_t kContextLimit = -uint64_t{4095};
 // The default of kernel.perf_event_max_stack. Markers do not count.
 inline constexpr size_t kDefaultMaxStack = 127;

@@ -1,5 +1,8 @@
 #include "unwind/perf_data/reader.h"
 
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <queue>
 
@@ -9,6 +12,22 @@
 #include "unwind/perf_data/thread_files.h"
 
 namespace truestack::perf {
+namespace {
+
+std::optional<int64_t> WrittenAt(const std::string& path) {
+  struct stat status {};
+  if ((path == "-" ? fstat(STDIN_FILENO, &status) : stat(path.c_str(), &status)) != 0 ||
+      !S_ISREG(status.st_mode)) {
+    return std::nullopt;
+  }
+  // An archive or a copy may have rounded the time down, by up to two seconds.
+  constexpr int64_t kSecond = 1'000'000'000;
+  const int64_t fraction = status.st_mtim.tv_nsec != 0 ? status.st_mtim.tv_nsec : 2 * kSecond;
+  return std::clamp<int64_t>(status.st_mtim.tv_sec, 0, INT64_MAX / kSecond - 2) * kSecond +
+         fraction;
+}
+
+}  // namespace
 
 absl::StatusOr<std::unique_ptr<Reader>> Reader::Open(const std::string& path, Warn warn, Tap* tap) {
   ASSIGN_OR_RETURN(const std::string header_file, HeaderFile(path));
@@ -18,6 +37,7 @@ absl::StatusOr<std::unique_ptr<Reader>> Reader::Open(const std::string& path, Wa
   reader->tap_ = tap;
   reader->name_ = header_file == path ? input->name() : path;
   reader->builder_.header().byte_order = signature.byte_order;
+  reader->builder_.header().written_at = WrittenAt(header_file);
   RETURN_IF_ERROR(signature.is_pipe ? reader->OpenPipeMode(std::move(input))
                                     : reader->OpenFileMode(std::move(input), header_file));
   for (const auto& file : reader->files_) file->set_tap(tap);

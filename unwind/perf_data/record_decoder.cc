@@ -86,7 +86,14 @@ void DecodeMmap(uint32_t type, uint16_t misc, ByteReader& in, Record& record) {
   mmap.guest = IsGuest(misc);
   if (type == kRecordMmap2) {
     ByteReader identity = in.Slice(24);
-    if (misc & kMiscMmapBuildId) mmap.build_id = AsText(identity.At(4).Take(identity.U8()));
+    if (misc & kMiscMmapBuildId) {
+      mmap.build_id = AsText(identity.At(4).Take(identity.U8()));
+    } else {
+      mmap.device_major = identity.U32();
+      mmap.device_minor = identity.U32();
+      mmap.inode = identity.U64();
+      mmap.generation = identity.U64();
+    }
     // simpleperf marks data by its protection alone. perf leaves that 0 for the kernel's code.
     const uint32_t protection = in.Slice(8).U32();
     if (protection != 0 && !(protection & kProtExec)) mmap.executable = false;

@@ -30,7 +30,7 @@ class Encoder {
           (mmap.guest ? guest_mode : host_mode) | (mmap.executable ? 0 : kMiscMmapData));
     constexpr uint32_t kMapPrivate = 2;
     Task().U64(mmap.start).U64(mmap.size).U64(mmap.file_offset);
-    out_.Zeros(24);  // The device and inode, which would differ between machines.
+    out_.U32(mmap.device_major).U32(mmap.device_minor).U64(mmap.inode).U64(mmap.generation);
     out_.U32(kProtRead | (mmap.executable ? kProtExec : 0)).U32(kMapPrivate);
     out_.CString(mmap.path).Align(8);
     SampleId();

@@ -58,6 +58,10 @@ struct Header {
   std::optional<int32_t> clock_id;  // As for clock_gettime(). None for perf's own clock.
   bool compressed = false;
   Mode mode = Mode::kFile;
+  // By path, for files with no build ID. Only our own recordings have them.
+  std::map<std::string, std::string, std::less<>> file_digests;
+  // Nanoseconds since 1970. The recording had ended by then. None if it comes through a pipe.
+  std::optional<int64_t> written_at;
 };
 
 // 64-bit words in the recording's byte order.
@@ -115,6 +119,11 @@ struct Mmap {
   std::string_view path;
   std::string_view build_id;  // Empty unless the record itself carries one.
   bool guest = false;         // In a virtual machine, so in none of the host's address spaces.
+  // Of the file. 0 if not recorded, as the generation is for what was mapped before perf started.
+  uint32_t device_major = 0;
+  uint32_t device_minor = 0;
+  uint64_t inode = 0;
+  uint64_t generation = 0;
 };
 
 struct Comm {

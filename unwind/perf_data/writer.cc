@@ -1,5 +1,7 @@
 #include "unwind/perf_data/writer.h"
 
+#include <array>
+
 #include "tools/libraries/status_macros.h"
 #include "unwind/perf_data/event_attr.h"
 #include "unwind/perf_data/features.h"
@@ -37,10 +39,10 @@ absl::Status EndFile(const Header& header, OutputFile& file) {
 
   const auto features = EncodeFeatures(header);
   ByteWriter index(header.byte_order);
-  uint64_t present = 0;
+  std::array<uint64_t, kFeatureLimit / 64> present = {};
   uint64_t offset = file.size() + features.size() * 16;
   for (const auto& [feature, section] : features) {
-    present |= uint64_t{1} << feature;
+    present[feature / 64] |= uint64_t{1} << feature % 64;
     index.U64(offset).U64(section.size());
     offset += section.size();
   }
@@ -50,7 +52,8 @@ absl::Status EndFile(const Header& header, OutputFile& file) {
   ByteWriter start(header.byte_order);
   start.U64(kMagic).U64(kFileHeaderSize).U64(kAttrEntrySize);
   start.U64(kFileHeaderSize).U64(header.events.size() * kAttrEntrySize);
-  start.U64(data_offset).U64(data_size).Zeros(16).U64(present).Zeros(24);
+  start.U64(data_offset).U64(data_size).Zeros(16);
+  for (const uint64_t word : present) start.U64(word);
   return file.Overwrite(0, start.bytes());
 }
 

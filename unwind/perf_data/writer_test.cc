@@ -21,7 +21,8 @@ TEST(Writer, WritesWhatTheReaderReads) {
                            .command_line = {"a", "b"},
                            .build_ids = {{"/a", "1234"}},
                            .hostname = "board",
-                           .os_release = "6.1"};
+                           .os_release = "6.1",
+                           .file_digests = {{"/b", std::string("5\0006", 3)}}};
     const auto file = OutputFile::Create(TestPath("written")).value();
     ByteWriter record(order);
     EncodeRecord(event, {.time = 1, .body = Sample{.ip = 7}}, record);
@@ -35,6 +36,7 @@ TEST(Writer, WritesWhatTheReaderReads) {
     EXPECT_EQ(reading.header.arch, header.arch);
     EXPECT_EQ(reading.header.command_line, header.command_line);
     EXPECT_EQ(reading.header.build_ids, header.build_ids);
+    EXPECT_EQ(reading.header.file_digests, header.file_digests);
     EXPECT_EQ(reading.header.hostname, header.hostname);
     EXPECT_EQ(reading.header.os_release, header.os_release);
     EXPECT_EQ(reading.header.clock_id, 4);

@@ -5,7 +5,9 @@
 #include <filesystem>
 
 #include "unwind/elf/debug_links.h"
+#include "unwind/elf/file_digest.h"
 #include "unwind/process/architecture_family.h"
+#include "unwind/process/changed_file.h"
 #include "unwind/process/running_kernel.h"
 
 namespace truestack {
@@ -25,22 +27,40 @@ std::string_view FileFinder::RecordedBuildId(const Module& module) const {
   return ListedBuildId(IsCompatVdso(module) ? kCompatVdsoPath : module.path());
 }
 
-std::optional<std::string> FileFinder::Objection(const Module& module, const ElfFile& file) const {
-  if (file.is_debug_only() && !module.identity().in_kernel) return "debug information with no code";
+std::string_view FileFinder::RecordedDigest(const Module& module) const {
+  const auto listed = header_.file_digests.find(module.path());
+  return listed == header_.file_digests.end() ? std::string_view() : listed->second;
+}
+
+bool FileFinder::CanVerify(const Module& module) const {
+  return !RecordedBuildId(module).empty() || !RecordedDigest(module).empty();
+}
+
+bool FileFinder::IsOfRecordedArchitecture(const Module& module, const ElfFile& file) const {
+  const int word_size = module.identity().word_size;
+  const Architecture* expected = WithWordSize(ArchitectureOfUname(header_.arch), file.word_size());
+  return (word_size == 0 || word_size == file.word_size()) &&
+         file.byte_order() == header_.byte_order &&
+         (header_.arch.empty() || file.arch() == expected);
+}
+
+// The best evidence that the recording has decides.
+std::optional<std::string> FileFinder::SignOfOtherBuild(const Module& module,
+                                                        const ElfFile& file) const {
   if (const std::string_view recorded = RecordedBuildId(module); !recorded.empty()) {
     if (perf::BuildIdMatches(recorded, file.build_id())) return std::nullopt;
     return fmt::format("build ID {} is not the recorded {}",
                        file.build_id().empty() ? "(none)" : HexOf(file.build_id()),
                        HexOf(recorded));
   }
-  const int word_size = module.identity().word_size;
-  const Architecture* expected = WithWordSize(ArchitectureOfUname(header_.arch), file.word_size());
-  if ((word_size != 0 && word_size != file.word_size()) ||
-      file.byte_order() != header_.byte_order ||
-      (!header_.arch.empty() && file.arch() != expected)) {
-    return "built for another architecture";
+  if (const std::string_view recorded = RecordedDigest(module); !recorded.empty()) {
+    if (DigestMatches(recorded, file)) return std::nullopt;
+    return "its contents are not those that were recorded";
   }
-  return std::nullopt;
+  if (!IsOfRecordedArchitecture(module, file)) return "built for another architecture";
+  if (!module.path().starts_with('/')) return std::nullopt;
+  // What lies under a symfs is meant to be a copy, so its inode and time say nothing.
+  return SignOfChange(header_, module, file, /*is_copy=*/!search_.symfs.empty());
 }
 
 FoundFile FileFinder::Choose(const Module& module, const Paths& paths) const {
@@ -48,16 +68,18 @@ FoundFile FileFinder::Choose(const Module& module, const Paths& paths) const {
   for (const std::string& path : paths) {
     auto file = ElfFile::Open(path);
     if (absl::IsNotFound(file.status())) continue;
-    std::string refusal(file.status().message());
-    if (file.ok()) {
-      const std::optional<std::string> objection = Objection(module, **file);
-      if (!objection) {
-        return {RecordedBuildId(module).empty() ? FoundFile::kUnverified : FoundFile::kVerified,
-                *std::move(file)};
-      }
-      refusal = fmt::format("{}: {}", path, *objection);
+    FoundFile refused = {.status = FoundFile::kRefused};
+    if (!file.ok()) {
+      refused.refusal = std::string(file.status().message());
+    } else if ((*file)->is_debug_only() && !module.identity().in_kernel) {
+      refused.refusal = path + ": debug information with no code";
+    } else if (const std::optional<std::string> sign = SignOfOtherBuild(module, **file)) {
+      refused.refusal = path + ": " + *sign;
+      refused.is_other_build = true;
+    } else {
+      return {CanVerify(module) ? FoundFile::kVerified : FoundFile::kUnverified, *std::move(file)};
     }
-    if (failure.refusal.empty()) failure = {.status = FoundFile::kRefused, .refusal = refusal};
+    if (failure.refusal.empty()) failure = std::move(refused);
   }
   return failure;
 }
@@ -77,6 +99,11 @@ std::unique_ptr<ElfFile> FileFinder::VdsoOfThisMachine(const Module& module) con
 FoundFile FileFinder::FindFile(const Module& module) {
   if (!module.names_file()) return {};
   Paths paths = search_.ForBinary(module.path(), RecordedBuildId(module));
+  // As with a build ID, a guess is then safe.
+  if (!RecordedDigest(module).empty()) {
+    for (std::string& copy : search_.Rooted(std::filesystem::path(module.path()).filename()))
+      paths.push_back(std::move(copy));
+  }
   if (module.identity().word_size == 4) {
     const Paths compat = search_.Rooted(std::string(kCompatVdsoPath));
     paths.insert(paths.begin(), compat.begin(), compat.end());

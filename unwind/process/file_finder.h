@@ -19,15 +19,19 @@ class FileFinder final : public ModuleFinder {
   std::unique_ptr<ElfFile> FindSharedDebugFile(const ElfFile& dwarf_file) override;
 
   FileWarnings& warnings() { return warnings_; }
-  // Empty if the recording has none.
+  // These are empty if the recording has none.
+  std::string_view ListedBuildId(std::string_view path) const;
   std::string_view RecordedBuildId(const Module& module) const;
+  std::string_view RecordedDigest(const Module& module) const;
+  // Whether it has either.
+  bool CanVerify(const Module& module) const;
   // Takes the first of `paths` that can be the module's file, and warns of nothing.
   FoundFile Choose(const Module& module, const Paths& paths) const;
 
  private:
   bool IsCompatVdso(const Module& module) const;
-  std::string_view ListedBuildId(std::string_view path) const;
-  std::optional<std::string> Objection(const Module& module, const ElfFile& file) const;
+  bool IsOfRecordedArchitecture(const Module& module, const ElfFile& file) const;
+  std::optional<std::string> SignOfOtherBuild(const Module& module, const ElfFile& file) const;
   std::unique_ptr<ElfFile> VdsoOfThisMachine(const Module& module) const;
   std::unique_ptr<ElfFile> OpenDebugFile(const std::string& path);
   void WarnOfFailure(const Module& module, const FoundFile& found, const Paths& tried);

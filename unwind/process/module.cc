@@ -16,8 +16,11 @@ bool NamesFile(std::string_view path) {
 
 }  // namespace
 
-Module::Module(ModuleIdentity identity, ModuleFinder& finder)
-    : identity_(std::move(identity)), names_file_(NamesFile(identity_.path)), finder_(finder) {}
+Module::Module(ModuleIdentity identity, ModuleFinder& finder, FileRange first_mapping)
+    : identity_(std::move(identity)),
+      first_mapping_(first_mapping),
+      names_file_(NamesFile(identity_.path)),
+      finder_(finder) {}
 
 const FoundFile& Module::found() const {
   return found_.Get([this] { return finder_.FindFile(*this); });

@@ -23,8 +23,18 @@ struct ModuleIdentity {
   std::string build_id;  // May be empty.
   bool in_kernel = false;
   int word_size = 0;  // Set for a vDSO, since a kernel has one for each.
+  // Set if nothing better tells the files of one path apart.
+  uint64_t device = 0;
+  uint64_t inode = 0;
+  uint64_t generation = 0;
 
   auto operator<=>(const ModuleIdentity&) const = default;
+};
+
+// The part of a file that a process mapped as code. Empty if unknown.
+struct FileRange {
+  uint64_t offset = 0;
+  uint64_t size = 0;
 };
 
 // The outcome of the search for a module's file.
@@ -33,7 +43,8 @@ struct FoundFile {
 
   Status status = kMissing;
   std::unique_ptr<ElfFile> file;
-  std::string refusal;  // "PATH: why it will not do".
+  std::string refusal;          // "PATH: why it will not do".
+  bool is_other_build = false;  // What was refused is sound, but is not what was recorded.
 };
 
 class Module;
@@ -52,10 +63,11 @@ class ModuleFinder {
 // share one.
 class Module {
  public:
-  Module(ModuleIdentity identity, ModuleFinder& finder);
+  Module(ModuleIdentity identity, ModuleFinder& finder, FileRange first_mapping = {});
 
   const ModuleIdentity& identity() const { return identity_; }
   const std::string& path() const { return identity_.path; }
+  const FileRange& first_mapping() const { return first_mapping_; }
   // False for generated code and the like.
   bool names_file() const { return names_file_; }
 
@@ -76,6 +88,7 @@ class Module {
   SymbolTable LoadSymbols() const;
 
   ModuleIdentity identity_;
+  FileRange first_mapping_;
   bool names_file_;
   ModuleFinder& finder_;
   LoadedOnce<FoundFile> found_;

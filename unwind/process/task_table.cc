@@ -93,7 +93,8 @@ absl::Status TaskTable::Change(AddressSpace& space, const Mapping& mapping) {
 
 absl::Status TaskTable::Map(const perf::Record& record, const perf::Mmap& mmap) {
   const uint64_t end = mmap.start + std::min(mmap.size, UINT64_MAX - mmap.start);
-  const Module* module = mmap.kernel || mmap.executable ? &modules_.Get(mmap) : nullptr;
+  const Module* module =
+      mmap.kernel || mmap.executable ? &modules_.Get(mmap, record.time) : nullptr;
   if (modules_.all().size() > limits_.modules) return PastLimit(limits_.modules, "mapped files");
   if (modules_.bytes_of_paths() > limits_.bytes_of_paths)
     return PastLimit(limits_.bytes_of_paths, "bytes in the paths of mapped files");

@@ -2,6 +2,7 @@
 
 #include <elf.h>
 
+#include "unwind/elf/file_digest.h"
 #include "unwind/elf/plt.h"
 #include "unwind/repro/source_excerpt.h"
 #include "unwind/repro/table_excerpt.h"
@@ -118,7 +119,10 @@ void AddBytesAndSymbols(const Module& module, AddressRanges& kept, SparseElf& ou
 
 void AddBuildId(SparseElf& out) {
   const std::string_view id = out.original().build_id();
-  if (id.empty()) return;
+  if (id.empty()) {
+    out.Append({kDigestSection, SHT_PROGBITS}, AsBytes(DigestOf(out.original())));
+    return;
+  }
   ByteWriter note = out.Writer();
   note.U32(4).U32(id.size()).U32(NT_GNU_BUILD_ID).CString("GNU").Append(AsBytes(id)).Align(4);
   out.Append({".note.gnu.build-id", SHT_NOTE}, note.bytes());

@@ -106,6 +106,9 @@ class Recording {
     Add({pid, pid, 0,
          perf::Mmap{mapping.start, mapping.end - mapping.start, mapping.file_offset, true, false,
                     module.path()}});
+    if (const auto digest = sample_.tasks.modules().finder().RecordedDigest(module);
+        !digest.empty())
+      header_.file_digests[module.path()] = digest;
     const std::string_view id = sample_.tasks.modules().finder().RecordedBuildId(module);
     if (id.empty()) return;
     header_.build_ids[module.path()] = id;
