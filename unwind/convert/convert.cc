@@ -3,8 +3,10 @@
 #include <fmt/format.h>
 
 #include <filesystem>
+#include <set>
 
 #include "tools/libraries/status_macros.h"
+#include "unwind/convert/converted_attr.h"
 #include "unwind/convert/converted_sample.h"
 #include "unwind/convert/recording_copy.h"
 #include "unwind/engine/unwinder.h"
@@ -27,7 +29,10 @@ class Converter {
     RETURN_IF_ERROR(tasks_.Apply(record));
     const auto* sample = std::get_if<perf::Sample>(&record.body);
     if (sample == nullptr) return record.bytes;
-    const Bytes after = sample->event->has_call_graph() ? Unwind(record) : record.bytes;
+    if (const auto reason = ReasonToKeep(*sample->event))
+      kept_.emplace(sample->event->name, *reason);
+    ASSIGN_OR_RETURN(const Bytes after,
+                     IsConverted(*sample->event) ? Unwind(record) : record.bytes);
     ++result_.samples;
     result_.sample_bytes_before += record.bytes.size();
     result_.sample_bytes_after += after.size();
@@ -35,9 +40,21 @@ class Converter {
     return after;
   }
 
+  // Whether a file was refused that only its time or inode may tell from the recorded one.
+  bool met_changed_file() const {
+    const ModuleStore& modules = tasks_.modules();
+    return std::ranges::any_of(modules.all(), [&](const auto& entry) {
+      const Module& module = entry.second;
+      return module.was_searched_for() && module.found().is_other_build &&
+             !modules.finder().CanVerify(module);
+    });
+  }
+
   Conversion Finish(const Warn& warn) const {
     if (result_.samples == 0) warn("the recording has no samples");
-    if (result_.samples > 0 && deepest_ == 0)
+    for (const auto& [event, reason] : kept_)
+      warn(fmt::format("the samples of {} are copied as they are, because {}", event, reason));
+    if (result_.samples > 0 && deepest_ == 0 && kept_.empty())
       warn("the recording has no call graph, so its samples are copied as they are");
     if (met_unknown_architecture_)
       warn("the architecture has no description, so stacks are as the kernel wrote them");
@@ -49,13 +66,16 @@ class Converter {
   }
 
  private:
-  Bytes Unwind(const perf::Record& record) {
+  absl::StatusOr<Bytes> Unwind(const perf::Record& record) {
     unwinder_.Unwind(tasks_.Find(record), std::get<perf::Sample>(record.body), stack_);
     result_.unwound += stack_.stop == Stop::kNoUserState ? 0 : 1;
     result_.complete += stack_.complete() ? 1 : 0;
     deepest_ = std::max(deepest_, stack_.frames.size());
     met_unknown_architecture_ |= stack_.stop == Stop::kUnknownArchitecture;
-    return samples_.Convert(record, stack_);
+    absl::StatusOr<Bytes> converted = samples_.Convert(record, stack_);
+    if (converted.ok()) return converted;
+    return absl::Status(converted.status().code(),
+                        options_.input + ": " + std::string(converted.status().message()));
   }
 
   const ConvertOptions& options_;
@@ -64,6 +84,7 @@ class Converter {
   SampleConverter samples_;
   Stack stack_;
   Conversion result_;
+  std::set<std::pair<std::string, std::string_view>> kept_;  // Events, and why.
   size_t deepest_ = 0;
   bool met_unknown_architecture_ = false;
 };
@@ -83,6 +104,12 @@ absl::Status ExpectOtherFile(const std::string& input, const std::string& output
 
 absl::StatusOr<Conversion> Convert(const ConvertOptions& options, OutputFile& out,
                                    const Warn& warn) {
+  const std::filesystem::path directory = options.input;
+  if (std::error_code absent; std::filesystem::exists(directory / "kcore_dir", absent)) {
+    return absl::InvalidArgumentError(
+        fmt::format("{}: one file cannot hold its kcore_dir; to convert the rest, give -i {}",
+                    options.input, (directory / "data").string()));
+  }
   ProgressLine progress(options.progress);
   const Warn tidy_warn = progress.Around(warn);
   RecordingCopy copy(out);
@@ -93,7 +120,9 @@ absl::StatusOr<Conversion> Convert(const ConvertOptions& options, OutputFile& ou
     ASSIGN_OR_RETURN(const Bytes converted, converter.Convert(record));
     return copy.Add(converted);
   }));
-  RETURN_IF_ERROR(copy.End());
+  // The copy is newer than the file that changed, which would then pass for the recorded one.
+  RETURN_IF_ERROR(
+      copy.End(converter.met_changed_file() ? reader->header().written_at : std::nullopt));
   return converter.Finish(tidy_warn);
 }
 

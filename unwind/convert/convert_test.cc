@@ -1,10 +1,14 @@
 // Converts made-up recordings, and compares every byte with one that is laid out as converted.
 #include "unwind/convert/convert.h"
 
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
 
+#include <filesystem>
 #include <random>
 
+#include "unwind/elf/test_elf.h"
 #include "unwind/perf_data/tap.h"
 #include "unwind/perf_data/test_reading.h"
 #include "unwind/perf_data/test_recording.h"
@@ -88,6 +92,7 @@ std::string MadeUp(const TestFormat& format, uint64_t seed, bool as_converted) {
     descriptions.Append(recording.Attr(event).bytes()).U32(1);
     descriptions.Append(recording.String("name").bytes()).U64(event.id);
   }
+  recording.AddFeature(6, recording.String("x86_64"));
   recording.AddFeature(12, descriptions);
   recording.AddFeature(200, recording.String("private"));
   if (format.compressed_type != 0)
@@ -100,7 +105,7 @@ std::string MadeUp(const TestFormat& format, uint64_t seed, bool as_converted) {
     recording.AddSample({.time = time,
                          .ip = 0x1000 + time,
                          .callchain = {perf::kContextUser, 0x1000 + time},
-                         .registers = {1, 2, 3},
+                         .registers = {1, 2, 0x1000 + time},
                          .stack = std::string(random() % 100, 's'),
                          .filler = static_cast<uint32_t>(random() % 4)},
                         random() % events.size());
@@ -123,23 +128,129 @@ TEST(Convert, ChangesNothingButCapturesInAnyFormat) {
 
 TEST(Convert, MovesTheIndexOfHardwareTraces) {
   TestRecording recording({}, {{.fields = 0x7 | perf::kSampleStackUser}});
+  recording.AddFeature(6, recording.String("x86_64"));
   recording.AddSample({.time = 1, .stack = std::string(64, 's')});
   const uint64_t place = recording.Start().size() + recording.Data().size();
   recording.AddRecord(71, 0, recording.Writer().U64(8).Zeros(32));
   recording.AddPayload("12345678");
   recording.AddFeature(18, recording.Writer().U64(1).U64(place).U64(48));
-  const std::string index = Converted(recording.Whole())[1];
+  const std::string index = Converted(recording.Whole())[2];
   const auto file = MappedFile::Open(perf::TestPath("out")).value();
   ByteReader trace = ByteReader(file->bytes()).At(ByteReader(AsBytes(index)).At(2 + 8).U64());
   EXPECT_EQ(trace.U32(), 71);
   EXPECT_EQ(AsText(trace.At(trace.position() + 44).Take(8)), "12345678");
 }
 
+constexpr uint64_t kKernel = -128;
+constexpr uint64_t kUser = -512;
+constexpr uint64_t kDeferred = -640;
+constexpr uint64_t kWithChain = 0x7 | perf::kSampleCallchain;
+
+TestRecording On(const std::string& arch, const TestEvent& event, TestFormat format = {}) {
+  TestRecording recording(format, {event});
+  recording.AddFeature(6, recording.String(arch));
+  return recording;
+}
+
+void ExpectUnchanged(const TestRecording& recording) {
+  const std::vector<std::string> converted = Converted(recording.Whole());
+  EXPECT_EQ(converted, Contents::Of(perf::TestPath("in")));
+}
+
+std::string ErrorOf(const std::string& recording) {
+  return std::string(
+      ConvertFile(perf::WriteTestFile("in", recording), perf::TestPath("out")).message());
+}
+
+TEST(Convert, CopiesAnEventWhoseStacksItCannotFinish) {
+  constexpr int kDeferCallchain = 38;
+  constexpr uint64_t kFields = kWithChain | perf::kSampleRegsUser;
+  constexpr uint64_t kWithBranches = kFields | perf::kSampleBranchStack;
+  for (TestEvent event :
+       std::vector<TestEvent>{{.fields = kFields, .flags = {kDeferCallchain}},
+                              {.fields = kWithBranches, .branch_sample_type = 1 << 11},
+                              {.fields = kWithBranches, .branch_sample_type = 1 << 20},
+                              {.fields = kFields | perf::kSampleRead, .read_format = 1 << 5}}) {
+    event.user_registers = 1 << 30;
+    for (const TestFormat& format : {TestFormat(), {.order = std::endian::big, .pipe = true}}) {
+      TestRecording recording = On("aarch64", event, format);
+      recording.AddSample({.time = 1, .ip = 8, .callchain = {kDeferred, 77}, .registers = {16}});
+      recording.AddKernelRecord(22, 2, recording.Writer().U64(77).U64(2).U64(8).U64(24), 2);
+      ExpectUnchanged(recording);
+    }
+  }
+}
+
+TEST(Convert, KeepsAChainWithAMarkerThatItDoesNotFollow) {
+  constexpr uint64_t kHypervisor = -32;
+  constexpr uint64_t kGuestUser = -2560;
+  TestRecording recording = On("x86_64", {.fields = kWithChain});
+  for (const std::vector<uint64_t>& chain :
+       std::vector<std::vector<uint64_t>>{{kDeferred, 77},
+                                          {kKernel, 16, kDeferred, 77},
+                                          {kUser, 8, kDeferred, 77},
+                                          {kHypervisor, 16, kUser, 8},
+                                          {kGuestUser, 16, 24},
+                                          {-uint64_t{700}, 16},
+                                          {kUser, 8, kUser, 16}}) {
+    recording.AddSample({.time = 1, .ip = 8, .callchain = chain});
+  }
+  ExpectUnchanged(recording);
+}
+
+TEST(Convert, KeepsUnknownRecordsFieldsAndFlags) {
+  TestRecording recording = On("x86_64", {.fields = kWithChain | uint64_t{1} << 40, .flags = {50}});
+  recording.AddRecord(999, 3, recording.Writer().U64(1));
+  recording.AddKernelRecord(60, 0, recording.Writer().U64(2), 1);
+  recording.AddRecord(9, 2 | 1 << 14,
+                      recording.Writer().U64(8).U64(0).U64(2).U64(2).U64(kUser).U64(8).U64(3));
+  ExpectUnchanged(recording);
+}
+
+TEST(Convert, RefusesToLoseWhatItCannotKeep) {
+  const TestEvent with_dump = {.fields = kWithChain | perf::kSampleStackUser};
+  TestRecording unknown = On("vax", with_dump);
+  unknown.AddSample({.stack = "12345678"});
+  EXPECT_THAT(ErrorOf(unknown.Whole()), testing::HasSubstr("its callers would be lost"));
+
+  TestRecording deferred = On("x86_64", with_dump);
+  deferred.AddSample({.callchain = {kDeferred, 77}, .stack = "12345678"});
+  EXPECT_THAT(ErrorOf(deferred.Whole()), testing::HasSubstr("a deferred callchain"));
+
+  std::filesystem::create_directories(perf::TestPath("with/kcore_dir"));
+  const std::string data = perf::WriteTestFile("with/data", On("x86_64", with_dump).Whole());
+  EXPECT_THAT(ConvertFile(perf::TestPath("with"), perf::TestPath("out")).ToString(),
+              testing::HasSubstr("cannot hold its kcore_dir"));
+  EXPECT_EQ(ConvertFile(data, perf::TestPath("out")), absl::OkStatus());
+
+  // The event's ID, which follows the header, becomes a part of it.
+  std::string longer = On("x86_64", with_dump).Whole();
+  longer[8] += 8;
+  EXPECT_THAT(ErrorOf(longer), testing::HasSubstr("header has fields that are newer"));
+}
+
+TEST(Convert, KeepsTheTimeThatShowsAFileToHaveChanged) {
+  namespace fs = std::filesystem;
+  const std::string program = perf::WriteTestFile("program", TestElf(X86_64(), {}));
+  struct stat status {};
+  ASSERT_EQ(stat(program.c_str(), &status), 0);
+  TestRecording recording = On("x86_64", {.fields = kWithChain});
+  ByteWriter mmap = recording.Writer().U64(0).U64(0x1000).U64(0x1000).U64(0);
+  mmap.U32(major(status.st_dev)).U32(minor(status.st_dev)).U64(status.st_ino).U64(0);
+  recording.AddKernelRecord(10, 2, mmap.U32(5).U32(2).CString(program).Align(8), 1);
+  recording.AddSample({.time = 2, .ip = 0x1000, .callchain = {kUser, 0x1000}});
+  const std::string input = perf::WriteTestFile("in", recording.Whole());
+  fs::last_write_time(input, fs::last_write_time(program) - std::chrono::minutes(1));
+  ASSERT_EQ(ConvertFile(input, perf::TestPath("out")), absl::OkStatus());
+  EXPECT_EQ(perf::ReadPath(perf::TestPath("out")).header.written_at,
+            perf::ReadPath(input).header.written_at);
+}
+
 TEST(Convert, GivesAWholeFileOrAnErrorWhereverTheInputIsCut) {
   for (const bool pipe : {false, true}) {
     TestRecording recording({.pipe = pipe}, {{.fields = 0x7 | perf::kSampleStackUser}});
     for (uint64_t time = 1; time < 4; ++time) {
-      recording.AddSample({.time = time, .ip = time, .stack = "12345678"});
+      recording.AddSample({.time = time, .ip = time});
       recording.AddRecord(71, 0, recording.Writer().U64(16).Zeros(32));
       recording.AddPayload(std::string(16, 't'));
     }

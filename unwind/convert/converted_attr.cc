@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "unwind/arch/byte_writer.h"
-#include "unwind/perf_data/records.h"
+#include "unwind/perf_data/event_attr.h"
 
 namespace truestack {
 namespace {
@@ -16,11 +16,23 @@ constexpr size_t kEndOfUserStack = 92;
 
 }  // namespace
 
+std::optional<std::string_view> ReasonToKeep(const perf::Event& event) {
+  if (!event.has_call_graph()) return std::nullopt;
+  if (event.flags & perf::kFlagDeferCallchain) return "its user callchains are deferred";
+  const uint64_t branches =
+      (event.sample_fields & perf::kSampleBranchStack) ? event.branch_sample_type : 0;
+  if (branches & perf::kBranchCallStack) return "its call stacks are in its branch records";
+  // A later flag of either kind may add a field, and move those that would be rewritten.
+  const uint64_t counters = (event.sample_fields & perf::kSampleRead) ? event.read_format : 0;
+  if (branches >= 2 * perf::kBranchCounters || counters >= 2 * perf::kReadLost)
+    return "the layout of its samples is newer than this truestack";
+  return std::nullopt;
+}
+
 void ConvertAttr(std::string& bytes, size_t offset, size_t size, std::endian order) {
   const ByteReader attr = ByteReader(AsBytes(bytes), order).At(offset).Slice(size);
   const uint64_t fields = attr.At(kSampleType).U64();
-  if (attr.remaining() < perf::kSmallestAttrSize ||
-      !perf::Event{.sample_fields = fields}.has_call_graph())
+  if (attr.remaining() < perf::kSmallestAttrSize || !IsConverted(perf::DecodeEventAttr(attr)))
     return;
   const auto put = [&](size_t place, uint64_t word) {
     bytes.replace(offset + place, 8, AsText(ByteWriter(order).U64(word).bytes()));

@@ -13,10 +13,13 @@ class SampleConverter {
  public:
   explicit SampleConverter(std::endian order) : out_(order) {}
 
-  // `record` is a sample whose event has a call graph. The result lasts until the next call.
-  Bytes Convert(const perf::Record& record, const Stack& stack);
+  // `record` is a sample whose event is converted. The result lasts until the next call. Fails if
+  // the sample's stack bytes hold callers that it could not keep.
+  absl::StatusOr<Bytes> Convert(const perf::Record& record, const Stack& stack);
 
  private:
+  uint16_t FinishChain(const perf::Sample& sample, const Stack& stack, size_t max_entries);
+
   std::vector<uint64_t> chain_;
   ByteWriter out_;
 };

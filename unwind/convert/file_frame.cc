@@ -16,6 +16,11 @@ using perf::kSectionSize;
 
 // The order is perf's: IDs, attributes, event types.
 absl::Status FileFrame::Begin(OutputFile& out) {
+  const std::string_view header = AsText(file_.At(0).Rest());
+  if (header.find_first_not_of('\0', perf::kFileHeaderSize) != std::string_view::npos) {
+    return absl::UnimplementedError(
+        "the recording's header has fields that are newer than this truestack, and would be lost");
+  }
   ByteWriter ids;
   ByteWriter attrs(file_.order());
   for (const auto& [attr, its_ids] : layout_.attrs_and_ids) {
@@ -47,7 +52,7 @@ void FileFrame::MoveTraces(std::string& index) const {
   }
 }
 
-absl::Status FileFrame::End(OutputFile& out) {
+absl::Status FileFrame::End(std::optional<int64_t> written_at, OutputFile& out) {
   constexpr uint64_t kDataSizeField = 48;
   const ByteWriter data_size = ByteWriter(file_.order()).U64(out.size() - data_begin_);
   RETURN_IF_ERROR(out.Overwrite(kDataSizeField, data_size.bytes()));
@@ -56,6 +61,9 @@ absl::Status FileFrame::End(OutputFile& out) {
   const size_t dropped = std::erase_if(layout_.features, [](const auto& feature) {
     return feature.first == perf::kFeatureDirectory || !feature.second.ok();
   });
+  const ByteWriter time = ByteWriter(file_.order()).U64(written_at.value_or(0));
+  if (written_at)
+    layout_.features[perf::kFeatureWrittenAt] = ByteReader(time.bytes(), file_.order());
   std::array<uint64_t, perf::kFeatureLimit / 64> present = {};
   ByteWriter index(file_.order());
   uint64_t offset = out.size() + layout_.features.size() * kSectionSize;
@@ -74,7 +82,7 @@ absl::Status FileFrame::End(OutputFile& out) {
   }
 
   // The original is in the longs of the machine that wrote it, which may have 32 bits.
-  if (dropped == 0 && !layout_.features.empty())
+  if (dropped == 0 && !written_at && !layout_.features.empty())
     return out.Overwrite(kFeaturesField, file_.At(kFeaturesField).Take(sizeof(present)));
   ByteWriter bitmap(file_.order());
   for (const uint64_t word : present) bitmap.U64(word);

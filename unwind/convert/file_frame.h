@@ -17,7 +17,7 @@ class FileFrame {
 
   // Append the records to `out` between these two calls.
   absl::Status Begin(OutputFile& out);
-  absl::Status End(OutputFile& out);
+  absl::Status End(std::optional<int64_t> written_at, OutputFile& out);
 
   // An index among the features finds each hardware trace by its place in the file.
   void MoveTrace(uint64_t from, uint64_t to) { trace_places_[from] = to; }

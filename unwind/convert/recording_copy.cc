@@ -105,9 +105,9 @@ absl::Status RecordingCopy::FlushCompressor() {
   return WritePacked();
 }
 
-absl::Status RecordingCopy::End() {
+absl::Status RecordingCopy::End(std::optional<int64_t> written_at) {
   RETURN_IF_ERROR(FlushCompressor());
-  if (frame_) RETURN_IF_ERROR(frame_->End(out_));
+  if (frame_) RETURN_IF_ERROR(frame_->End(written_at, out_));
   return out_.Finish();
 }
 

@@ -22,7 +22,8 @@ class RecordingCopy final : public perf::Tap {
 
   // For each record that the reader gives, or what takes its place.
   absl::Status Add(Bytes record);
-  absl::Status End();
+  // In file mode, `written_at` is stored if it is given.
+  absl::Status End(std::optional<int64_t> written_at);
 
  private:
   void StartCompressing(ByteReader feature);
