@@ -93,8 +93,9 @@ TEST(ConvertedFile, NamesTheCallerWhoseLastInstructionIsTheCall) {
                     truestack convert -o small.data)");
   const std::string names = R"( --no-inline -F tid,ip,sym,dso | awk '/noreturn/ { print $2 }' |
                                 grep -v 'plt\|unknown\|_init\|_fini' | sort | uniq -c)";
-  EXPECT_EQ(scratch.Output("perf script -i small.data" + names),
-            scratch.Output("truestack script" + names));
+  const std::string by_perf = scratch.Output("perf script -i small.data" + names);
+  EXPECT_THAT(by_perf, HasSubstr(" main\n"));
+  EXPECT_EQ(by_perf, scratch.Output("truestack script" + names));
 }
 
 TEST(ConvertedFile, IsNotCheckedAsAFramePointerCapture) {

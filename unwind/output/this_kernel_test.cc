@@ -1,8 +1,11 @@
 // `script` on what this machine's kernel records.
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include <cstdlib>
+#include <filesystem>
 
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "unwind/output/test_script.h"
 #include "unwind/perf_data/test_reading.h"
@@ -20,6 +23,8 @@ class ThisKernel : public testing::Test {
   void SetUp() override {
     const auto vdso = OwnVdso();
     if (vdso == nullptr || vdso->arch() != &X86_64()) GTEST_SKIP() << "not an x86_64 machine";
+    if (std::system(("perf record -q -N -e cpu-clock:u -o " + data_ + " true").c_str()) != 0)
+      GTEST_SKIP() << "the kernel refuses perf";
   }
 
   // Uses no build-ID cache, and lists every binary's ID even if no sample falls in it.
@@ -35,7 +40,9 @@ class ThisKernel : public testing::Test {
 };
 
 TEST_F(ThisKernel, A32BitProgramUnwindsThroughItsSignalHandler) {
-  if (!Record("busy-i686-static")) GTEST_SKIP() << "the kernel refuses perf or 32-bit programs";
+  if (std::system(TestProgram("busy-i686-static").c_str()) != 0)
+    GTEST_SKIP() << "the kernel refuses 32-bit programs";
+  ASSERT_TRUE(Record("busy-i686-static"));
   const std::vector<std::string> stacks =
       PrintScript(data_, {.format = ScriptFormat::kFolded, .no_inline = true}).Lines();
   EXPECT_THAT(stacks, Contains(HasSubstr("shop::Handle;shop::Grind")));
@@ -47,8 +54,17 @@ TEST_F(ThisKernel, A32BitProgramUnwindsThroughItsSignalHandler) {
   }
 }
 
+// perf takes a signal's trampoline for a return address. It follows the heading, Grind and Handle.
+std::string WithTrampolineMinusOne(const std::string& sample) {
+  std::vector<std::string> lines = absl::StrSplit(sample, '\n');
+  std::string& line = lines.at(3);
+  constexpr size_t kEndOfAddress = 17;
+  line.replace(0, kEndOfAddress, fmt::format("\t{:16x}", std::stoull(line, nullptr, 16) - 1));
+  return absl::StrJoin(lines, "\n");
+}
+
 TEST_F(ThisKernel, AddressesAgreeWithPerfScript) {
-  if (!Record("busy-x86_64")) GTEST_SKIP() << "the kernel refuses perf";
+  ASSERT_TRUE(Record("busy-x86_64"));
   const std::string fields = "comm,pid,tid,time,period,event,ip,dso";
   const std::string text = perf::TestPath("perf.txt");
   ASSERT_EQ(
@@ -59,11 +75,32 @@ TEST_F(ThisKernel, AddressesAgreeWithPerfScript) {
   const std::vector<std::string> ours = absl::StrSplit(PrintScript(data_, options).text, "\n\n");
   const std::vector<std::string> perfs = absl::StrSplit(ReadWholeFile(text).value(), "\n\n");
   ASSERT_EQ(ours.size(), perfs.size());
-  ASSERT_GT(ours.size(), 20);
-  size_t same = 0;
-  for (size_t index = 0; index < ours.size(); ++index) same += ours[index] == perfs[index];
-  // docs/script.md lists why the rest may differ. A third of the samples are in the handler.
-  EXPECT_GT(same, ours.size() / 2);
+  const std::vector<std::string> named =
+      PrintScript(data_, {.format = ScriptFormat::kJsonLines, .no_inline = true}).Lines();
+  size_t plain = 0;
+  size_t in_handler = 0;
+  // docs/script.md lists why samples elsewhere, such as in start-up code, may differ.
+  for (size_t index = 0; index < named.size(); ++index) {
+    if (named[index].find("shop::Grind") == std::string::npos) continue;
+    const bool is_in_handler = named[index].find("shop::Handle") != std::string::npos;
+    ++(is_in_handler ? in_handler : plain);
+    EXPECT_EQ(is_in_handler ? WithTrampolineMinusOne(ours[index]) : ours[index], perfs[index]);
+  }
+  EXPECT_GT(plain, 10);
+  EXPECT_GT(in_handler, 5);
+}
+
+TEST_F(ThisKernel, AProgramWithNoBuildIdIsRefusedOnceItIsReplaced) {
+  const std::string program = perf::TestPath("program");
+  std::filesystem::copy_file(TestProgram("busy-linked-no-id"), program);
+  ASSERT_EQ(std::system(("perf record -q -N -e cpu-clock:u -o " + data_ + " " + program).c_str()),
+            0);
+  EXPECT_THAT(PrintInfo(data_, InfoFormat::kText).text, HasSubstr("unverified  " + program));
+  std::filesystem::remove(program);
+  std::filesystem::copy_file(TestProgram("busy-linked-no-id"), program);
+  EXPECT_THAT(PrintInfo(data_, InfoFormat::kText).text, HasSubstr("refused     " + program));
+  EXPECT_THAT(PrintInfo(data_, InfoFormat::kText, {.search = {.symfs = {"/"}}}).text,
+              HasSubstr("unverified  " + program));
 }
 
 }  // namespace
