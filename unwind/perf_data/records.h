@@ -58,6 +58,10 @@ struct Header {
   std::optional<int32_t> clock_id;  // As for clock_gettime(). None for perf's own clock.
   bool compressed = false;
   Mode mode = Mode::kFile;
+  // By path, for files with no build ID. Only our own recordings have them.
+  std::map<std::string, std::string, std::less<>> file_digests;
+  // Nanoseconds since 1970. The recording had ended by then. None if it comes through a pipe.
+  std::optional<int64_t> written_at;
 };
 
 // 64-bit words in the recording's byte order.
@@ -78,6 +82,12 @@ class Words {
   std::endian order_ = std::endian::native;
 };
 
+// How often an event occurred since its counter was last read.
+struct EventCount {
+  const Event* event;
+  uint64_t count;
+};
+
 struct Sample {
   const Event* event = nullptr;
   uint16_t cpu_mode = kMiscUser;
@@ -93,6 +103,8 @@ struct Sample {
   Words registers;     // One for each bit of event->user_registers; none with kAbiNone.
   Bytes stack;         // From SP up, as far as the kernel could read.
   Bytes later_fields;  // What follows the stack, such as weights, as stored.
+  // Of each counter that was read with the sample. Set by CounterDeltas.
+  std::span<const EventCount> counts;
 
   // perf takes one off the return addresses that it unwinds, but not off those in a callchain.
   bool is_shown_minus_one() const { return !stack.empty() || (converted & kMiscConvertedMinusOne); }
@@ -107,6 +119,11 @@ struct Mmap {
   std::string_view path;
   std::string_view build_id;  // Empty unless the record itself carries one.
   bool guest = false;         // In a virtual machine, so in none of the host's address spaces.
+  // Of the file. 0 if not recorded, as the generation is for what was mapped before perf started.
+  uint32_t device_major = 0;
+  uint32_t device_minor = 0;
+  uint64_t inode = 0;
+  uint64_t generation = 0;
 };
 
 struct Comm {
