@@ -23,6 +23,23 @@ size_t TrueFramesGiven(const GradedSample& sample) {
   return count;
 }
 
+// Where a stack left the truth: after how many of its own frames, and at which true one.
+struct Departure {
+  size_t given;
+  size_t last;
+};
+
+// A silent stack may admit a gap before the omission that earned its verdict.
+std::optional<Departure> DepartureOf(const GradedSample& sample) {
+  if (sample.verdict == Verdict::kSilent) {
+    const Alignment admitted = AlignAsAdmitted(sample.truth, sample.stack);
+    if (admitted.empty()) return std::nullopt;
+    return Departure{admitted.size(), admitted.back()};
+  }
+  const size_t given = TrueFramesGiven(sample);
+  return given == 0 ? std::nullopt : std::optional(Departure{given, given - 1});
+}
+
 }  // namespace
 
 void UseTablesAlone(EngineOptions& options) {
@@ -35,14 +52,14 @@ Auditor::Auditor() : tables_(TablesAlone()) {}
 Fault Auditor::Audit(const GradedSample& sample) {
   if (sample.task.arch == nullptr) return {.note = "the architecture is not known"};
   if (sample.stack.frames.empty()) return {.note = "it gave no frames"};
-  const size_t given = TrueFramesGiven(sample);
-  if (given == 0) return {.note = "it did not start at the sampled instruction"};
+  const std::optional<Departure> departure = DepartureOf(sample);
+  if (!departure) return {.note = "it did not start at the sampled instruction"};
+  const auto [given, last] = *departure;
   if (sample.capture.converted != 0)
-    return {Reason::kStackBytes, given - 1,
-            "converting dropped them; check the original for the cause"};
+    return {Reason::kStackBytes, last, "converting dropped them; check the original for the cause"};
   const bool has_chain_only = sample.capture.stack.empty() && sample.capture.callchain.size() > 1;
-  return has_chain_only ? AuditChain(tables_, sample, given - 1)
-                        : AuditTables(tables_, sample, given - 1);
+  return has_chain_only ? AuditChain(tables_, sample, last)
+                        : AuditTables(tables_, sample, last, given < sample.stack.frames.size());
 }
 
 }  // namespace truestack

@@ -1,5 +1,6 @@
 // Finds the step at which a stack left the truth, and what stood in its way. It reads the truth,
-// the capture and the tables. Of the unwinder it reads only the addresses, so all are judged alike.
+// the capture and the tables. Of the unwinder it reads only the addresses and the gaps that it
+// admits, never why it stopped, so all are judged alike.
 #pragma once
 
 #include "golden/blame/fault.h"

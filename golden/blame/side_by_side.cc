@@ -18,26 +18,52 @@ struct Pair {
   const TrueFrame* truth = nullptr;
   const Frame* unwound = nullptr;
   bool agrees = false;
+  bool is_unadmitted = false;  // The true frame is missing, and the unwinder did not say so.
 };
+
+// The alignment that the verdict rests on, as far as the frames are true.
+Alignment AlignmentOf(const GradedSample& sample) {
+  Alignment whole =
+      AlignInOrder(sample.truth, sample.stack, AlignAsAdmitted(sample.truth, sample.stack));
+  if (whole.size() == sample.stack.frames.size()) return whole;
+  return AlignInOrder(sample.truth, sample.stack);
+}
 
 std::vector<Pair> Align(const GradedSample& sample) {
   const std::vector<TrueFrame>& truth = sample.truth.frames;
+  const std::vector<Frame>& frames = sample.stack.frames;
+  const Alignment alignment = AlignmentOf(sample);
   std::vector<Pair> pairs;
   auto next = truth.begin();
-  for (const Frame& frame : sample.stack.frames) {
-    const auto found = std::find_if(
-        next, truth.end(), [&](const TrueFrame& candidate) { return Matches(frame, candidate); });
-    while (found != truth.end() && next != found) pairs.push_back({&*next++});
+  // The truth may be far deeper than the stack, so a long run of missing frames is cut here.
+  const auto skip_to = [&](auto end, bool is_admitted) {
+    const bool is_unadmitted = !is_admitted && sample.verdict == Verdict::kSilent;
+    for (size_t rows = 0; next != end; ++next, ++rows) {
+      if (rows == kMaxRows && end - next > 1) {
+        pairs.emplace_back();
+        next = end - 1;
+      }
+      pairs.push_back({.truth = &*next, .is_unadmitted = is_unadmitted});
+    }
+  };
+  for (size_t index = 0; index < frames.size(); ++index) {
+    const Frame& frame = frames[index];
+    const auto found = index < alignment.size()
+                           ? truth.begin() + alignment[index]
+                           : std::find_if(next, truth.end(), [&](const TrueFrame& candidate) {
+                               return Matches(frame, candidate);
+                             });
+    if (found != truth.end()) skip_to(found, AdmitsGap(frame));
     pairs.push_back({next == truth.end() ? nullptr : &*next++, &frame, found != truth.end()});
   }
-  while (next != truth.end()) pairs.push_back({&*next++});
+  skip_to(truth.end(), sample.stack.stop != Stop::kOutermost);
   return pairs;
 }
 
 ChainRow Describe(const GradedSample& sample, const Pair& pair) {
   if (pair.truth == nullptr && pair.unwound == nullptr) return {"...", "  ..."};
   const AddressSpace& space = sample.task.user;
-  ChainRow row = {"", "- (missing)"};
+  ChainRow row = {"", pair.is_unadmitted ? "- (missing) without saying so" : "- (missing)"};
   if (const TrueFrame* frame = pair.truth)
     row.truth = DescribeAddress(space, frame->address, frame->kind == TrueFrameKind::kReturn);
   if (const Frame* frame = pair.unwound) {
@@ -52,7 +78,8 @@ ChainRow Describe(const GradedSample& sample, const Pair& pair) {
 
 std::vector<ChainRow> SideBySide(const GradedSample& sample) {
   std::vector<Pair> pairs = Align(sample);
-  const auto differs = std::ranges::find(pairs, false, &Pair::agrees);
+  auto differs = std::ranges::find_if(pairs, &Pair::is_unadmitted);
+  if (differs == pairs.end()) differs = std::ranges::find(pairs, false, &Pair::agrees);
   if (pairs.size() > kMaxRows && differs - pairs.begin() > 12)
     *pairs.erase(pairs.begin() + 4, differs - 5) = {};
   if (pairs.size() > kMaxRows) *pairs.erase(pairs.begin() + kMaxRows, pairs.end() - 1) = {};

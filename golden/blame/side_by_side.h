@@ -15,7 +15,8 @@ struct ChainRow {
   std::string unwound;
 };
 
-// A deep stack is shortened around its first difference.
+// A deep stack is shortened around its first difference or, if silent, around the omission that it
+// did not admit.
 std::vector<ChainRow> SideBySide(const GradedSample& sample);
 
 // Such as "main+0x1c" or, with no symbol, "libc.so.6@0x27249".

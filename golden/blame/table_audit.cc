@@ -25,9 +25,9 @@ class TableAudit {
     registers_.Set(arch_.sp, captured_.dump().start());
   }
 
-  Fault Run(size_t last) {
+  Fault Run(size_t last, bool gave_false_frame) {
     for (size_t frame = 0; frame < last; ++frame) Advance(Take(frame));
-    return Judge(Take(last));
+    return Judge(Take(last), gave_false_frame);
   }
 
  private:
@@ -143,7 +143,7 @@ class TableAudit {
     passed_.push_back(passed);
   }
 
-  Fault Judge(const Attempt& attempt) const {
+  Fault Judge(const Attempt& attempt, bool gave_false_frame) const {
     const size_t frame = attempt.frame;
     if (frame + 1 == truth_.size()) {
       return attempt.is_right ? Fault{Reason::kUnwinder, frame, "the table says there is no caller"}
@@ -154,7 +154,6 @@ class TableAudit {
         has_lost_sp_ && !rule.stop && (rule.cfa_is_expression || rule.cfa_register == arch_.sp);
     if (const std::optional<Fault> lack = LackOfCapture(attempt)) {
       // A short dump explains a stop, but a false frame is the work of a table that leads to one.
-      const bool gave_false_frame = sample_.stack.frames.size() > frame + 1;
       if (gave_false_frame && !attempt.stop) return FaultOfTable(attempt);
       return gave_false_frame && needs_lost_sp ? *passed_.back().fault : *lack;
     }
@@ -239,8 +238,8 @@ class TableAudit {
 
 }  // namespace
 
-Fault AuditTables(PlaceCache& tables, const GradedSample& sample, size_t last) {
-  return TableAudit(tables, sample).Run(last);
+Fault AuditTables(PlaceCache& tables, const GradedSample& sample, size_t last, bool went_on) {
+  return TableAudit(tables, sample).Run(last, went_on);
 }
 
 Place& PlaceOf(PlaceCache& tables, const GradedSample& sample, size_t frame) {

@@ -6,9 +6,10 @@
 
 namespace truestack {
 
-// The unwinder gave the true frames up to `last`, but not the next. The fault may be in an earlier
-// frame, whose table gave the right return address with a wrong SP or frame pointer.
-Fault AuditTables(PlaceCache& tables, const GradedSample& sample, size_t last);
+// The unwinder gave the true frame `last`, but not the next; if it `went_on`, it gave another. The
+// fault may be in an earlier frame, whose table gave the right return address with a wrong SP or
+// frame pointer.
+Fault AuditTables(PlaceCache& tables, const GradedSample& sample, size_t last, bool went_on);
 
 Place& PlaceOf(PlaceCache& tables, const GradedSample& sample, size_t frame);
 

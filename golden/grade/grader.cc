@@ -57,7 +57,8 @@ bool Grader::Unwind(Lane& lane, const perf::Record& record, const Task& task,
   }
   if (!status_.ok() || lane.peer->report().status == UnwinderStatus::kNotInstalled) return false;
   peer_stack_.frames.clear();
-  peer_stack_.claims_complete = peer_stack_.minus_one = false;
+  peer_stack_.minus_one = false;
+  peer_stack_.ending = PeerEnding::kUnsaid;
   status_ = lane.peer->Unwind(record, task, peer_stack_);
   ResolvePeerStack(peer_stack_, task, truth, stack_);
   return status_.ok();

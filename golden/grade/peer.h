@@ -30,13 +30,21 @@ struct PeerFrame {
   // Not 0 where perf's text has only lines marked "(inlined)". They name no file, so `address` is
   // an offset in some file, and in a recursion they may stand for up to this many frames.
   size_t inlined_lines = 0;
+  bool after_gap = false;  // The peer said that frames may be missing before this one.
+};
+
+// What a peer said of the end of a stack.
+enum class PeerEnding : uint8_t {
+  kUnsaid,  // It has no way to say.
+  kCut,
+  kOutermost,
 };
 
 struct PeerStack {
   std::vector<PeerFrame> frames;  // Innermost first.
   // As in perf's text: each return address is one too low. Those of a signal's frames may not be.
   bool minus_one = false;
-  bool claims_complete = false;
+  PeerEnding ending = PeerEnding::kUnsaid;
 };
 
 // It is shown every sample, in order, and never the truth.

@@ -1,5 +1,10 @@
 #include "golden/grade/peer_stack.h"
 
+#include <algorithm>
+#include <utility>
+
+#include "golden/grade/alignment.h"
+
 namespace truestack {
 namespace {
 
@@ -56,19 +61,38 @@ class Resolver {
   std::vector<Frame>& frames_;
 };
 
+void AdmitEveryGap(const TrueStack& truth, Stack& stack) {
+  size_t frame = 0;
+  size_t next = 0;
+  for (const size_t index : AlignInOrder(truth, stack)) {
+    stack.frames[frame++].after_gap = index != next;
+    next = index + 1;
+  }
+}
+
 }  // namespace
 
 void ResolvePeerStack(const PeerStack& answer, const Task& task, const TrueStack& truth,
                       Stack& stack) {
   stack.frames.clear();
-  stack.stop = answer.claims_complete ? Stop::kOutermost : Stop::kNoRule;
+  stack.stop = answer.ending == PeerEnding::kOutermost ? Stop::kOutermost : Stop::kNoRule;
   Resolver resolver(task, truth, answer.minus_one, stack.frames);
+  bool after_gap = false;
   for (const PeerFrame& frame : answer.frames) {
+    const size_t first = stack.frames.size();
     if (frame.inlined_lines == 0) {
       resolver.Add(frame.address);
     } else {
       resolver.AddInlined(frame.address, frame.inlined_lines);
     }
+    // A frame that is left out passes its gap on.
+    after_gap |= frame.after_gap;
+    if (first < stack.frames.size())
+      stack.frames[first].after_gap = std::exchange(after_gap, false);
+  }
+  if (answer.ending == PeerEnding::kUnsaid &&
+      std::ranges::none_of(answer.frames, &PeerFrame::after_gap)) {
+    AdmitEveryGap(truth, stack);
   }
 }
 

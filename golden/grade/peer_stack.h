@@ -8,7 +8,8 @@
 namespace truestack {
 
 // The truth only settles what perf's text cannot say: whether it took one from a signal's frames,
-// and which file and how many frames a run of inlined lines stands for.
+// and which file and how many frames a run of inlined lines stands for. A peer that has no way to
+// say what is missing is taken to admit the cut and the gaps that the truth shows.
 void ResolvePeerStack(const PeerStack& answer, const Task& task, const TrueStack& truth,
                       Stack& stack);
 

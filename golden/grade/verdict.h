@@ -3,17 +3,17 @@
 
 #include <string_view>
 
-#include "generators/truth/true_stack.h"
-#include "unwind/engine/stack.h"
+#include "golden/grade/alignment.h"
 
 namespace truestack {
 
 enum class Verdict : uint8_t {
   kExact,  // Every address equals the truth.
   // The frames given are true and in order, and the unwinder said that some are missing.
-  kCut,     // Only outer ones are.
-  kGap,     // Some between them are.
-  kSilent,  // The same, but it claimed to be complete.
+  kCut,  // Only outer ones are.
+  kGap,  // Some between them are, each where it said so.
+  // They are true and in order, but some are missing where it did not say so.
+  kSilent,
   kWrong,
   kUngraded,  // The recorder is not sure of the truth.
 };
@@ -23,9 +23,6 @@ std::string_view NameOf(Verdict verdict);
 inline bool IsFailure(Verdict verdict) {
   return verdict == Verdict::kSilent || verdict == Verdict::kWrong;
 }
-
-// Whether `frame` stands for `true_frame`: the same address or, if it has none, the same function.
-bool Matches(const Frame& frame, const TrueFrame& true_frame);
 
 Verdict Grade(const TrueStack& truth, const Stack& stack);
 

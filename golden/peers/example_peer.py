@@ -23,5 +23,8 @@ with open(sys.argv[1], "rb") as recording:
         # Every sample that truestack records starts with these fields.
         ip, pid, tid, time, period, depth = struct.unpack_from("<QIIQQQ", body)
         chain = [at for at in struct.unpack_from(f"<{depth}Q", body, 40) if at < FIRST_MARKER]
-        frames = [{"address": hex(at)} for at in chain or [ip]]
+        frames: list[dict[str, object]] = [{"address": hex(at)} for at in chain or [ip]]
+        # The chain skips the caller of any function that has no frame record, and does not show it.
+        for caller in frames[1:]:
+            caller["after_gap"] = True
         print(json.dumps({"time": time, "complete": False, "frames": frames}))

@@ -57,7 +57,7 @@ bool HasLibunwindAdapter(const Architecture& arch) {
 
 std::unique_ptr<Peer> StartLibdw(const PeerInput& /*input*/, Seconds patience) {
   return StartReplayPeer({{std::string(kEmbeddedPath)}, ReplayProgram("libdw_replay")},
-                         replay::LibdwVersion(), "install libdw1", patience);
+                         replay::LibdwVersion(), "install libdw1", patience, PeerEnding::kUnsaid);
 }
 
 std::unique_ptr<Peer> StartLibunwind(const PeerInput& input, Seconds patience) {
@@ -72,7 +72,7 @@ std::unique_ptr<Peer> StartLibunwind(const PeerInput& input, Seconds patience) {
                          build->root.empty()
                              ? "install libunwind8"
                              : "remove " + build->root + ", and run `truestack fetch-peers`",
-                         patience);
+                         patience, PeerEnding::kCut);
 }
 
 // The perf that would have made the recording, which is the kernel's.

@@ -2,6 +2,7 @@
 
 #include <charconv>
 #include <nlohmann/json.hpp>
+#include <utility>
 
 namespace truestack {
 namespace {
@@ -62,19 +63,27 @@ absl::StatusOr<PrintedSample> ParseJsonLine(std::string_view line) {
   }
   if (const auto complete = json.find("complete"); complete != json.end() && !complete->is_null()) {
     if (!complete->is_boolean()) return Malformed("\"complete\" is not true or false");
-    sample.claims_complete = complete->get<bool>();
+    sample.ending = complete->get<bool>() ? PeerEnding::kOutermost : PeerEnding::kCut;
   }
   const auto frames = json.find("frames");
   if (frames == json.end() || !frames->is_array()) return Malformed("no array of \"frames\"");
+  bool after_null = false;
   for (const Json& frame : *frames) {
     const auto text = frame.find("address");
     if (text == frame.end()) return Malformed("a frame has no \"address\"");
+    const auto gap = frame.find("after_gap");
+    const bool has_gap_key = gap != frame.end() && !gap->is_null();
+    if (has_gap_key && !gap->is_boolean()) return Malformed("\"after_gap\" is not true or false");
+    const bool after_gap =
+        std::exchange(after_null, text->is_null()) || (has_gap_key && gap->get<bool>());
     if (text->is_null()) continue;
     const auto* digits = text->get_ptr<const std::string*>();
     const auto address = digits == nullptr ? std::nullopt : ParseNumber(*digits, 16);
     if (!address) return Malformed("an \"address\" is not a string of hexadecimal digits");
-    sample.frames.push_back({*address});
+    sample.frames.push_back({.address = *address, .after_gap = after_gap});
   }
+  // The frame that it says is missing is an outer one.
+  if (after_null) sample.ending = PeerEnding::kCut;
   return sample;
 }
 
@@ -109,7 +118,7 @@ absl::Status AddPerfFrame(std::string_view line, PrintedSample& sample) {
 
 void ToPeerStack(const PrintedSample& printed, const Task& task, const perf::Sample& capture,
                  PeerStack& stack) {
-  stack.claims_complete = printed.claims_complete;
+  stack.ending = printed.ending;
   // perf takes one from the addresses that it unwinds, and leaves the kernel's chain alone. On
   // aarch64 it mixes the two, and alignment tells them apart.
   const bool is_aligned = task.arch == &Aarch64();
@@ -118,7 +127,7 @@ void ToPeerStack(const PrintedSample& printed, const Task& task, const perf::Sam
   for (const PrintedFrame& frame : printed.frames) {
     uint64_t address = frame.module.empty() ? frame.address : VirtualAddress(frame, task.user);
     if (printed.is_perf_text && is_aligned && address % 4 == 3) ++address;
-    stack.frames.push_back({address, frame.inlined_lines});
+    stack.frames.push_back({address, frame.inlined_lines, frame.after_gap});
   }
 }
 

@@ -13,13 +13,14 @@ namespace truestack {
 struct PrintedFrame {
   uint64_t address = 0;
   std::string module;        // In perf's text, where the address is then an offset in that file.
-  size_t inlined_lines = 0;  // As in PeerFrame.
+  size_t inlined_lines = 0;  // As in PeerFrame, as is the next.
+  bool after_gap = false;
 };
 
 struct PrintedSample {
   std::optional<uint64_t> microseconds;
   std::vector<PrintedFrame> frames;
-  bool claims_complete = false;
+  PeerEnding ending = PeerEnding::kUnsaid;
   bool is_perf_text = false;
 };
 

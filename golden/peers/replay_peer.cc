@@ -13,8 +13,9 @@ namespace {
 
 class ReplayPeer final : public Peer {
  public:
-  ReplayPeer(PeerCommand command, std::string version, const std::string& remedy, Seconds patience)
-      : command_(std::move(command)), patience_(patience) {
+  ReplayPeer(PeerCommand command, std::string version, const std::string& remedy, Seconds patience,
+             PeerEnding otherwise)
+      : command_(std::move(command)), patience_(patience), otherwise_(otherwise) {
     report_.version = std::move(version);
     const std::optional<std::string_view> greeting = Start();
     if (!greeting) {
@@ -71,7 +72,7 @@ class ReplayPeer final : public Peer {
     const auto answer = Send(replay::Request::kCapture, slot, capture) ? Receive() : std::nullopt;
     if (!answer) return false;
     ByteReader in(AsBytes(*answer));
-    stack.claims_complete = in.U8() != 0;
+    stack.ending = in.U8() != 0 ? PeerEnding::kOutermost : otherwise_;
     while (!in.done()) stack.frames.push_back({in.U64()});
     return true;
   }
@@ -94,6 +95,7 @@ class ReplayPeer final : public Peer {
 
   PeerCommand command_;
   Seconds patience_;
+  PeerEnding otherwise_;
   PeerFiles files_;
   std::unique_ptr<PeerProcess> process_;
   std::array<std::optional<uint64_t>, replay::kSlots> slots_;  // Versions of address spaces.
@@ -107,8 +109,10 @@ class ReplayPeer final : public Peer {
 }  // namespace
 
 std::unique_ptr<Peer> StartReplayPeer(PeerCommand command, std::string version,
-                                      const std::string& remedy, Seconds patience) {
-  return std::make_unique<ReplayPeer>(std::move(command), std::move(version), remedy, patience);
+                                      const std::string& remedy, Seconds patience,
+                                      PeerEnding otherwise) {
+  return std::make_unique<ReplayPeer>(std::move(command), std::move(version), remedy, patience,
+                                      otherwise);
 }
 
 }  // namespace truestack

@@ -9,8 +9,10 @@ namespace truestack {
 inline constexpr int kMaxCrashes = 200;
 inline constexpr int kMaxHangs = 2;
 
-// `remedy` says how to install the library, should the program not find it.
+// `remedy` says how to install the library, should the program not find it. `otherwise` is what the
+// library means when it does not say that it reached the outermost frame.
 std::unique_ptr<Peer> StartReplayPeer(PeerCommand command, std::string version,
-                                      const std::string& remedy, Seconds patience);
+                                      const std::string& remedy, Seconds patience,
+                                      PeerEnding otherwise);
 
 }  // namespace truestack
