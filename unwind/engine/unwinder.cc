@@ -10,7 +10,9 @@ void AppendAsWritten(uint64_t address, const AddressSpace& space, Method method,
                      Stack& stack) {
   Frame frame = {.address = address,
                  .method = is_first ? Method::kSample : method,
-                 .is_return_address = !is_first};
+                 .is_return_address = !is_first,
+                 // Nothing has shown that the function below had a frame record.
+                 .after_gap = !is_first && method == Method::kFramePointer};
   if (const Mapping* mapping = space.Find(address)) {
     frame.module = mapping->module;
     frame.file_offset = mapping->OffsetOf(address);
