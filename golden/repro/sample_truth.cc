@@ -18,7 +18,8 @@ absl::Status WriteTruthFile(const std::string& path, Bytes record, const TrueSta
 
 }  // namespace
 
-absl::StatusOr<Reproducer> MakeReproducerWithTruth(SampleSource source, const Warn& warn) {
+absl::StatusOr<Reproducer> MakeReproducerWithTruth(SampleSource source, bool whole_dump,
+                                                   const Warn& warn) {
   const auto reader = TruthReader::Open(TruthPathOf(source.input));
   absl::Status status = reader.status();
   const TrueStack* truth = nullptr;
@@ -27,6 +28,12 @@ absl::StatusOr<Reproducer> MakeReproducerWithTruth(SampleSource source, const Wa
     const absl::StatusOr<const TrueStack*> next = (*reader)->Next(record);
     status = next.status();
     truth = next.value_or(nullptr);
+  };
+  const auto addresses = [&] {
+    std::set<uint64_t> all;
+    if (!status.ok() || !truth->sure) return all;
+    for (const TrueFrame& frame : truth->frames) all.insert(frame.address);
+    return all;
   };
   const auto write = [&](Bytes record, const std::string& path) {
     if (!status.ok()) {
@@ -39,7 +46,7 @@ absl::StatusOr<Reproducer> MakeReproducerWithTruth(SampleSource source, const Wa
       counts.runs_per_sample = {all.runs_per_sample[source.number]};
     return WriteTruthFile(path, record, *truth, counts);
   };
-  return MakeReproducer(source, write, warn);
+  return MakeReproducer(source, {whole_dump, {addresses, write}}, warn);
 }
 
 }  // namespace truestack

@@ -7,6 +7,7 @@ namespace truestack {
 
 // With no truth beside the recording, makes a reproducer without. One that will not do is a
 // warning.
-absl::StatusOr<Reproducer> MakeReproducerWithTruth(SampleSource source, const Warn& warn);
+absl::StatusOr<Reproducer> MakeReproducerWithTruth(SampleSource source, bool whole_dump,
+                                                   const Warn& warn);
 
 }  // namespace truestack

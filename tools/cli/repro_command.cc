@@ -24,7 +24,9 @@ class ReproCommand final : public Command {
     return kernel_.After(search_.After({
         InputFlag(source_.input),
         {"--sample", "N", "The sample to save, counting from 0", &sample_},
-        {"-o,--output", "FILE", "Write the reproducer, which holds stack memory", &output_},
+        {"-o,--output", "FILE", "Write the reproducer", &output_},
+        {"--whole-dump", "", "Keep all registers and stack bytes, with any secrets in them",
+         &whole_dump_},
         {"--export", "DIR", "Write it as DIR/perf.data and DIR/symfs, for other tools", &export_},
     }));
   }
@@ -42,7 +44,7 @@ class ReproCommand final : public Command {
                      sample_ || output_ ? Make() : ReadReproducer(source_.input));
     if (!export_) return kSuccess;
     RETURN_IF_ERROR(Export(archive, *export_));
-    RETURN_IF_ERROR(Print(ExportSummary(*export_)));
+    RETURN_IF_ERROR(Print(ExportSummary(archive, *export_)));
     return kSuccess;
   }
 
@@ -53,11 +55,12 @@ class ReproCommand final : public Command {
       RETURN_IF_ERROR(ExpectOtherFile(TruthPathOf(source_.input), *output_));
     }
     RETURN_IF_ERROR(search_.Open(source_.input, source_.search, &source_.kernel));
-    ASSIGN_OR_RETURN(const Reproducer made, MakeReproducerWithTruth(source_, PrintWarning));
+    ASSIGN_OR_RETURN(const Reproducer made,
+                     MakeReproducerWithTruth(source_, whole_dump_, PrintWarning));
     if (output_) {
       RETURN_IF_ERROR(WriteWholeFile(*output_, made.bytes));
-      RETURN_IF_ERROR(Print(made.Summary(*output_)));
     }
+    RETURN_IF_ERROR(Print(output_ ? made.Summary(*output_) : made.holds));
     return UnpackArchive("the new file", AsBytes(made.bytes));
   }
 
@@ -65,6 +68,7 @@ class ReproCommand final : public Command {
   std::optional<std::string> sample_;
   std::optional<std::string> output_;
   std::optional<std::string> export_;
+  bool whole_dump_ = false;
   SearchFlags search_;
   KernelFlags kernel_;
 };

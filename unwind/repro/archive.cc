@@ -17,7 +17,7 @@
 namespace truestack {
 namespace {
 
-constexpr uint32_t kVersion = 1;
+constexpr uint32_t kVersion = 2;
 constexpr int kCompressionLevel = 19;
 constexpr uint64_t kMaxContents = 256 << 20;
 constexpr uint64_t kMaxFiles = 4096;
@@ -28,7 +28,7 @@ constexpr uint64_t kMaxOffset = uint64_t{1} << 33;
 uint64_t Checksum(Bytes bytes) { return XXH3_64bits(bytes.data(), bytes.size()); }
 
 bool IsAllowedEntry(const std::string& entry) {
-  if (entry == kRecordingEntry || entry == kTruthEntry) return true;
+  if (entry == kRecordingEntry || entry == kTruthEntry || entry == kBlankedEntry) return true;
   for (const absl::string_view part : absl::StrSplit(entry, '/')) {
     if (part.empty() || part == "." || part == "..") return false;
   }

@@ -13,6 +13,9 @@ namespace truestack {
 inline constexpr std::string_view kReproducerMagic = "TRUESTACK REPRO\n";
 inline constexpr const char* kRecordingEntry = "perf.data";
 inline constexpr const char* kTruthEntry = "perf.data.truth";
+// Present if the program's data has been taken out of the sample. It says so, for whoever exports
+// it.
+inline constexpr const char* kBlankedEntry = "perf.data.blanked";
 inline constexpr const char* kSymfsEntry = "symfs";
 
 struct Extent {

@@ -58,8 +58,8 @@ TEST(Archive, HoldsOnlyAllowedPathsAfterDamageThatKeepsTheChecksumRight) {
 
 TEST(Archive, SaysWhenItIsNewer) {
   std::string packed = PackArchive(Example());
-  packed[kReproducerMagic.size()] = 2;
-  EXPECT_EQ(ErrorOf(packed), "x: reproducer format 2 needs a newer truestack");
+  packed[kReproducerMagic.size()] = 3;
+  EXPECT_EQ(ErrorOf(packed), "x: reproducer format 3 needs a newer truestack");
 }
 
 TEST(Archive, RefusesPathsThatLeaveItsDirectory) {

@@ -65,10 +65,10 @@ struct Run {
   uint64_t end;
 };
 
-std::vector<Run> RunsWithoutFrames(const NamedSample& sample, const Code& code) {
+std::vector<Run> RunsWithoutFrames(Instructions instructions, const Code& code) {
   std::vector<Run> runs;
   for (const auto& entry : code) {
-    const std::map<uint64_t, Symbolized> frames = NamesIn(*entry.first, sample);
+    const std::set<uint64_t>& frames = instructions[entry.first];
     entry.second.ForEachWithin(0, UINT64_MAX, [&](uint64_t start, uint64_t end) {
       if (frames.lower_bound(start) == frames.lower_bound(end))
         runs.push_back({entry.first, start, end});
@@ -80,9 +80,11 @@ std::vector<Run> RunsWithoutFrames(const NamedSample& sample, const Code& code) 
 // In code with no tables, most that the engine reads is callees, and few of them change its answer.
 // Drops such runs in ever smaller groups. Returns nothing if that does not meet the goal.
 absl::StatusOr<std::optional<std::string>> PackThinned(const NamedSample& sample,
+                                                       const SampleExcerpt& excerpt,
                                                        const Archive& archive, Code code) {
   constexpr int kMaxTrials = 48;
-  const std::vector<Run> runs = RunsWithoutFrames(sample, code);
+  const std::vector<Run> runs =
+      RunsWithoutFrames(InstructionsOfFrames(sample.unwound, excerpt), code);
   std::deque<std::span<const Run>> groups;
   const auto split = [&](std::span<const Run> group) {
     if (group.size() < 2) return;
@@ -107,9 +109,10 @@ absl::StatusOr<std::optional<std::string>> PackThinned(const NamedSample& sample
 
 }  // namespace
 
-absl::StatusOr<std::string> PackFaithfully(const NamedSample& sample, const Archive& archive) {
+absl::StatusOr<std::string> PackFaithfully(const NamedSample& sample, const SampleExcerpt& excerpt,
+                                           const Archive& archive) {
   const auto choose = [&](const Reach& reach) {
-    return ChooseCode(sample.unwound, sample.tasks.modules(), reach);
+    return ChooseCode(sample.unwound, excerpt, reach);
   };
   std::optional<std::string> widest_faithful;
   Code narrowest_faithful;
@@ -123,7 +126,7 @@ absl::StatusOr<std::string> PackFaithfully(const NamedSample& sample, const Arch
     narrowest_faithful = std::move(code);
   }
   if (widest_faithful) {
-    ASSIGN_OR_RETURN(const auto thinned, PackThinned(sample, archive, narrowest_faithful));
+    ASSIGN_OR_RETURN(const auto thinned, PackThinned(sample, excerpt, archive, narrowest_faithful));
     return thinned.value_or(*widest_faithful);
   }
   std::string packed = Pack(sample, archive, choose(kWidestReach));

@@ -2,11 +2,12 @@
 #pragma once
 
 #include "unwind/repro/archive.h"
-#include "unwind/repro/named_sample.h"
+#include "unwind/repro/sample_excerpt.h"
 
 namespace truestack {
 
 // Returns `archive`, which has all but the binaries, packed with them.
-absl::StatusOr<std::string> PackFaithfully(const NamedSample& sample, const Archive& archive);
+absl::StatusOr<std::string> PackFaithfully(const NamedSample& sample, const SampleExcerpt& excerpt,
+                                           const Archive& archive);
 
 }  // namespace truestack

@@ -25,12 +25,11 @@ void UnwindAfresh(const UnwoundSample& sample, const Reach& reach) {
     Unwinder({.methods = methods}).Unwind(sample.task, sample.sample, stack);
 }
 
-Reads LogReads(const UnwoundSample& sample, const ModuleStore& modules, const Reach& reach) {
-  UnwindAfresh(sample, reach);  // Opens the files.
+Reads LogReads(const UnwoundSample& sample, const SampleExcerpt& excerpt, const Reach& reach) {
   Reads reads;
-  for (const auto& [identity, module] : modules.all()) {
-    if (!identity.in_kernel && module.was_searched_for() && module.file() != nullptr)
-      module.file()->LogReadsTo(&reads[&module]);
+  for (const Module* module : excerpt.modules) {
+    if (!module->identity().in_kernel && module->was_searched_for() && module->file() != nullptr)
+      module->file()->LogReadsTo(&reads[module]);
   }
   UnwindAfresh(sample, reach);
   for (auto& [module, addresses] : reads) {
@@ -72,18 +71,34 @@ class Chooser {
 
 }  // namespace
 
+Instructions InstructionsOfFrames(const UnwoundSample& sample, const SampleExcerpt& excerpt) {
+  Instructions instructions;
+  const auto add = [&](const Module* module, uint64_t offset) {
+    if (module == nullptr || module->identity().in_kernel || module->file() == nullptr) return;
+    if (const auto address = module->file()->AddressOfOffset(offset))
+      instructions[module].insert(*address);
+  };
+  for (const Frame& frame : sample.stack.frames) add(frame.module, frame.instruction_offset());
+  for (const uint64_t address : excerpt.missed_frames) {
+    const Mapping& mapping = *sample.task.user.Find(address);
+    // It follows a call, unless a signal interrupted it.
+    add(mapping.module, mapping.OffsetOf(address) - 1);
+    add(mapping.module, mapping.OffsetOf(address));
+  }
+  return instructions;
+}
+
 std::map<const Module*, AddressRanges> ChooseCode(const UnwoundSample& sample,
-                                                  const ModuleStore& modules, const Reach& reach) {
+                                                  const SampleExcerpt& excerpt,
+                                                  const Reach& reach) {
+  Instructions frames = InstructionsOfFrames(sample, excerpt);
   std::map<const Module*, AddressRanges> kept;
-  for (const auto& [module, addresses] : LogReads(sample, modules, reach)) {
+  for (const auto& [module, addresses] : LogReads(sample, excerpt, reach)) {
     Chooser chooser(*module, reach.margin, kept[module]);
     for (const uint64_t address : addresses)
       chooser.KeepFunctionAround(address, reach.read_function, 0);
-    for (const Frame& frame : sample.stack.frames) {
-      if (frame.module != module) continue;
-      if (const auto address = module->file()->AddressOfOffset(frame.instruction_offset()))
-        chooser.KeepFunctionAround(*address, reach.own_function, kUsualFunction);
-    }
+    for (const uint64_t address : frames[module])
+      chooser.KeepFunctionAround(address, reach.own_function, kUsualFunction);
   }
   return kept;
 }

@@ -2,9 +2,10 @@
 #pragma once
 
 #include <map>
+#include <set>
 
-#include "unwind/output/sample_printer.h"
 #include "unwind/repro/address_ranges.h"
+#include "unwind/repro/sample_excerpt.h"
 
 namespace truestack {
 
@@ -16,9 +17,14 @@ struct Reach {
   bool with_each_method;   // Also what the engine reads when it may use no tables.
 };
 
-// By link-time address. Has an entry for each module whose file the engine has opened, so `modules`
-// should have served this sample alone.
+// Link-time addresses.
+using Instructions = std::map<const Module*, std::set<uint64_t>>;
+
+// Of the engine's frames, and of those that it missed.
+Instructions InstructionsOfFrames(const UnwoundSample& sample, const SampleExcerpt& excerpt);
+
+// By link-time address. Has an entry for each of the excerpt's modules that has a file.
 std::map<const Module*, AddressRanges> ChooseCode(const UnwoundSample& sample,
-                                                  const ModuleStore& modules, const Reach& reach);
+                                                  const SampleExcerpt& excerpt, const Reach& reach);
 
 }  // namespace truestack

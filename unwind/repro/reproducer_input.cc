@@ -49,6 +49,12 @@ bool HoldsTruth(const TemporaryDirectory& unpacked) {
   return access((unpacked.path() + '/' + kTruthEntry).c_str(), F_OK) == 0;
 }
 
+bool IsBlanked(const std::string& recording) {
+  const std::filesystem::path path = recording;
+  return path.filename() == kRecordingEntry &&
+         access((path.parent_path() / kBlankedEntry).c_str(), F_OK) == 0;
+}
+
 absl::Status Export(const Archive& archive, const std::string& directory) {
   namespace fs = std::filesystem;
   std::error_code error;

@@ -25,6 +25,8 @@ absl::StatusOr<std::unique_ptr<TemporaryDirectory>> UnpackIfReproducer(std::stri
                                                                        const Warn& warn);
 
 bool HoldsTruth(const TemporaryDirectory& unpacked);
+// Whether the recording is that of a reproducer, unpacked or exported, whose data was blanked.
+bool IsBlanked(const std::string& recording);
 
 // Writes perf.data and symfs/ into a new or empty directory, all at once.
 absl::Status Export(const Archive& archive, const std::string& directory);

@@ -20,8 +20,7 @@ std::string RoundTrip(const FakeRecording& recording, const Archive& files) {
   EXPECT_TRUE(WriteTree(files, root->path()).ok());
   const SampleSource source = {recording.Write(), {.symfs = {root->path() + "/symfs"}}};
   std::string expected = PrintScript(source.input, {.search = source.search}).text;
-  const auto no_truth = [](Bytes, const std::string&) { return absl::OkStatus(); };
-  const Reproducer made = MakeReproducer(source, no_truth, [](const std::string&) {}).value();
+  const Reproducer made = MakeReproducer(source, {}, [](const std::string&) {}).value();
   root.reset();
   std::filesystem::remove(source.input);
 

@@ -32,17 +32,22 @@ perf::Event EventFor(const perf::Sample& sample) {
 
 class Recording {
  public:
-  explicit Recording(const NamedSample& sample)
+  Recording(const NamedSample& sample, const SampleExcerpt& excerpt)
       : sample_(sample),
+        excerpt_(excerpt),
         record_(sample.unwound.record),
         // The host's name and the command line are left out: they may be private.
         header_{.byte_order = sample.header.byte_order,
                 .events = {EventFor(sample.unwound.sample)},
                 .arch = sample.header.arch,
-                .tool_version = sample.header.tool_version,
-                .cpu_description = sample.header.cpu_description,
-                .os_release = sample.header.os_release},
+                .tool_version = sample.header.tool_version},
         last_(header_.byte_order) {
+    if (excerpt.blanked) {
+      record_.body = excerpt.blanked->sample;
+    } else {
+      header_.cpu_description = sample.header.cpu_description;
+      header_.os_release = sample.header.os_release;
+    }
     AddKernelMappings();
     AddUserMappings();
     Add({record_.pid, record_.tid, 0, perf::Comm{sample.unwound.task.name}});
@@ -66,6 +71,16 @@ class Recording {
     });
   }
 
+  // All generated code may share one module, and a process may have thousands of such mappings.
+  bool IsKept(const Mapping& mapping) const {
+    if (mapping.module->names_file())
+      return !excerpt_.blanked || excerpt_.modules.contains(mapping.module);
+    return HoldsFrame(mapping) ||
+           std::ranges::any_of(excerpt_.missed_frames, [&](uint64_t address) {
+             return address >= mapping.start && address < mapping.end;
+           });
+  }
+
   void AddKernelMappings() {
     const KernelAnchor& anchor = sample_.tasks.kernel_anchor();
     for (const auto& [end, mapping] : sample_.unwound.task.kernel.by_end()) {
@@ -84,7 +99,7 @@ class Recording {
     std::vector<const Mapping*> own;
     for (const auto& [end, mapping] : sample_.unwound.task.user.by_end()) {
       const bool is_generated = !mapping.module->names_file();
-      if (is_generated && !HoldsFrame(mapping)) continue;
+      if (!IsKept(mapping)) continue;
       (is_generated && mapping.mapped_by != record_.pid ? inherited[mapping.mapped_by] : own)
           .push_back(&mapping);
     }
@@ -133,7 +148,8 @@ class Recording {
   }
 
   const NamedSample& sample_;
-  const perf::Record& record_;
+  const SampleExcerpt& excerpt_;
+  perf::Record record_;
   perf::Header header_;
   ByteWriter records_;
   ByteWriter last_;
@@ -142,8 +158,9 @@ class Recording {
 }  // namespace
 
 absl::StatusOr<std::string> WriteSampleRecording(const NamedSample& sample,
+                                                 const SampleExcerpt& excerpt,
                                                  const std::string& path) {
-  const Recording recording(sample);
+  const Recording recording(sample, excerpt);
   ASSIGN_OR_RETURN(const auto file, OutputFile::Create(path));
   RETURN_IF_ERROR(perf::BeginFile(recording.header(), *file));
   RETURN_IF_ERROR(file->Append(recording.records()));

@@ -1,0 +1,40 @@
+// Takes the program's data out of a sample's registers, callchain and stack, and leaves what an
+// unwinder can use: return addresses, and pointers into the stack.
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "unwind/engine/unwinder.h"
+
+namespace truestack {
+
+struct BlankedSample {
+  perf::Sample sample;
+  std::unique_ptr<std::string> storage;  // What `sample` points into.
+  // Those that it still holds, in the order of the registers, the callchain and the stack.
+  std::vector<uint64_t> code_addresses;
+  size_t stack_bytes = 0;  // That are kept.
+  // Kept though they are no addresses, since a walk changes without them.
+  size_t other_words = 0;
+};
+
+// The modules that it is shown must outlive it.
+class Blanker {
+ public:
+  Blanker();
+
+  // The engine gives the result the same frames and stop, whichever of the usual sets of methods it
+  // has. `true_addresses` are kept wherever they are. `order` is the recording's.
+  BlankedSample Blank(const Task& task, const perf::Sample& sample, std::endian order,
+                      const std::set<uint64_t>& true_addresses);
+
+ private:
+  std::deque<Unwinder> engines_;
+  PlaceCache places_{{}};
+};
+
+}  // namespace truestack
