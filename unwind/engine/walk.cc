@@ -195,7 +195,7 @@ class Walk {
     if (!registers_.Has(arch_.fp)) return Stop::kMissingRegister;
     const uint64_t fp = registers_[arch_.fp];
     if (fp <= last_record_ ||
-        (registers_.Has(arch_.sp) && fp + arch_.frame_record.next < registers_[arch_.sp]))
+        (registers_.Has(arch_.sp) && fp < registers_[arch_.sp] - arch_.frame_record.next))
       return Stop::kNoFramePointer;
     uint64_t next = 0;
     uint64_t return_address = 0;
