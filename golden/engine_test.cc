@@ -48,7 +48,8 @@ class EngineTest : public testing::TestWithParam<const Architecture*> {
   static Score Check(const RecorderOptions& program, GraderOptions options = {},
                      const Warn& warn = Unexpected) {
     int shown = 0;
-    options.observe = [&](const GradedSample& sample) {
+    options.observe = [&, observe = options.observe](const GradedSample& sample) {
+      if (observe) observe(sample);
       if (IsFailure(sample.verdict) && shown++ < 3) ADD_FAILURE() << DescribeMismatch(sample);
     };
     return CheckProgram(program, options, warn).value().score;
@@ -66,6 +67,7 @@ class Replay {
       return absl::OkStatus();
     };
     EXPECT_TRUE(recorder_.Run(keep).ok());
+    EXPECT_GT(bytes_.size(), 100) << "a test of each sample needs samples";
     const perf::RecordDecoder decoder(recorder_.header());
     for (const std::string& bytes : bytes_)
       samples.push_back(decoder.Decode(AsBytes(bytes)).value());
@@ -96,17 +98,82 @@ class Replay {
   std::vector<std::string> bytes_;
 };
 
-TEST_P(EngineTest, IsExactThroughTheLoaderAndLibraries) {
-  const Score score = Check(Fixture("leaf", "O2-nofp", "dwarf"));
-  EXPECT_GT(score.samples.graded(), 9000);
-  EXPECT_EQ(score.samples[Verdict::kUngraded], 0);
-  const bool is_limited = GetParam() == &Armv7() || MakeDecoder(*GetParam()) == nullptr;
-  EXPECT_GE(score.samples.exact() * 1000, score.samples.graded() * (is_limited ? 970 : 999));
-  EXPECT_GE(score.exact_and_complete * 100, score.samples.exact() * 99);
+bool IsSampledIn(const GradedSample& sample, std::string_view part_of_path) {
+  const Module* module = sample.stack.frames.front().module;
+  return module != nullptr && module->path().find(part_of_path) != std::string::npos;
 }
 
+TEST_P(EngineTest, IsExactThroughTheLoaderAndLibraries) {
+  const bool has_decoder = MakeDecoder(*GetParam()) != nullptr;
+  int in_loader = 0;
+  int in_libc = 0;
+  int misses = 0;
+  const auto observe = [&](const GradedSample& sample) {
+    in_loader += IsSampledIn(sample, "/ld") ? 1 : 0;
+    in_libc += IsSampledIn(sample, "/libc.") ? 1 : 0;
+    // Without a decoder, nothing makes up for the tables that the start files lack.
+    const bool is_excused = !has_decoder && sample.stack.stop == Stop::kNoRule;
+    const bool is_whole = sample.verdict == Verdict::kExact && sample.stack.complete();
+    if (!is_whole && !is_excused && misses++ < 3) ADD_FAILURE() << DescribeMismatch(sample);
+  };
+  const Score score = Check(Fixture("leaf", "O2-nofp", "dwarf"), {.observe = observe});
+  EXPECT_GT(in_loader, 5000);
+  EXPECT_GT(in_libc, 300);
+  EXPECT_LE(score.samples.incomplete() * 50, score.samples.graded());
+}
+
+// An engine that gave only the sampled PC would be honest too.
 TEST_P(EngineTest, IsHonestThroughThemWithFramePointers) {
-  EXPECT_GT(Check(Fixture("leaf", "O2-fp", "fp")).samples.exact(), 0);
+  size_t deepest = 0;
+  const auto observe = [&](const GradedSample& sample) {
+    const std::vector<Frame>& frames = sample.stack.frames;
+    deepest = std::max<size_t>(deepest, std::ranges::find_if(frames, AdmitsGap) - frames.begin());
+  };
+  const Score score = Check(Fixture("leaf", "O2-fp", "fp"), {.observe = observe});
+  EXPECT_GT(score.samples.graded(), 9000);
+  if (GetParam()->frame_record.exists()) {
+    EXPECT_GE(deepest, 4) << "with no gap, from the fixture's functions to libc";
+  }
+  // Only there does libc keep frame pointers.
+  if (GetParam() == &Aarch64()) {
+    EXPECT_GE(score.samples.exact() * 100, score.samples.graded() * 96);
+  }
+}
+
+// On x86_64 the chain ends in libc, so the engine admits a cut, which must not cover for this.
+TEST(EngineThatHidesAGap, IsSilentThoughItsStacksAreCut) {
+  const auto hide_gap = [](FrameLinks& links) {
+    if (links.frame_pointer == FrameLinks::kInherited) links.frame_pointer = FrameLinks::kOwnRecord;
+  };
+  int silent_and_cut = 0;
+  const auto observe = [&](const GradedSample& sample) {
+    if (sample.verdict == Verdict::kSilent && sample.stack.stop != Stop::kOutermost)
+      ++silent_and_cut;
+  };
+  ASSERT_TRUE(CheckProgram({.guest = {.command = {"fixtures/leaf.x86_64.O2-fp"}},
+                            .capture = {.call_graph = "fp"},
+                            .skip_loader = true},
+                           {.engine = {.alter_links = hide_gap}, .observe = observe}, Unexpected)
+                  .ok());
+  EXPECT_GT(silent_and_cut, 0);
+}
+
+// Nothing shows whether the function at an unmapped PC has a frame record.
+TEST(UncheckedChain, AdmitsAGapAtEachLink) {
+  const AddressSpace nothing;
+  const perf::Event event = {.sample_fields = perf::kSampleCallchain};
+  const std::vector<uint64_t> chain = {perf::kContextUser, 0x10, 0x30, 0x50};
+  TrueStack truth;
+  for (const uint64_t address : {0x10, 0x20, 0x30, 0x40, 0x50})
+    truth.frames.push_back({address, TrueFrameKind::kReturn});
+  std::vector<const Architecture*> architectures(Architectures().begin(), Architectures().end());
+  architectures.push_back(nullptr);
+  for (const Architecture* arch : architectures) {
+    Stack stack;
+    Unwinder().Unwind({"", arch, nothing, nothing},
+                      {.event = &event, .ip = 0x10, .callchain = perf::Words(chain)}, stack);
+    EXPECT_EQ(Grade(truth, stack), Verdict::kGap);
+  }
 }
 
 TEST_P(EngineTest, RefusesAFileOfAnotherBuild) {
@@ -121,10 +188,18 @@ TEST_P(EngineTest, RefusesAFileOfAnotherBuild) {
   fs::copy_file(Fixture("leaf", "O2-fp", "dwarf").guest.command[0], impostor);
   program.guest.command = {moved};
   std::vector<std::string> warnings;
-  const Score score = Check(program, {.search = {.symfs = {symfs}}},
-                            [&](const std::string& text) { warnings.push_back(text); });
+  // The symfs has no libc either, so that stacks are incomplete shows nothing.
+  int in_program = 0;
+  const auto observe = [&](const GradedSample& sample) {
+    if (!IsSampledIn(sample, moved.string())) return;
+    ++in_program;
+    EXPECT_EQ(sample.stack.frames.size(), 1);
+    EXPECT_EQ(sample.stack.stop, Stop::kMissingFile);
+  };
+  Check(program, {.search = {.symfs = {symfs}}, .observe = observe},
+        [&](const std::string& text) { warnings.push_back(text); });
   EXPECT_THAT(warnings, Contains(AllOf(HasSubstr(impostor.string()), HasSubstr("build"))));
-  EXPECT_GT(score.samples.incomplete(), 0);
+  EXPECT_GT(in_program, 50);
 }
 
 TEST_P(EngineTest, GivesTheSameStacksColdWarmAndInAnyOrder) {
