@@ -8,6 +8,7 @@
 
 #include "generators/recorder/subprocess.h"
 #include "golden/blame/auditor.h"
+#include "golden/blame/side_by_side.h"
 #include "golden/grade/check.h"
 
 namespace truestack {
@@ -168,6 +169,34 @@ TEST(Blame, JudgesAKernelChainByWhatItHolds) {
   EXPECT_THAT(ReasonsOf("main", ignores_lr), Contains("unwinder in main"));
   const Blame no_records = BlameOf({Fixture("leaf", "x86_64"), {.call_graph = "fp"}});
   EXPECT_THAT(ReasonsOf("main", no_records), ElementsAre("stack-bytes in main"));
+}
+
+// Of leaf < between_calls < outer < main < ..., it admits to skipping the second, but not the
+// fourth.
+TEST(Blame, GoesToTheOmissionThatWasNotAdmitted) {
+  for (const char* call_graph : {"dwarf", "fp"}) {
+    Ledger ledger({.scores_functions = true});
+    std::vector<std::string> marks;
+    const auto observe = [&](const GradedSample& sample) {
+      if (!SideBySide(sample).front().truth.starts_with("leaf+")) return;
+      Stack stack = sample.stack;
+      stack.frames.erase(stack.frames.begin() + 3);
+      stack.frames.erase(stack.frames.begin() + 1)->after_gap = true;
+      const GradedSample lossy = {sample.number, sample.task, sample.capture,
+                                  sample.truth,  stack,       Grade(sample.truth, stack)};
+      EXPECT_EQ(lossy.verdict, Verdict::kSilent);
+      ledger.Add(lossy);
+      const std::vector<ChainRow> rows = SideBySide(lossy);
+      marks = {rows.at(1).unwound, rows.at(3).unwound};
+    };
+    ASSERT_TRUE(CheckProgram({.guest = {{"fixtures/leaf.aarch64.O2-fp"}},
+                              .capture = {.call_graph = call_graph},
+                              .skip_loader = true},
+                             {.observe = observe}, [](const std::string&) {})
+                    .ok());
+    EXPECT_THAT(ReasonsOf("leaf", std::move(ledger).Finish()), ElementsAre("unwinder in outer"));
+    EXPECT_THAT(marks, ElementsAre("- (missing)", "- (missing) without saying so"));
+  }
 }
 
 TEST(Blame, DividesStrippedCodeThatHasNoTables) {

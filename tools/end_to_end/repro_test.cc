@@ -70,17 +70,85 @@ TEST_P(RoundTrip, GivesTheSameFramesNamesAndVerdict) {
   const std::string script = "truestack script --format jsonl " + trip.flags;
   const std::string expected = scratch.Output(script + " | sed -n $((" + number + " + 1))p");
   EXPECT_EQ(expected.find("\"module\":\"/usr/"), std::string::npos) << expected;
+  // Only a recording of that sample alone shows its verdict.
+  const std::string check = "truestack check --unwinder engine,tables --blame 0 -i ";
+  const std::string verdicts =
+      scratch.Output("truestack repro --whole-dump -o whole.repro --sample " + number +
+                     " >/dev/null && " + check + "whole.repro");
   const std::string said = scratch.Output("truestack repro -o one.repro --sample " + number);
   EXPECT_NE(said.find("stack memory"), std::string::npos);
   EXPECT_LT(std::filesystem::file_size(scratch.PathOf("one.repro")), 100'000);
 
   scratch.Output("rm -r root perf.data perf.data.truth");
   EXPECT_EQ(scratch.Output(script + " -i one.repro"), expected);
+  EXPECT_EQ(scratch.Output(check + "one.repro"), verdicts);
   const std::string score = scratch.Output("truestack check --json -i one.repro | tr -d ' \\n'");
   EXPECT_NE(score.find("\"samples\":1,"), std::string::npos) << score;
   EXPECT_NE(scratch.Output("truestack explain -i one.repro --sample 0 " + trip.flags)
                 .find("[" + trip.method),
             std::string::npos);
+}
+
+class Secrets : public testing::TestWithParam<std::string> {
+ protected:
+  // Any four bytes of the argument, in either order, are one of these.
+  static constexpr const char* kParts = "'QZQZ|ZQZQ|in-variable'";
+
+  void Record(const std::string& flags) {
+    scratch_.Output("cp \"$DATA\"/tools/end_to_end/secretive_guest." + GetParam() +
+                    " guest && truestack record -E TOKEN=in-variable " + flags +
+                    " -- ./guest $(printf 'QZ%.0s' {1..30})");
+  }
+
+  // How many of the exported files hold some secret.
+  std::string Leaks(const std::string& repro_flags) {
+    return scratch_.Output("rm -rf out && truestack repro --export out " + repro_flags +
+                           " >said && { grep -ralE " + kParts + " out || true; } | wc -l");
+  }
+
+  Scratch scratch_;
+};
+
+INSTANTIATE_TEST_SUITE_P(On, Secrets,
+                         testing::Values("i686", "x86_64", "armv7", "aarch64", "riscv64", "s390x"),
+                         [](const auto& info) { return info.param; });
+
+TEST_P(Secrets, AreLeftOutOfTheStackUnlessTheWholeDumpIsAskedFor) {
+  Record("");
+  const std::string sample = "--sample " + Choose(scratch_, "--no-inline", "Leaf.*Inner");
+  EXPECT_EQ(Leaks(sample + " --whole-dump -o whole.repro"), "1\n");
+  EXPECT_THAT(scratch_.Output("cat said"), testing::HasSubstr("keys and passwords"));
+  EXPECT_EQ(Leaks(sample + " -o one.repro"), "0\n");
+  EXPECT_THAT(scratch_.Output("cat said"), testing::HasSubstr("/guest\n"));
+  EXPECT_EQ(scratch_.Output("truestack script -i one.repro"),
+            scratch_.Output("truestack script -i whole.repro"));
+  EXPECT_EQ(Leaks("-i whole.repro -o again.repro"), "0\n");
+  EXPECT_EQ(scratch_.Run("truestack repro -i one.repro --whole-dump -o no.repro").exit_code, 2);
+}
+
+TEST_P(Secrets, AreLeftOutOfTheRegisters) {
+  Record("--call-graph fp --user-regs all");
+  const std::string sample = "--sample " + Choose(scratch_, "--no-inline", "\"Leaf\"");
+  EXPECT_EQ(Leaks(sample + " --whole-dump"), "1\n");
+  EXPECT_EQ(Leaks(sample), "0\n");
+}
+
+// The engine cannot get past a file that is missing, as it might not get past a fault of its own.
+TEST(StoppedWalk, LeavesWhatAnEngineThatGoesFurtherNeeds) {
+  const Scratch scratch;
+  RecordCopy(scratch, "callback.x86_64.O2-nofp-notables", "");
+  const std::string number = Choose(scratch, "--no-inline", "qsort.*root.program");
+  const std::string script = "truestack script --no-inline --format jsonl ";
+  for (const std::string change : {"mv root/program hidden", "rm perf.data.truth"}) {
+    EXPECT_THAT(scratch.Output(change + " && rm -rf out && truestack repro -o one.repro " +
+                               "--export out --sample " + number),
+                testing::HasSubstr("stop: missing-file"));
+    scratch.Output("mkdir -p out/symfs$PWD/root && cp hidden out/symfs$PWD/root/program");
+    EXPECT_THAT(scratch.Output(script + "-i out/perf.data --symfs out/symfs"),
+                testing::AllOf(testing::HasSubstr("\"complete\":true"),
+                               testing::HasSubstr("__libc_start_main")))
+        << change;
+  }
 }
 
 class OneReproducer : public testing::Test {

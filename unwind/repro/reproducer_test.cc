@@ -64,5 +64,43 @@ TEST(GeneratedCode, KeepsTheNamesFromItsParentsMap) {
     EXPECT_NE(text.find(name), std::string::npos) << text;
 }
 
+// The recording in a reproducer, as bytes.
+std::string RecordingIn(const FakeRecording& recording, bool whole_dump) {
+  const Reproducer made =
+      MakeReproducer({recording.Write()}, {whole_dump}, [](const std::string&) {}).value();
+  return UnpackArchive("x", AsBytes(made.bytes)).value().at(kRecordingEntry).at(0).bytes;
+}
+
+TEST(Reproducer, SaysNoMoreOfTheMachineAndTheProcessThanTheWalkNeeds) {
+  FakeRecording recording("x86_64", perf::kSampleCallchain);
+  recording.header().hostname = "the-host";
+  recording.header().command_line = {"the-command"};
+  recording.header().os_release = "the-kernel";
+  recording.header().cpu_description = "the-cpu";
+  recording.Map(7, 0x100000000, "/absent/unused-plugin.so");
+  recording.Map(7, 0x200000000, "/absent/program");
+  // A false frame pointer has led the kernel into a string.
+  const uint64_t text = ByteReader(AsBytes("password")).U64();
+  recording.SampleChain(7, perf::kMiscUser, {0x200000010, 0x200000020, text});
+  const std::string blanked = RecordingIn(recording, false);
+  const std::string whole = RecordingIn(recording, true);
+  for (const char* part : {"the-kernel", "the-cpu", "unused-plugin", "password"}) {
+    EXPECT_EQ(blanked.find(part), std::string::npos) << part;
+    EXPECT_NE(whole.find(part), std::string::npos) << part;
+  }
+  for (const char* part : {"the-host", "the-command"})
+    EXPECT_EQ((blanked + whole).find(part), std::string::npos) << part;
+  EXPECT_NE(blanked.find("/absent/program"), std::string::npos);
+}
+
+TEST(Reproducer, SaysWhenTheWalkDependsOnAWordThatMayBeData) {
+  FakeRecording recording("x86_64", perf::kSampleCallchain);
+  // With nothing mapped, the chain is shown as it was written.
+  recording.SampleChain(7, perf::kMiscUser, {0x10, 0x1234});
+  const Reproducer made =
+      MakeReproducer({recording.Write()}, {}, [](const std::string&) {}).value();
+  EXPECT_NE(made.holds.find("2 other words"), std::string::npos) << made.holds;
+}
+
 }  // namespace
 }  // namespace truestack
