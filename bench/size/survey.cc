@@ -55,8 +55,8 @@ absl::Status SizeSurvey::AddSample(const perf::Record& record) {
       (truth != nullptr && !truth->sure)) {
     return absl::OkStatus();
   }
-  report_.has_weights = truth != nullptr && number < truth_.counts().runs_per_sample.size();
-  const uint64_t weight = report_.has_weights ? truth_.counts().runs_per_sample[number] : 1;
+  report_.has_weights = truth != nullptr && number < truth_.summary().runs_per_sample.size();
+  const uint64_t weight = report_.has_weights ? truth_.summary().runs_per_sample[number] : 1;
   RETURN_IF_ERROR(trials_.Add({record, recapture, task, truth, weight}));
   NoteFlaws(trials_.fullest());
   return absl::OkStatus();

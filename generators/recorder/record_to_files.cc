@@ -100,7 +100,7 @@ absl::StatusOr<RecordedFiles> RecordToFiles(RecorderOptions options, const std::
   ASSIGN_OR_RETURN(result.run, recorder.Run(write));
 
   RETURN_IF_ERROR(perf::EndFile(header, *recording));
-  RETURN_IF_ERROR(truth_writer.End(result.run.counts));
+  RETURN_IF_ERROR(truth_writer.End(result.run.summary));
   RETURN_IF_ERROR(PublishBoth(*recording, *truth_file, old));
   result.bytes = recording->size();
   return result;

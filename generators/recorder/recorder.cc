@@ -60,13 +60,14 @@ TraceSettings SettingsOf(const RecorderOptions& options, const Guest& guest,
   return settings;
 }
 
-ExecutionCounts ReadCounts(Channel& channel, const std::vector<uint32_t>& counter_of_sample) {
-  ExecutionCounts counts;
+RunSummary ReadSummary(Channel& channel, const std::vector<uint32_t>& counter_of_sample) {
+  RunSummary summary;
   const uint32_t counters = std::min(channel.status().counters.load(), channel.max_counters());
-  for (uint32_t index = 0; index < counters; ++index) counts.instructions += channel.counter(index);
+  for (uint32_t index = 0; index < counters; ++index)
+    summary.instructions += channel.counter(index);
   for (const uint32_t index : counter_of_sample)
-    counts.runs_per_sample.push_back(channel.counter(index));
-  return counts;
+    summary.runs_per_sample.push_back(channel.counter(index));
+  return summary;
 }
 
 }  // namespace
@@ -164,14 +165,14 @@ absl::StatusOr<GuestRun> Recorder::Run(const Sink& sink) {
     return absl::FailedPreconditionError(
         absl::StrCat(guest_.qemu.path, " could not start ", program, ": it ", ending.Describe()));
   }
-  GuestRun run = {.counts = ReadCounts(*channel, counter_of_sample),
+  GuestRun run = {.summary = ReadSummary(*channel, counter_of_sample),
                   .repeatable = tracer->qemu().has_own_pids()};
-  run.counts.end = {.ending = ending,
-                    .expected = options_.expected,
-                    .lost_exec = channel->status().execs_under_way > 0,
-                    .lost_child = channel->status().lost_child,
-                    .left_processes = tracer->qemu().left_processes()};
-  for (const std::string& remark : run.counts.end.Remarks())
+  run.summary.end = {.ending = ending,
+                     .expected = options_.expected,
+                     .lost_exec = channel->status().execs_under_way > 0,
+                     .lost_child = channel->status().lost_child,
+                     .left_processes = tracer->qemu().left_processes()};
+  for (const std::string& remark : run.summary.end.Remarks())
     run.warnings.push_back(absl::StrCat(program, " ", remark));
   for (const std::string& warning : tracer->Warnings())
     run.warnings.push_back(absl::StrCat(program, " ", warning));

@@ -30,7 +30,7 @@ struct RecorderOptions {
 };
 
 struct GuestRun {
-  ExecutionCounts counts;
+  RunSummary summary;
   // What a user should know: that the guest crashed, timed out, failed or ran another program.
   std::vector<std::string> warnings;
   bool repeatable;  // False where the kernel refused a PID namespace.

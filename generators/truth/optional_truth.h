@@ -18,7 +18,7 @@ class OptionalTruth {
   // Whether every sample so far, and at least one, has had a truth.
   bool is_in_use() const { return samples_ > 0; }
   // Of a truth that is in use.
-  const ExecutionCounts& counts() const { return reader_->counts(); }
+  const RunSummary& summary() const { return reader_->summary(); }
   uint64_t unread() const { return reader_->unread(); }
 
  private:

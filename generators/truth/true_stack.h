@@ -41,6 +41,7 @@ class TrueFrames {
   const TrueFrame& front() const { return buffer_[room_]; }
   const TrueFrame& back() const { return buffer_.back(); }
 
+  void push_back(const TrueFrame& outer) { buffer_.push_back(outer); }
   // Keeps the outermost `kept` frames, and returns `added` new ones in front of them, to be set.
   std::span<TrueFrame> ReplaceInner(size_t kept, size_t added) {
     if (kept + added > buffer_.size()) buffer_.insert(buffer_.begin(), kept + added, {});
@@ -71,7 +72,7 @@ struct TrueStack {
 };
 
 // What a truth says of its run as a whole.
-struct ExecutionCounts {
+struct RunSummary {
   uint64_t instructions = 0;
   // One for each sample when every site is sampled once. Empty with a period, where samples weigh
   // the same.
@@ -79,7 +80,7 @@ struct ExecutionCounts {
   GuestEnd end;
   uint64_t lost_samples = 0;  // The recording was cut short before it was converted.
 
-  bool operator==(const ExecutionCounts&) const = default;
+  bool operator==(const RunSummary&) const = default;
 };
 
 }  // namespace truestack

@@ -61,13 +61,13 @@ absl::Status TruthWriter::WriteWholeBlocks() {
   return absl::OkStatus();
 }
 
-absl::Status TruthWriter::End(const ExecutionCounts& counts) {
-  const uint64_t counts_offset = file_.size() + block_.size();
-  block_.Uleb(counts.instructions).Uleb(counts.runs_per_sample.size());
-  for (const uint64_t runs : counts.runs_per_sample) block_.Uleb(runs);
-  block_.Uleb(counts.lost_samples);
-  WriteEnd(counts.end, block_);
-  block_.U64(counts_offset).U64(samples_);
+absl::Status TruthWriter::End(const RunSummary& summary) {
+  const uint64_t summary_offset = file_.size() + block_.size();
+  block_.Uleb(summary.instructions).Uleb(summary.runs_per_sample.size());
+  for (const uint64_t runs : summary.runs_per_sample) block_.Uleb(runs);
+  block_.Uleb(summary.lost_samples);
+  WriteEnd(summary.end, block_);
+  block_.U64(summary_offset).U64(samples_);
   block_.U64(Checksum(block_.bytes(), checksum_));
   return file_.Append(block_.bytes());
 }
@@ -91,18 +91,18 @@ absl::Status TruthReader::ReadHeaderAndFooter() {
   }
   if (in.remaining() < kFooterSize) return Damaged();
   ByteReader footer = in.At(bytes.size() - kFooterSize);
-  const uint64_t counts_offset = footer.U64();
+  const uint64_t summary_offset = footer.U64();
   unread_ = footer.U64();
   if (footer.U64() != Checksum(bytes.first(bytes.size() - 8), 0)) return Damaged();
 
-  samples_ = in.Slice(counts_offset - in.position());
-  counts_.instructions = in.Uleb();
+  samples_ = in.Slice(summary_offset - in.position());
+  summary_.instructions = in.Uleb();
   const uint64_t weights = in.Uleb();
   if (weights != 0 && weights != unread_) return Damaged();
-  for (uint64_t i = 0; i < weights && in.ok(); ++i) counts_.runs_per_sample.push_back(in.Uleb());
+  for (uint64_t i = 0; i < weights && in.ok(); ++i) summary_.runs_per_sample.push_back(in.Uleb());
   if (version >= 3) {
-    counts_.lost_samples = in.Uleb();
-    counts_.end = ReadEnd(in);
+    summary_.lost_samples = in.Uleb();
+    summary_.end = ReadEnd(in);
   }
   return in.ok() ? absl::OkStatus() : Damaged();
 }

@@ -26,7 +26,7 @@ class TruthWriter {
 
   // `record` is the sample's bytes in the recording.
   absl::Status Add(Bytes record, const TrueStack& stack);
-  absl::Status End(const ExecutionCounts& counts);
+  absl::Status End(const RunSummary& summary);
 
  private:
   absl::Status WriteWholeBlocks();
@@ -42,7 +42,7 @@ class TruthReader {
  public:
   static absl::StatusOr<std::unique_ptr<TruthReader>> Open(const std::string& path);
 
-  const ExecutionCounts& counts() const { return counts_; }
+  const RunSummary& summary() const { return summary_; }
 
   // The truth of the recording's next sample. Fails if it was written for another sample.
   absl::StatusOr<const TrueStack*> Next(Bytes record);
@@ -62,7 +62,7 @@ class TruthReader {
   ByteReader samples_;
   StackCodec stacks_;
   uint64_t unread_ = 0;
-  ExecutionCounts counts_;
+  RunSummary summary_;
 };
 
 }  // namespace truestack

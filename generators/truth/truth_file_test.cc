@@ -18,7 +18,7 @@ using testing::HasSubstr;
 struct Contents {
   std::vector<std::string> records;
   std::vector<TrueStack> stacks;
-  ExecutionCounts counts;
+  RunSummary summary;
 };
 
 // Neighbours share outer frames, as real stacks do.
@@ -28,9 +28,9 @@ Contents RandomContents(uint64_t seed, size_t samples) {
     const uint64_t bits = random();
     return bits >> random() % 64;
   };
-  Contents contents = {.counts = {.instructions = any_width()}};
-  contents.counts.lost_samples = any_width();
-  contents.counts.end = {
+  Contents contents = {.summary = {.instructions = any_width()}};
+  contents.summary.lost_samples = any_width();
+  contents.summary.end = {
       .ending = Ending{Ending::kSignal, static_cast<uint32_t>(seed)},
       .expected = {seed % 2 == 0 ? Ending::Parse("3") : std::nullopt, seed % 3 == 0},
       .lost_exec = seed % 4 == 0,
@@ -48,7 +48,7 @@ Contents RandomContents(uint64_t seed, size_t samples) {
                     {any_width(), static_cast<TrueFrameKind>(random() % 3), any_width()});
     contents.records.push_back(std::to_string(random()));
     contents.stacks.push_back({TrueFrames(frames), random() % 8 != 0, unchanged, thread});
-    if (seed % 2 == 1) contents.counts.runs_per_sample.push_back(any_width());
+    if (seed % 2 == 1) contents.summary.runs_per_sample.push_back(any_width());
   }
   return contents;
 }
@@ -60,13 +60,13 @@ std::string Encoded(const Contents& contents) {
   TruthWriter writer(*file);
   for (size_t i = 0; i < contents.stacks.size(); ++i)
     EXPECT_TRUE(writer.Add(AsBytes(contents.records[i]), contents.stacks[i]).ok());
-  EXPECT_TRUE(writer.End(contents.counts).ok() && file->Finish().ok() && file->Publish().ok());
+  EXPECT_TRUE(writer.End(contents.summary).ok() && file->Finish().ok() && file->Publish().ok());
   return std::string(AsText(MappedFile::Open(TemporaryPath()).value()->bytes()));
 }
 
 absl::StatusOr<Contents> Read(const std::string& path, const std::vector<std::string>& records) {
   ASSIGN_OR_RETURN(const auto reader, TruthReader::Open(path));
-  Contents contents = {.counts = reader->counts()};
+  Contents contents = {.summary = reader->summary()};
   for (const std::string& record : records) {
     ASSIGN_OR_RETURN(const TrueStack* stack, reader->Next(AsBytes(record)));
     contents.stacks.push_back(*stack);
@@ -87,7 +87,7 @@ TEST(TruthFile, GivesBackWhatWasWritten) {
     Encoded(written);
     const auto read = Read(TemporaryPath(), written.records);
     ASSERT_TRUE(read.ok()) << "seed " << seed << ": " << read.status();
-    EXPECT_TRUE(read->stacks == written.stacks && read->counts == written.counts) << seed;
+    EXPECT_TRUE(read->stacks == written.stacks && read->summary == written.summary) << seed;
   }
 }
 
@@ -160,8 +160,8 @@ void ExpectReadable(int version) {
   const auto truth = Read(TruthPathOf(path), records);
   ASSERT_TRUE(truth.ok()) << truth.status();
   ASSERT_GT(records.size(), 10U);
-  EXPECT_EQ(truth->counts.instructions / 100, records.size());
-  EXPECT_EQ(truth->counts.end.ending, version >= 3 ? std::optional(Ending()) : std::nullopt);
+  EXPECT_EQ(truth->summary.instructions / 100, records.size());
+  EXPECT_EQ(truth->summary.end.ending, version >= 3 ? std::optional(Ending()) : std::nullopt);
   for (size_t i = 0; i < records.size(); ++i) {
     const TrueFrames& frames = truth->stacks[i].frames;
     EXPECT_EQ(frames.front().address, sampled_pcs[i]);

@@ -30,7 +30,7 @@ Alignment AlignmentOf(const GradedSample& sample) {
 }
 
 std::vector<Pair> Align(const GradedSample& sample) {
-  const std::vector<TrueFrame>& truth = sample.truth.frames;
+  const TrueFrames& truth = sample.truth.frames;
   const std::vector<Frame>& frames = sample.stack.frames;
   const Alignment alignment = AlignmentOf(sample);
   std::vector<Pair> pairs;

@@ -26,11 +26,11 @@ class TruthCopy {
 
   absl::Status Finish(uint64_t samples) {
     if (file_ == nullptr) return absl::OkStatus();
-    ExecutionCounts counts = original_.counts();
+    RunSummary summary = original_.summary();
     // The recording may have been cut short.
-    counts.lost_samples += original_.unread();
-    if (counts.runs_per_sample.size() > samples) counts.runs_per_sample.resize(samples);
-    RETURN_IF_ERROR(writer_->End(counts));
+    summary.lost_samples += original_.unread();
+    if (summary.runs_per_sample.size() > samples) summary.runs_per_sample.resize(samples);
+    RETURN_IF_ERROR(writer_->End(summary));
     return file_->Finish();
   }
 

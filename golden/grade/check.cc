@@ -43,9 +43,9 @@ class Grading {
     return absl::OkStatus();
   }
 
-  absl::StatusOr<CheckResult> Finish(const ExecutionCounts& counts) {
+  absl::StatusOr<CheckResult> Finish(const RunSummary& summary) {
     if (pieces_) RETURN_IF_ERROR(pieces_->GradePiece());
-    return grader_->Finish(counts);
+    return grader_->Finish(summary);
   }
 
   std::function<void(std::chrono::duration<double>)> after_wait;
@@ -73,7 +73,7 @@ absl::StatusOr<CheckResult> CheckProgram(const RecorderOptions& program, GraderO
   grading->after_wait = std::bind_front(&Recorder::ExtendTimeout, &recorder);
   ASSIGN_OR_RETURN(const GuestRun run, recorder.Run(std::bind_front(&Grading::Add, grading.get())));
   for (const std::string& warning : run.warnings) warn(warning);
-  return grading->Finish(run.counts);
+  return grading->Finish(run.summary);
 }
 
 absl::StatusOr<CheckResult> CheckRecording(const std::string& path, GraderOptions options,
@@ -85,7 +85,7 @@ absl::StatusOr<CheckResult> CheckRecording(const std::string& path, GraderOption
         TruthPathOf(path) + ": no such file; only `truestack record` writes a recording's truth");
   }
   ASSIGN_OR_RETURN(const auto truths, std::move(opened));
-  const uint64_t listed = truths->unread() + truths->counts().lost_samples;
+  const uint64_t listed = truths->unread() + truths->summary().lost_samples;
   ASSIGN_OR_RETURN(const auto grading, Grading::Start(reader->header(), std::move(options), warn));
   bool is_converted = false;
   RETURN_IF_ERROR(reader->ReadRecords([&](const perf::Record& record) -> absl::Status {
@@ -96,12 +96,12 @@ absl::StatusOr<CheckResult> CheckRecording(const std::string& path, GraderOption
     }
     return grading->Add(record, truth);
   }));
-  if (const uint64_t lost = truths->unread() + truths->counts().lost_samples; lost > 0) {
+  if (const uint64_t lost = truths->unread() + truths->summary().lost_samples; lost > 0) {
     return absl::DataLossError(absl::StrCat(path, ": has lost ", lost, " of the ", listed,
                                             " samples that its truth file lists"));
   }
   RETURN_IF_ERROR(truths->ExpectEnd());
-  ASSIGN_OR_RETURN(CheckResult result, grading->Finish(truths->counts()));
+  ASSIGN_OR_RETURN(CheckResult result, grading->Finish(truths->summary()));
   result.is_stored = true;
   if (is_converted) NameCaptureConverted(result);
   return result;

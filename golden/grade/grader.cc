@@ -94,31 +94,31 @@ absl::Status Grader::EndPiece() {
   return absl::OkStatus();
 }
 
-UnwinderResult Grader::ResultOf(const Lane& lane, const ExecutionCounts& counts) const {
+UnwinderResult Grader::ResultOf(const Lane& lane, const RunSummary& summary) const {
   UnwinderResult result = {lane.peer ? lane.peer->report() : PeerReport{.version = "truestack"},
                            lane.entrant.name, lane.score};
   Score& score = result.score;
   if (arch_ != nullptr) score.arch = arch_->name;
   if (const Architecture* kernel = ArchitectureOfUname(header_.arch))
     score.capture = CaptureName(header_.events.front(), *kernel);
-  score.instructions = counts.instructions;
-  score.by_site = !counts.runs_per_sample.empty();
+  score.instructions = summary.instructions;
+  score.by_site = !summary.runs_per_sample.empty();
   if (!score.by_site) score.weighted = score.samples;
-  for (size_t i = 0; i < lane.verdicts.size() && i < counts.runs_per_sample.size(); ++i) {
-    score.weighted.Add(lane.verdicts[i], counts.runs_per_sample[i]);
+  for (size_t i = 0; i < lane.verdicts.size() && i < summary.runs_per_sample.size(); ++i) {
+    score.weighted.Add(lane.verdicts[i], summary.runs_per_sample[i]);
   }
   for (const auto& [module, tally] : lane.by_module)
     result.modules[module == nullptr ? "[unknown]" : module->path()].Add(tally);
   return result;
 }
 
-absl::StatusOr<CheckResult> Grader::Finish(const ExecutionCounts& counts) {
+absl::StatusOr<CheckResult> Grader::Finish(const RunSummary& summary) {
   if (samples_ == 0) StartPeers(nullptr);
   if (!status_.ok()) return status_;
-  CheckResult result = {.guest = counts.end};
+  CheckResult result = {.guest = summary.end};
   for (const Lane& lane : lanes_) {
     if (lane.peer) RETURN_IF_ERROR(lane.peer->Finish());
-    result.unwinders.push_back(ResultOf(lane, counts));
+    result.unwinders.push_back(ResultOf(lane, summary));
   }
   auto first = std::ranges::find_if(result.unwinders, &UnwinderResult::has_score);
   if (first == result.unwinders.end()) first = result.unwinders.begin();

@@ -47,7 +47,7 @@ class Grader {
   // The peers' file is about to be replaced by its next piece.
   absl::Status EndPiece();
 
-  absl::StatusOr<CheckResult> Finish(const ExecutionCounts& counts);
+  absl::StatusOr<CheckResult> Finish(const RunSummary& summary);
 
  private:
   // One unwinder, and its verdicts so far.
@@ -63,7 +63,7 @@ class Grader {
   void StartPeers(const Architecture* task_arch);
   // Into `stack_`. Returns false if the unwinder is not installed.
   bool Unwind(Lane& lane, const perf::Record& record, const Task& task, const TrueStack& truth);
-  UnwinderResult ResultOf(const Lane& lane, const ExecutionCounts& counts) const;
+  UnwinderResult ResultOf(const Lane& lane, const RunSummary& summary) const;
 
   const perf::Header& header_;
   std::string recording_;

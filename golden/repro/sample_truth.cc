@@ -7,11 +7,11 @@ namespace truestack {
 namespace {
 
 absl::Status WriteTruthFile(const std::string& path, Bytes record, const TrueStack& truth,
-                            const ExecutionCounts& counts) {
+                            const RunSummary& summary) {
   ASSIGN_OR_RETURN(const auto file, OutputFile::Create(path));
   TruthWriter writer(*file);
   RETURN_IF_ERROR(writer.Add(record, truth));
-  RETURN_IF_ERROR(writer.End(counts));
+  RETURN_IF_ERROR(writer.End(summary));
   RETURN_IF_ERROR(file->Finish());
   return file->Publish();
 }
@@ -40,11 +40,11 @@ absl::StatusOr<Reproducer> MakeReproducerWithTruth(SampleSource source, bool who
       if (!absl::IsNotFound(status)) warn(std::string(status.message()) + "; it is left out");
       return absl::OkStatus();
     }
-    const ExecutionCounts& all = (*reader)->counts();
-    ExecutionCounts counts = {.instructions = all.instructions};
+    const RunSummary& all = (*reader)->summary();
+    RunSummary summary = {.instructions = all.instructions};
     if (source.number < all.runs_per_sample.size())
-      counts.runs_per_sample = {all.runs_per_sample[source.number]};
-    return WriteTruthFile(path, record, *truth, counts);
+      summary.runs_per_sample = {all.runs_per_sample[source.number]};
+    return WriteTruthFile(path, record, *truth, summary);
   };
   return MakeReproducer(source, {whole_dump, {addresses, write}}, warn);
 }

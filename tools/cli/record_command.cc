@@ -37,10 +37,10 @@ class RecordCommand final : public Command {
     if (!files.truth_path)
       PrintWarning(output_ + ": there is no place beside it, so the truth is not kept");
     PrintMessage(fmt::format("wrote {} samples of {} instructions to {} ({:.1f} MB){}",
-                             files.samples, files.run.counts.instructions, output_,
+                             files.samples, files.run.summary.instructions, output_,
                              static_cast<double>(files.bytes) / 1e6,
                              files.truth_path ? " and " + *files.truth_path : ""));
-    if (files.run.counts.end.failed()) return kCheckFailed;
+    if (files.run.summary.end.failed()) return kCheckFailed;
     return kSuccess;
   }
 

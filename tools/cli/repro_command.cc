@@ -1,10 +1,10 @@
 // The flags of `truestack repro`.
-#include "generators/truth/truth_file.h"
+#include <cstdio>
+
 #include "golden/repro/sample_truth.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/file_flags.h"
 #include "tools/libraries/status_macros.h"
-#include "unwind/convert/convert.h"
 #include "unwind/output/sample_number.h"
 #include "unwind/perf_data/output_file.h"
 #include "unwind/repro/reproducer_input.h"
@@ -44,15 +44,21 @@ class ReproCommand final : public Command {
                      sample_ || output_ ? Make() : ReadReproducer(source_.input));
     if (!export_) return kSuccess;
     RETURN_IF_ERROR(Export(archive, *export_));
-    RETURN_IF_ERROR(Print(ExportSummary(archive, *export_)));
+    RETURN_IF_ERROR(Tell(ExportSummary(archive, *export_)));
     return kSuccess;
   }
 
  private:
+  absl::Status Tell(const std::string& text) const {
+    if (!is_stdout_taken_) return Print(text);
+    std::fputs(text.c_str(), stderr);
+    return absl::OkStatus();
+  }
+
   absl::StatusOr<Archive> Make() {
     if (output_) {
-      RETURN_IF_ERROR(ExpectOtherFile(source_.input, *output_));
-      RETURN_IF_ERROR(ExpectOtherFile(TruthPathOf(source_.input), *output_));
+      ASSIGN_OR_RETURN(const Destination destination, Destination::Find(*output_));
+      is_stdout_taken_ = destination.IsStandardOutput();
     }
     RETURN_IF_ERROR(search_.Open(source_.input, source_.search, &source_.kernel));
     ASSIGN_OR_RETURN(const Reproducer made,
@@ -60,7 +66,7 @@ class ReproCommand final : public Command {
     if (output_) {
       RETURN_IF_ERROR(WriteWholeFile(*output_, made.bytes));
     }
-    RETURN_IF_ERROR(Print(output_ ? made.Summary(*output_) : made.holds));
+    RETURN_IF_ERROR(Tell(output_ ? made.Summary(*output_) : made.holds));
     return UnpackArchive("the new file", AsBytes(made.bytes));
   }
 
@@ -69,6 +75,7 @@ class ReproCommand final : public Command {
   std::optional<std::string> output_;
   std::optional<std::string> export_;
   bool whole_dump_ = false;
+  bool is_stdout_taken_ = false;
   SearchFlags search_;
   KernelFlags kernel_;
 };

@@ -47,8 +47,8 @@ TEST_P(RebuiltProgram, IsRefusedIfItDiffers) {
   for (const std::string input : {" -i perf.data", " -i small.data"}) {
     EXPECT_THAT(scratch_.Output("truestack script" + input), Not(HasSubstr(" main+")));
     const CommandResult check = scratch_.Run("truestack check" + input);
-    EXPECT_EQ(check.exit_code, 2);
-    EXPECT_THAT(check.errors, HasSubstr("program is not the file that was recorded"));
+    EXPECT_EQ(check.exit_code, 1);
+    EXPECT_THAT(check.output, HasSubstr("program is not the file that ran"));
     scratch_.Output("truestack check --symfs kept --symfs /" + input);
   }
   EXPECT_THAT(scratch_.Run("truestack convert -o late.data").errors, HasSubstr("refused"));

@@ -70,8 +70,8 @@ TEST_P(RecordOn, KeepsTheSamplesOfAGuestThatCrashes) {
 TEST_P(RecordOn, SamplesEveryNthInstruction) {
   const Recording every_50th = Recorded("--call-graph fp -c 50", GetParam());
   const Recording every_100th = Recorded("--call-graph fp -c 100", GetParam());
-  ASSERT_GT(every_50th.counts.instructions, 10000U);
-  ASSERT_EQ(every_50th.true_offsets.size(), every_50th.counts.instructions / 50);
+  ASSERT_GT(every_50th.summary.instructions, 10000U);
+  ASSERT_EQ(every_50th.true_offsets.size(), every_50th.summary.instructions / 50);
   ASSERT_EQ(every_100th.true_offsets.size(), every_50th.true_offsets.size() / 2);
   for (size_t i = 0; i < every_100th.true_offsets.size(); ++i)
     ASSERT_EQ(every_100th.true_offsets[i], every_50th.true_offsets[2 * i + 1]) << i;

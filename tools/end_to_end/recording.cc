@@ -24,7 +24,7 @@ absl::Status Load(const std::string& path, Recording& recording) {
   const auto refuse = [](const std::string& warning) { throw std::runtime_error(warning); };
   ASSIGN_OR_RETURN(const auto reader, perf::Reader::Open(path, refuse));
   ASSIGN_OR_RETURN(const auto truths, TruthReader::Open(TruthPathOf(path)));
-  recording = {.header = reader->header(), .counts = truths->counts()};
+  recording = {.header = reader->header(), .summary = truths->summary()};
   AddressSpace space;
   RETURN_IF_ERROR(reader->ReadRecords([&](const perf::Record& record) -> absl::Status {
     if (const auto* mmap = std::get_if<perf::Mmap>(&record.body))

@@ -11,7 +11,7 @@ namespace truestack {
 
 struct Recording {
   perf::Header header;
-  ExecutionCounts counts;
+  RunSummary summary;
   // For each sample: its true frames as offsets in their files, and how many registers it has.
   std::vector<std::vector<uint64_t>> true_offsets;
   std::vector<size_t> registers;

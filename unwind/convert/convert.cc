@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <filesystem>
 #include <set>
 
 #include "tools/libraries/status_macros.h"
@@ -11,7 +10,6 @@
 #include "unwind/convert/recording_copy.h"
 #include "unwind/engine/unwinder.h"
 #include "unwind/output/progress_line.h"
-#include "unwind/perf_data/thread_files.h"
 
 namespace truestack {
 namespace {
@@ -90,17 +88,6 @@ class Converter {
 };
 
 }  // namespace
-
-absl::Status ExpectOtherFile(const std::string& input, const std::string& output) {
-  ASSIGN_OR_RETURN(const std::string header, perf::HeaderFile(input));
-  std::vector<std::string> files = perf::ThreadFiles(header).value_or(std::vector<std::string>());
-  files.push_back(input == "-" ? "/proc/self/fd/0" : header);
-  for (const std::string& file : files) {
-    if (std::error_code absent; std::filesystem::equivalent(file, output, absent))
-      return absl::InvalidArgumentError(output + ": is the input, which is never replaced");
-  }
-  return absl::OkStatus();
-}
 
 absl::StatusOr<Conversion> Convert(const ConvertOptions& options, OutputFile& out,
                                    const Warn& warn) {

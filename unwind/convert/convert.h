@@ -29,9 +29,6 @@ struct Conversion {
   uint64_t sample_bytes_after = 0;
 };
 
-// Fails if writing `output` would replace the recording `input`, or a file of its directory.
-absl::Status ExpectOtherFile(const std::string& input, const std::string& output);
-
 // Finishes `out`, and leaves it to the caller to publish.
 absl::StatusOr<Conversion> Convert(const ConvertOptions& options, OutputFile& out,
                                    const Warn& warn);

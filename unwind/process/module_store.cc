@@ -25,14 +25,4 @@ const Module& ModuleStore::Get(const perf::Mmap& mmap, uint64_t time) {
   return entry->second;
 }
 
-absl::Status ModuleStore::ExpectNoOtherBuild() const {
-  for (const auto& [identity, module] : modules_) {
-    if (!module.names_file() || !module.found().is_other_build) continue;
-    return absl::FailedPreconditionError(
-        identity.path +
-        " is not the file that was recorded; record again, or give that file with --symfs");
-  }
-  return absl::OkStatus();
-}
-
 }  // namespace truestack

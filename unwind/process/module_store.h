@@ -16,8 +16,6 @@ class ModuleStore {
 
   // `time` is that of the record.
   const Module& Get(const perf::Mmap& mmap, uint64_t time = 0);
-  // Fails if all that can be found of some module is another build.
-  absl::Status ExpectNoOtherBuild() const;
 
   const std::map<ModuleIdentity, Module>& all() const { return modules_; }
   size_t bytes_of_paths() const { return bytes_of_paths_; }
