@@ -55,6 +55,8 @@ Fault Auditor::Audit(const GradedSample& sample) {
   const std::optional<Departure> departure = DepartureOf(sample);
   if (!departure) return {.note = "it did not start at the sampled instruction"};
   const auto [given, last] = *departure;
+  if (sample.capture.converted != 0 && sample.stack.stop == Stop::kMissingFile)
+    return {Reason::kMissingFile, given - 1, "it was, when the recording was converted"};
   if (sample.capture.converted != 0)
     return {Reason::kStackBytes, last, "converting dropped them; check the original for the cause"};
   const bool has_chain_only = sample.capture.stack.empty() && sample.capture.callchain.size() > 1;

@@ -109,12 +109,12 @@ TEST_F(Peers, OtherArchitecturesRunTheirOwnBuilds) {
     for (const char* name : {"libunwind", "perf"}) {
       EXPECT_EQ(unwinders[name]["status"], "graded") << arch << unwinders[name];
       EXPECT_EQ(unwinders[name]["unanswered"], 0) << arch << name;
-      // Debian's libraries for armv7 have almost no tables, so only the first frames are known.
-      if (arch != "armv7") {
-        EXPECT_GE(ShareExact(unwinders[name]), 0.85) << arch << name;
-      }
-      EXPECT_GT(unwinders[name]["right_callers"].get<int>(), samples_ / 20) << arch << name;
+      EXPECT_LT(unwinders[name]["wrong"].get<int>(), samples_ / 10) << arch << name;
+      // Debian's libraries for armv7 have almost no tables, so there a stack is little but its PC.
+      if (arch == "armv7") continue;
+      EXPECT_GE(ShareExact(unwinders[name]), 0.85) << arch << name;
     }
+    EXPECT_GT(unwinders["libunwind"]["right_callers"].get<int>(), samples_ / 20) << arch;
   }
 }
 

@@ -44,14 +44,17 @@ TEST_P(RebuiltProgram, IsUsedIfItIsTheSame) {
 TEST_P(RebuiltProgram, IsRefusedIfItDiffers) {
   scratch_.Output("truestack convert -o small.data && mkdir kept && cp program kept");
   Build(2);
+  EXPECT_THAT(scratch_.Run("truestack convert -o late.data").errors, HasSubstr("refused"));
   for (const std::string input : {" -i perf.data", " -i small.data"}) {
     EXPECT_THAT(scratch_.Output("truestack script" + input), Not(HasSubstr(" main+")));
-    const CommandResult check = scratch_.Run("truestack check" + input);
-    EXPECT_EQ(check.exit_code, 1);
-    EXPECT_THAT(check.output, HasSubstr("program is not the file that ran"));
     scratch_.Output("truestack check --symfs kept --symfs /" + input);
   }
-  EXPECT_THAT(scratch_.Run("truestack convert -o late.data").errors, HasSubstr("refused"));
+  scratch_.Output("truestack check -i small.data");  // Its stacks were finished in time.
+  for (const std::string input : {" -i perf.data", " -i late.data"}) {
+    const CommandResult check = scratch_.Run("truestack check" + input);
+    EXPECT_EQ(check.exit_code, 1) << input;
+    EXPECT_THAT(check.output, testing::ContainsRegex("Failed: .*program is "));
+  }
 }
 
 TEST_P(RebuiltProgram, IsNotNeededByAReproducer) {
