@@ -146,7 +146,7 @@ class TrialPeer final : public TrialUnwinder {
                             : std::make_shared<const PeerStack>(std::move(answer)));
       return absl::OkStatus();
     }));
-    if (session.peer != nullptr) RETURN_IF_ERROR(session.peer->Finish());
+    if (session.peer != nullptr) RETURN_IF_ERROR(session.peer->EndPiece());
     return session.file->StartNextPiece();
   }
 

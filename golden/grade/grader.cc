@@ -89,7 +89,7 @@ void Grader::Add(const perf::Record& record, const TrueStack* truth) {
 
 absl::Status Grader::EndPiece() {
   for (const Lane& lane : lanes_) {
-    if (lane.peer && lane.entrant.needs_file) RETURN_IF_ERROR(lane.peer->Finish());
+    if (lane.peer) RETURN_IF_ERROR(lane.peer->EndPiece());
   }
   return absl::OkStatus();
 }

@@ -59,7 +59,9 @@ class Peer {
   // `stack` comes empty, and stays so if there is no answer. An error ends the whole check, so a
   // peer that crashes or hangs says that in its report instead.
   virtual absl::Status Unwind(const perf::Record& record, const Task& task, PeerStack& stack) = 0;
-  // After the last sample. One that reads a file is also told after the last of each piece.
+  // For one that reads a file, which is about to be replaced by the recording's next piece.
+  virtual absl::Status EndPiece() { return absl::OkStatus(); }
+  // After the last sample.
   virtual absl::Status Finish() { return absl::OkStatus(); }
 
   const PeerReport& report() const { return report_; }

@@ -230,6 +230,17 @@ TEST_F(Peers, ReadALongRunInPiecesOfBoundedSize) {
   EXPECT_GT(ShareExact(unwinders["perf"]), 0.9);
 }
 
+TEST_F(Peers, StoredAnswersServeEveryPiece) {
+  scratch_.Output("truestack record -c 10 -- " + GuestFor(kHost) +
+                  " && truestack script --format jsonl >answers");
+  const json all = CheckMock("echo >>runs; cat answers");
+  EXPECT_EQ(all["modules"], Check("")["engine"]["modules"]);
+  EXPECT_EQ(scratch_.Output("wc -l <runs"), "1\n");
+  const json some = CheckMock("echo >>runs; head -n 10 answers");
+  EXPECT_EQ(some["unanswered"], samples_ - 10);
+  EXPECT_GT(std::stoi(scratch_.Output("wc -l <runs")), 2);
+}
+
 TEST_F(Peers, MalformedOutputIsAClearError) {
   Record();
   for (const auto& [script, cause] : std::vector<std::pair<std::string, std::string>>{

@@ -21,14 +21,10 @@ class PrintingPeer final : public Peer {
   }
 
   absl::Status Unwind(const perf::Record& record, const Task& task, PeerStack& stack) override {
-    // After a crash or a hang, it is not tried on further pieces.
-    if (!process_ && report_.status == UnwinderStatus::kGraded) {
-      process_.emplace(command_, patience_);
-      has_ended_ = false;
-      line_number_ = 0;
-    }
-    if (!next_) RETURN_IF_ERROR(ReadSample());
     const uint64_t now = record.time / 1000;
+    // After a crash or a hang, it is not tried on further pieces.
+    if (!process_ && report_.status == UnwinderStatus::kGraded) RETURN_IF_ERROR(Start(now));
+    if (!next_) RETURN_IF_ERROR(ReadSample());
     if (next_ && next_->microseconds.value_or(now) < now) return Unmatched();
     if (next_ && next_->microseconds.value_or(now) == now) {
       ToPeerStack(*next_, task, std::get<perf::Sample>(record.body), stack);
@@ -38,17 +34,34 @@ class PrintingPeer final : public Peer {
     return absl::OkStatus();
   }
 
-  absl::Status Finish() override {
-    if (!process_) return absl::OkStatus();
+  // One that has stored answers for the whole recording just goes on.
+  absl::Status EndPiece() override {
     if (!next_) RETURN_IF_ERROR(ReadSample());
-    if (next_) return Unmatched();
+    if (next_ || !process_) return absl::OkStatus();
     report_.status = process_->End().status;
     report_.message = process_->End().message;
     process_.reset();
     return absl::OkStatus();
   }
 
+  absl::Status Finish() override {
+    RETURN_IF_ERROR(EndPiece());
+    return next_ ? Unmatched() : absl::OkStatus();
+  }
+
  private:
+  absl::Status Start(uint64_t now) {
+    const bool is_again = std::exchange(line_number_, 0) > 0;
+    process_.emplace(command_, patience_);
+    has_ended_ = false;
+    // Stored answers come again from their start.
+    do {
+      next_.reset();
+      RETURN_IF_ERROR(ReadSample());
+    } while (is_again && next_ && next_->microseconds.value_or(now) < now);
+    return absl::OkStatus();
+  }
+
   absl::Status Malformed(absl::string_view why) const {
     return absl::InvalidArgumentError(
         fmt::format("{}: malformed output at line {}: {}: \"{}\"", name_, line_number_,
@@ -115,7 +128,7 @@ class PrintingPeer final : public Peer {
   std::optional<PeerProcess> process_;  // One for each piece of the recording.
   std::string line_;
   bool reuse_line_ = false;
-  bool has_ended_ = false;
+  bool has_ended_ = true;
   uint64_t line_number_ = 0;
   uint64_t sample_line_number_ = 0;
   std::optional<PrintedSample> next_;  // Read, and not yet reached in the recording.
