@@ -140,6 +140,14 @@ TEST_P(EngineTest, IsHonestThroughThemWithFramePointers) {
   }
 }
 
+// i686's start-up code calls a helper that lies inside its table, which says there is no caller.
+TEST_P(EngineTest, IsHonestWithFramePointersInADump) {
+  RecorderOptions program = Fixture("leaf", "O2-fp", "dwarf");
+  program.skip_loader = true;
+  const MethodSet methods = {Method::kFramePointer, Method::kLinkRegister, Method::kInferred};
+  EXPECT_GT(Check(program, {.engine = {.methods = methods}}).samples.graded(), 300);
+}
+
 // On x86_64 the chain ends in libc, so the engine admits a cut, which must not cover for this.
 TEST(EngineThatHidesAGap, IsSilentThoughItsStacksAreCut) {
   const auto hide_gap = [](FrameLinks& links) {

@@ -109,7 +109,9 @@ Rule ModuleCode::WithLagRepaired(const Rule& table, const CodePoint& point) {
 Rule ModuleCode::RuleAt(const CodePoint& point) {
   const uint64_t address = point.instruction();
   if (IsProgramEntry(address)) return Rule::Stopping(Stop::kOutermost);
-  Rule table = UsesCode() ? MendedCfiRuleAt(point) : tables_.CfiRuleAt(address);
+  // Where tables are only evidence, a false claim that there is no caller must not end the walk.
+  const bool mends_table = UsesCode() || (analysis_ && !methods_.Has(Method::kCfi));
+  Rule table = mends_table ? MendedCfiRuleAt(point) : tables_.CfiRuleAt(address);
   if (!methods_.Has(Method::kCfi) && table.stop != Stop::kOutermost)
     table = Rule::Stopping(Stop::kNoRule);
   // A vDSO may mark its trampoline as a signal frame, and say no more.
