@@ -57,9 +57,10 @@ TEST_P(Conformance, ItsProgramsAreRecognized) {
 }
 
 TEST_P(Conformance, BaselinesKnowItsLoader) {
-  if (target_.loader.empty()) return;
-  EXPECT_TRUE(IsLoader(KeyOfFunction(fmt::format("/lib/{}", target_.loader), "_dl_start")))
-      << "golden/report/baseline.h: add " << target_.loader << " to IsLoader().";
+  // Its description names a loader only if Debian has a port.
+  const std::string loader(ElfFile::Open(program_).value()->interpreter());
+  EXPECT_TRUE(IsLoader(KeyOfFunction(loader, "_dl_start")))
+      << "golden/report/baseline.h: add " << loader << " to IsLoader().";
 }
 
 TEST_P(Conformance, AWholeProgramIsRecordedAndUnwound) {
