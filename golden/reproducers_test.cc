@@ -6,6 +6,7 @@
 
 #include "golden/grade/check.h"
 #include "golden/report/mismatch.h"
+#include "unwind/elf/regular_file.h"
 #include "unwind/explain/explain.h"
 #include "unwind/repro/reproducer_input.h"
 
@@ -58,6 +59,17 @@ TEST_P(Saved, IsExactOrLacksWhatItsCaptureLacks) {
   ASSERT_FALSE(GetParam().ends_with(".exact.repro")) << stacks;
   const Cause cause = Explain(files, Ignore).value().findings.at(0).cause;
   EXPECT_TRUE(kExcuses.contains(cause)) << NameOf(cause) << "\n" << stacks;
+}
+
+TEST(Format, EachVersionOpensWhole) {
+  for (const auto& [name, version] :
+       {std::pair("x86_64_short_dump.repro", 1), std::pair("x86_64_blanked.exact.repro", 2)}) {
+    const std::string path = std::string("golden/reproducers/") + name;
+    EXPECT_EQ(ReadWholeFile(path).value().at(kReproducerMagic.size()), version);
+    const Archive archive = ReadReproducer(path).value();
+    EXPECT_TRUE(archive.contains(kTruthEntry));
+    EXPECT_EQ(archive.contains(kBlankedEntry), version == 2);
+  }
 }
 
 }  // namespace

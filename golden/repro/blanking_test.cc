@@ -4,6 +4,7 @@
 #include "generators/recorder/recorder.h"
 #include "golden/grade/grader.h"
 #include "golden/peers/unwinder_list.h"
+#include "golden/report/mismatch.h"
 #include "tools/libraries/status_macros.h"
 #include "unwind/repro/blanked_sample.h"
 
@@ -17,21 +18,25 @@ void Unexpected(const std::string& warning) { ADD_FAILURE() << warning; }
 int ExpectSameVerdicts(const std::string& fixture, const std::string& call_graph) {
   Recorder recorder = Recorder::Prepare({.guest = {.command = {"fixtures/" + fixture}},
                                          .capture = {.call_graph = call_graph},
-                                         .skip_loader = getenv("LOADER") == nullptr})
+                                         .skip_loader = true})
                           .value();
-  const auto grader = [&](std::vector<std::string>& verdicts) {
-    const auto observe = [&verdicts](const GradedSample& sample) {
-      verdicts.push_back(std::string(sample.unwinder).append(" ").append(NameOf(sample.verdict)));
-    };
-    return Grader(
-        recorder.header(),
-        {.observe = observe, .unwinders = ParseUnwinders("engine,tables,libdw,libunwind").value()},
-        Unexpected);
+  const std::vector<Entrant> unwinders = ParseUnwinders("engine,tables,libdw,libunwind").value();
+  std::vector<Verdict> verdicts(unwinders.size());
+  int failures = 0;
+  const auto note = [&](const GradedSample& sample) {
+    verdicts[sample.unwinder_index] = sample.verdict;
+    failures += IsFailure(sample.verdict) ? 1 : 0;
   };
-  std::vector<std::string> before;
-  std::vector<std::string> after;
-  Grader of_original = grader(before);
-  Grader of_blanked = grader(after);
+  int compared = 0;
+  int changed = 0;
+  const auto compare = [&](const GradedSample& sample) {
+    ++compared;
+    const Verdict before = verdicts[sample.unwinder_index];
+    if (sample.verdict != before && changed++ < 3)
+      ADD_FAILURE() << fixture << " was " << NameOf(before) << ", but " << DescribeMismatch(sample);
+  };
+  Grader of_original(recorder.header(), {.observe = note, .unwinders = unwinders}, Unexpected);
+  Grader of_blanked(recorder.header(), {.observe = compare, .unwinders = unwinders}, Unexpected);
   TaskTable tasks(recorder.header(), {}, Unexpected);
   Blanker blanker;
   size_t other_words = 0;
@@ -49,14 +54,7 @@ int ExpectSameVerdicts(const std::string& fixture, const std::string& call_graph
     return of_blanked.status();
   };
   EXPECT_TRUE(recorder.Run(grade).ok());
-  EXPECT_GT(before.size(), 1000);
-  std::map<std::string, int> changes;
-  int failures = 0;
-  for (size_t index = 0; index < before.size(); ++index) {
-    if (before[index] != after.at(index)) ++changes[before[index] + " became " + after[index]];
-    failures += before[index].ends_with("wrong") || before[index].ends_with("silent") ? 1 : 0;
-  }
-  EXPECT_EQ(changes, decltype(changes)()) << fixture << " with " << call_graph << before.size();
+  EXPECT_GT(compared, 1000);
   EXPECT_EQ(other_words, 0) << fixture << " with " << call_graph;
   return failures;
 }

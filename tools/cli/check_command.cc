@@ -63,9 +63,10 @@ class CheckCommand final : public Command {
       return absl::NotFoundError(given + ": the reproducer holds no truth to grade against");
     const auto is_peer = [](const Entrant& entrant) { return entrant.start_peer != nullptr; };
     if (IsBlanked(path) && std::ranges::any_of(options.unwinders, is_peer)) {
-      PrintWarning(given +
-                   ": its data words are blanked, so a peer that takes one for an address gives "
-                   "another false frame than on the recording; `repro --whole-dump` keeps them");
+      PrintWarning(
+          given +
+          ": its data words are blanked, so a peer that takes one for an address may "
+          "go wrong in another way than on the recording; `repro --whole-dump` keeps them");
     }
     return CheckRecording(path, options, PrintWarning);
   }

@@ -33,7 +33,16 @@ struct Word {
   uint64_t blank = 0;
 };
 
-using Walk = std::pair<Stop, std::vector<std::tuple<uint64_t, Method, bool>>>;
+struct Walk {
+  Stop stop;
+  std::vector<std::tuple<uint64_t, Method, bool>> frames;
+
+  bool operator==(const Walk&) const = default;
+};
+
+bool HaveSameVerdict(const Walk& a, const Walk& b) {
+  return a.frames == b.frames && (a.stop == Stop::kOutermost) == (b.stop == Stop::kOutermost);
+}
 
 class Blanking {
  public:
@@ -54,9 +63,10 @@ class Blanking {
 
   BlankedSample Run(const std::set<uint64_t>& true_addresses) && {
     walks_ = WalkAndNoteReads();
+    CutDumpAtFile();
     std::vector<Word> data;
     for (const Word& word : SplitIntoWords()) {
-      if (IsCode(word, true_addresses) || PointsIntoStack(word.value)) {
+      if (IsCode(word, true_addresses) || MayPointAtFrame(word.value)) {
         Keep(word);
       } else if (word.value != 0) {
         data.push_back(word);
@@ -81,6 +91,19 @@ class Blanking {
     result_.sample.later_fields = {};
   }
 
+  // A dump may run off the top of the stack into a file that is mapped just above it. Peers then
+  // read that file's tables from the dump, and would find them blank.
+  void CutDumpAtFile() {
+    if (!sp_) return;
+    const auto above = task_.user.by_end().upper_bound(*sp_);
+    if (above == task_.user.by_end().end() || !above->second.module->names_file()) return;
+    const uint64_t size = above->second.start - above->second.file_offset - *sp_;
+    const Bytes whole = result_.sample.stack;
+    if (size == 0 || size >= whole.size()) return;
+    result_.sample.stack = whole.first(size);
+    if (WalkAll() != walks_) result_.sample.stack = whole;
+  }
+
   std::vector<Word> SplitIntoWords() const {
     std::vector<Word> words;
     for (size_t index = 0; index < sample_.registers.size(); ++index)
@@ -92,7 +115,7 @@ class Blanking {
       words.push_back({chain + index * 8, 8, sample_.callchain[index]});
     // SP need not be aligned, though the callers' frames are.
     const size_t stack = chain + sample_.callchain.bytes().size();
-    for (ByteReader in(sample_.stack, order_); !in.done();) {
+    for (ByteReader in(result_.sample.stack, order_); !in.done();) {
       const size_t at = in.position();
       const uint64_t slot = sp_.value_or(0) + at;
       const size_t size = std::min<size_t>(word_size_ - slot % word_size_, in.remaining());
@@ -141,17 +164,19 @@ class Blanking {
            (arch.has_lr() && is_in(arch.lr)) || true_addresses.contains(AsCode(word.value));
   }
 
-  bool PointsIntoStack(uint64_t value) const {
-    if (!sp_) return false;
-    const uint64_t reach = kBelowDump + sample_.stack.size() + kAboveDump;
-    return value == *sp_ || (value % word_size_ == 0 && value - (*sp_ - kBelowDump) < reach);
+  bool IsNearDump(uint64_t value) const {
+    return sp_ && value - (*sp_ - kBelowDump) < kBelowDump + sample_.stack.size() + kAboveDump;
+  }
+
+  bool MayPointAtFrame(uint64_t value) const {
+    return value == sp_ || (value % word_size_ == 0 && IsNearDump(value));
   }
 
   void Keep(const Word& word) {
     if (word.slot) result_.stack_bytes += word.size;
     if (IsInMapping(word.value)) {
       result_.code_addresses.push_back(AsCode(word.value));
-    } else if (PointsIntoStack(word.value)) {
+    } else if (IsNearDump(word.value)) {
       targets_.insert(word.value);
     } else {
       ++result_.other_words;
@@ -176,22 +201,32 @@ class Blanking {
   // Nearly always the first try takes them all.
   void BlankAllThatCanBe(std::span<const Word> words) {
     for (const Word& word : words) Put(word, word.blank);
-    if (WalksAreTheSame()) return;
-    if (words.size() == 1) {
-      Put(words.front(), StandInFor(words.front()));
-      if (WalksAreTheSame()) return;
-    }
+    if (WalkAll() == walks_) return;
+    if (words.size() == 1) return BlankOrKeep(words.front());
     for (const Word& word : words) Put(word, word.value);
-    if (words.size() == 1) return Keep(words.front());
     BlankAllThatCanBe(words.first(words.size() / 2));
     BlankAllThatCanBe(words.subspan(words.size() / 2));
   }
 
+  void BlankOrKeep(const Word& word) {
+    Put(word, StandInFor(word));
+    std::vector<Walk> walks = WalkAll();
+    // Data is not worth giving away for the reason why a walk with fewer methods goes no further.
+    const bool may_be_data = !IsInMapping(word.value) && !IsNearDump(word.value);
+    if (walks == walks_ || (may_be_data && walks.front() == walks_.front() &&
+                            std::ranges::equal(walks, walks_, HaveSameVerdict))) {
+      walks_ = std::move(walks);
+    } else {
+      Put(word, word.value);
+      Keep(word);
+    }
+  }
+
   Walk WalkWith(Unwinder& engine, std::vector<WalkStep>* steps) {
     engine.Unwind(task_, result_.sample, stack_, steps);
-    Walk walk = {stack_.stop, {}};
+    Walk walk = {stack_.stop};
     for (const Frame& frame : stack_.frames)
-      walk.second.emplace_back(frame.address, frame.method, frame.after_gap);
+      walk.frames.emplace_back(frame.address, frame.method, frame.after_gap);
     return walk;
   }
 
@@ -207,11 +242,10 @@ class Blanking {
     return walks;
   }
 
-  bool WalksAreTheSame() {
-    for (size_t index = 0; index < engines_.size(); ++index) {
-      if (WalkWith(engines_[index], nullptr) != walks_[index]) return false;
-    }
-    return true;
+  std::vector<Walk> WalkAll() {
+    std::vector<Walk> walks;
+    for (Unwinder& engine : engines_) walks.push_back(WalkWith(engine, nullptr));
+    return walks;
   }
 
   std::deque<Unwinder>& engines_;
@@ -224,7 +258,7 @@ class Blanking {
   std::optional<uint64_t> sp_;
 
   BlankedSample result_;
-  std::vector<Walk> walks_;     // Of the original, one for each engine.
+  std::vector<Walk> walks_;     // To be kept the same. The first has all methods.
   std::set<uint64_t> reads_;    // The slots that they read.
   std::set<uint64_t> targets_;  // Of the pointers into the stack.
   bool has_met_trampoline_ = false;

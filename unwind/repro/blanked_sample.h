@@ -27,8 +27,8 @@ class Blanker {
  public:
   Blanker();
 
-  // The engine gives the result the same frames and stop, whichever of the usual sets of methods it
-  // has. `true_addresses` are kept wherever they are. `order` is the recording's.
+  // The engine gives the result the same frames and stop, and with the usual sets of fewer methods
+  // the same frames. `true_addresses` are kept wherever they are. `order` is the recording's.
   BlankedSample Blank(const Task& task, const perf::Sample& sample, std::endian order,
                       const std::set<uint64_t>& true_addresses);
 
