@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <sstream>
 
 #include "tools/end_to_end/scratch.h"
 
@@ -70,7 +71,6 @@ TEST_P(RoundTrip, GivesTheSameFramesNamesAndVerdict) {
   const std::string script = "truestack script --format jsonl " + trip.flags;
   const std::string expected = scratch.Output(script + " | sed -n $((" + number + " + 1))p");
   EXPECT_EQ(expected.find("\"module\":\"/usr/"), std::string::npos) << expected;
-  // Only a recording of that sample alone shows its verdict.
   const std::string check = "truestack check --unwinder engine,tables --blame 0 -i ";
   const std::string verdicts =
       scratch.Output("truestack repro --whole-dump -o whole.repro --sample " + number +
@@ -148,6 +148,22 @@ TEST(StoppedWalk, LeavesWhatAnEngineThatGoesFurtherNeeds) {
                 testing::AllOf(testing::HasSubstr("\"complete\":true"),
                                testing::HasSubstr("__libc_start_main")))
         << change;
+  }
+}
+
+// The tables lead to a false frame, whose code the engine itself never looks at.
+TEST(WrongWalk, OfTheTablesAloneGetsTheVerdictThatItGotInTheRecording) {
+  const Scratch scratch;
+  scratch.Output("truestack record -- \"$DATA\"/fixtures/signals.armv7.O2-nofp");
+  const std::string check = "truestack check --unwinder tables --show 1000 ";
+  const std::string numbers = scratch.Output(
+      check + R"(| sed -n 's/^sample \([0-9]*\) is wrong.*/\1/p' | sed -n '1~20p' | head -8)");
+  EXPECT_GE(std::ranges::count(numbers, '\n'), 2);
+  std::istringstream in(numbers);
+  for (std::string number; in >> number;) {
+    scratch.Output("truestack repro -o one.repro --sample " + number);
+    EXPECT_THAT(scratch.Output(check + "-i one.repro"), testing::HasSubstr("sample 0 is wrong"))
+        << number;
   }
 }
 

@@ -20,6 +20,9 @@ __attribute__((noipa)) static long Outer(const char* text) {
   return Leaf(Inner(text) + first, second) + first;
 }
 
+// Except on x86, this is in the same segment as the code, and just after it.
+const char kLiteral[] = "QZQZ in a literal";
+
 int main(int argc, char** argv) {
   char copy[64] = "";
   strncpy(copy, argv[argc - 1], sizeof(copy) - 1);

@@ -235,6 +235,9 @@ class Blanking {
     std::vector<WalkStep> steps;
     for (Unwinder& engine : engines_) {
       walks.push_back(WalkWith(engine, &steps));
+      for (const Frame& frame : stack_.frames) {
+        if (IsInMapping(frame.address)) result_.walked.insert(frame.address);
+      }
       for (const WalkStep& step : steps) {
         for (const StackRead& read : step.reads) reads_.insert(read.address);
       }

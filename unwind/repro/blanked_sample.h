@@ -17,6 +17,8 @@ struct BlankedSample {
   std::unique_ptr<std::string> storage;  // What `sample` points into.
   // Those that it still holds, in the order of the registers, the callchain and the stack.
   std::vector<uint64_t> code_addresses;
+  // The frames, true or false, that any set of methods gives.
+  std::set<uint64_t> walked;
   size_t stack_bytes = 0;  // That are kept.
   // Kept though they are no addresses, since a walk changes without them.
   size_t other_words = 0;

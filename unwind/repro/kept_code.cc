@@ -43,7 +43,10 @@ Reads LogReads(const UnwoundSample& sample, const SampleExcerpt& excerpt, const 
 class Chooser {
  public:
   Chooser(const Module& module, uint64_t margin, AddressRanges& kept)
-      : module_(module), margin_(margin), kept_(kept) {
+      : module_(module),
+        margin_(margin),
+        kept_(kept),
+        constants_(module.file()->FindSection(".rodata")) {
     if (module.file()->arch() != nullptr) tables_.emplace(module);
   }
 
@@ -58,14 +61,24 @@ class Chooser {
       before = address - fde->start;
       after = fde->end - address;
     }
-    kept_.Add(address - std::min(address, std::min(before, limit) + margin_),
-              address + std::max(kUsualRead, std::min(after, limit)) + margin_);
+    uint64_t start = address - std::min(address, std::min(before, limit) + margin_);
+    uint64_t end = address + std::max(kUsualRead, std::min(after, limit)) + margin_;
+    // The program's strings may lie next to its code and its jump tables.
+    if (constants_.Contains(address)) {
+      start = address;
+    } else if (address < constants_.address) {
+      end = std::min(end, constants_.address);
+    } else if (!constants_.bytes.empty()) {
+      start = std::max(start, constants_.address + constants_.bytes.size());
+    }
+    kept_.Add(start, end);
   }
 
  private:
   const Module& module_;
   const uint64_t margin_;
   AddressRanges& kept_;
+  const Section constants_;
   std::optional<ModuleTables> tables_;
 };
 
@@ -79,7 +92,7 @@ Instructions InstructionsOfFrames(const UnwoundSample& sample, const SampleExcer
       instructions[module].insert(*address);
   };
   for (const Frame& frame : sample.stack.frames) add(frame.module, frame.instruction_offset());
-  for (const uint64_t address : excerpt.missed_frames) {
+  for (const uint64_t address : excerpt.other_frames) {
     const Mapping& mapping = *sample.task.user.Find(address);
     // It follows a call, unless a signal interrupted it.
     add(mapping.module, mapping.OffsetOf(address) - 1);

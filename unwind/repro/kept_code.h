@@ -20,7 +20,7 @@ struct Reach {
 // Link-time addresses.
 using Instructions = std::map<const Module*, std::set<uint64_t>>;
 
-// Of the engine's frames, and of those that it missed.
+// Of the engine's frames, and of the others.
 Instructions InstructionsOfFrames(const UnwoundSample& sample, const SampleExcerpt& excerpt);
 
 // By link-time address. Has an entry for each of the excerpt's modules that has a file.

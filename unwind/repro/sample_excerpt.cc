@@ -54,7 +54,12 @@ SampleExcerpt ChooseExcerpt(const NamedSample& sample, const std::set<uint64_t>&
   BlankedSample blanked = Blanker().Blank(task, capture, sample.header.byte_order, true_addresses);
   for (const uint64_t address : blanked.code_addresses)
     excerpt.modules.insert(task.user.Find(address)->module);
-  excerpt.missed_frames = MissedFrames(stack, blanked.code_addresses, true_addresses);
+  excerpt.other_frames = MissedFrames(stack, blanked.code_addresses, true_addresses);
+  for (const Frame& frame : stack.frames) blanked.walked.erase(frame.address);
+  for (const uint64_t address : blanked.walked) {
+    excerpt.other_frames.push_back(address);
+    excerpt.modules.insert(task.user.Find(address)->module);
+  }
   if (!keeps_whole_dump) excerpt.blanked = std::move(blanked);
   return excerpt;
 }

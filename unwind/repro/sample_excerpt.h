@@ -13,8 +13,9 @@ struct SampleExcerpt {
   std::optional<BlankedSample> blanked;  // Nothing if the sample is kept whole.
   // The only ones whose paths and contents are kept, unless the sample is kept whole.
   std::set<const Module*> modules;
-  // The frames that the engine did not give and a mended one may, whose code it will need.
-  std::vector<uint64_t> missed_frames;
+  // Frames that the engine did not give, and that fewer methods, a peer or a mended engine may.
+  // Those need the code and tables there.
+  std::vector<uint64_t> other_frames;
 };
 
 // `true_addresses` is empty if the truth is not known.

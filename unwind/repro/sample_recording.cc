@@ -75,8 +75,7 @@ class Recording {
   bool IsKept(const Mapping& mapping) const {
     if (mapping.module->names_file())
       return !excerpt_.blanked || excerpt_.modules.contains(mapping.module);
-    return HoldsFrame(mapping) ||
-           std::ranges::any_of(excerpt_.missed_frames, [&](uint64_t address) {
+    return HoldsFrame(mapping) || std::ranges::any_of(excerpt_.other_frames, [&](uint64_t address) {
              return address >= mapping.start && address < mapping.end;
            });
   }
