@@ -156,8 +156,8 @@ TEST(WrongWalk, OfTheTablesAloneGetsTheVerdictThatItGotInTheRecording) {
   const Scratch scratch;
   scratch.Output("truestack record -- \"$DATA\"/fixtures/signals.armv7.O2-nofp");
   const std::string check = "truestack check --unwinder tables --show 1000 ";
-  const std::string numbers = scratch.Output(
-      check + R"(| sed -n 's/^sample \([0-9]*\) is wrong.*/\1/p' | sed -n '1~20p' | head -8)");
+  const std::string numbers =
+      scratch.Output(check + R"(| sed -n 's/^sample \([0-9]*\) is wrong.*/\1/p' | sed -n 1,8p)");
   EXPECT_GE(std::ranges::count(numbers, '\n'), 2);
   std::istringstream in(numbers);
   for (std::string number; in >> number;) {
