@@ -57,9 +57,7 @@ class ReproCommand final : public Command {
     RETURN_IF_ERROR(search_.Open(source_.input, source_.search, &source_.kernel));
     ASSIGN_OR_RETURN(const Reproducer made,
                      MakeReproducerWithTruth(source_, whole_dump_, PrintWarning));
-    if (output_) {
-      RETURN_IF_ERROR(WriteWholeFile(*output_, made.bytes));
-    }
+    if (output_) RETURN_IF_ERROR(WriteWholeFile(*output_, made.bytes));
     RETURN_IF_ERROR(Print(output_ ? made.Summary(*output_) : made.holds));
     return UnpackArchive("the new file", AsBytes(made.bytes));
   }

@@ -139,10 +139,10 @@ TEST(StoppedWalk, LeavesWhatAnEngineThatGoesFurtherNeeds) {
   RecordCopy(scratch, "callback.x86_64.O2-nofp-notables", "");
   const std::string number = Choose(scratch, "--no-inline", "qsort.*root.program");
   const std::string script = "truestack script --no-inline --format jsonl ";
+  const std::string repro =
+      " && rm -rf out && truestack repro -o one.repro --export out --sample " + number;
   for (const std::string change : {"mv root/program hidden", "rm perf.data.truth"}) {
-    EXPECT_THAT(scratch.Output(change + " && rm -rf out && truestack repro -o one.repro " +
-                               "--export out --sample " + number),
-                testing::HasSubstr("stop: missing-file"));
+    EXPECT_THAT(scratch.Output(change + repro), testing::HasSubstr("stop: missing-file"));
     scratch.Output("mkdir -p out/symfs$PWD/root && cp hidden out/symfs$PWD/root/program");
     EXPECT_THAT(scratch.Output(script + "-i out/perf.data --symfs out/symfs"),
                 testing::AllOf(testing::HasSubstr("\"complete\":true"),
