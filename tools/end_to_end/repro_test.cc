@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <sstream>
 
 #include "tools/end_to_end/scratch.h"
 
@@ -70,7 +71,6 @@ TEST_P(RoundTrip, GivesTheSameFramesNamesAndVerdict) {
   const std::string script = "truestack script --format jsonl " + trip.flags;
   const std::string expected = scratch.Output(script + " | sed -n $((" + number + " + 1))p");
   EXPECT_EQ(expected.find("\"module\":\"/usr/"), std::string::npos) << expected;
-  // Only a recording of that sample alone shows its verdict.
   const std::string check = "truestack check --unwinder engine,tables --blame 0 -i ";
   const std::string verdicts =
       scratch.Output("truestack repro --whole-dump -o whole.repro --sample " + number +
@@ -139,15 +139,31 @@ TEST(StoppedWalk, LeavesWhatAnEngineThatGoesFurtherNeeds) {
   RecordCopy(scratch, "callback.x86_64.O2-nofp-notables", "");
   const std::string number = Choose(scratch, "--no-inline", "qsort.*root.program");
   const std::string script = "truestack script --no-inline --format jsonl ";
+  const std::string repro =
+      " && rm -rf out && truestack repro -o one.repro --export out --sample " + number;
   for (const std::string change : {"mv root/program hidden", "rm perf.data.truth"}) {
-    EXPECT_THAT(scratch.Output(change + " && rm -rf out && truestack repro -o one.repro " +
-                               "--export out --sample " + number),
-                testing::HasSubstr("stop: missing-file"));
+    EXPECT_THAT(scratch.Output(change + repro), testing::HasSubstr("stop: missing-file"));
     scratch.Output("mkdir -p out/symfs$PWD/root && cp hidden out/symfs$PWD/root/program");
     EXPECT_THAT(scratch.Output(script + "-i out/perf.data --symfs out/symfs"),
                 testing::AllOf(testing::HasSubstr("\"complete\":true"),
                                testing::HasSubstr("__libc_start_main")))
         << change;
+  }
+}
+
+// The tables lead to a false frame, whose code the engine itself never looks at.
+TEST(WrongWalk, OfTheTablesAloneGetsTheVerdictThatItGotInTheRecording) {
+  const Scratch scratch;
+  scratch.Output("truestack record -- \"$DATA\"/fixtures/signals.armv7.O2-nofp");
+  const std::string check = "truestack check --unwinder tables --show 1000 ";
+  const std::string numbers =
+      scratch.Output(check + R"(| sed -n 's/^sample \([0-9]*\) is wrong.*/\1/p' | sed -n 1,8p)");
+  EXPECT_GE(std::ranges::count(numbers, '\n'), 2);
+  std::istringstream in(numbers);
+  for (std::string number; in >> number;) {
+    scratch.Output("truestack repro -o one.repro --sample " + number);
+    EXPECT_THAT(scratch.Output(check + "-i one.repro"), testing::HasSubstr("sample 0 is wrong"))
+        << number;
   }
 }
 
