@@ -36,8 +36,8 @@ enum class Syscall {
   kFstat,
   kFstatat,
   kStatx,
-  // Only the stub's recorder needs the rest.
   kClone,
+  // Only the stub's recorder needs the rest.
   kFork,
   kKill,    // The signal is the second argument.
   kTgkill,  // It is the third.

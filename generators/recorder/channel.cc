@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -31,6 +32,14 @@ void InitializeRobust(pthread_mutex_t& mutex) {
 }
 
 }  // namespace
+
+uint64_t StampOfFile(const std::string& path) {
+  struct stat file {};
+  if (stat(path.c_str(), &file) != 0) return 0;
+  const int64_t fields[] = {static_cast<int64_t>(file.st_ino), file.st_size, file.st_mtim.tv_sec,
+                            file.st_mtim.tv_nsec};
+  return std::hash<std::string_view>()({reinterpret_cast<const char*>(fields), sizeof(fields)});
+}
 
 // Starts as zeros, and takes memory only where it is touched.
 struct Channel::Shared {

@@ -12,6 +12,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <string>
 
 #include "absl/functional/function_ref.h"
 #include "unwind/arch/byte_reader.h"
@@ -36,7 +37,11 @@ struct TraceSettings {
 
 using Counter = std::atomic<uint64_t>;
 
-// A message is one perf record. A sample's is followed by a SampleTrailer.
+// Tells a file from another that later takes its name. 0 if there is none.
+uint64_t StampOfFile(const std::string& path);
+
+// A message is one perf record. A sample's is followed by a SampleTrailer, and a mapping's by
+// its file's stamp.
 class Channel {
  public:
   // Shared by every process of the guest.

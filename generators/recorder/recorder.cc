@@ -6,13 +6,14 @@
 
 #include "absl/strings/str_cat.h"
 #include "generators/recorder/channel.h"
+#include "generators/recorder/mapped_builds.h"
 #include "generators/recorder/plugin_tracer.h"
 #include "generators/recorder/sample_trailer.h"
 #include "generators/recorder/stub/stub_tracer.h"
 #include "tools/libraries/status_macros.h"
-#include "unwind/elf/file_digest.h"
 #include "unwind/elf/regular_file.h"
 #include "unwind/perf_data/record_decoder.h"
+#include "unwind/perf_data/record_encoder.h"
 
 namespace truestack {
 namespace {
@@ -90,20 +91,6 @@ absl::StatusOr<Recorder> Recorder::Prepare(const RecorderOptions& options) {
   return Recorder(options, std::move(guest), std::move(event));
 }
 
-void Recorder::NoteBuildId(const perf::Mmap& mmap) {
-  if (!mmap.path.starts_with('/') || header_.build_ids.contains(mmap.path) ||
-      header_.file_digests.contains(mmap.path)) {
-    return;
-  }
-  const auto file = ElfFile::Open(std::string(mmap.path));
-  if (!file.ok()) return;
-  if ((*file)->build_id().empty()) {
-    header_.file_digests.emplace(mmap.path, DigestOf(**file));
-  } else {
-    header_.build_ids.emplace(mmap.path, (*file)->build_id());
-  }
-}
-
 absl::StatusOr<GuestRun> Recorder::Run(const Sink& sink) {
   const auto channel = Channel::Create(SettingsOf(options_, guest_, header_.events.front()));
   if (channel == nullptr) return FileError("the recorder's shared memory", errno);
@@ -115,10 +102,16 @@ absl::StatusOr<GuestRun> Recorder::Run(const Sink& sink) {
   const perf::RecordDecoder decoder(header_);
   std::vector<uint32_t> counter_of_sample;
   TrailerReader trailers;
+  MappedBuilds builds;
+  ByteWriter encoded_mmap(header_.byte_order);
   const auto deliver = [&](Bytes message) -> absl::Status {
     ByteReader in(message, header_.byte_order);
     ASSIGN_OR_RETURN(perf::Record record, decoder.Decode(in.Take(in.At(6).U16())));
-    if (const auto* mmap = std::get_if<perf::Mmap>(&record.body)) NoteBuildId(*mmap);
+    if (auto* mmap = std::get_if<perf::Mmap>(&record.body)) {
+      mmap->build_id = builds.Note(mmap->path, in.U64(), header_);
+      perf::EncodeRecord(header_.events.front(), record, encoded_mmap);
+      record.bytes = encoded_mmap.bytes();
+    }
     if (std::holds_alternative<perf::Exit>(record.body)) trailers.Forget(record.tid);
     if (!std::holds_alternative<perf::Sample>(record.body)) return sink(record, nullptr);
     const std::optional<SampleTrailer> trailer = trailers.Read(in.Rest());

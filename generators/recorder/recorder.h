@@ -55,7 +55,6 @@ class Recorder {
 
  private:
   Recorder(RecorderOptions options, Guest guest, perf::Event event);
-  void NoteBuildId(const perf::Mmap& mmap);
 
   RecorderOptions options_;
   Guest guest_;

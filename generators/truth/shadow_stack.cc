@@ -160,6 +160,11 @@ uint64_t ShadowStack::Sigreturn() {
   return interrupted.address;
 }
 
+void ShadowStack::StartOver(uint64_t sp) {
+  stack_ = NewStack(sp, /*sure=*/true);
+  unchanged_ = 0;
+}
+
 void ShadowStack::ExpectSwitch(uint64_t sp) { stack_.frames.back().floor = sp - kArgumentsSize; }
 
 TrueStack& ShadowStack::Snapshot(uint64_t pc, uint64_t sp) {

@@ -75,6 +75,9 @@ class ShadowStack {
   // The C library's context switches set the signal mask just before they load another SP.
   void ExpectSwitch(uint64_t sp);
 
+  // The thread is now a new process, on a stack where no call is live.
+  void StartOver(uint64_t sp);
+
   // Above every frame.
   uint64_t base() const { return stack_.frames.front().sp; }
   uint64_t innermost_return_address() const { return top().frame.address; }

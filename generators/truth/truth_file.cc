@@ -2,6 +2,8 @@
 
 #include <xxhash.h>
 
+#include <filesystem>
+
 #include "absl/strings/str_cat.h"
 #include "tools/libraries/status_macros.h"
 
@@ -41,6 +43,15 @@ GuestEnd ReadEnd(ByteReader& in) {
 }
 
 }  // namespace
+
+std::string TruthPathOf(const std::string& recording) {
+  namespace fs = std::filesystem;
+  std::error_code absent;
+  const std::string beside = recording + ".truth";
+  if (!fs::is_symlink(recording, absent) || fs::exists(beside, absent)) return beside;
+  const std::string of_target = fs::canonical(recording, absent).string() + ".truth";
+  return !absent && fs::exists(of_target, absent) ? of_target : beside;
+}
 
 TruthWriter::TruthWriter(OutputFile& file) : file_(file) {
   block_.Append(AsBytes(kMagic)).U32(kVersion);

@@ -12,7 +12,8 @@
 
 namespace truestack {
 
-inline std::string TruthPathOf(const std::string& recording) { return recording + ".truth"; }
+// For a symbolic link with no truth of its own, that of its file, if that has one.
+std::string TruthPathOf(const std::string& recording);
 // Nothing can lie beside a descriptor or a device.
 inline std::optional<std::string> TruthPathOf(const Destination& recording) {
   if (recording.kind == Destination::kDescriptor || recording.kind == Destination::kDevice)

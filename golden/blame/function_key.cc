@@ -19,6 +19,10 @@ std::string ModuleKey(std::string_view path) {
 
 }  // namespace
 
+FunctionKey KeyOfPlugin(std::string_view path) {
+  return {Printable(path.substr(path.rfind('/') + 1), " "), "[loaded]"};
+}
+
 FunctionKey KeyOfFunction(std::string_view module_path, std::string_view name) {
   // Compilers number their clones of a function, and the numbers change from build to build.
   for (const char* suffix : {".part.", ".isra.", ".constprop.", ".lto_priv.", ".llvm.", ".cold."})

@@ -21,4 +21,8 @@ struct FunctionKey {
 // `name` is demangled.
 FunctionKey KeyOfFunction(std::string_view module_path, std::string_view name);
 
+// The functions of a library with no ".so" in its name count as the program's. This stands beside
+// them, with no samples, so that a baseline can tell when that library did not run.
+FunctionKey KeyOfPlugin(std::string_view path);
+
 }  // namespace truestack

@@ -65,7 +65,12 @@ class Ledger::Books {
     const Grades::Level level = LevelOf(sample.verdict);
     if (is_new) {
       const auto& [module, offset, kind] = entry->first;
-      score = &scores_[functions_.Around(module, offset).key];
+      const FunctionKey& key = functions_.Around(module, offset).key;
+      score = &scores_[key];
+      if (key.module == kProgram && module != nullptr && module->file() != nullptr &&
+          !module->file()->is_runnable()) {
+        scores_[KeyOfPlugin(module->path())];
+      }
     } else {
       --score->instructions.counts[worst];
     }

@@ -22,12 +22,20 @@ struct UnwinderResult : PeerReport {
   void Add(const UnwinderResult& other);
 };
 
+// A mapped file that could not be read, or is another build.
+struct UnusableFile {
+  std::string path;
+  bool is_missing;
+  uint64_t samples;  // Whose stacks reach it.
+};
+
 struct CheckResult {
   // Copies from the first unwinder that has a score, for the callers that grade only one.
   Score score;
   std::map<std::string, Tally> modules;
   std::vector<UnwinderResult> unwinders;  // In the order named.
   GuestEnd guest;
+  std::vector<UnusableFile> unusable_files;
   bool is_stored = false;  // As opposed to a program that has just run.
 
   bool engine_failed() const;

@@ -64,16 +64,39 @@ bool Grader::Unwind(Lane& lane, const perf::Record& record, const Task& task,
   return status_.ok();
 }
 
+// The innermost one, of the sampled mapping and `stack_`.
+bool Grader::NoteUnusableFile(const Mapping* sampled) {
+  const auto note = [&](const Module* module, bool was_missing = false) {
+    if (module == nullptr || !module->names_file() || (module->file() != nullptr && !was_missing))
+      return false;
+    // Generated code may be in a file that never had a name, or never was an ELF file.
+    const FoundFile& found = module->found();
+    const bool is_refused = found.status == FoundFile::kRefused;
+    if (module->path().ends_with(" (deleted)") ||
+        (is_refused && !found.is_other_build && !tasks_.modules().finder().CanVerify(*module))) {
+      return false;
+    }
+    ++unusable_files_[{module->path(), !is_refused}];
+    return true;
+  };
+  return note(sampled == nullptr ? nullptr : sampled->module) ||
+         std::ranges::any_of(stack_.frames, note, &Frame::module) ||
+         // A converted stack keeps the stop that it had then.
+         (stack_.stop == Stop::kMissingFile && note(stack_.frames.back().module, true));
+}
+
 void Grader::Add(const perf::Record& record, const TrueStack* truth) {
   status_.Update(tasks_.Apply(record));
   if (truth == nullptr) return;
   const Task task = tasks_.Find(record);
   if (samples_ == 0) StartPeers(task.arch);
   const Mapping* mapping = task.user.Find(truth->frames.front().address);
+  bool lacks_file = false;
   for (size_t index = 0; index < lanes_.size(); ++index) {
     Lane& lane = lanes_[index];
     if (!Unwind(lane, record, task, *truth)) continue;
     const Verdict verdict = Grade(*truth, stack_);
+    lacks_file = lacks_file || NoteUnusableFile(mapping);
     lane.score.samples.Add(verdict);
     lane.score.exact_and_complete += verdict == Verdict::kExact && stack_.complete() ? 1 : 0;
     lane.score.right_callers += truth->sure && HasRightCaller(*truth, stack_) ? 1 : 0;
@@ -116,6 +139,8 @@ absl::StatusOr<CheckResult> Grader::Finish(const RunSummary& summary) {
   if (samples_ == 0) StartPeers(nullptr);
   if (!status_.ok()) return status_;
   CheckResult result = {.guest = summary.end};
+  for (const auto& [file, samples] : unusable_files_)
+    result.unusable_files.push_back({file.first, file.second, samples});
   for (const Lane& lane : lanes_) {
     if (lane.peer) RETURN_IF_ERROR(lane.peer->Finish());
     result.unwinders.push_back(ResultOf(lane, summary));

@@ -63,6 +63,7 @@ class Grader {
   void StartPeers(const Architecture* task_arch);
   // Into `stack_`. Returns false if the unwinder is not installed.
   bool Unwind(Lane& lane, const perf::Record& record, const Task& task, const TrueStack& truth);
+  bool NoteUnusableFile(const Mapping* sampled);
   UnwinderResult ResultOf(const Lane& lane, const RunSummary& summary) const;
 
   const perf::Header& header_;
@@ -73,6 +74,7 @@ class Grader {
   absl::Status status_;
   const Architecture* arch_ = nullptr;
   uint64_t samples_ = 0;
+  std::map<std::pair<std::string, bool>, uint64_t> unusable_files_;
   Stack stack_;
   PeerStack peer_stack_;
 };

@@ -265,9 +265,9 @@ TEST_F(Peers, MalformedOutputIsAClearError) {
 TEST_F(Peers, BadFlagsAreRefused) {
   Record();
   for (const std::string flags :
-       {"check --unwinder gdb", "check --unwinder perf,perf",
-        "check --unwinder cmd:", "check --unwinder cmd:true,engin", "check --peer-timeout 0",
-        "demo --call-graph lbr", "fetch-peers vax"}) {
+       {"check --unwinder gdb", "check --unwinder perf,perf", "check --unwinder cmd:",
+        "check --unwinder cmd:true,gdb", "check --unwinder 'engine,cmd:true -x,libunwnd'",
+        "check --peer-timeout 0", "demo --call-graph lbr", "fetch-peers vax"}) {
     EXPECT_EQ(scratch_.Run("truestack " + flags).exit_code, 2) << flags;
   }
 }

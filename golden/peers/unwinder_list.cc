@@ -51,14 +51,28 @@ absl::StatusOr<Entrant> EntrantNamed(const std::string& name, Seconds patience) 
       absl::StrCat("--unwinder: no unwinder '", name, "'; use some of ", UnwinderNames()));
 }
 
-// A comma in a command is the command's own, unless an unwinder's name follows it. `\,` always is.
+// Whether they differ by at most one letter, or by two that are swapped.
+bool IsNearly(std::string_view a, std::string_view b) {
+  const size_t start = std::ranges::mismatch(a, b).in1 - a.begin();
+  a.remove_prefix(start);
+  b.remove_prefix(start);
+  const size_t end = std::mismatch(a.rbegin(), a.rend(), b.rbegin(), b.rend()).first - a.rbegin();
+  a.remove_suffix(end);
+  b.remove_suffix(end);
+  return std::max(a.size(), b.size()) <= 1 ||
+         (a.size() == 2 && b.size() == 2 && a[0] == b[1] && a[1] == b[0]);
+}
+
+// A comma in a command is the command's own, unless an unwinder's name follows it, even
+// misspelt. `\,` always is.
 std::vector<std::string> SplitNames(const std::string& list) {
   const std::vector<Entrant> named = NamedEntrants({});
   std::vector<std::string> names;
   for (const absl::string_view part : absl::StrSplit(list, ',')) {
     const std::string word(absl::StripAsciiWhitespace(part));
     const bool is_name =
-        word.starts_with("cmd:") || std::ranges::count(named, word, &Entrant::name) != 0;
+        word.starts_with("cmd:") ||
+        std::ranges::any_of(named, [&](const Entrant& one) { return IsNearly(word, one.name); });
     const bool in_command = !names.empty() && names.back().starts_with("cmd:");
     const bool is_escaped = in_command && names.back().ends_with('\\');
     if (is_escaped) names.back().pop_back();

@@ -172,15 +172,13 @@ absl::Status CheckReport::WriteOutputs(const Findings& findings) {
 absl::StatusOr<CheckReport::Outcome> CheckReport::Finish(const CheckResult& result) {
   Findings findings = {.result = result,
                        .subject = absl::StrJoin(subject_, " "),
+                       .problems = FindProblems(result, options_.max_ungraded),
                        .accepts_verdicts = options_.write_baseline && !baseline_};
   for (size_t i = 0; i < result.unwinders.size(); ++i) {
     const UnwinderResult& unwinder = result.unwinders[i];
     findings.unwinders.push_back(
         {unwinder, unwinder.has_score() ? std::move(LedgerOf(i)).Finish() : Blame()});
   }
-  const auto first = std::ranges::find_if(result.unwinders, &UnwinderResult::has_score);
-  const size_t scored = first == result.unwinders.end() ? 0 : first - result.unwinders.begin();
-  findings.problems = FindProblems(result, findings.unwinders[scored].blame, options_.max_ungraded);
   if (baseline_ && result.score.samples.graded() > 0)
     RETURN_IF_ERROR(CompareWithBaseline(findings));
   RETURN_IF_ERROR(WriteOutputs(findings));

@@ -12,21 +12,6 @@ namespace {
 
 constexpr double kDefaultMaxUngraded = 1;
 
-std::map<std::string, uint64_t> SamplesOfUnusableFiles(const Blame& blame) {
-  std::map<std::string, uint64_t> samples;
-  for (const Culprit& culprit : blame.culprits) {
-    const bool is_missing = culprit.reason == Reason::kMissingFile;
-    // One that had no name when it was mapped is as generated code.
-    if ((!is_missing && culprit.reason != Reason::kWrongFile) ||
-        culprit.module.ends_with(" (deleted)"))
-      continue;
-    samples[fmt::format("{} is {}, which cut short", culprit.module,
-                        is_missing ? "missing" : "not the file that ran")] +=
-        culprit.samples.total();
-  }
-  return samples;
-}
-
 }  // namespace
 
 std::string_view NameOf(Problem::Kind kind) {
@@ -34,8 +19,7 @@ std::string_view NameOf(Problem::Kind kind) {
                     "file-unusable", "module-not-run", "nothing-graded", "unwinder-missing"}[kind];
 }
 
-std::vector<Problem> FindProblems(const CheckResult& result, const Blame& blame,
-                                  std::optional<double> max_ungraded) {
+std::vector<Problem> FindProblems(const CheckResult& result, std::optional<double> max_ungraded) {
   std::vector<Problem> problems;
   if (const auto wrong = result.guest.WrongEnding())
     problems.push_back({Problem::kGuestEnd, "the guest " + *wrong});
@@ -55,8 +39,12 @@ std::vector<Problem> FindProblems(const CheckResult& result, const Blame& blame,
 
   // The library under test may be a tiny share. But a running guest may delete a file of its own
   // before it has been read.
-  for (const auto& [what, count] : SamplesOfUnusableFiles(blame))
-    limit_share(Problem::kFileUnusable, count, what, result.is_stored ? 0 : kDefaultMaxUngraded);
+  for (const auto& [path, is_missing, count] : result.unusable_files) {
+    limit_share(Problem::kFileUnusable, count,
+                fmt::format("{} is {}, and is in the stacks of", path,
+                            is_missing ? "missing" : "not the file that ran"),
+                result.is_stored ? 0 : kDefaultMaxUngraded);
+  }
 
   for (const UnwinderResult& unwinder : result.unwinders) {
     if (!unwinder.has_score()) {

@@ -1,7 +1,6 @@
 // Why a check cannot pass, whatever its stacks were like: some of it was not checked.
 #pragma once
 
-#include "golden/blame/blame.h"
 #include "golden/grade/check_result.h"
 
 namespace truestack {
@@ -27,10 +26,9 @@ struct Problem {
 
 std::string_view NameOf(Problem::Kind kind);
 
-// All but kModuleNotRun, which only a baseline shows. `blame` is that of any unwinder with a score.
-// `max_ungraded` is a percentage of the samples, if the user gave one.
-std::vector<Problem> FindProblems(const CheckResult& result, const Blame& blame,
-                                  std::optional<double> max_ungraded);
+// All but kModuleNotRun, which only a baseline shows. `max_ungraded` is a percentage of the
+// samples, if the user gave one.
+std::vector<Problem> FindProblems(const CheckResult& result, std::optional<double> max_ungraded);
 
 // A sentence, or "" if it is not known.
 std::string DescribeGuestEnd(const GuestEnd& guest);

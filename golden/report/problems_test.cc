@@ -17,10 +17,9 @@ CheckResult ResultWith(uint64_t exact, uint64_t ungraded, const std::vector<Peer
 }
 
 std::vector<std::string_view> KindsOf(const CheckResult& result,
-                                      std::optional<double> max_ungraded = {},
-                                      const Blame& blame = {}) {
+                                      std::optional<double> max_ungraded = {}) {
   std::vector<std::string_view> kinds;
-  for (const Problem& problem : FindProblems(result, blame, max_ungraded))
+  for (const Problem& problem : FindProblems(result, max_ungraded))
     kinds.push_back(NameOf(problem.kind));
   return kinds;
 }
@@ -35,13 +34,13 @@ TEST(Problems, OverOnePercentUngradedFailsUnlessAllowed) {
 
 TEST(Problems, AStoredRecordingNeedsEveryFileThatAStackPassesThrough) {
   CheckResult result = ResultWith(1000, 0, {{}});
-  for (const Reason reason : {Reason::kMissingFile, Reason::kWrongFile}) {
-    const Blame blame = {{{.module = "/libf.so", .reason = reason, .samples = {{0, 1}}}}};
+  for (const bool is_missing : {false, true}) {
+    result.unusable_files = {{"/libf.so", is_missing, 1}};
     result.is_stored = false;
-    EXPECT_THAT(KindsOf(result, {}, blame), IsEmpty());
+    EXPECT_THAT(KindsOf(result), IsEmpty());
     result.is_stored = true;
-    EXPECT_THAT(KindsOf(result, {}, blame), ElementsAre("file-unusable"));
-    EXPECT_THAT(KindsOf(result, 1, blame), IsEmpty());
+    EXPECT_THAT(KindsOf(result), ElementsAre("file-unusable"));
+    EXPECT_THAT(KindsOf(result, 1), IsEmpty());
   }
 }
 

@@ -42,6 +42,8 @@ class CheckCommand final : public Command {
     options.observe = [&](const GradedSample& sample) { report->Observe(sample); };
     ASSIGN_OR_RETURN(CheckResult result, Check(options));
     ASSIGN_OR_RETURN(result.guest.expected, guest_.Expected(result.guest.expected));
+    if (!result.guest.ending && unpacked_ == nullptr)
+      PrintWarning("this truth file is of a version that does not say how the guest ended");
     ASSIGN_OR_RETURN(const CheckReport::Outcome outcome, report->Finish(result));
     RETURN_IF_ERROR(Print(outcome.text));
     ExitCode code = outcome.failed ? kCheckFailed : kSuccess;

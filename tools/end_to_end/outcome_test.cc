@@ -17,6 +17,9 @@ class Outcome : public testing::Test, protected Scratch {
 
   Outcome() { Output("cp \"$DATA\"/tools/end_to_end/unruly_guest guest"); }
 
+  void BuildBusyGuest(const std::string& triple, const std::string& flags = "-o busy") const {
+    Output(triple + "-gcc -O2 \"$DATA\"/tools/end_to_end/busy_guest.c " + flags);
+  }
   int ExitOf(const std::string& words) const { return Run("truestack " + words).exit_code; }
   void Expect(const std::string& words, int exit_code, const std::string& message) const {
     const CommandResult result = Run("truestack " + words);
@@ -95,10 +98,37 @@ TEST_F(Outcome, ARecordingThatLostSamplesIsRefusedEvenOnceConverted) {
 }
 
 TEST_F(Outcome, ARecordingWhoseProgramIsGoneOrRebuiltFails) {
-  Output("cp " + GuestFor("aarch64") + " other && truestack record -- ./other && rm -f other");
-  Expect("check", 1, "other is missing");
-  Output("cp guest other");
-  Expect("check", 1, "other is not the file that ran");
+  for (const std::string capture : {"dwarf", "fp"}) {
+    Output("cp -f " + GuestFor("x86_64") + " other && truestack record -c 10 --call-graph " +
+           capture + " -- ./other && rm -f other");
+    Expect("check", 1, "other is missing");
+    Output("cp /bin/true other");
+    Expect("check", 1, "other is not the file that ran");
+  }
+}
+
+TEST_F(Outcome, TheChildOfPosixSpawnIsGraded) {
+  for (const std::string triple : {"i686-linux-gnu", "x86_64-linux-gnu", "arm-linux-gnueabihf",
+                                   "aarch64-linux-gnu", "s390x-linux-gnu", "riscv64-linux-gnu"}) {
+    BuildBusyGuest(triple);
+    EXPECT_EQ(json::parse(Output("truestack check --json -- ./busy spawn"))["ungraded"], 0)
+        << triple;
+  }
+}
+
+TEST_F(Outcome, APluginIsToldFromOneThatTakesItsNameAndIsMissedByABaseline) {
+  BuildBusyGuest("aarch64-linux-gnu");
+  BuildBusyGuest("aarch64-linux-gnu", "-shared -fPIC -DSIZE=16 -o small");
+  BuildBusyGuest("aarch64-linux-gnu", "-shared -fPIC -DSIZE=9000 -o large");
+  Output("truestack record --call-graph dwarf,16384 -- ./busy small large");
+  const json report = json::parse(Run("truestack check --json").output);
+  EXPECT_THAT(report["problems"].dump(), HasSubstr("plugin.node is not the file that ran"));
+  EXPECT_EQ(report["unwinders"]["engine"]["wrong"], 0);
+  EXPECT_THAT(Output("truestack script"), HasSubstr(" Work+")) << "the last build is still there";
+
+  Output("truestack check --write-baseline base -- ./busy small");
+  Output("truestack check --baseline base -- ./busy small");
+  Expect("check --baseline base -- ./busy", 1, "plugin.node is in the baseline, but");
 }
 
 TEST_F(Outcome, ABaselineNeedsEachOfItsModulesAndOutlivesAFailedRun) {

@@ -69,6 +69,11 @@ TEST_F(Outputs, GoThroughLinks) {
   Output(record_ + " -o link -- ./guest");
   Output("test -L link && cmp disk/real perf.data && cmp link.old perf.data");
   EXPECT_EQ(Output("truestack check --json -i link"), Output("truestack check --json"));
+
+  Output("ln -s perf.data latest && truestack record -c 2000 -o latest -- ./guest");
+  EXPECT_EQ(Output("truestack check --json -i latest"), Output("truestack check --json"));
+  EXPECT_EQ(Output("truestack check --json -i latest.old"),
+            Output("truestack check --json -i link"));
 }
 
 TEST_F(Outputs, GoIntoStandardOutputAndPipes) {
@@ -84,11 +89,14 @@ TEST_F(Outputs, GoIntoStandardOutputAndPipes) {
 
 TEST_F(Outputs, WithStackMemoryArePrivate) {
   Output("umask 022; " + record_ + R"( -- ./guest && truestack convert -o small &&
+      truestack convert -o /dev/stdout >redirected &&
       truestack repro --sample 0 -o one.repro --export tree &&
       printf '#!/bin/sh\nstat -c %%a "$1" >seen\n' >peer && chmod +x peer &&
       truestack check --unwinder engine,cmd:./peer --html page.html)");
-  EXPECT_EQ(Output("stat -c %a perf.data* small one.repro tree/perf.data | cat - seen | sort -u"),
-            "600\n");
+  EXPECT_EQ(
+      Output(
+          "stat -c %a perf.data* small redirected one.repro tree/perf.data | cat - seen | sort -u"),
+      "600\n");
   EXPECT_EQ(Output("stat -c %a page.html"), "644\n");
 }
 

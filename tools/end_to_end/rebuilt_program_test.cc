@@ -49,8 +49,8 @@ TEST_P(RebuiltProgram, IsRefusedIfItDiffers) {
     EXPECT_THAT(scratch_.Output("truestack script" + input), Not(HasSubstr(" main+")));
     scratch_.Output("truestack check --symfs kept --symfs /" + input);
   }
-  scratch_.Output("truestack check -i small.data");  // Its stacks were finished in time.
-  for (const std::string input : {" -i perf.data", " -i late.data"}) {
+  for (const std::string input :
+       {" -i perf.data", " -i small.data", " -i late.data --symfs kept --symfs /"}) {
     const CommandResult check = scratch_.Run("truestack check" + input);
     EXPECT_EQ(check.exit_code, 1) << input;
     EXPECT_THAT(check.output, testing::ContainsRegex("Failed: .*program is "));

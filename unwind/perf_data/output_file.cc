@@ -31,6 +31,9 @@ absl::StatusOr<std::unique_ptr<OutputFile>> OutputFile::Create(const std::string
     return file;
   }
   RETURN_IF_ERROR(file->OpenStream());
+  if (struct stat behind{};
+      readers == Readers::kOwner && fstat(file->stream_, &behind) == 0 && S_ISREG(behind.st_mode))
+    fchmod(file->stream_, behind.st_mode & S_IRWXU);
   // A recording's header is written last, so it cannot go straight there.
   std::error_code error;
   const std::filesystem::path directory = std::filesystem::temp_directory_path(error);

@@ -26,11 +26,16 @@ class Encoder {
   void operator()(const Mmap& mmap) {
     const uint16_t host_mode = mmap.kernel ? kMiscKernel : kMiscUser;
     const uint16_t guest_mode = mmap.kernel ? kMiscGuestKernel : kMiscGuestUser;
-    Begin(kRecordMmap2,
-          (mmap.guest ? guest_mode : host_mode) | (mmap.executable ? 0 : kMiscMmapData));
+    Begin(kRecordMmap2, (mmap.guest ? guest_mode : host_mode) |
+                            (mmap.executable ? 0 : kMiscMmapData) |
+                            (mmap.build_id.empty() ? 0 : kMiscMmapBuildId));
     constexpr uint32_t kMapPrivate = 2;
     Task().U64(mmap.start).U64(mmap.size).U64(mmap.file_offset);
-    out_.U32(mmap.device_major).U32(mmap.device_minor).U64(mmap.inode).U64(mmap.generation);
+    if (const Bytes id = AsBytes(mmap.build_id.substr(0, kMmapBuildIdSize)); id.empty()) {
+      out_.U32(mmap.device_major).U32(mmap.device_minor).U64(mmap.inode).U64(mmap.generation);
+    } else {
+      out_.U8(id.size()).Zeros(3).Append(id).Zeros(kMmapBuildIdSize - id.size());
+    }
     out_.U32(kProtRead | (mmap.executable ? kProtExec : 0)).U32(kMapPrivate);
     out_.CString(mmap.path).Align(8);
     SampleId();

@@ -147,16 +147,35 @@ class PageTable final : public GuestSpace {
   AddressRange MappingOf(uint64_t address) override {
     const int flags = FlagsOf(address);
     if (flags == 0) return {};
-    AddressRange run = {PageStart(address), PageEnd(address + 1)};
-    while (FlagsOf(run.start - kGuestPageSize) == flags) run.start -= kGuestPageSize;
-    while (FlagsOf(run.end) == flags) run.end += kGuestPageSize;
-    return run;
+    // Thousands of coroutines' stacks may lie in one run, so its pages are probed only once.
+    const auto around = [&](uint64_t page) {
+      const auto [known, last] = Overlapping(runs_, {page, page + 1}, std::identity());
+      return known == last ? AddressRange{page, page + kGuestPageSize} : known->second;
+    };
+    AddressRange run = around(PageStart(address));
+    while (FlagsOf(run.start - kGuestPageSize) == flags)
+      run.start = around(run.start - kGuestPageSize).start;
+    while (FlagsOf(run.end) == flags) run.end = around(run.end).end;
+    NoteChange(run);
+    return runs_[run.end] = run;
+  }
+
+  void NoteChange(AddressRange range) override {
+    const auto [first, last] = Overlapping(runs_, range, std::identity());
+    if (first == last) return;
+    const AddressRange rests[] = {{first->second.start, range.start},
+                                  {range.end, std::prev(last)->second.end}};
+    runs_.erase(first, last);
+    for (const AddressRange& rest : rests) {
+      if (!rest.empty()) runs_[rest.end] = rest;
+    }
   }
 
   AddressRange ProgramCode() override { return {qemu_plugin_start_code(), qemu_plugin_end_code()}; }
 
  private:
   std::optional<MappedFiles> files_;
+  std::map<uint64_t, AddressRange> runs_;  // Each of one protection, by their ends.
 };
 
 // -singlestep also has each instruction look the next one up. This keeps blocks to one instruction,

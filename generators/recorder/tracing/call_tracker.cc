@@ -80,6 +80,13 @@ bool CallTracker::ShowsCall(const ControlState& before, const ControlState& afte
   return after.pc != next || process_.target().pop_opcodes.find(opcode) == std::string_view::npos;
 }
 
+void CallTracker::OnNewStack() {
+  stack_.StartOver(ReadSp());
+  previous_ = nullptr;
+  expected_ = kLookAtNext;
+  resumed_pc_ = 0;
+}
+
 void CallTracker::OnSigreturn() {
   resumed_pc_ = stack_.Sigreturn();
   previous_ = nullptr;

@@ -41,6 +41,7 @@ class CallTracker {
   }
 
   void OnSigreturn();
+  void OnNewStack();
   void OnSigprocmask() { stack_.ExpectSwitch(ReadSp()); }
 
  private:

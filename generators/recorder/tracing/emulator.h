@@ -41,6 +41,7 @@ struct CodeMapping {
   uint64_t file_offset;
   std::string path;
   bool executable = true;
+  uint64_t stamp = 0;  // StampOfFile(), when it was mapped.
 
   AddressRange range() const { return {start, end}; }
   bool operator==(const CodeMapping&) const = default;
@@ -66,6 +67,8 @@ class GuestSpace {
   virtual std::vector<GuestCode> CodeIn(AddressRange range) = 0;
   // The run of pages around `address` that have the same protection.
   virtual AddressRange MappingOf(uint64_t address) = 0;
+  // Says that earlier answers of MappingOf() may no longer hold there.
+  virtual void NoteChange(AddressRange /*range*/) {}
   // As opposed to that of its loader and libraries.
   virtual AddressRange ProgramCode() = 0;
 

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "absl/strings/str_replace.h"
+#include "generators/recorder/channel.h"
 
 namespace truestack {
 namespace {
@@ -54,7 +55,7 @@ CodeMapping HostMapping::Part(AddressRange within, bool executable) const {
   const uint64_t start = std::max(within.start, range.start);
   const uint64_t end = std::max(start, std::min(within.end, range.end));
   if (path.empty()) return {start, end, start, std::string(kAnonymousPath), executable};
-  return {start, end, file_offset + start - range.start, path, executable};
+  return {start, end, file_offset + start - range.start, path, executable, stamp};
 }
 
 std::vector<HostMapping> ReadHostMappings(const std::string& process, uint64_t guest_base) {
@@ -72,18 +73,22 @@ std::vector<HostMapping> ReadHostMappings(const std::string& process, uint64_t g
 void MappedFiles::ReadIfNeeded() {
   if (std::exchange(is_read_, true)) return;
   by_end_.clear();
-  for (const HostMapping& mapping : ReadAll()) {
-    if (!mapping.path.empty()) by_end_[mapping.range.end] = mapping;
+  for (HostMapping& mapping : ReadAll()) {
+    if (mapping.path.empty()) continue;
+    mapping.stamp = StampOfFile(mapping.path);
+    by_end_[mapping.range.end] = mapping;
   }
 }
 
 void MappedFiles::Map(AddressRange range, int fd, uint64_t file_offset) {
   Unmap(range);
   std::error_code error;
-  std::string path = std::filesystem::read_symlink(process_ + "/fd/" + std::to_string(fd), error);
+  const std::string link = process_ + "/fd/" + std::to_string(fd);
+  const std::string path = std::filesystem::read_symlink(link, error);
   if (error) return Forget();
   if (!path.starts_with('/')) return;
-  by_end_[range.end] = {range, file_offset, "", WithoutRoot(path, OuterNameOfRoot(process_))};
+  by_end_[range.end] = {range, file_offset, "", WithoutRoot(path, OuterNameOfRoot(process_)),
+                        StampOfFile(link)};
 }
 
 void MappedFiles::Unmap(AddressRange range) {

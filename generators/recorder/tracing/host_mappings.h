@@ -20,6 +20,7 @@ struct HostMapping {
   uint64_t file_offset = 0;
   std::string permissions;  // QEMU runs no guest code directly, so none is executable here.
   std::string path;         // Empty unless it is a file.
+  uint64_t stamp = 0;
 
   // The part of it that is in `within`, as a recording names it. That part may be empty.
   CodeMapping Part(AddressRange within, bool executable) const;

@@ -81,7 +81,7 @@ AddressRange InferredSpace::NoteCode(uint64_t address) {
     const uint64_t bias = start - segment.address;
     const Segment& last = segments.back();
     code = {{PageStart(start), PageEnd(start + segment.file_size), PageStart(segment.offset),
-             page.path},
+             page.path, true, page.stamp},
             {PageStart(bias + segments.front().address),
              PageEnd(bias + last.address + last.memory_size)},
             !(segment.flags & PF_W)};
@@ -113,9 +113,10 @@ std::vector<GuestCode> InferredSpace::CodeIn(AddressRange range) {
   for (auto [next, last] = Overlapping(code_, range, &Code::range); next != last;) {
     const CodeMapping& was = next->second.mapping;
     const CodeMapping now = HostPart(was.range());
-    const bool is_still_mapped = was.path == kSignalPagePath
-                                     ? now.path == kAnonymousPath
-                                     : now.path == was.path && now.file_offset == was.file_offset;
+    const bool is_still_mapped =
+        was.path == kSignalPagePath
+            ? now.path == kAnonymousPath
+            : now.path == was.path && now.file_offset == was.file_offset && now.stamp == was.stamp;
     if (is_still_mapped) found.push_back({was, next->second.image});
     next = is_still_mapped ? std::next(next) : code_.erase(next);
   }

@@ -74,6 +74,7 @@ void MappingTracker::AfterMmap(const Machine& machine, const SyscallInProgress& 
 }
 
 void MappingTracker::NoteChange(AddressRange range, uint64_t protection) {
+  space_.NoteChange(range);
   const auto [first, last] = Overlapping(announced_, range, &CodeMapping::range);
   if (first != last || (protection & kProtectExecute)) LookAgainAt(range);
 }
@@ -84,6 +85,7 @@ void MappingTracker::LookAgainAt(AddressRange range) {
 
 void MappingTracker::LookAgainEverywhere() {
   space_.files().Forget();
+  space_.NoteChange(kEverywhere);
   stale_ = {kEverywhere};
 }
 

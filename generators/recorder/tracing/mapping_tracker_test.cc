@@ -8,6 +8,7 @@
 #include <filesystem>
 #include <random>
 
+#include "generators/recorder/channel.h"
 #include "generators/recorder/tracing/host_mappings.h"
 
 namespace truestack {
@@ -99,7 +100,10 @@ TEST_F(MappingTrackerTest, AnnouncesTheCodeThatTheKernelLists) {
     if (random() % 3 != 0) continue;
 
     for (const CodeMapping& added : tracker_.TakeChanges().added) {
-      for (uint64_t at = added.start; at < added.end; at += kGuestPageSize) told[at] = added;
+      for (uint64_t at = added.start; at < added.end; at += kGuestPageSize) {
+        told[at] = added;
+        told[at].stamp = 0;  // The kernel's list has none.
+      }
     }
     for (const HostMapping& host : files_.ReadAll()) {
       for (auto at = executable_.lower_bound(host.range.start);
@@ -121,8 +125,9 @@ TEST_F(MappingTrackerTest, LooksOnlyAtTheLibraryThatWasLoaded) {
   Do(Syscall::kMmap, 20, 9, false);
   const std::string path = std::filesystem::canonical(testing::TempDir() + "second");
   const auto page = [&](uint64_t number, bool executable) {
-    return CodeMapping{AddressOf(4 + number), AddressOf(5 + number), number * kGuestPageSize, path,
-                       executable};
+    return CodeMapping{
+        AddressOf(4 + number), AddressOf(5 + number), number * kGuestPageSize, path, executable,
+        StampOfFile(path)};
   };
   EXPECT_EQ(tracker_.TakeChanges().added,
             (std::vector{page(1, true), page(0, false), page(2, false)}));

@@ -61,13 +61,15 @@ int32_t TracedProcess::StartAsChildOf(int32_t parent_tid) {
   return pid_;
 }
 
-void TracedProcess::Send(int32_t tid, perf::Record record, const SampleTrailer& trailer) {
+void TracedProcess::Send(int32_t tid, perf::Record record, const SampleTrailer& trailer,
+                         uint64_t stamp) {
   record.pid = pid_;
   record.tid = tid;
   channel_.Send([&](uint64_t number) {
     record.time = kStartTime + number * kTimePerRecord;
     perf::EncodeRecord(trailer.stack.empty() ? event_ : event_with_empty_dump_, record, message_);
     if (trailer.truth != nullptr) trailers_.Append(trailer, number, message_);
+    if (std::holds_alternative<perf::Mmap>(record.body)) message_.U64(stamp);
     return message_.bytes();
   });
 }
@@ -81,11 +83,13 @@ void TracedProcess::RefreshMappings() {
                           instruction_at_.lower_bound(old.end));
   }
   for (const CodeMapping& mapping : changes.added) {
-    Send(pid_, {.body = perf::Mmap{.start = mapping.start,
-                                   .size = mapping.end - mapping.start,
-                                   .file_offset = mapping.file_offset,
-                                   .executable = mapping.executable,
-                                   .path = mapping.path}});
+    Send(pid_,
+         {.body = perf::Mmap{.start = mapping.start,
+                             .size = mapping.end - mapping.start,
+                             .file_offset = mapping.file_offset,
+                             .executable = mapping.executable,
+                             .path = mapping.path}},
+         {}, mapping.stamp);
   }
 }
 

@@ -46,7 +46,8 @@ class TracedProcess {
   int32_t StartThread();
   void PrepareToFork() { is_shared_ = true; }
   int32_t StartAsChildOf(int32_t parent_tid);
-  void Send(int32_t tid, perf::Record record, const SampleTrailer& trailer = {});
+  void Send(int32_t tid, perf::Record record, const SampleTrailer& trailer = {},
+            uint64_t stamp = 0);
 
   // The same object for as long as the same code is mapped there.
   Instruction& Translate(uint64_t address, Bytes code);

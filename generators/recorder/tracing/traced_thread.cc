@@ -94,6 +94,9 @@ void TracedThread::BeforeSyscall(int64_t number, SyscallArguments arguments) {
     case Syscall::kSigprocmask:
       calls_.OnSigprocmask();
       break;
+    case Syscall::kClone:
+      sp_before_clone_ = calls_.ReadSp();
+      break;
     case Syscall::kExec:
       ++process_.channel().status().execs_under_way;
       break;
@@ -111,6 +114,9 @@ void TracedThread::AfterSyscall(int64_t result) {
   const std::lock_guard lock(process_.space());
   process_.mappings().AfterSyscall(cpu_, syscall_, result);
   if (IsSigreturn(syscall_.kind) && result != kRestartSyscall) calls_.OnSigreturn();
+  // posix_spawn gives its child a stack.
+  if (syscall_.kind == Syscall::kClone && result == 0 && calls_.ReadSp() != sp_before_clone_)
+    calls_.OnNewStack();
   if (syscall_.kind == Syscall::kExec) --process_.channel().status().execs_under_way;
   if (syscall_.kind == Syscall::kPrctl && syscall_.arguments[0] == kSetName && result == 0) {
     Rename(syscall_.arguments[1]);

@@ -54,6 +54,7 @@ class TracedThread {
   int32_t tid_;
   Repeatability repeatability_;
   SyscallInProgress syscall_;
+  uint64_t sp_before_clone_ = 0;
   bool loader_read_timestamp_ = false;
   uint64_t return_address_ = 0;  // The innermost, as of the last AfterAnything().
 
