@@ -40,6 +40,9 @@ class CallTracker {
     if (effect == Instruction::Effect::kUnknown) before_ = ReadState(instruction);
   }
 
+  // Has the next instruction reached, and not passed.
+  void LookAtNext() { expected_ = kLookAtNext; }
+
   void OnSigreturn();
   void OnNewStack();
   void OnSigprocmask() { stack_.ExpectSwitch(ReadSp()); }

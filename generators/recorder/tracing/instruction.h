@@ -20,10 +20,12 @@ struct Instruction {
   // A function that does not return may call the one that follows it.
   std::atomic<bool> calls_next = false;
   std::atomic<bool> starts_handler = false;
-  bool in_program = false;  // As opposed to its loader and libraries.
-  bool in_loader = false;
-  bool reads_timestamp = false;
+  bool in_program = false;       // As opposed to its loader and libraries.
+  bool reads_timestamp = false;  // In the loader.
   CallSite call_site;
+  // The site at which it last ran, while the process has only one thread.
+  uint64_t last_return_address = UINT64_MAX;
+  std::atomic<uint64_t>* last_runs = nullptr;
 };
 
 }  // namespace truestack

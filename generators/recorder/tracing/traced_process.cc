@@ -120,8 +120,8 @@ Instruction& TracedProcess::Translate(uint64_t address, Bytes code) {
   instruction->number = instructions_.size();
   instruction->starts_handler = handlers_.contains(address);
   instruction->in_program = program_.Contains(address);
-  instruction->in_loader = loader_.Contains(address);
-  instruction->reads_timestamp = !code.empty() && AsText(code) == target_.read_timestamp_code;
+  instruction->reads_timestamp =
+      InLoader(address) && !code.empty() && AsText(code) == target_.read_timestamp_code;
   return *instruction;
 }
 

@@ -28,10 +28,11 @@ void TracedThread::AfterBranch(Instruction& instruction) {
 }
 
 void TracedThread::AfterAnything(Instruction& instruction) {
-  if (loader_read_timestamp_ && instruction.in_loader)
+  if (loader_read_timestamp_ && process_.InLoader(instruction.address))
     repeatability_.AfterLoaderReadsTimestamp(cpu_);
-  loader_read_timestamp_ = instruction.reads_timestamp && instruction.in_loader;
+  loader_read_timestamp_ = instruction.reads_timestamp;
   calls_.Reach(instruction);
+  if (loader_read_timestamp_) calls_.LookAtNext();
   return_address_ = calls_.stack().innermost_return_address();
 
   // The loader also runs a program's IFUNC resolvers, but from inside a call.

@@ -25,11 +25,16 @@ class TracedThread {
 
   // For an instruction that leaves the stack as it is. Returns false if there is more to do.
   bool OnlyCounts(Instruction& instruction) {
-    if (instruction.in_loader || !sampling_) return false;
+    if (instruction.reads_timestamp || !sampling_) return false;
     if (period_ == 0) {
-      Counter* runs = process_.CachedSite(instruction, return_address_);
-      if (runs == nullptr || process_.is_shared()) return false;
-      CountAlone(*runs);
+      if (process_.is_shared()) return false;
+      if (instruction.last_return_address != return_address_) [[unlikely]] {
+        Counter* runs = process_.CachedSite(instruction, return_address_);
+        if (runs == nullptr) return false;
+        instruction.last_return_address = return_address_;
+        instruction.last_runs = runs;
+      }
+      CountAlone(*instruction.last_runs);
     } else {
       if (until_sample_ == 1) return false;
       --until_sample_;
