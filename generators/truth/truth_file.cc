@@ -47,7 +47,7 @@ GuestEnd ReadEnd(ByteReader& in) {
 std::string TruthPathOf(const std::string& recording) {
   namespace fs = std::filesystem;
   std::error_code absent;
-  const std::string beside = recording + ".truth";
+  std::string beside = recording + ".truth";
   if (!fs::is_symlink(recording, absent) || fs::exists(beside, absent)) return beside;
   const std::string of_target = fs::canonical(recording, absent).string() + ".truth";
   return !absent && fs::exists(of_target, absent) ? of_target : beside;
