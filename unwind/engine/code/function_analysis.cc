@@ -48,11 +48,17 @@ FunctionAnalysis::FunctionAnalysis(const Architecture& arch, const FunctionFlow&
 void FunctionAnalysis::AddRow(const Architecture& arch, uint64_t start, uint64_t end,
                               const AbstractState& state, const AbstractState* unseen) {
   Row row = {start, end, RuleOfState(arch, state, is_sound_), LinksOfState(arch, state)};
-  // A path that the analysis could not follow may have made a call.
-  if (unseen && state[arch.sp] == (*unseen)[arch.sp] && row.rule.return_address.is_slot() &&
-      (state[arch.fp] == (*unseen)[arch.fp] || !(*unseen)[arch.fp].known() ||
-       state[arch.fp] != Value::Initial(arch.fp)))
-    row.links.return_address_in_lr = false;
+  // A path that the analysis could not follow may have made a call. It joins this one in the frame
+  // that it was dispatched from, and runs on into the epilogue.
+  if (unseen != nullptr && row.rule.return_address.is_slot()) {
+    const bool in_frame = state[arch.sp] == (*unseen)[arch.sp] &&
+                          (state[arch.fp] == (*unseen)[arch.fp] || !(*unseen)[arch.fp].known() ||
+                           state[arch.fp] != Value::Initial(arch.fp));
+    const bool follows_doubt = !rows_.empty() && rows_.back().end == start &&
+                               rows_.back().rule.return_address.is_slot() &&
+                               !rows_.back().links.return_address_in_lr;
+    if (in_frame || follows_doubt) row.links.return_address_in_lr = false;
+  }
   if (!is_sound_) row.links.cfa_from_sp.reset();
   makes_frame_record_ |= row.links.frame_pointer == FrameLinks::kOwnRecord;
   if (!rows_.empty() && rows_.back().end == start && rows_.back().links == row.links &&
