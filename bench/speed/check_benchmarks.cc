@@ -11,11 +11,6 @@
 namespace truestack::bench {
 namespace {
 
-Words Joined(Words first, const Words& second) {
-  first.insert(first.end(), second.begin(), second.end());
-  return first;
-}
-
 absl::StatusOr<double> CountInReport(TimedCommand& check, const char* key) {
   const std::string report = ScratchPath("report.json");
   RETURN_IF_ERROR(check.Run(report).status());

@@ -86,10 +86,8 @@ absl::Status CompareShapes(Contest& contest, Shape small, Shape large) {
 constexpr char kGrowingGuest[] = "bench/speed/growing_guest";
 
 TimedCommand CheckOf(const Words& flags, const Words& arguments) {
-  Words words = {kTruestack, "check"};
-  for (const Words& more : {flags, {"--", kGrowingGuest}, arguments})
-    words.insert(words.end(), more.begin(), more.end());
-  return TimedCommand(words);
+  return TimedCommand(
+      Joined(Joined({kTruestack, "check"}, flags), Joined({"--", kGrowingGuest}, arguments)));
 }
 
 absl::Status CompareThreadsWithQemu(Contest& contest) {

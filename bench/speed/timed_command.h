@@ -7,6 +7,11 @@ namespace truestack::bench {
 
 using Words = std::vector<std::string>;
 
+inline Words Joined(Words first, const Words& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
 inline constexpr char kTruestack[] = "./truestack";
 
 class TimedCommand {

@@ -1,60 +1,12 @@
 #include "golden/grade/check.h"
 
-#include <algorithm>
-
 #include "absl/strings/str_cat.h"
 #include "generators/truth/truth_file.h"
-#include "golden/grade/peer_pieces.h"
+#include "golden/grade/grading.h"
 #include "tools/libraries/status_macros.h"
 
 namespace truestack {
 namespace {
-
-bool NeedsFile(const GraderOptions& options) {
-  return std::ranges::any_of(options.unwinders, &Entrant::needs_file);
-}
-
-// A grader, and the file of those of its peers that need one.
-class Grading {
- public:
-  static absl::StatusOr<std::unique_ptr<Grading>> Start(const perf::Header& header,
-                                                        GraderOptions options, const Warn& warn) {
-    auto grading = std::make_unique<Grading>();
-    auto& file = grading->file_;
-    if (NeedsFile(options)) {
-      ASSIGN_OR_RETURN(file, PeerRecording::Create(header, options.search));
-    }
-    Grader& grader =
-        grading->grader_.emplace(header, std::move(options), warn, file ? file->path() : "");
-    if (file) grading->pieces_.emplace(header, *file, grader);
-    return grading;
-  }
-
-  absl::Status Add(const perf::Record& record, const TrueStack* truth) {
-    if (!pieces_) {
-      grader_->Add(record, truth);
-      return grader_->status();
-    }
-    RETURN_IF_ERROR(pieces_->Add(record, truth));
-    if (file_->size_of_samples() < PeerRecording::kPieceSize) return absl::OkStatus();
-    const auto start = std::chrono::steady_clock::now();
-    RETURN_IF_ERROR(pieces_->GradePiece());
-    if (after_wait) after_wait(std::chrono::steady_clock::now() - start);
-    return absl::OkStatus();
-  }
-
-  absl::StatusOr<CheckResult> Finish(const RunSummary& summary) {
-    if (pieces_) RETURN_IF_ERROR(pieces_->GradePiece());
-    return grader_->Finish(summary);
-  }
-
-  std::function<void(std::chrono::duration<double>)> after_wait;
-
- private:
-  std::unique_ptr<PeerRecording> file_;
-  std::optional<Grader> grader_;
-  std::optional<PeerPieces> pieces_;
-};
 
 // The event of a converted recording looks like that of `fp`. Only its samples tell them apart.
 void NameCaptureConverted(CheckResult& result) {
@@ -69,8 +21,9 @@ absl::StatusOr<CheckResult> CheckProgram(const RecorderOptions& program, GraderO
   RecorderOptions recording_options = program;
   recording_options.keeps_stored_bytes = NeedsFile(options);
   ASSIGN_OR_RETURN(Recorder recorder, Recorder::Prepare(recording_options));
-  ASSIGN_OR_RETURN(const auto grading, Grading::Start(recorder.header(), std::move(options), warn));
-  grading->after_wait = std::bind_front(&Recorder::ExtendTimeout, &recorder);
+  ASSIGN_OR_RETURN(const auto grading,
+                   Grading::Start(recorder.header(), std::move(options), warn,
+                                  std::bind_front(&Recorder::ExtendTimeout, &recorder)));
   ASSIGN_OR_RETURN(const GuestRun run, recorder.Run(std::bind_front(&Grading::Add, grading.get())));
   for (const std::string& warning : run.warnings) warn(warning);
   return grading->Finish(run.summary);

@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "absl/strings/str_join.h"
+#include "generators/truth/truth_file.h"
 #include "golden/report/blame_text.h"
 #include "golden/report/findings_json.h"
 #include "golden/report/html.h"
@@ -70,7 +71,7 @@ absl::Status CheckReport::OpenOutputs() {
     ForgetInput(*options_.baseline);
   }
   NoteInputsOf(subject_);
-  NoteInputsOf({subject_.front() + ".truth"});
+  NoteInputsOf({TruthPathOf(subject_.front())});
   for (const auto& [path, format] : {std::pair(options_.write_baseline, &FormatAsBaseline),
                                      {options_.junit, &FormatJunit},
                                      {options_.html, &FormatHtml}}) {
