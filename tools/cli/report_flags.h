@@ -22,7 +22,7 @@ class ReportFlags {
          {"--max-ungraded", "PERCENT",
           "Fail if more of the samples than this are not graded (default: 1)",
           &options_.max_ungraded},
-         {"--baseline", "FILE", "Fail only if a function is worse than this file says",
+         {"--baseline", "FILE", "Accept the misses that this file lists, and fail on worse",
           &options_.baseline},
          {"--write-baseline", "FILE", "Accept these results, and write them as a baseline",
           &options_.write_baseline},
