@@ -4,10 +4,10 @@
 #include <filesystem>
 #include <set>
 
-#include "golden/grade/check.h"
-#include "golden/report/mismatch.h"
-#include "unwind/elf/regular_file.h"
+#include "golden/check/grade/check.h"
+#include "golden/check/report/mismatch.h"
 #include "unwind/explain/explain.h"
+#include "unwind/io/regular_file.h"
 #include "unwind/repro/reproducer_input.h"
 
 namespace truestack {

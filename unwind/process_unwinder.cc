@@ -6,7 +6,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
-#include "unwind/engine/unwinder.h"
+#include "unwind/engine/walk/unwinder.h"
 #include "unwind/symbols/demangle.h"
 #include "unwind/symbols/frame_name.h"
 

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "bench/debian/targets.h"
-#include "golden/grade/percent.h"
+#include "golden/check/grade/percent.h"
 
 namespace truestack {
 namespace {

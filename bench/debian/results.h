@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "golden/grade/score.h"
+#include "golden/check/grade/score.h"
 
 namespace truestack {
 

@@ -2,9 +2,9 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
-#include "generators/recorder/subprocess.h"
-#include "golden/grade/check.h"
-#include "tools/libraries/status_macros.h"
+#include "golden/check/grade/check.h"
+#include "unwind/io/status_macros.h"
+#include "unwind/io/subprocess.h"
 
 namespace truestack {
 

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "golden/grade/score.h"
+#include "golden/check/grade/score.h"
 
 namespace truestack {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "golden/grade/verdict.h"
+#include "golden/check/grade/verdict.h"
 
 namespace truestack {
 namespace {

@@ -7,8 +7,8 @@
 #include "bench/debian/runs.h"
 #include "bench/size/measure.h"
 #include "generators/recorder/record_to_files.h"
-#include "tools/libraries/status_macros.h"
-#include "unwind/process/temporary_directory.h"
+#include "unwind/io/status_macros.h"
+#include "unwind/io/temporary_directory.h"
 
 namespace truestack {
 namespace {

@@ -1,7 +1,7 @@
 // How many bytes `perf record -z` would make of a stream of records.
 #pragma once
 
-#include "unwind/perf_data/compressor.h"
+#include "unwind/perf_data/write/compressor.h"
 
 namespace truestack {
 

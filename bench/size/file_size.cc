@@ -1,7 +1,7 @@
 #include "bench/size/file_size.h"
 
 #include "generators/recorder/record_to_files.h"
-#include "tools/libraries/status_macros.h"
+#include "unwind/io/status_macros.h"
 
 namespace truestack {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bench/size/compressed_size.h"
-#include "unwind/perf_data/tap.h"
+#include "unwind/perf_data/read/tap.h"
 
 namespace truestack {
 

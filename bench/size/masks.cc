@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "generators/kernel_model/capture.h"
-#include "tools/libraries/status_macros.h"
+#include "unwind/io/status_macros.h"
 
 namespace truestack {
 namespace {

@@ -4,8 +4,8 @@
 #include <cstdio>
 
 #include "bench/size/size_report.h"
-#include "golden/grade/entrant.h"
-#include "unwind/perf_data/reader.h"
+#include "golden/check/grade/entrant.h"
+#include "unwind/perf_data/read/reader.h"
 
 namespace truestack {
 

@@ -6,7 +6,7 @@
 #include <filesystem>
 
 #include "generators/recorder/record_to_files.h"
-#include "golden/grade/check.h"
+#include "golden/check/grade/check.h"
 #include "tools/end_to_end/scratch.h"
 
 namespace truestack {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "unwind/engine/finished_chain.h"
+#include "unwind/engine/walk/finished_chain.h"
 
 namespace truestack {
 namespace {

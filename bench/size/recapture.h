@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "bench/size/masks.h"
-#include "unwind/arch/byte_writer.h"
+#include "unwind/io/byte_writer.h"
 #include "unwind/perf_data/sample_fields.h"
 #include "unwind/process/task_table.h"
 

@@ -5,7 +5,7 @@
 #include "bench/size/advice.h"
 #include "bench/size/size_chart.h"
 #include "bench/size/size_output.h"
-#include "golden/grade/percent.h"
+#include "golden/check/grade/percent.h"
 #include "unwind/output/escape.h"
 
 namespace truestack {

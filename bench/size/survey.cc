@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "tools/libraries/status_macros.h"
+#include "unwind/io/status_macros.h"
 
 namespace truestack {
 

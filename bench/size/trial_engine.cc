@@ -1,6 +1,6 @@
 #include "bench/size/trial_unwinder.h"
-#include "unwind/engine/finished_chain.h"
-#include "unwind/engine/unwinder.h"
+#include "unwind/engine/walk/finished_chain.h"
+#include "unwind/engine/walk/unwinder.h"
 
 namespace truestack {
 namespace {

@@ -2,11 +2,11 @@
 #include <map>
 
 #include "bench/size/trial_unwinder.h"
-#include "golden/grade/check_result.h"
-#include "golden/grade/peer_recording.h"
-#include "golden/grade/peer_stack.h"
-#include "tools/libraries/status_macros.h"
-#include "unwind/engine/user_state.h"
+#include "golden/check/grade/check_result.h"
+#include "golden/check/grade/peer_recording.h"
+#include "golden/check/grade/peer_stack.h"
+#include "unwind/engine/walk/user_state.h"
+#include "unwind/io/status_macros.h"
 
 namespace truestack {
 namespace {

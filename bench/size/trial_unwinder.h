@@ -5,8 +5,8 @@
 
 #include "bench/size/masks.h"
 #include "generators/truth/true_stack.h"
-#include "golden/grade/entrant.h"
-#include "unwind/perf_data/reader.h"
+#include "golden/check/grade/entrant.h"
+#include "unwind/perf_data/read/reader.h"
 
 namespace truestack {
 

@@ -4,8 +4,8 @@
 #include "bench/speed/contest.h"
 #include "bench/speed/held_samples.h"
 #include "bench/speed/inputs.h"
-#include "tools/libraries/status_macros.h"
-#include "unwind/engine/unwinder.h"
+#include "unwind/engine/walk/unwinder.h"
+#include "unwind/io/status_macros.h"
 
 namespace truestack::bench {
 namespace {

@@ -6,7 +6,7 @@
 #include "bench/speed/timed_command.h"
 #include "generators/recorder/qemu_process.h"
 #include "generators/witnesses/gdb_session.h"
-#include "tools/libraries/status_macros.h"
+#include "unwind/io/status_macros.h"
 
 namespace truestack::bench {
 namespace {

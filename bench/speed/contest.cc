@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <ctime>
 
-#include "tools/libraries/status_macros.h"
+#include "unwind/io/status_macros.h"
 
 namespace truestack::bench {
 

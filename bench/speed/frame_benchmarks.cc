@@ -4,16 +4,16 @@
 #include "bench/speed/contest.h"
 #include "bench/speed/held_samples.h"
 #include "bench/speed/inputs.h"
-#include "golden/peers/replay/libdw_session.h"
-#include "golden/peers/replay/libunwind_session.h"
-#include "golden/peers/replay_input.h"
-#include "tools/libraries/status_macros.h"
-#include "unwind/engine/unwinder.h"
+#include "golden/check/peers/replay/libdw_session.h"
+#include "golden/check/peers/replay/libunwind_session.h"
+#include "golden/check/peers/replay_input.h"
+#include "unwind/engine/walk/unwinder.h"
+#include "unwind/io/status_macros.h"
 
 namespace truestack::bench {
 namespace {
 
-constexpr int kRounds = 7;
+constexpr int kFrameRounds = 7;
 constexpr size_t kMostSamples = 4000;
 // A run of so many samples fits in the CPU's caches. All of them together do not.
 constexpr size_t kRunLength = 250;
@@ -116,7 +116,7 @@ absl::Status CompareFrames(Contest& contest, const absl::StatusOr<std::string>& 
 void AddFrameContests() {
   const auto host = ElfFile::Open("/proc/self/exe").value()->arch();
   for (const std::string peer : {"libdw", "libunwind"}) {
-    AddContest("frame/g++/" + peer, kRounds, [peer](Contest& contest) {
+    AddContest("frame/g++/" + peer, kFrameRounds, [peer](Contest& contest) {
       return CompareFrames(contest, CompilerRecording(), peer);
     });
     for (const Architecture* arch : Architectures()) {
@@ -124,7 +124,7 @@ void AddFrameContests() {
       // Only under QEMU does libunwind read another machine's stacks.
       const bool has_tables = arch->name != "armv7" && arch->name != "riscv64";
       if (peer == "libdw" ? !has_tables : arch != host) continue;
-      AddContest("frame/" + std::string(arch->name) + "/" + peer, kRounds,
+      AddContest("frame/" + std::string(arch->name) + "/" + peer, kFrameRounds,
                  [peer, arch](Contest& contest) {
                    return CompareFrames(contest, RecordWorkload(*arch, {"dwarf", "all"}), peer);
                  });

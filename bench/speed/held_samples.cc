@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "tools/libraries/status_macros.h"
+#include "unwind/io/status_macros.h"
 
 namespace truestack::bench {
 namespace {

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "unwind/perf_data/reader.h"
-#include "unwind/perf_data/record_decoder.h"
+#include "unwind/perf_data/read/reader.h"
+#include "unwind/perf_data/read/record_decoder.h"
 #include "unwind/process/task_table.h"
 
 namespace truestack::bench {

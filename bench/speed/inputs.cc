@@ -3,9 +3,9 @@
 #include <filesystem>
 
 #include "generators/recorder/record_to_files.h"
-#include "generators/recorder/subprocess.h"
-#include "tools/libraries/status_macros.h"
-#include "unwind/process/temporary_directory.h"
+#include "unwind/io/status_macros.h"
+#include "unwind/io/subprocess.h"
+#include "unwind/io/temporary_directory.h"
 
 namespace truestack::bench {
 namespace {

@@ -8,8 +8,8 @@
 #include <fstream>
 
 #include "unwind/output/script.h"
-#include "unwind/perf_data/record_encoder.h"
-#include "unwind/perf_data/test_recording.h"
+#include "unwind/perf_data/testing/test_recording.h"
+#include "unwind/perf_data/write/record_encoder.h"
 
 namespace truestack::perf {
 namespace {

@@ -5,9 +5,9 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-#include "tools/libraries/status_macros.h"
-#include "unwind/elf/text_file.h"
-#include "unwind/perf_data/output_file.h"
+#include "unwind/io/output_file.h"
+#include "unwind/io/status_macros.h"
+#include "unwind/io/text_file.h"
 
 namespace truestack::bench {
 namespace {

@@ -3,7 +3,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "unwind/perf_data/output_file.h"
+#include "unwind/io/output_file.h"
 
 namespace truestack::bench {
 namespace {

@@ -6,9 +6,9 @@
 #include "bench/speed/inputs.h"
 #include "bench/speed/timed_command.h"
 #include "generators/recorder/guest.h"
-#include "tools/libraries/status_macros.h"
-#include "unwind/perf_data/record_encoder.h"
-#include "unwind/perf_data/writer.h"
+#include "unwind/io/status_macros.h"
+#include "unwind/perf_data/write/record_encoder.h"
+#include "unwind/perf_data/write/writer.h"
 
 namespace truestack::bench {
 namespace {

@@ -5,7 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "tools/libraries/status_macros.h"
+#include "unwind/io/status_macros.h"
 
 namespace truestack {
 namespace {

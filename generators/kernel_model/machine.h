@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "unwind/arch/architecture.h"
-#include "unwind/arch/byte_reader.h"
+#include "unwind/io/byte_reader.h"
 
 namespace truestack {
 

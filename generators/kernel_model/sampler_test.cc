@@ -4,7 +4,7 @@
 #include <gtest/gtest.h>
 
 #include "generators/kernel_model/capture.h"
-#include "unwind/arch/byte_writer.h"
+#include "unwind/io/byte_writer.h"
 
 namespace truestack {
 namespace {

@@ -15,7 +15,7 @@
 #include <string>
 
 #include "absl/functional/function_ref.h"
-#include "unwind/arch/byte_reader.h"
+#include "unwind/io/byte_reader.h"
 
 namespace truestack {
 

@@ -4,9 +4,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "generators/kernel_model/target.h"
-#include "generators/recorder/subprocess.h"
-#include "tools/libraries/status_macros.h"
 #include "unwind/elf/elf_file.h"
+#include "unwind/io/status_macros.h"
+#include "unwind/io/subprocess.h"
 
 namespace truestack {
 namespace {

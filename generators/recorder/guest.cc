@@ -9,10 +9,10 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "generators/recorder/subprocess.h"
-#include "tools/libraries/status_macros.h"
 #include "unwind/elf/elf_file.h"
-#include "unwind/elf/input_files.h"
+#include "unwind/io/input_files.h"
+#include "unwind/io/status_macros.h"
+#include "unwind/io/subprocess.h"
 
 namespace truestack {
 namespace {

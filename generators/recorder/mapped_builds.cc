@@ -2,7 +2,7 @@
 
 #include "generators/recorder/channel.h"
 #include "unwind/elf/file_digest.h"
-#include "unwind/perf_data/record_encoder.h"
+#include "unwind/perf_data/write/record_encoder.h"
 
 namespace truestack {
 namespace {

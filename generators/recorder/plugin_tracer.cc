@@ -7,9 +7,9 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
-#include "tools/libraries/status_macros.h"
-#include "tools/rules/embedded_file.h"
-#include "unwind/elf/regular_file.h"
+#include "unwind/io/embedded_file.h"
+#include "unwind/io/regular_file.h"
+#include "unwind/io/status_macros.h"
 
 namespace truestack {
 

@@ -5,9 +5,9 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "generators/truth/truth_file.h"
-#include "tools/libraries/status_macros.h"
-#include "unwind/perf_data/record_encoder.h"
-#include "unwind/perf_data/writer.h"
+#include "unwind/io/status_macros.h"
+#include "unwind/perf_data/write/record_encoder.h"
+#include "unwind/perf_data/write/writer.h"
 
 namespace truestack {
 namespace {

@@ -10,10 +10,10 @@
 #include "generators/recorder/plugin_tracer.h"
 #include "generators/recorder/sample_trailer.h"
 #include "generators/recorder/stub/stub_tracer.h"
-#include "tools/libraries/status_macros.h"
-#include "unwind/elf/regular_file.h"
-#include "unwind/perf_data/record_decoder.h"
-#include "unwind/perf_data/record_encoder.h"
+#include "unwind/io/regular_file.h"
+#include "unwind/io/status_macros.h"
+#include "unwind/perf_data/read/record_decoder.h"
+#include "unwind/perf_data/write/record_encoder.h"
 
 namespace truestack {
 namespace {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "generators/truth/true_stack.h"
-#include "unwind/arch/byte_writer.h"
+#include "unwind/io/byte_writer.h"
 
 namespace truestack {
 

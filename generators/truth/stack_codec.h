@@ -4,7 +4,7 @@
 #include <array>
 
 #include "generators/truth/true_stack.h"
-#include "unwind/arch/byte_writer.h"
+#include "unwind/io/byte_writer.h"
 
 namespace truestack {
 

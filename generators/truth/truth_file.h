@@ -6,9 +6,9 @@
 
 #include "absl/status/statusor.h"
 #include "generators/truth/stack_codec.h"
-#include "unwind/arch/byte_writer.h"
-#include "unwind/elf/regular_file.h"
-#include "unwind/perf_data/output_file.h"
+#include "unwind/io/byte_writer.h"
+#include "unwind/io/output_file.h"
+#include "unwind/io/regular_file.h"
 
 namespace truestack {
 

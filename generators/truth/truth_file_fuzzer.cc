@@ -5,7 +5,7 @@
 
 #include "generators/truth/stack_codec.h"
 #include "generators/truth/truth_file.h"
-#include "tools/fuzz/target.h"
+#include "unwind/io/fuzz_target.h"
 
 namespace truestack {
 namespace {

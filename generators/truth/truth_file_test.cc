@@ -7,8 +7,8 @@
 #include <random>
 
 #include "generators/truth/stack_codec.h"
-#include "tools/libraries/status_macros.h"
-#include "unwind/perf_data/reader.h"
+#include "unwind/io/status_macros.h"
+#include "unwind/perf_data/read/reader.h"
 
 namespace truestack {
 namespace {

@@ -3,7 +3,7 @@
 #include <filesystem>
 
 #include "generators/recorder/qemu_process.h"
-#include "tools/libraries/status_macros.h"
+#include "unwind/io/status_macros.h"
 
 namespace truestack {
 

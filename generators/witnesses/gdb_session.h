@@ -4,7 +4,7 @@
 #include <string>
 
 #include "generators/recorder/guest.h"
-#include "generators/recorder/subprocess.h"
+#include "unwind/io/subprocess.h"
 
 namespace truestack {
 

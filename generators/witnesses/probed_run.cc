@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "tools/libraries/status_macros.h"
 #include "unwind/elf/symbol_table.h"
+#include "unwind/io/status_macros.h"
 
 namespace truestack {
 namespace {

@@ -5,9 +5,9 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"
-#include "generators/recorder/subprocess.h"
 #include "generators/witnesses/probed_run.h"
 #include "generators/witnesses/whole_truth.h"
+#include "unwind/io/subprocess.h"
 
 namespace truestack {
 namespace {

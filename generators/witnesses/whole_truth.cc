@@ -4,7 +4,7 @@
 #include <filesystem>
 
 #include "absl/strings/str_cat.h"
-#include "tools/libraries/status_macros.h"
+#include "unwind/io/status_macros.h"
 
 namespace truestack {
 namespace {

@@ -3,8 +3,8 @@
 #include <sstream>
 
 #include "generators/witnesses/gdb_session.h"
-#include "tools/libraries/status_macros.h"
-#include "unwind/elf/regular_file.h"
+#include "unwind/io/regular_file.h"
+#include "unwind/io/status_macros.h"
 
 namespace truestack {
 namespace {

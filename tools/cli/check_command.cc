@@ -1,12 +1,12 @@
 // The flags of `truestack check`.
-#include "golden/grade/check.h"
-#include "golden/report/check_report.h"
+#include "golden/check/grade/check.h"
+#include "golden/check/report/check_report.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/engine_flags.h"
 #include "tools/cli/guest_flags.h"
 #include "tools/cli/report_flags.h"
 #include "tools/cli/unwinder_flags.h"
-#include "tools/libraries/status_macros.h"
+#include "unwind/io/status_macros.h"
 #include "unwind/repro/reproducer_input.h"
 
 namespace truestack::cli {

@@ -5,7 +5,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
-#include "unwind/elf/regular_file.h"
+#include "unwind/io/regular_file.h"
 #include "unwind/output/escape.h"
 
 namespace truestack::cli {

@@ -1,8 +1,8 @@
 // The flags of `truestack convert`.
-#include "golden/convert/convert_with_truth.h"
+#include "golden/check/convert_with_truth.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/engine_flags.h"
-#include "tools/libraries/status_macros.h"
+#include "unwind/io/status_macros.h"
 
 namespace truestack::cli {
 namespace {

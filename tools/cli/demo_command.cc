@@ -5,11 +5,11 @@
 #include <cstdio>
 
 #include "generators/recorder/find_qemu.h"
-#include "golden/demo/demo.h"
-#include "golden/report/scorecard.h"
+#include "golden/check/report/scorecard.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/unwinder_flags.h"
-#include "tools/libraries/status_macros.h"
+#include "tools/demo/demo.h"
+#include "unwind/io/status_macros.h"
 
 namespace truestack::cli {
 namespace {

@@ -1,10 +1,10 @@
 // The flags of `truestack doctor`.
 #include <algorithm>
 
-#include "golden/doctor/doctor.h"
-#include "golden/peers/debian_builds.h"
+#include "golden/check/peers/debian_builds.h"
 #include "tools/cli/commands.h"
-#include "tools/libraries/status_macros.h"
+#include "tools/doctor/doctor.h"
+#include "unwind/io/status_macros.h"
 
 namespace truestack::cli {
 namespace {

@@ -3,9 +3,9 @@
 
 #include "tools/cli/commands.h"
 #include "tools/cli/engine_flags.h"
-#include "tools/libraries/status_macros.h"
 #include "unwind/explain/explain.h"
 #include "unwind/explain/explanation_text.h"
+#include "unwind/io/status_macros.h"
 #include "unwind/output/sample_number.h"
 
 namespace truestack::cli {

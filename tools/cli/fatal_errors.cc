@@ -10,7 +10,7 @@
 #include <new>
 
 #include "tools/cli/command.h"
-#include "unwind/elf/file_watch.h"
+#include "unwind/io/file_watch.h"
 
 namespace truestack::cli {
 namespace {

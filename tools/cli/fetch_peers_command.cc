@@ -1,7 +1,7 @@
 // The flags of `truestack fetch-peers`.
-#include "golden/peers/debian_builds.h"
+#include "golden/check/peers/debian_builds.h"
 #include "tools/cli/commands.h"
-#include "tools/libraries/status_macros.h"
+#include "unwind/io/status_macros.h"
 
 namespace truestack::cli {
 namespace {

@@ -4,8 +4,8 @@
 
 #include <filesystem>
 
-#include "tools/libraries/status_macros.h"
-#include "unwind/elf/regular_file.h"
+#include "unwind/io/regular_file.h"
+#include "unwind/io/status_macros.h"
 #include "unwind/repro/reproducer_input.h"
 
 namespace truestack::cli {

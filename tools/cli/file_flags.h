@@ -2,7 +2,7 @@
 #pragma once
 
 #include "tools/cli/command.h"
-#include "unwind/process/temporary_directory.h"
+#include "unwind/io/temporary_directory.h"
 #include "unwind/symbols/kernel_symbols.h"
 
 namespace truestack::cli {

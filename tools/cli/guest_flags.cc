@@ -1,6 +1,6 @@
 #include "tools/cli/guest_flags.h"
 
-#include "tools/libraries/status_macros.h"
+#include "unwind/io/status_macros.h"
 
 namespace truestack::cli {
 

@@ -7,7 +7,7 @@
 #include "tools/cli/commands.h"
 #include "tools/cli/fatal_errors.h"
 #include "tools/cli/version.h"
-#include "unwind/elf/input_files.h"
+#include "unwind/io/input_files.h"
 
 namespace truestack::cli {
 namespace {

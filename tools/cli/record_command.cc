@@ -4,7 +4,7 @@
 #include "generators/recorder/record_to_files.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/guest_flags.h"
-#include "tools/libraries/status_macros.h"
+#include "unwind/io/status_macros.h"
 
 namespace truestack::cli {
 namespace {

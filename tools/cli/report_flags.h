@@ -1,7 +1,7 @@
 // The flags that say what `check` reports, and where.
 #pragma once
 
-#include "golden/report/check_report.h"
+#include "golden/check/report/check_report.h"
 #include "tools/cli/command.h"
 
 namespace truestack::cli {

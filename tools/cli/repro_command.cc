@@ -1,12 +1,12 @@
 // The flags of `truestack repro`.
 #include <cstdio>
 
-#include "golden/repro/sample_truth.h"
+#include "golden/check/sample_truth.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/file_flags.h"
-#include "tools/libraries/status_macros.h"
+#include "unwind/io/output_file.h"
+#include "unwind/io/status_macros.h"
 #include "unwind/output/sample_number.h"
-#include "unwind/perf_data/output_file.h"
 #include "unwind/repro/reproducer_input.h"
 
 namespace truestack::cli {

@@ -3,7 +3,7 @@
 
 #include "tools/cli/commands.h"
 #include "tools/cli/engine_flags.h"
-#include "tools/libraries/status_macros.h"
+#include "unwind/io/status_macros.h"
 #include "unwind/output/script.h"
 
 namespace truestack::cli {

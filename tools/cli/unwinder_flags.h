@@ -1,7 +1,7 @@
 // The flags that choose what is graded.
 #pragma once
 
-#include "golden/peers/unwinder_list.h"
+#include "golden/check/peers/unwinder_list.h"
 #include "tools/cli/command.h"
 
 namespace truestack::cli {

@@ -3,8 +3,8 @@
 #include <stdexcept>
 
 #include "generators/truth/truth_file.h"
-#include "tools/libraries/status_macros.h"
-#include "unwind/perf_data/reader.h"
+#include "unwind/io/status_macros.h"
+#include "unwind/perf_data/read/reader.h"
 #include "unwind/process/address_space.h"
 
 namespace truestack {

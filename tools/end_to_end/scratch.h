@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "generators/recorder/subprocess.h"
+#include "unwind/io/subprocess.h"
 
 namespace truestack {
 

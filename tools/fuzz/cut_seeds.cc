@@ -8,9 +8,9 @@
 #include <fstream>
 
 #include "unwind/elf/elf_file.h"
-#include "unwind/elf/regular_file.h"
 #include "unwind/elf/symbol_table.h"
-#include "unwind/perf_data/test_recording.h"
+#include "unwind/io/regular_file.h"
+#include "unwind/perf_data/testing/test_recording.h"
 
 namespace truestack {
 namespace {

@@ -21,7 +21,7 @@ Packages Reached(const std::string& layer, const std::string& folder) {
 }
 
 TEST(Layering, TheEngineCannotReachTheTruth) {
-  ASSERT_TRUE(Reached("unwind", "//unwind").contains("//unwind/engine"));
+  ASSERT_TRUE(Reached("unwind", "//unwind").contains("//unwind/engine/walk"));
   for (const char* folder : {"//generators", "//golden", "//fixtures"})
     EXPECT_EQ(Reached("unwind", folder), Packages());
 }
@@ -29,7 +29,8 @@ TEST(Layering, TheEngineCannotReachTheTruth) {
 TEST(Layering, TheTruthCannotReachTheEngine) {
   ASSERT_TRUE(Reached("generators", "//generators").contains("//generators/recorder/plugin"));
   EXPECT_EQ(Reached("generators", "//unwind"),
-            Packages({"//unwind/arch", "//unwind/elf", "//unwind/perf_data"}));
+            Packages({"//unwind/arch", "//unwind/elf", "//unwind/io", "//unwind/perf_data",
+                      "//unwind/perf_data/read", "//unwind/perf_data/write"}));
   EXPECT_EQ(Reached("generators", "//golden"), Packages());
 }
 

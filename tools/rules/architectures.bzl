@@ -1,13 +1,13 @@
 """The one list of architectures. docs/adding-an-architecture.md says what else each needs."""
 
-def _architecture(triple, port, decoder = None, traits = {}, lacks = [], default_fixtures = None):
+def _architecture(triple, port, folder, has_decoder = True, traits = {}, lacks = [], default_fixtures = None):
     """How to build for one architecture.
 
     Args:
       triple: The prefix of Debian's cross compiler.
       port: Debian's name for it, as in the package libc6-PORT-cross.
-      decoder: Its instructions are decoded by unwind/arch/DECODER_decoder.cc. Without one, it is
-        unwound by its tables alone.
+      folder: Its folder under unwind/arch.
+      has_decoder: Without one, it is unwound by its tables alone.
       traits: The flags of traits that only it has, or that it spells otherwise.
       lacks: Traits, or several joined by dashes, that it cannot be built or tested with.
       default_fixtures: Its builds in the default matrix, as FIXTURE.VARIANT. None stands for each
@@ -19,20 +19,21 @@ def _architecture(triple, port, decoder = None, traits = {}, lacks = [], default
     return struct(
         triple = triple,
         port = port,
-        decoder = decoder,
+        folder = folder,
+        has_decoder = has_decoder,
         traits = traits,
-        lacks = lacks + ([] if decoder else ["notables"]),
+        lacks = lacks + ([] if has_decoder else ["notables"]),
         default_fixtures = default_fixtures,
     )
 
 # Reports list them in this order.
 BY_NAME = {
-    "i686": _architecture("i686-linux-gnu", port = "i386", decoder = "x86"),
-    "x86_64": _architecture("x86_64-linux-gnu", port = "amd64", decoder = "x86"),
+    "i686": _architecture("i686-linux-gnu", port = "i386", folder = "x86"),
+    "x86_64": _architecture("x86_64-linux-gnu", port = "amd64", folder = "x86"),
     "armv7": _architecture(
         "arm-linux-gnueabihf",
         port = "armhf",
-        decoder = "armv7",
+        folder = "arm",
         traits = {
             "arm": "-marm",
             # The kernel can follow only this kind of frame.
@@ -43,7 +44,7 @@ BY_NAME = {
     "aarch64": _architecture(
         "aarch64-linux-gnu",
         port = "arm64",
-        decoder = "aarch64",
+        folder = "aarch64",
         traits = {
             "pac": "-mbranch-protection=pac-ret",
             "pacleaf": "-mbranch-protection=pac-ret+leaf+b-key+bti -march=armv8.5-a",
@@ -52,6 +53,8 @@ BY_NAME = {
     "s390x": _architecture(
         "s390x-linux-gnu",
         port = "s390x",
+        folder = "s390x",
+        has_decoder = False,
         # clang 14 describes no epilogue, and only a decoder could make up for that.
         lacks = ["clang", "lld"],
         default_fixtures = ["exceptions.O2-nofp", "leaf.O2-fp", "odd_frames.O2-nofp", "signals.O2-nofp", "threads.O2-nofp"],
@@ -59,7 +62,7 @@ BY_NAME = {
     "riscv64": _architecture(
         "riscv64-linux-gnu",
         port = "riscv64",
-        decoder = "riscv64",
+        folder = "riscv64",
         lacks = ["lld"],  # Version 14 cannot link Debian's start files.
         default_fixtures = ["callback.O2-nofp-notables", "leaf.O2-fp", "plt.O2-fp", "prologue.O2-fp", "signals.O2-nofp", "threads.O2-nofp"],
     ),
@@ -69,4 +72,4 @@ ARCHITECTURES = list(BY_NAME)
 
 FULLY_TESTED = [name for name, arch in BY_NAME.items() if arch.default_fixtures == None]
 
-WITH_DECODER = [name for name, arch in BY_NAME.items() if arch.decoder]
+WITH_DECODER = [name for name, arch in BY_NAME.items() if arch.has_decoder]

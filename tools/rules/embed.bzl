@@ -2,7 +2,7 @@
 
 load(":uninstrumented.bzl", "uninstrumented")
 
-_SOURCE = """#include "tools/rules/embedded_file.h"
+_SOURCE = """#include "unwind/io/embedded_file.h"
 {files}
 namespace truestack {{
 std::vector<EmbeddedFile> {function}() {{ return {{{entries}}}; }}
@@ -44,5 +44,5 @@ def embed(name, function, files):
         name = name,
         srcs = [name + "_source"],
         additional_compiler_inputs = [name + "_files"],
-        deps = ["//tools/rules:embedded_file"],
+        deps = ["//unwind/io:bytes"],
     )

@@ -7,33 +7,31 @@ std::vector<{type}*> {registry}() {{ return {{{entries}}}; }}
 }}
 """
 
-def registry(name, header, type, function, file, stems):
+def registry(name, header, type, entries):
     """Writes NAME.cc, which defines `std::vector<TYPE*> All<TYPE>s()`.
 
     Args:
       name: The stem of the source that it writes.
       header: Where the type is declared.
       type: An alias of a function type.
-      function: The name of an entry, with {} for its capitalized stem.
-      file: The source that defines it, with {} for its stem.
-      stems: One for each architecture. None gives a null entry.
+      entries: For each architecture, a function and the source that defines it. None gives a null.
 
     Returns:
-      The sources to compile.
+      The source to compile, in a list.
     """
-    functions = {file.format(stem): function.format(stem.capitalize()) for stem in stems if stem}
-    for source, entry in functions.items():
+    functions = dict([entry for entry in entries if entry])
+    for function, source in functions.items():
         if not native.glob([source], allow_empty = True):
-            fail("tools/rules/architectures.bzl calls for {}/{}, which should define {}()".format(native.package_name(), source, entry))
+            fail("tools/rules/architectures.bzl calls for {}/{}, which should define {}()".format(native.package_name(), source, function))
     native.genrule(
         name = name,
         outs = [name + ".cc"],
         cmd = "echo '{}' >$@".format(_SOURCE.format(
             header = header,
             type = type,
-            functions = ", ".join(functions.values()),
+            functions = ", ".join(functions.keys()),
             registry = "All{}s".format(type),
-            entries = ", ".join([functions[file.format(stem)] if stem else "nullptr" for stem in stems]),
+            entries = ", ".join([entry[0] if entry else "nullptr" for entry in entries]),
         )),
     )
-    return list(functions) + [name + ".cc"]
+    return [name + ".cc"]

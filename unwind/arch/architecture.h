@@ -10,7 +10,7 @@
 #include <string_view>
 #include <vector>
 
-#include "unwind/arch/byte_reader.h"
+#include "unwind/io/byte_reader.h"
 
 namespace truestack {
 

@@ -5,7 +5,7 @@
 
 #include <string>
 
-#include "unwind/arch/byte_reader.h"
+#include "unwind/io/byte_reader.h"
 
 namespace truestack {
 

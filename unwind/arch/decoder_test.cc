@@ -6,7 +6,7 @@
 #include <random>
 #include <sstream>
 
-#include "unwind/arch/byte_writer.h"
+#include "unwind/io/byte_writer.h"
 
 namespace truestack {
 namespace {

@@ -5,11 +5,11 @@
 #include <filesystem>
 #include <set>
 
-#include "tools/libraries/status_macros.h"
 #include "unwind/convert/converted_attr.h"
 #include "unwind/convert/converted_sample.h"
 #include "unwind/convert/recording_copy.h"
-#include "unwind/engine/unwinder.h"
+#include "unwind/engine/walk/unwinder.h"
+#include "unwind/io/status_macros.h"
 #include "unwind/output/progress_line.h"
 
 namespace truestack {

@@ -6,8 +6,8 @@
 #include <string>
 
 #include "unwind/engine/stack.h"
-#include "unwind/perf_data/output_file.h"
-#include "unwind/perf_data/reader.h"
+#include "unwind/io/output_file.h"
+#include "unwind/perf_data/read/reader.h"
 #include "unwind/process/file_search.h"
 
 namespace truestack {

@@ -9,9 +9,9 @@
 #include <random>
 
 #include "unwind/elf/test_elf.h"
-#include "unwind/perf_data/tap.h"
-#include "unwind/perf_data/test_reading.h"
-#include "unwind/perf_data/test_recording.h"
+#include "unwind/perf_data/read/tap.h"
+#include "unwind/perf_data/testing/test_reading.h"
+#include "unwind/perf_data/testing/test_recording.h"
 
 namespace truestack {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "unwind/arch/byte_writer.h"
+#include "unwind/io/byte_writer.h"
 #include "unwind/perf_data/event_attr.h"
 
 namespace truestack {

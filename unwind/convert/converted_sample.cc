@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "unwind/engine/finished_chain.h"
+#include "unwind/engine/walk/finished_chain.h"
 #include "unwind/perf_data/sample_fields.h"
 #include "unwind/symbols/frame_name.h"
 

@@ -3,8 +3,8 @@
 
 #include <vector>
 
-#include "unwind/arch/byte_writer.h"
 #include "unwind/engine/stack.h"
+#include "unwind/io/byte_writer.h"
 #include "unwind/perf_data/records.h"
 
 namespace truestack {

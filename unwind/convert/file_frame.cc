@@ -2,9 +2,9 @@
 
 #include <array>
 
-#include "tools/libraries/status_macros.h"
-#include "unwind/arch/byte_writer.h"
 #include "unwind/convert/converted_attr.h"
+#include "unwind/io/byte_writer.h"
+#include "unwind/io/status_macros.h"
 
 namespace truestack {
 namespace {

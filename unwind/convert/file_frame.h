@@ -4,8 +4,8 @@
 
 #include <map>
 
-#include "unwind/perf_data/output_file.h"
-#include "unwind/perf_data/tap.h"
+#include "unwind/io/output_file.h"
+#include "unwind/perf_data/read/tap.h"
 
 namespace truestack {
 

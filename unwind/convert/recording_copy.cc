@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "tools/libraries/status_macros.h"
 #include "unwind/convert/converted_attr.h"
+#include "unwind/io/status_macros.h"
 
 namespace truestack {
 namespace {

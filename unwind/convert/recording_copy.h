@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "unwind/convert/file_frame.h"
-#include "unwind/perf_data/compressor.h"
+#include "unwind/perf_data/write/compressor.h"
 
 namespace truestack {
 

@@ -7,7 +7,7 @@
 #include <cerrno>
 
 #include "absl/strings/str_cat.h"
-#include "unwind/arch/byte_reader.h"
+#include "unwind/io/byte_reader.h"
 
 namespace truestack {
 namespace {

@@ -3,7 +3,7 @@
 #include <lzma.h>
 
 #include "unwind/elf/expanded_size.h"
-#include "unwind/elf/memory_room.h"
+#include "unwind/io/memory_room.h"
 
 namespace truestack {
 

@@ -7,12 +7,12 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "tools/libraries/status_macros.h"
 #include "unwind/elf/claimed_size.h"
 #include "unwind/elf/expanded_size.h"
 #include "unwind/elf/libelf_lock.h"
-#include "unwind/elf/memory_room.h"
-#include "unwind/elf/regular_file.h"
+#include "unwind/io/memory_room.h"
+#include "unwind/io/regular_file.h"
+#include "unwind/io/status_macros.h"
 
 namespace truestack {
 namespace {

@@ -8,7 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "unwind/arch/architecture.h"
-#include "unwind/arch/byte_reader.h"
+#include "unwind/io/byte_reader.h"
 
 struct Elf;
 

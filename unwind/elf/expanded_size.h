@@ -5,7 +5,7 @@
 #include <string>
 
 #include "absl/status/status.h"
-#include "unwind/arch/byte_reader.h"
+#include "unwind/io/byte_reader.h"
 
 struct Elf;
 

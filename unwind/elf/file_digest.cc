@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "unwind/arch/byte_writer.h"
+#include "unwind/io/byte_writer.h"
 
 namespace truestack {
 namespace {

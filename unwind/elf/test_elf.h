@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "unwind/arch/architecture.h"
-#include "unwind/arch/byte_writer.h"
+#include "unwind/io/byte_writer.h"
 
 namespace truestack {
 

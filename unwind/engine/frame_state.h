@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "unwind/arch/architecture.h"
-#include "unwind/arch/byte_reader.h"
+#include "unwind/io/byte_reader.h"
 
 namespace truestack {
 

@@ -14,8 +14,8 @@
 #include <vector>
 
 #include "absl/container/inlined_vector.h"
-#include "unwind/arch/byte_reader.h"
 #include "unwind/engine/stack.h"
+#include "unwind/io/byte_reader.h"
 
 namespace truestack {
 

@@ -5,7 +5,7 @@
 #include <span>
 #include <string>
 
-#include "unwind/engine/walk_step.h"
+#include "unwind/engine/walk/walk_step.h"
 #include "unwind/output/sample_printer.h"
 
 namespace truestack {

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "tools/libraries/status_macros.h"
-#include "unwind/engine/unwinder.h"
+#include "unwind/engine/walk/unwinder.h"
 #include "unwind/explain/findings.h"
 #include "unwind/explain/sample_steps.h"
+#include "unwind/io/status_macros.h"
 #include "unwind/output/progress_line.h"
 #include "unwind/output/sample_number.h"
 

@@ -5,8 +5,8 @@
 #include <string_view>
 
 #include "absl/container/flat_hash_map.h"
-#include "unwind/engine/module_tables.h"
-#include "unwind/engine/walk_step.h"
+#include "unwind/engine/tables/module_tables.h"
+#include "unwind/engine/walk/walk_step.h"
 
 namespace truestack {
 

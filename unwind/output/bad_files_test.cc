@@ -9,7 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "unwind/elf/test_elf.h"
 #include "unwind/output/test_script.h"
-#include "unwind/perf_data/test_reading.h"
+#include "unwind/perf_data/testing/test_reading.h"
 #include "unwind/process/symfs.h"
 #include "unwind/symbols/demangle.h"
 

@@ -8,7 +8,7 @@
 
 #include "unwind/elf/file_digest.h"
 #include "unwind/output/test_script.h"
-#include "unwind/perf_data/test_reading.h"
+#include "unwind/perf_data/testing/test_reading.h"
 
 namespace truestack {
 namespace {

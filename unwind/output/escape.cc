@@ -10,8 +10,6 @@
 namespace truestack {
 namespace {
 
-using Json = nlohmann::json;
-
 // The length of the character that opens `text`, or 0 if it is not printable UTF-8.
 size_t PrintableLength(std::string_view text) {
   if (absl::ascii_isascii(text[0])) return absl::ascii_iscntrl(text[0]) ? 0 : 1;
@@ -20,7 +18,7 @@ size_t PrintableLength(std::string_view text) {
   if (character >= "\u0080" && character <= "\u009f") return 0;
   // Some parsers end a line at each of these.
   if (character == "\u2028" || character == "\u2029") return 0;
-  return Json::accept(fmt::format("\"{}\"", character)) ? character.size() : 0;
+  return nlohmann::json::accept(fmt::format("\"{}\"", character)) ? character.size() : 0;
 }
 
 }  // namespace
@@ -42,7 +40,8 @@ std::string Printable(std::string_view name, std::string_view reserved) {
 }
 
 std::string JsonString(std::string_view name) {
-  return Json(name).dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace);
+  return nlohmann::json(name).dump(-1, ' ', /*ensure_ascii=*/true,
+                                   nlohmann::json::error_handler_t::replace);
 }
 
 }  // namespace truestack

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <map>
 
-#include "tools/libraries/status_macros.h"
-#include "unwind/arch/byte_writer.h"
+#include "unwind/io/byte_writer.h"
+#include "unwind/io/status_macros.h"
 #include "unwind/output/escape.h"
 
 namespace truestack {

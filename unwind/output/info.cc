@@ -5,7 +5,7 @@
 #include <array>
 #include <nlohmann/json.hpp>
 
-#include "tools/libraries/status_macros.h"
+#include "unwind/io/status_macros.h"
 #include "unwind/output/escape.h"
 #include "unwind/output/text_output.h"
 

@@ -6,7 +6,7 @@
 #include "absl/strings/str_replace.h"
 #include "unwind/output/escape.h"
 #include "unwind/output/test_script.h"
-#include "unwind/perf_data/test_reading.h"
+#include "unwind/perf_data/testing/test_reading.h"
 #include "unwind/process/running_kernel.h"
 #include "unwind/symbols/demangle.h"
 

@@ -5,7 +5,7 @@
 #include <cstdio>
 #include <mutex>
 
-#include "unwind/perf_data/reader.h"
+#include "unwind/perf_data/read/reader.h"
 
 namespace truestack {
 

@@ -6,7 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "unwind/output/test_script.h"
-#include "unwind/perf_data/test_reading.h"
+#include "unwind/perf_data/testing/test_reading.h"
 
 namespace truestack {
 namespace {

@@ -1,6 +1,6 @@
 #include "unwind/output/sample_batch.h"
 
-#include "unwind/engine/unwinder.h"
+#include "unwind/engine/walk/unwinder.h"
 
 namespace truestack {
 

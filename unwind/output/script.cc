@@ -7,13 +7,13 @@
 #include <mutex>
 #include <set>
 
-#include "tools/libraries/status_macros.h"
-#include "unwind/elf/memory_room.h"
-#include "unwind/engine/unwinder.h"
+#include "unwind/engine/walk/unwinder.h"
+#include "unwind/io/memory_room.h"
+#include "unwind/io/status_macros.h"
 #include "unwind/output/folded_stacks.h"
 #include "unwind/output/progress_line.h"
 #include "unwind/output/sample_pipeline.h"
-#include "unwind/perf_data/counter_deltas.h"
+#include "unwind/perf_data/read/counter_deltas.h"
 
 namespace truestack {
 namespace {

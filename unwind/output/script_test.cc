@@ -10,7 +10,7 @@
 #include "unwind/output/escape.h"
 #include "unwind/output/progress_line.h"
 #include "unwind/output/test_script.h"
-#include "unwind/perf_data/test_reading.h"
+#include "unwind/perf_data/testing/test_reading.h"
 
 namespace truestack {
 namespace {

@@ -3,9 +3,9 @@
 #include <filesystem>
 
 #include "absl/strings/str_split.h"
-#include "unwind/perf_data/record_encoder.h"
-#include "unwind/perf_data/test_reading.h"
-#include "unwind/perf_data/writer.h"
+#include "unwind/perf_data/testing/test_reading.h"
+#include "unwind/perf_data/write/record_encoder.h"
+#include "unwind/perf_data/write/writer.h"
 
 namespace truestack {
 namespace {

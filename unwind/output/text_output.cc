@@ -2,7 +2,7 @@
 
 #include <cerrno>
 
-#include "unwind/elf/regular_file.h"
+#include "unwind/io/regular_file.h"
 
 namespace truestack {
 

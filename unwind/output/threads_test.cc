@@ -5,7 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "unwind/output/test_script.h"
-#include "unwind/perf_data/test_reading.h"
+#include "unwind/perf_data/testing/test_reading.h"
 
 namespace truestack {
 namespace {

@@ -2,8 +2,8 @@
 #include <gmock/gmock.h>
 
 #include "unwind/output/test_script.h"
-#include "unwind/perf_data/test_reading.h"
-#include "unwind/perf_data/test_recording.h"
+#include "unwind/perf_data/testing/test_reading.h"
+#include "unwind/perf_data/testing/test_recording.h"
 
 namespace truestack {
 namespace {

@@ -1,7 +1,7 @@
 // The build IDs that a recording lists for its binaries.
 #pragma once
 
-#include "unwind/arch/byte_writer.h"
+#include "unwind/io/byte_writer.h"
 #include "unwind/perf_data/records.h"
 
 namespace truestack::perf {

@@ -1,7 +1,7 @@
 // struct perf_event_attr, to and from bytes.
 #pragma once
 
-#include "unwind/arch/byte_writer.h"
+#include "unwind/io/byte_writer.h"
 #include "unwind/perf_data/records.h"
 
 namespace truestack::perf {

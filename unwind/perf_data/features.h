@@ -3,7 +3,7 @@
 
 #include <map>
 
-#include "unwind/arch/byte_writer.h"
+#include "unwind/io/byte_writer.h"
 #include "unwind/perf_data/records.h"
 
 namespace truestack::perf {

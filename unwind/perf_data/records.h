@@ -9,7 +9,7 @@
 #include <variant>
 #include <vector>
 
-#include "unwind/arch/byte_reader.h"
+#include "unwind/io/byte_reader.h"
 #include "unwind/perf_data/format.h"
 
 namespace truestack::perf {

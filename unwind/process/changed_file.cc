@@ -11,7 +11,7 @@
 #include <array>
 #include <tuple>
 
-#include "unwind/elf/regular_file.h"
+#include "unwind/io/regular_file.h"
 
 namespace truestack {
 namespace {

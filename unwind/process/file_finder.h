@@ -1,7 +1,7 @@
 // Chooses, among the places where a module's files may be, those that match the recording.
 #pragma once
 
-#include "unwind/perf_data/reader.h"
+#include "unwind/perf_data/read/reader.h"
 #include "unwind/process/file_search.h"
 #include "unwind/process/file_warnings.h"
 #include "unwind/process/module.h"

@@ -5,7 +5,7 @@
 #include <optional>
 #include <set>
 
-#include "unwind/perf_data/reader.h"
+#include "unwind/perf_data/read/reader.h"
 
 namespace truestack {
 

@@ -10,7 +10,7 @@
 #include <fstream>
 #include <sstream>
 
-#include "unwind/elf/regular_file.h"
+#include "unwind/io/regular_file.h"
 #include "unwind/perf_data/build_ids.h"
 #include "unwind/process/module.h"
 

@@ -1,7 +1,7 @@
 #include "unwind/process/task_table.h"
 
 #include "absl/strings/str_cat.h"
-#include "tools/libraries/status_macros.h"
+#include "unwind/io/status_macros.h"
 #include "unwind/process/architecture_family.h"
 
 namespace truestack {

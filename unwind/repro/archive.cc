@@ -9,10 +9,10 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
-#include "tools/libraries/status_macros.h"
-#include "unwind/arch/byte_writer.h"
-#include "unwind/elf/regular_file.h"
-#include "unwind/perf_data/output_file.h"
+#include "unwind/io/byte_writer.h"
+#include "unwind/io/output_file.h"
+#include "unwind/io/regular_file.h"
+#include "unwind/io/status_macros.h"
 
 namespace truestack {
 namespace {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "unwind/arch/byte_reader.h"
+#include "unwind/io/byte_reader.h"
 
 namespace truestack {
 

@@ -7,10 +7,10 @@
 
 #include <filesystem>
 
-#include "tools/fuzz/target.h"
-#include "unwind/arch/byte_writer.h"
 #include "unwind/explain/explain.h"
 #include "unwind/explain/explanation_text.h"
+#include "unwind/io/byte_writer.h"
+#include "unwind/io/fuzz_target.h"
 #include "unwind/output/script.h"
 #include "unwind/repro/archive.h"
 

@@ -5,7 +5,7 @@
 
 #include <random>
 
-#include "unwind/arch/byte_writer.h"
+#include "unwind/io/byte_writer.h"
 
 namespace truestack {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <span>
 
-#include "unwind/engine/user_state.h"
+#include "unwind/engine/walk/user_state.h"
 
 // Words are chosen by what they hold, and not by whether the engine reads them. It reads saved
 // registers, which hold data, and a mended unwinder will read slots that this one never reached.

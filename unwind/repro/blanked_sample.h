@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "unwind/engine/unwinder.h"
+#include "unwind/engine/walk/unwinder.h"
 
 namespace truestack {
 

@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "unwind/arch/byte_writer.h"
+#include "unwind/io/byte_writer.h"
 
 namespace truestack {
 namespace {

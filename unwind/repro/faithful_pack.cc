@@ -2,7 +2,7 @@
 
 #include <deque>
 
-#include "tools/libraries/status_macros.h"
+#include "unwind/io/status_macros.h"
 #include "unwind/repro/kept_code.h"
 #include "unwind/repro/module_excerpt.h"
 #include "unwind/repro/reproducer_input.h"

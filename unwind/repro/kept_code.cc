@@ -1,7 +1,7 @@
 #include "unwind/repro/kept_code.h"
 
-#include "unwind/engine/module_tables.h"
-#include "unwind/engine/unwinder.h"
+#include "unwind/engine/tables/module_tables.h"
+#include "unwind/engine/walk/unwinder.h"
 
 namespace truestack {
 namespace {

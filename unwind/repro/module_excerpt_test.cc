@@ -3,7 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "unwind/elf/plt.h"
-#include "unwind/engine/module_tables.h"
+#include "unwind/engine/tables/module_tables.h"
 #include "unwind/explain/rule_text.h"
 
 namespace truestack {

@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "tools/libraries/status_macros.h"
-#include "unwind/engine/unwinder.h"
+#include "unwind/engine/walk/unwinder.h"
+#include "unwind/io/status_macros.h"
 #include "unwind/output/sample_number.h"
 
 namespace truestack {

@@ -4,7 +4,7 @@
 
 #include <filesystem>
 
-#include "tools/libraries/status_macros.h"
+#include "unwind/io/status_macros.h"
 #include "unwind/output/escape.h"
 #include "unwind/repro/faithful_pack.h"
 #include "unwind/repro/name_lists.h"

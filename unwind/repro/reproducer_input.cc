@@ -6,8 +6,8 @@
 #include <cerrno>
 #include <filesystem>
 
-#include "tools/libraries/status_macros.h"
-#include "unwind/elf/regular_file.h"
+#include "unwind/io/regular_file.h"
+#include "unwind/io/status_macros.h"
 
 namespace truestack {
 

@@ -4,7 +4,7 @@
 #include <memory>
 #include <string>
 
-#include "unwind/process/temporary_directory.h"
+#include "unwind/io/temporary_directory.h"
 #include "unwind/repro/archive.h"
 #include "unwind/symbols/kernel_symbols.h"
 

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "tools/libraries/status_macros.h"
-#include "unwind/perf_data/record_encoder.h"
-#include "unwind/perf_data/writer.h"
+#include "unwind/io/status_macros.h"
+#include "unwind/perf_data/write/record_encoder.h"
+#include "unwind/perf_data/write/writer.h"
 #include "unwind/repro/sparse_elf.h"
 
 namespace truestack {

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "unwind/arch/byte_writer.h"
 #include "unwind/elf/elf_file.h"
+#include "unwind/io/byte_writer.h"
 #include "unwind/repro/address_ranges.h"
 #include "unwind/repro/archive.h"
 

@@ -5,8 +5,8 @@
 
 #include <utility>
 
-#include "unwind/engine/cfi/entries.h"
-#include "unwind/engine/cfi/fde_index.h"
+#include "unwind/engine/tables/dwarf/entries.h"
+#include "unwind/engine/tables/dwarf/fde_index.h"
 
 namespace truestack {
 namespace {

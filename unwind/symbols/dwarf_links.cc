@@ -6,7 +6,7 @@
 #include <filesystem>
 #include <vector>
 
-#include "unwind/elf/regular_file.h"
+#include "unwind/io/regular_file.h"
 
 namespace truestack {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "unwind/elf/text_file.h"
+#include "unwind/io/text_file.h"
 #include "unwind/process/running_kernel.h"
 
 namespace truestack {

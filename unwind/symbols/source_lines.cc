@@ -6,7 +6,7 @@
 #include <cerrno>
 #include <map>
 
-#include "unwind/elf/memory_room.h"
+#include "unwind/io/memory_room.h"
 #include "unwind/symbols/demangle.h"
 #include "unwind/symbols/dwarf_links.h"
 #include "unwind/symbols/range_index.h"

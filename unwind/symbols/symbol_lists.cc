@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
-#include "unwind/elf/text_file.h"
+#include "unwind/io/text_file.h"
 
 namespace truestack {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <sys/utsname.h>
 
-#include "unwind/elf/text_file.h"
+#include "unwind/io/text_file.h"
 #include "unwind/symbols/demangle.h"
 
 namespace truestack {

@@ -9,7 +9,7 @@
 
 #include "generators/recorder/plugin/adapter.h"
 #include "generators/recorder/tracing/host_mappings.h"
-#include "unwind/arch/byte_writer.h"
+#include "unwind/io/byte_writer.h"
 
 namespace truestack::qemu {
 namespace {

@@ -14,7 +14,7 @@
 #include "generators/recorder/plugin/adapter.h"
 #include "generators/recorder/tracing/guest_start.h"
 #include "generators/recorder/tracing/inferred_space.h"
-#include "unwind/arch/byte_writer.h"
+#include "unwind/io/byte_writer.h"
 
 namespace truestack::qemu {
 namespace {

@@ -1,6 +1,6 @@
 #include "generators/recorder/stub/exclusive_monitor.h"
 
-#include "unwind/arch/byte_writer.h"
+#include "unwind/io/byte_writer.h"
 
 namespace truestack {
 namespace {

@@ -1,8 +1,8 @@
 #include "generators/recorder/stub/stepper.h"
 
 #include "absl/strings/str_cat.h"
-#include "tools/libraries/status_macros.h"
-#include "unwind/arch/byte_writer.h"
+#include "unwind/io/byte_writer.h"
+#include "unwind/io/status_macros.h"
 
 namespace truestack {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
-#include "unwind/arch/byte_writer.h"
+#include "unwind/io/byte_writer.h"
 
 namespace truestack {
 namespace {

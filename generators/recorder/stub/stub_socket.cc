@@ -11,7 +11,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "unwind/elf/regular_file.h"
+#include "unwind/io/regular_file.h"
 
 namespace truestack {
 namespace {

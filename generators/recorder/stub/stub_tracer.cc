@@ -11,8 +11,8 @@
 #include "absl/strings/str_cat.h"
 #include "generators/recorder/stub/stepper.h"
 #include "generators/recorder/stub/stub_socket.h"
-#include "tools/libraries/status_macros.h"
 #include "unwind/elf/elf_file.h"
+#include "unwind/io/status_macros.h"
 
 namespace truestack {
 namespace {

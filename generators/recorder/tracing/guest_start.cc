@@ -4,7 +4,7 @@
 
 #include <utility>
 
-#include "unwind/arch/byte_writer.h"
+#include "unwind/io/byte_writer.h"
 
 namespace truestack {
 

@@ -12,7 +12,7 @@
 #include "generators/recorder/tracing/emulator.h"
 #include "generators/recorder/tracing/instruction.h"
 #include "generators/recorder/tracing/mapping_tracker.h"
-#include "unwind/arch/byte_writer.h"
+#include "unwind/io/byte_writer.h"
 #include "unwind/perf_data/records.h"
 
 namespace truestack {

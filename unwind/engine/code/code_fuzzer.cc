@@ -7,9 +7,9 @@
 #include <map>
 
 #include "unwind/elf/test_elf.h"
-#include "unwind/engine/code_patterns.h"
-#include "unwind/engine/fuzzed_rule.h"
-#include "unwind/engine/module_code.h"
+#include "unwind/engine/resolve/code_patterns.h"
+#include "unwind/engine/resolve/resolver.h"
+#include "unwind/engine/testing/fuzzed_rule.h"
 
 namespace truestack {
 namespace {

@@ -3,8 +3,8 @@
 
 #include <dwarf.h>
 
-#include "unwind/arch/byte_writer.h"
 #include "unwind/engine/rule.h"
+#include "unwind/io/byte_writer.h"
 
 namespace truestack {
 

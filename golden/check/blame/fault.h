@@ -1,0 +1,33 @@
+// What stood in the way of one step from a frame to its caller.
+#pragma once
+
+#include <string_view>
+
+#include "golden/check/blame/reason.h"
+#include "unwind/arch/architecture.h"
+#include "unwind/engine/rule.h"
+
+namespace truestack {
+
+// One step as execution took it.
+struct TrueStep {
+  uint64_t sp = 0;
+  uint64_t cfa = 0;
+  uint64_t return_address = 0;        // 0 in the outermost frame.
+  int return_register = kNoRegister;  // One that is known to hold the return address.
+};
+
+struct Fault {
+  Reason reason = Reason::kUnwinder;
+  size_t frame = 0;  // In the true stack.
+  std::string_view note;
+  int missing_register = kNoRegister;
+  uint64_t stack_bytes = 0;  // That the step needs, or 0 if that is not known.
+
+  // For a table that is wrong.
+  const Rule* given = nullptr;
+  TrueStep step;
+  std::optional<Location> misplaced;  // Where a register really is, if the table is wrong in that.
+};
+
+}  // namespace truestack

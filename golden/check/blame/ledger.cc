@@ -1,0 +1,179 @@
+#include "golden/check/blame/ledger.h"
+
+#include <fmt/format.h>
+
+#include "absl/container/flat_hash_map.h"
+#include "golden/check/blame/auditor.h"
+#include "golden/check/blame/captured_frames.h"
+#include "golden/check/blame/function_index.h"
+#include "golden/check/blame/side_by_side.h"
+#include "unwind/explain/rule_text.h"
+
+namespace truestack {
+namespace {
+
+constexpr uint64_t kLargestListing = 1 << 16;
+constexpr int kNearbyInstructions = 4;
+
+Grades::Level LevelOf(Verdict verdict) {
+  if (verdict == Verdict::kExact) return Grades::kExact;
+  if (verdict == Verdict::kSilent) return Grades::kSilent;
+  return verdict == Verdict::kWrong ? Grades::kWrong : Grades::kIncomplete;
+}
+
+std::string NoteOf(const Fault& fault, const GradedSample& sample) {
+  if (fault.stack_bytes != 0) return fmt::format("the frame ends {} bytes up", fault.stack_bytes);
+  if (fault.missing_register == kNoRegister) return std::string(fault.note);
+  return RegisterName(fault.missing_register, *sample.task.arch) + " was not recorded";
+}
+
+void KeepNearbyCode(const Disassembler::Listing& listing, Culprit& culprit) {
+  for (const BlamedInstruction& instruction : culprit.instructions) {
+    auto first = listing.find(instruction.address);
+    if (first == listing.end()) continue;
+    auto last = std::next(first);
+    for (int i = 0; i < kNearbyInstructions; ++i) {
+      if (first != listing.begin()) --first;
+      if (last != listing.end()) ++last;
+    }
+    culprit.nearby_code.insert(first, last);
+  }
+}
+
+}  // namespace
+
+class Ledger::Books {
+ public:
+  void AddMiss(const GradedSample& sample, const LedgerOptions& options) {
+    const Fault fault = auditor_.Audit(sample);
+    const CodeSpot& spot = SpotOf(sample, fault.frame);
+    Group& group = groups_[{spot.function, fault.reason}];
+    const Grades::Level level = LevelOf(sample.verdict);
+    BlamedInstruction& instruction = group.instructions[spot.address];
+    if (instruction.samples.AtLeast(level) == 0) {
+      Describe(sample, fault, spot, instruction);
+      if (options.keeps_chains_and_code) KeepChainsAndCode(sample, spot, instruction);
+    }
+    ++instruction.samples.counts[level];
+    group.stack_bytes = std::max(group.stack_bytes, fault.stack_bytes);
+    if (options.scores_functions) ++Score(sample).culprits[{spot.function->key, fault.reason}];
+  }
+
+  FunctionScore& Score(const GradedSample& sample) {
+    const auto [entry, is_new] = sampled_.try_emplace(KeyOf(sample, 0));
+    auto& [score, worst] = entry->second;
+    const Grades::Level level = LevelOf(sample.verdict);
+    if (is_new) {
+      const auto& [module, offset, kind] = entry->first;
+      const FunctionKey& key = functions_.Around(module, offset).key;
+      score = &scores_[key];
+      if (key.module == kProgram && module != nullptr && module->file() != nullptr &&
+          !module->file()->is_runnable()) {
+        scores_[KeyOfPlugin(module->path())];
+      }
+    } else {
+      --score->instructions.counts[worst];
+    }
+    worst = std::max(worst, level);
+    ++score->instructions.counts[worst];
+    ++score->samples.counts[level];
+    return *score;
+  }
+
+  Blame Finish() {
+    Blame blame = {.functions = std::move(scores_)};
+    for (auto& [key, group] : groups_) {
+      const auto& [function, reason] = key;
+      Culprit& culprit = blame.culprits.emplace_back(Culprit{
+          function->module, function->name, function->start, reason, {}, group.stack_bytes});
+      for (auto& [address, instruction] : group.instructions) {
+        culprit.samples.Add(instruction.samples);
+        culprit.instructions.push_back(std::move(instruction));
+      }
+      group.instructions.clear();
+      std::ranges::stable_sort(culprit.instructions, std::greater(),
+                               [](const BlamedInstruction& one) { return one.samples.total(); });
+      KeepNearbyCode(listings_[function], culprit);
+    }
+    std::ranges::sort(blame.culprits, [](const Culprit& a, const Culprit& b) {
+      if (a.samples.total() != b.samples.total()) return a.samples.total() > b.samples.total();
+      return std::tie(a.module, a.start, a.function, a.reason) <
+             std::tie(b.module, b.start, b.function, b.reason);
+    });
+    return blame;
+  }
+
+ private:
+  using FrameKey = std::tuple<const Module*, uint64_t, TrueFrameKind>;
+
+  struct Group {
+    std::map<uint64_t, BlamedInstruction> instructions;
+    uint64_t stack_bytes = 0;
+  };
+
+  static FrameKey KeyOf(const GradedSample& sample, size_t index) {
+    const TrueFrame& frame = sample.truth.frames[index];
+    const Mapping* mapping = sample.task.user.Find(frame.address);
+    if (mapping == nullptr) return {nullptr, frame.address, frame.kind};
+    return {mapping->module, mapping->OffsetOf(frame.address), frame.kind};
+  }
+
+  const CodeSpot& SpotOf(const GradedSample& sample, size_t frame) {
+    const auto [entry, is_new] = spots_.try_emplace(KeyOf(sample, frame));
+    if (is_new) entry->second = functions_.Locate(sample.task.user, sample.truth, frame);
+    return entry->second;
+  }
+
+  void Describe(const GradedSample& sample, const Fault& fault, const CodeSpot& spot,
+                BlamedInstruction& instruction) {
+    instruction.address = spot.address;
+    instruction.disassembly = spot.file == nullptr
+                                  ? std::string(kNoCode)
+                                  : disassembler_.Text(*spot.file, spot.address, spot.thumb);
+    instruction.sample = sample.number;
+    instruction.note = NoteOf(fault, sample);
+    if (fault.given == nullptr) return;
+    instruction.table_rule = RuleText(*fault.given, *sample.task.arch);
+    instruction.true_rule = RuleText(CapturedFrames(sample).TrueRule(fault), *sample.task.arch);
+  }
+
+  void KeepChainsAndCode(const GradedSample& sample, const CodeSpot& spot,
+                         BlamedInstruction& instruction) {
+    std::string lines;
+    for (const ChainRow& row : SideBySide(sample))
+      lines += fmt::format("{}\t{}\n", row.truth, row.unwound);
+    instruction.first_frames = lines.substr(0, lines.find('\n') + 1);
+    auto outer = std::make_shared<const std::string>(lines.substr(instruction.first_frames.size()));
+    instruction.outer_frames = outer_frames_.try_emplace(*outer, outer).first->second;
+
+    const Function& function = *spot.function;
+    const auto [listing, is_new] = listings_.try_emplace(&function);
+    if (!is_new || spot.file == nullptr || function.end == 0) return;
+    listing->second =
+        disassembler_.List(*spot.file, {function.start, function.thumb.value_or(false)},
+                           std::min(function.end, function.start + kLargestListing));
+  }
+
+  Auditor auditor_;
+  Disassembler disassembler_;
+  FunctionIndex functions_{disassembler_};
+  absl::flat_hash_map<FrameKey, CodeSpot> spots_;
+  std::map<std::pair<const Function*, Reason>, Group> groups_;
+  absl::flat_hash_map<FrameKey, std::pair<FunctionScore*, Grades::Level>> sampled_;
+  FunctionScores scores_;
+  std::map<std::string_view, std::shared_ptr<const std::string>> outer_frames_;
+  std::map<const Function*, Disassembler::Listing> listings_;
+};
+
+Ledger::Ledger(LedgerOptions options) : options_(options), books_(std::make_unique<Books>()) {}
+Ledger::~Ledger() = default;
+
+void Ledger::Add(const GradedSample& sample) {
+  if (sample.verdict == Verdict::kUngraded) return;
+  if (sample.verdict != Verdict::kExact) return books_->AddMiss(sample, options_);
+  if (options_.scores_functions) books_->Score(sample);
+}
+
+Blame Ledger::Finish() && { return books_->Finish(); }
+
+}  // namespace truestack

@@ -1,0 +1,62 @@
+#include "golden/check/convert_with_truth.h"
+
+#include <fmt/format.h>
+
+#include "generators/truth/optional_truth.h"
+#include "unwind/io/status_macros.h"
+
+namespace truestack {
+namespace {
+
+// A truth file names each sample by a hash of its record, which converting changes.
+class TruthCopy {
+ public:
+  TruthCopy(const std::string& input, const Destination& output, const Warn& warn)
+      : path_(TruthPathOf(output)), original_(input, warn) {}
+
+  absl::Status Add(Bytes before, Bytes after) {
+    ASSIGN_OR_RETURN(const TrueStack* truth, original_.Next(before));
+    if (truth == nullptr || !path_) return absl::OkStatus();
+    if (file_ == nullptr) {
+      ASSIGN_OR_RETURN(file_, OutputFile::Create(*path_));
+      writer_ = std::make_unique<TruthWriter>(*file_);
+    }
+    return writer_->Add(after, *truth);
+  }
+
+  absl::Status Finish(uint64_t samples) {
+    if (file_ == nullptr) return absl::OkStatus();
+    RunSummary summary = original_.summary();
+    // The recording may have been cut short.
+    summary.lost_samples += original_.unread();
+    if (summary.runs_per_sample.size() > samples) summary.runs_per_sample.resize(samples);
+    RETURN_IF_ERROR(writer_->End(summary));
+    return file_->Finish();
+  }
+
+  absl::Status Publish() { return file_ == nullptr ? absl::OkStatus() : file_->Publish(); }
+
+ private:
+  std::optional<std::string> path_;
+  OptionalTruth original_;
+  std::unique_ptr<OutputFile> file_;
+  std::unique_ptr<TruthWriter> writer_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::string> ConvertWithTruth(ConvertOptions options, const std::string& output,
+                                             const Warn& warn) {
+  ASSIGN_OR_RETURN(const auto file, OutputFile::Create(output));
+  TruthCopy truth(options.input, file->destination(), warn);
+  options.observe = [&](Bytes before, Bytes after) { return truth.Add(before, after); };
+  ASSIGN_OR_RETURN(const Conversion done, Convert(options, *file, warn));
+  RETURN_IF_ERROR(truth.Finish(done.samples));
+  RETURN_IF_ERROR(file->Publish());
+  RETURN_IF_ERROR(truth.Publish());
+  return fmt::format(
+      "wrote {}: {} samples in {} bytes, which took {}; {} of {} user stacks are complete", output,
+      done.samples, done.sample_bytes_after, done.sample_bytes_before, done.complete, done.unwound);
+}
+
+}  // namespace truestack

@@ -1,0 +1,73 @@
+#include "golden/check/grade/peer_recording.h"
+
+#include <unistd.h>
+
+#include "unwind/io/status_macros.h"
+#include "unwind/perf_data/write/record_encoder.h"
+#include "unwind/perf_data/write/writer.h"
+
+namespace truestack {
+namespace {
+
+// Readers hold two rounds in memory to sort them.
+constexpr uint64_t kRoundSize = 1 << 20;
+
+}  // namespace
+
+PeerRecording::PeerRecording(const perf::Header& header, FileSearch search)
+    : header_(header),
+      event_(header.events.front()),
+      // The grader makes the same search, and gives its warnings.
+      modules_(header, std::move(search), [](const std::string&) {}),
+      encoded_(header.byte_order) {}
+
+absl::StatusOr<std::unique_ptr<PeerRecording>> PeerRecording::Create(const perf::Header& header,
+                                                                     FileSearch search) {
+  std::unique_ptr<PeerRecording> recording(new PeerRecording(header, std::move(search)));
+  if (header.events.size() > 1 || (recording->event_.sample_fields & ~perf::kEncodableFields) != 0)
+    return absl::InvalidArgumentError("peers need a recording that `truestack record` wrote");
+  ASSIGN_OR_RETURN(recording->directory_, TemporaryDirectory::Create());
+  RETURN_IF_ERROR(recording->StartNextPiece());
+  return recording;
+}
+
+absl::Status PeerRecording::StartNextPiece() {
+  unlink(path().c_str());
+  ASSIGN_OR_RETURN(file_, OutputFile::Create(path()));
+  round_start_ = 0;
+  RETURN_IF_ERROR(perf::BeginFile(header_, *file_));
+  return file_->Append(side_records_.bytes());
+}
+
+absl::StatusOr<Bytes> PeerRecording::Add(perf::Record record) {
+  if (std::holds_alternative<std::monostate>(record.body)) return Bytes();
+  if (file_->size() - round_start_ > kRoundSize) {
+    perf::EncodeRecord(event_, {}, encoded_);
+    RETURN_IF_ERROR(file_->Append(encoded_.bytes()));
+    round_start_ = file_->size();
+  }
+  std::string path;
+  if (auto* mmap = std::get_if<perf::Mmap>(&record.body)) {
+    const Module& module = modules_.Get(*mmap);
+    ASSIGN_OR_RETURN(path, files_.PathOf(module));
+    if (const auto id = header_.build_ids.find(mmap->path); id != header_.build_ids.end())
+      build_ids_[path] = id->second;
+    mmap->path = path;
+  } else if (const auto* sample = std::get_if<perf::Sample>(&record.body)) {
+    event_.user_stack_size = (sample->stack.size() + 7) / 8 * 8;
+  }
+  perf::EncodeRecord(event_, record, encoded_);
+  RETURN_IF_ERROR(file_->Append(encoded_.bytes()));
+  if (!std::holds_alternative<perf::Sample>(record.body)) side_records_.Append(encoded_.bytes());
+  return encoded_.bytes();
+}
+
+absl::Status PeerRecording::Finish() {
+  perf::Header header = header_;
+  header.build_ids = build_ids_;
+  RETURN_IF_ERROR(perf::EndFile(header, *file_));
+  RETURN_IF_ERROR(file_->Finish());
+  return file_->Publish();
+}
+
+}  // namespace truestack

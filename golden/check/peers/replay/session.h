@@ -1,0 +1,67 @@
+// What an unwinding library is given, and what it gives back. This folder is also compiled for each
+// guest architecture, so it uses nothing but the standard library.
+#pragma once
+
+#include <array>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "unwind/io/byte_reader.h"
+
+namespace truestack::replay {
+
+struct Segment {
+  uint64_t address = 0;
+  uint64_t file_offset = 0;
+  uint64_t size = 0;
+};
+
+// A file that is mapped as code. Addresses are those of the process, and 0 for an absent table.
+struct LoadedFile {
+  std::string path;
+  uint64_t bias = 0;  // What the loader added to its link-time addresses.
+  uint64_t code_start = 0;
+  uint64_t code_end = 0;
+  uint64_t eh_frame_header = 0;
+  uint64_t fde_table = 0;  // The sorted table in that header.
+  uint64_t fde_count = 0;
+  uint64_t exidx = 0;
+  uint64_t exidx_size = 0;
+  bool has_debug_frame = false;
+  std::vector<Segment> segments;
+};
+
+struct Process {
+  std::string arch;
+  uint32_t word_size = 0;
+  uint32_t pc = 0;  // A DWARF register number.
+  bool is_big_endian = false;
+  std::vector<LoadedFile> files;
+};
+
+struct Capture {
+  uint64_t known_registers = 0;  // A mask of DWARF numbers.
+  std::array<uint64_t, 33> registers;
+  uint64_t stack_start = 0;
+  Bytes stack;
+
+  bool Has(size_t reg) const { return reg < registers.size() && (known_registers >> reg & 1) != 0; }
+  // No true stack is deeper, and neither library notices when it goes in circles.
+  size_t max_frames() const { return stack.size() / 4 + 8; }
+};
+
+// A library's state, with its caches, for a process whose mappings do not change.
+class Session {
+ public:
+  virtual ~Session() = default;
+
+  // Appends the sampled PC, then return addresses. Returns whether the library says that it reached
+  // the outermost frame.
+  virtual bool Unwind(const Capture& capture, std::vector<uint64_t>& addresses) = 0;
+};
+
+using SessionMaker = std::function<std::unique_ptr<Session>(Process)>;
+
+}  // namespace truestack::replay

@@ -1,0 +1,18 @@
+// The unwinders that `--unwinder` can name.
+#pragma once
+
+#include <chrono>
+
+#include "absl/status/statusor.h"
+#include "golden/check/grade/entrant.h"
+
+namespace truestack {
+
+// "engine,libdw,...", for messages.
+std::string UnwinderNames();
+
+// From a list such as "engine,libdw". A peer that says nothing for `patience` has hung.
+absl::StatusOr<std::vector<Entrant>> ParseUnwinders(
+    const std::string& list, std::chrono::duration<double> patience = std::chrono::seconds(30));
+
+}  // namespace truestack

@@ -1,0 +1,168 @@
+#include "golden/check/report/baseline.h"
+
+#include <fmt/format.h>
+
+#include <filesystem>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "unwind/io/status_macros.h"
+#include "unwind/io/text_lines.h"
+#include "unwind/output/escape.h"
+
+namespace truestack {
+namespace {
+
+constexpr uint64_t kVersion = 1;
+constexpr uint64_t kMaxBytes = 64 << 20;
+constexpr uint64_t kMaxCount = uint64_t{1} << 56;  // So that sums do not overflow.
+
+using Words = std::vector<std::string>;
+
+std::string TextOf(const Grades& grades) { return absl::StrJoin(grades.counts, "/"); }
+
+bool Parse(const std::string& text, Grades& grades) {
+  const Words counts = absl::StrSplit(text, '/');
+  if (counts.size() != grades.counts.size()) return false;
+  for (size_t i = 0; i < counts.size(); ++i) {
+    if (!absl::SimpleAtoi(counts[i], &grades.counts[i]) || grades.counts[i] > kMaxCount)
+      return false;
+  }
+  return true;
+}
+
+class Parser {
+ public:
+  // Returns what is wrong with the line, or "".
+  std::string_view Read(const Words& words) {
+    const std::string& kind = words[0];
+    if (has_ended_) return "there is more after `end`";
+    if (kind == "end" && words.size() == 1) {
+      has_ended_ = true;
+      return baseline_.arch.empty() || baseline_.capture.empty() || section_ == nullptr
+                 ? "`arch`, `capture` or `unwinder` is missing"
+                 : "";
+    }
+    if ((kind == "arch" || kind == "capture") && words.size() == 2) {
+      std::string& field = kind == "arch" ? baseline_.arch : baseline_.capture;
+      return std::exchange(field, words[1]).empty() ? "" : "it is given twice";
+    }
+    if (kind == "unwinder" && words.size() == 2) {
+      const auto [section, is_new] = baseline_.unwinders.try_emplace(words[1]);
+      section_ = &section->second;
+      return is_new ? "" : "the unwinder is given twice";
+    }
+    if (kind != "exact" && kind != "counts" && kind != "cause") return "it is of no known kind";
+    return section_ == nullptr ? "it comes before any `unwinder`" : ReadFunction(words);
+  }
+
+  bool has_ended() const { return has_ended_; }
+  Baseline Take() { return std::move(baseline_); }
+
+ private:
+  std::string_view ReadFunction(const Words& words) {
+    const std::string& kind = words[0];
+    const size_t module = kind == "counts" ? 3 : kind == "cause" ? 2 : 1;
+    if (words.size() < module + 2) return "it has too few words";
+    const FunctionKey key = {words[module],
+                             absl::StrJoin(words.begin() + module + 1, words.end(), " ")};
+    if (kind == "cause") {
+      const std::optional<Reason> reason = ReasonNamed(words[1]);
+      if (reason) section_->causes.insert({key, *reason});
+      return reason ? "" : "the reason is not known";
+    }
+    FunctionScore score;
+    if (kind == "counts" &&
+        !(Parse(words[1], score.samples) && Parse(words[2], score.instructions)))
+      return "counts look like 12/3/0/0";
+    return section_->functions.emplace(key, score).second ? "" : "the function is given twice";
+  }
+
+  Baseline baseline_;
+  Baseline::Section* section_ = nullptr;
+  bool has_ended_ = false;
+};
+
+absl::Status CheckVersion(const std::string& path, const Words& first) {
+  uint64_t version = 0;
+  if (first.size() < 3 || first[0] != "truestack" || first[1] != "baseline" ||
+      !absl::SimpleAtoi(first[2], &version) || version == 0) {
+    return absl::InvalidArgumentError(path + ": not a baseline; --write-baseline writes one");
+  }
+  if (version <= kVersion) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      fmt::format("{}: baseline format {} needs a newer truestack", path, version));
+}
+
+}  // namespace
+
+Baseline::Section SectionOf(const FunctionScores& functions) {
+  Baseline::Section section;
+  for (const auto& [key, score] : functions) {
+    FunctionScore& kept = section.functions[key];
+    if (score.samples.missed() > 0 || IsLoader(key)) kept = {score.samples, score.instructions};
+    for (const auto& [culprit, samples] : score.culprits) section.causes.insert(culprit);
+  }
+  return section;
+}
+
+std::vector<std::string> BaselineNames(const std::vector<std::string>& unwinders) {
+  const auto shortened = [](const std::string& name) {
+    const size_t slash = name.rfind('/');
+    return slash == std::string::npos ? name : "cmd:" + name.substr(slash + 1);
+  };
+  std::vector<std::string> names;
+  for (const std::string& name : unwinders) {
+    const bool is_unique = std::ranges::count(unwinders, shortened(name), shortened) == 1;
+    names.push_back(Printable(is_unique ? shortened(name) : name, " "));
+  }
+  return names;
+}
+
+std::string FormatBaseline(const Baseline& baseline) {
+  std::string text = fmt::format(
+      "truestack baseline {}\n"
+      "# counts SAMPLES INSTRUCTIONS MODULE FUNCTION, each as exact/incomplete/silent/wrong\n"
+      "arch {}\ncapture {}\n",
+      kVersion, baseline.arch, baseline.capture);
+  for (const auto& [name, section] : baseline.unwinders) {
+    text += fmt::format("\nunwinder {}\n", name);
+    for (const auto& [key, reason] : section.causes)
+      text += fmt::format("cause {} {} {}\n", NameOf(reason), key.module, key.function);
+    for (const auto& [key, score] : section.functions) {
+      text += score.samples.total() == 0
+                  ? "exact"
+                  : fmt::format("counts {} {}", TextOf(score.samples), TextOf(score.instructions));
+      text += fmt::format(" {} {}\n", key.module, key.function);
+    }
+  }
+  return text + "\nend\n";
+}
+
+absl::StatusOr<Baseline> ReadBaseline(const std::string& path) {
+  std::error_code error;
+  if (std::filesystem::file_size(path, error) > kMaxBytes && !error)
+    return absl::InvalidArgumentError(path + ": a baseline may be 64 MiB at most");
+  ASSIGN_OR_RETURN(const Words lines, ReadLines(path));
+  const auto is_ignored = [](const std::string& line) { return line.empty() || line[0] == '#'; };
+  const size_t first = std::ranges::find_if_not(lines, is_ignored) - lines.begin();
+  RETURN_IF_ERROR(CheckVersion(
+      path, first == lines.size() ? Words() : Words(absl::StrSplit(lines[first], ' '))));
+  Parser parser;
+  for (size_t i = first + 1; i < lines.size(); ++i) {
+    if (is_ignored(lines[i])) continue;
+    const std::string_view problem = Printable(lines[i]) == lines[i]
+                                         ? parser.Read(absl::StrSplit(lines[i], ' '))
+                                         : "it is not text";
+    if (!problem.empty()) {
+      return absl::InvalidArgumentError(
+          fmt::format("{}:{}: the baseline is damaged at this line: {}", path, i + 1, problem));
+    }
+  }
+  if (!parser.has_ended())
+    return absl::InvalidArgumentError(path + ": the baseline is cut short: it has no `end`");
+  return parser.Take();
+}
+
+}  // namespace truestack

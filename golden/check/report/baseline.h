@@ -1,0 +1,38 @@
+// The verdicts that a project has accepted, as a text file. docs/formats.md gives the format.
+#pragma once
+
+#include <set>
+
+#include "absl/status/statusor.h"
+#include "golden/check/blame/blame.h"
+
+namespace truestack {
+
+struct Baseline {
+  struct Section {
+    // With no culprits. An exact one has no counts, which would clutter diffs, unless IsLoader().
+    FunctionScores functions;
+    std::set<CulpritKey> causes;
+  };
+
+  std::string arch;
+  std::string capture;
+  std::map<std::string, Section> unwinders;  // By BaselineNames().
+};
+
+// Which of the loader's instructions run depends on the length of every path, and on the
+// environment. So its functions are compared only where they ran as before.
+inline bool IsLoader(const FunctionKey& key) {
+  return key.module.starts_with("ld-linux") || key.module.starts_with("ld-musl") ||
+         key.module == "ld64.so";  // s390x's.
+}
+
+Baseline::Section SectionOf(const FunctionScores& functions);
+
+// What a baseline calls these unwinders: a command loses its directories, unless that confuses two.
+std::vector<std::string> BaselineNames(const std::vector<std::string>& unwinders);
+
+std::string FormatBaseline(const Baseline& baseline);
+absl::StatusOr<Baseline> ReadBaseline(const std::string& path);
+
+}  // namespace truestack

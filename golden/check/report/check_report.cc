@@ -1,0 +1,190 @@
+#include "golden/check/report/check_report.h"
+
+#include <fmt/format.h>
+
+#include <filesystem>
+
+#include "absl/strings/str_join.h"
+#include "generators/truth/truth_file.h"
+#include "golden/check/report/blame_text.h"
+#include "golden/check/report/findings_json.h"
+#include "golden/check/report/html.h"
+#include "golden/check/report/junit.h"
+#include "golden/check/report/mismatch.h"
+#include "golden/check/report/scorecard.h"
+#include "unwind/io/input_files.h"
+#include "unwind/io/status_macros.h"
+#include "unwind/output/escape.h"
+
+namespace truestack {
+namespace {
+
+std::vector<std::string> NamesInBaseline(const Findings& findings) {
+  std::vector<std::string> names;
+  names.reserve(findings.unwinders.size());
+  for (const UnwinderFindings& one : findings.unwinders) names.push_back(one.result.name);
+  return BaselineNames(names);
+}
+
+std::string FormatAsBaseline(const Findings& findings) {
+  Baseline baseline = {findings.result.score.arch, findings.result.score.capture};
+  const std::vector<std::string> names = NamesInBaseline(findings);
+  for (size_t i = 0; i < names.size(); ++i) {
+    const UnwinderFindings& unwinder = findings.unwinders[i];
+    if (unwinder.result.has_score())
+      baseline.unwinders[names[i]] = SectionOf(unwinder.blame.functions);
+  }
+  return FormatBaseline(baseline);
+}
+
+std::string FormatEnd(const Findings& findings) {
+  std::string text = DescribeGuestEnd(findings.result.guest);
+  if (!text.empty()) text += "\n";
+  for (const Problem& problem : findings.problems)
+    text += fmt::format("Failed: {}.\n", Printable(problem.message));
+  return text.empty() ? "" : "\n" + text;
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<CheckReport>> CheckReport::Start(ReportOptions options,
+                                                                std::vector<std::string> subject,
+                                                                Warn warn) {
+  if (const double share = options.max_ungraded.value_or(0); !(share >= 0 && share <= 100))
+    return absl::InvalidArgumentError("--max-ungraded: expected a percentage, from 0 to 100");
+  std::unique_ptr<CheckReport> report(new CheckReport());
+  if (options.baseline) {
+    ASSIGN_OR_RETURN(report->baseline_, ReadBaseline(*options.baseline));
+  }
+  report->options_ = std::move(options);
+  report->subject_ = std::move(subject);
+  report->warn_ = std::move(warn);
+  RETURN_IF_ERROR(report->OpenOutputs());
+  return report;
+}
+
+absl::Status CheckReport::OpenOutputs() {
+  // Only a new baseline may replace the old.
+  if (std::error_code absent;
+      options_.baseline && options_.write_baseline &&
+      std::filesystem::equivalent(*options_.baseline, *options_.write_baseline, absent)) {
+    ForgetInput(*options_.baseline);
+  }
+  NoteInputsOf(subject_);
+  NoteInputsOf({TruthPathOf(subject_.front())});
+  for (const auto& [path, format] : {std::pair(options_.write_baseline, &FormatAsBaseline),
+                                     {options_.junit, &FormatJunit},
+                                     {options_.html, &FormatHtml}}) {
+    if (!path) continue;
+    ASSIGN_OR_RETURN(auto file, OutputFile::Create(*path, Readers::kAnyone));
+    const Destination& destination = file->destination();
+    for (const Output& other : outputs_) {
+      if (destination.kind == Destination::kFile &&
+          destination.target == other.file->destination().target)
+        return absl::InvalidArgumentError(*path + ": this check already writes that file");
+    }
+    outputs_.push_back({std::move(file), format});
+  }
+  return absl::OkStatus();
+}
+
+Ledger& CheckReport::LedgerOf(size_t unwinder) {
+  while (ledgers_.size() <= unwinder) {
+    ledgers_.emplace_back(
+        LedgerOptions{.scores_functions = baseline_ || options_.write_baseline || options_.junit,
+                      .keeps_chains_and_code = options_.html.has_value()});
+  }
+  return ledgers_[unwinder];
+}
+
+void CheckReport::Observe(const GradedSample& sample) {
+  LedgerOf(sample.unwinder_index).Add(sample);
+  const bool incomplete = sample.verdict == Verdict::kCut || sample.verdict == Verdict::kGap;
+  if (!IsFailure(sample.verdict) && !(incomplete && options_.show_incomplete)) return;
+  Shown& shown = shown_[sample.unwinder_index];
+  if (shown.samples++ < options_.show) shown.text += "\n" + DescribeMismatch(sample);
+}
+
+std::string CheckReport::FormatText(const Findings& findings) const {
+  std::string text = FormatCheck(findings.result) + FormatBlame(findings, options_.blame_rows);
+  for (const auto& [unwinder, shown] : shown_) text += shown.text;
+  return text + FormatChanges(findings) + FormatEnd(findings);
+}
+
+absl::Status CheckReport::CompareWithBaseline(Findings& findings) const {
+  const std::string& path = *options_.baseline;
+  const Score& score = findings.result.score;
+  if (baseline_->arch != score.arch) {
+    return absl::InvalidArgumentError(
+        fmt::format("{}: the baseline is for {}, not {}; keep one for each architecture", path,
+                    baseline_->arch, score.arch));
+  }
+  if (baseline_->capture != score.capture)
+    warn_(fmt::format("{}: its capture was {}, not {}", path, baseline_->capture, score.capture));
+
+  const std::vector<std::string> names = NamesInBaseline(findings);
+  bool has_compared = false;
+  std::set<std::string> not_run;
+  for (size_t i = 0; i < names.size(); ++i) {
+    UnwinderFindings& unwinder = findings.unwinders[i];
+    const auto section = baseline_->unwinders.find(names[i]);
+    if (section == baseline_->unwinders.end()) {
+      warn_(fmt::format("{}: {} is not compared, since it is not in the baseline", path, names[i]));
+      continue;
+    }
+    has_compared = true;
+    if (!unwinder.result.has_score()) continue;
+    unwinder.changes = Compare(section->second, unwinder.blame.functions);
+    not_run.merge(ModulesNotRun(section->second, unwinder.blame.functions));
+  }
+  for (const std::string& module : not_run) {
+    findings.problems.push_back(
+        {Problem::kModuleNotRun, module + " is in the baseline, but none of its code was sampled"});
+  }
+  if (has_compared) return absl::OkStatus();
+  return absl::InvalidArgumentError(path + ": the baseline has none of the graded unwinders");
+}
+
+// A whole run that is only worse may still make a new file, for someone to review.
+bool CheckReport::MayWriteBaseline(const Findings& findings, const Destination& destination) const {
+  if (!findings.failed()) return true;
+  std::error_code absent;
+  if (findings.problems.empty() && (destination.kind != Destination::kFile ||
+                                    !std::filesystem::exists(destination.target, absent))) {
+    return true;
+  }
+  warn_(destination.path + ": not written, since the check failed");
+  return false;
+}
+
+absl::Status CheckReport::WriteOutputs(const Findings& findings) {
+  std::erase_if(outputs_, [&](const Output& output) {
+    return output.format == &FormatAsBaseline &&
+           !MayWriteBaseline(findings, output.file->destination());
+  });
+  for (const auto& [file, format] : outputs_) {
+    RETURN_IF_ERROR(file->Append(AsBytes(format(findings))));
+    RETURN_IF_ERROR(file->Finish());
+  }
+  for (const auto& [file, format] : outputs_) RETURN_IF_ERROR(file->Publish());
+  return absl::OkStatus();
+}
+
+absl::StatusOr<CheckReport::Outcome> CheckReport::Finish(const CheckResult& result) {
+  Findings findings = {.result = result,
+                       .subject = absl::StrJoin(subject_, " "),
+                       .problems = FindProblems(result, options_.max_ungraded),
+                       .accepts_verdicts = options_.write_baseline && !baseline_};
+  for (size_t i = 0; i < result.unwinders.size(); ++i) {
+    const UnwinderResult& unwinder = result.unwinders[i];
+    findings.unwinders.push_back(
+        {unwinder, unwinder.has_score() ? std::move(LedgerOf(i)).Finish() : Blame()});
+  }
+  if (baseline_ && result.score.samples.graded() > 0)
+    RETURN_IF_ERROR(CompareWithBaseline(findings));
+  RETURN_IF_ERROR(WriteOutputs(findings));
+  return Outcome{options_.json ? FormatFindingsAsJson(findings) : FormatText(findings),
+                 findings.failed(), findings.problems};
+}
+
+}  // namespace truestack

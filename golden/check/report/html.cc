@@ -1,0 +1,111 @@
+#include "golden/check/report/html.h"
+
+#include <fmt/format.h>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "golden/check/report/blame_text.h"
+#include "unwind/io/embedded_file.h"
+#include "unwind/output/escape.h"
+
+namespace truestack {
+
+std::vector<EmbeddedFile> PageFiles();
+
+namespace {
+
+std::string Name(std::string_view name) { return JsonString(Printable(name)); }
+
+template <typename Items, typename Format>
+std::string Array(const Items& items, const Format& format) {
+  std::string json = "[";
+  for (const auto& item : items) json += (json.size() == 1 ? "" : ",") + format(item);
+  return json + "]";
+}
+
+std::string ArrayOf(const Grades& grades) { return "[" + absl::StrJoin(grades.counts, ",") + "]"; }
+
+std::string ArrayOf(const Tally& tally) {
+  return ArrayOf(Grades{{tally.exact(), tally.incomplete(), tally.silent(), tally.wrong()}});
+}
+
+// Instructions are many and repeat themselves, so each is an array, with its texts by number.
+class PageData {
+ public:
+  std::string Json(const Findings& findings) {
+    const Score& score = findings.result.score;
+    const std::string unwinders =
+        Array(findings.unwinders, [&](const UnwinderFindings& one) { return UnwinderJson(one); });
+    return fmt::format(
+        R"({{"subject":{},"arch":{},"capture":{},"instructions":{},"unit":"{}","unwinders":{},)"
+        R"("guest":{},"problems":{},"texts":{}}})",
+        Name(findings.subject), Name(score.arch), Name(score.capture), score.instructions,
+        score.by_site ? "sites" : "samples", unwinders,
+        Name(DescribeGuestEnd(findings.result.guest)),
+        Array(findings.problems, [](const Problem& one) { return Name(one.message); }),
+        Array(texts_, JsonString));
+  }
+
+ private:
+  size_t Text(const std::string& text) {
+    const auto [entry, is_new] = numbers_.try_emplace(text, texts_.size());
+    if (is_new) texts_.push_back(text);
+    return entry->second;
+  }
+
+  std::string InstructionJson(const BlamedInstruction& one) {
+    return fmt::format(R"(["{:x}",{},{},{},{},{},{},{},{}])", one.address, Text(one.disassembly),
+                       ArrayOf(one.samples), one.sample, Text(Printable(one.note)),
+                       Text(one.table_rule), Text(one.true_rule), Text(one.first_frames),
+                       Text(*one.outer_frames));
+  }
+
+  std::string CulpritJson(const Culprit& culprit) {
+    return fmt::format(
+        R"({{"module":{},"name":{},"cause":"{}","reason":"{}","counts":{},"missed":{},"code":{}}})",
+        Text(Printable(culprit.module)), Name(culprit.function), NameOf(CauseOf(culprit.reason)),
+        NameOf(culprit.reason), ArrayOf(culprit.samples),
+        Array(culprit.instructions, [&](const auto& one) { return InstructionJson(one); }),
+        Array(culprit.nearby_code, [&](const auto& line) {
+          return fmt::format(R"(["{:x}",{}])", line.first, Text(line.second));
+        }));
+  }
+
+  std::string UnwinderJson(const UnwinderFindings& unwinder) {
+    const UnwinderResult& result = unwinder.result;
+    const auto change_json = [](const FunctionChange& change) {
+      return fmt::format(R"(["{}",{},{},{}])", NameOf(change.kind), Name(change.key.module),
+                         Name(change.key.function), Name(DescribeChange(change)));
+    };
+    return fmt::format(
+        R"({{"name":{},"version":{},"status":"{}","message":{},"counts":{},"weighted":{},)"
+        R"("changes":{},"culprits":{}}})",
+        Name(result.name), Name(result.version), NameOf(result.status), Name(result.message),
+        ArrayOf(result.score.samples), ArrayOf(result.score.weighted),
+        unwinder.changes ? Array(*unwinder.changes, change_json) : "null",
+        Array(unwinder.blame.culprits, [&](const Culprit& one) { return CulpritJson(one); }));
+  }
+
+  absl::flat_hash_map<std::string, size_t> numbers_;
+  std::vector<std::string> texts_;
+};
+
+std::string PageFile(std::string_view name) {
+  const std::vector<EmbeddedFile> files = PageFiles();
+  return std::string(std::ranges::find(files, name, &EmbeddedFile::name)->contents);
+}
+
+}  // namespace
+
+std::string FormatHtml(const Findings& findings) {
+  // With no '<' in it, nothing in the data can end its element or open a comment.
+  const std::string data = absl::StrReplaceAll(PageData().Json(findings), {{"<", R"(\u003c)"}});
+  return absl::StrReplaceAll(
+      PageFile("page.html"),
+      {{"{{style}}", PageFile("page.css")},
+       {"{{data}}", data},
+       {"{{script}}", PageFile("charts.js") + PageFile("drill_down.js") + PageFile("page.js")}});
+}
+
+}  // namespace truestack

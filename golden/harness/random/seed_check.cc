@@ -1,0 +1,93 @@
+#include "golden/harness/random/seed_check.h"
+
+#include <fmt/format.h>
+
+#include "generators/random_programs/random_program.h"
+#include "golden/check/grade/check.h"
+#include "golden/check/report/mismatch.h"
+#include "unwind/io/status_macros.h"
+
+namespace truestack {
+namespace {
+
+constexpr std::string_view kWholeStack = "dwarf,65528";
+constexpr std::string_view kCaptures[] = {kWholeStack, "fp"};
+
+// `symbols` come from the unstripped program, which the engine does not see.
+bool IsInOwnCode(const GradedSample& sample, const SeedBuild& build, const SymbolTable& symbols) {
+  const uint64_t pc = sample.truth.frames.front().address;
+  const Mapping* mapping = sample.task.user.Find(pc);
+  if (mapping == nullptr || mapping->module->path() != build.program) return false;
+  const ElfFile* file = mapping->module->file();
+  const auto address = file ? file->AddressOfOffset(mapping->OffsetOf(pc)) : std::nullopt;
+  const FunctionSymbol* function = address ? symbols.Find(*address) : nullptr;
+  return function != nullptr && IsGeneratedFunction(function->name);
+}
+
+// clang does not save LR in an Arm function that never returns, and then no unwinder can go on.
+bool IsCutWhereNothingIsLeft(const GradedSample& sample) {
+  if (sample.verdict != Verdict::kCut) return false;
+  const Architecture& arch = *sample.task.arch;
+  const uint64_t wanted = sample.truth.frames[sample.stack.frames.size()].address;
+  const auto is_wanted = [&](uint64_t word) { return (word & arch.code_address_mask) == wanted; };
+  for (size_t i = 0; i < sample.capture.registers.size(); ++i) {
+    if (is_wanted(sample.capture.registers[i])) return false;
+  }
+  for (ByteReader in(sample.capture.stack, arch.byte_order); in.remaining() >= 8;) {
+    if (is_wanted(in.Word(arch.word_size))) return false;
+  }
+  return true;
+}
+
+// Samples with one kind of fault.
+struct Misses {
+  void Add(const GradedSample& sample) {
+    if (count++ == 0) first = DescribeMismatch(sample);
+  }
+
+  void Report(std::string_view capture, std::string_view kind, SeedResult& result) const {
+    if (count > 0)
+      result.faults.push_back(fmt::format("{}: {} {}\n{}", capture, count, kind, first));
+  }
+
+  int count = 0;
+  std::string first;
+};
+
+}  // namespace
+
+absl::StatusOr<SeedResult> CheckSeed(const SeedBuild& build, const EngineOptions& engine) {
+  ASSIGN_OR_RETURN(const auto unstripped, ElfFile::Open(build.unstripped));
+  const SymbolTable symbols(*unstripped);
+  SeedResult result;
+  const auto warn = [&](const std::string& warning) { result.faults.push_back(warning + "\n"); };
+  for (const std::string_view capture : kCaptures) {
+    Misses untrue;
+    Misses inexact;
+    const auto observe = [&](const GradedSample& sample) {
+      const bool must_be_exact = capture == kWholeStack && IsInOwnCode(sample, build, symbols);
+      if (must_be_exact) result.own_code.Add(sample.verdict);
+      if (IsFailure(sample.verdict)) {
+        untrue.Add(sample);
+      } else if (must_be_exact && IsCutWhereNothingIsLeft(sample)) {
+        ++result.unrecoverable;
+      } else if (must_be_exact && sample.verdict != Verdict::kExact) {
+        inexact.Add(sample);
+      }
+    };
+    const RecorderOptions program = {.guest = {.command = {build.program}},
+                                     .capture = {.call_graph = std::string(capture)},
+                                     .timeout = std::chrono::minutes(1),
+                                     .output = GuestOutput::kDiscard,
+                                     .skip_loader = true};
+    ASSIGN_OR_RETURN(const CheckResult check,
+                     CheckProgram(program, {.engine = engine, .observe = observe}, warn));
+    result.scores.push_back(check.score);
+    untrue.Report(capture, "wrong or silent", result);
+    inexact.Report(capture, "not exact in the program's own code", result);
+  }
+  if (result.own_code.graded() == 0) warn("no sample is in the program's own code");
+  return result;
+}
+
+}  // namespace truestack

@@ -1,0 +1,181 @@
+#include "tools/doctor/doctor.h"
+
+#include <fmt/format.h>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "golden/check/grade/check.h"
+#include "golden/check/peers/debian_builds.h"
+#include "golden/check/peers/known_peers.h"
+#include "golden/check/peers/unwinder_list.h"
+#include "tools/demo/demo_programs.h"
+#include "unwind/io/output_file.h"
+#include "unwind/io/status_macros.h"
+#include "unwind/io/subprocess.h"
+#include "unwind/io/temporary_directory.h"
+
+namespace truestack {
+namespace {
+
+using Words = std::vector<std::string>;
+
+std::string Install(const std::string& package) { return "sudo apt-get install " + package; }
+
+// The first line that it prints, or all that it says of its failure.
+absl::StatusOr<std::string> Ask(const Words& command) {
+  ASSIGN_OR_RETURN(CommandResult result, RunCommand(command));
+  if (result.exit_code == 0) return result.output.substr(0, result.output.find('\n'));
+  absl::StripAsciiWhitespace(&result.errors);
+  return absl::UnknownError(fmt::format("{} exited with {}{}{}", command.front(), result.exit_code,
+                                        result.errors.empty() ? "" : ":\n", result.errors));
+}
+
+Trial Judge(const absl::StatusOr<std::string>& found, const std::string& package) {
+  if (found.ok()) return {.detail = *found};
+  const std::string error(found.status().message());
+  if (absl::IsNotFound(found.status()))
+    return {.outcome = Trial::kMissing, .detail = error, .remedy = Install(package)};
+  return {.outcome = Trial::kFailed, .detail = error, .remedy = Install("--reinstall " + package)};
+}
+
+class Doctor {
+ public:
+  Doctor(const Target& target, std::string directory, const std::string& program)
+      : target_(target), directory_(std::move(directory)) {
+    options_.guest.command = {program};
+    options_.capture.period = 10007;  // A few samples are enough.
+    options_.timeout = std::chrono::minutes(1);
+    options_.output = GuestOutput::kDiscard;
+  }
+
+  std::vector<Trial> TryAll() {
+    const std::string triple = absl::StrReplaceAll(std::string(target_.triple), {{"_", "-"}});
+    Add("compiler", Judge(TryCompiler(), "g++-" + triple));
+    const bool has_qemu = AddNeeded("qemu", Judge(TryQemu(), "qemu-user"));
+    const std::string_view port =
+        target_.debian_port.empty() ? target_.arch->name : target_.debian_port;
+    const bool has_sysroot =
+        AddNeeded("sysroot", Judge(TrySysroot(has_qemu), fmt::format("libc6-{}-cross", port)));
+    const bool can_record = AddNeeded(
+        "recorder", has_qemu && has_sysroot ? TryRecorder() : Untried("qemu and sysroot"));
+    for (const auto& [peer, package] :
+         {std::pair("libdw", "libdw1"), {"libunwind", "libunwind8"}, {"perf", "linux-perf"}})
+      Add(peer, TryPeer(peer, package, can_record));
+    return trials_;
+  }
+
+ private:
+  static Trial Untried(const std::string& needs) {
+    return {.outcome = Trial::kUntried, .detail = "needs " + needs};
+  }
+
+  void Add(const std::string& part, Trial trial) {
+    trial.part = part;
+    trials_.push_back(std::move(trial));
+  }
+
+  bool AddNeeded(const std::string& part, Trial trial) {
+    trial.is_needed_to_record = true;
+    Add(part, std::move(trial));
+    return trials_.back().outcome == Trial::kWorks;
+  }
+
+  static absl::StatusOr<std::string> Find(const std::string& name) {
+    if (const std::optional<std::string> path = FindOnPath(name)) return *path;
+    return absl::NotFoundError("no " + name + " on PATH");
+  }
+
+  absl::StatusOr<std::string> TryCompiler() const {
+    ASSIGN_OR_RETURN(const std::string compiler, Find(fmt::format("{}-g++", target_.triple)));
+    const std::string source = directory_ + "/try.cc";
+    RETURN_IF_ERROR(WriteWholeFile(source, "#include <cstdio>\nint main() { std::puts(\"\"); }\n"));
+    RETURN_IF_ERROR(Ask({compiler, source, "-o", directory_ + "/try"}).status());
+    return Ask({compiler, "--version"});
+  }
+
+  absl::StatusOr<std::string> TryQemu() const {
+    ASSIGN_OR_RETURN(const Qemu qemu, FindQemu(*target_.arch));
+    return fmt::format("{}: {}", qemu.path, qemu.version);
+  }
+
+  absl::StatusOr<std::string> TrySysroot(bool has_qemu) const {
+    ASSIGN_OR_RETURN(const auto program, ElfFile::Open(options_.guest.command.front()));
+    ASSIGN_OR_RETURN(const std::string sysroot, ChooseSysroot(std::nullopt, *program, target_));
+    const absl::StatusOr<Guest> guest = PrepareGuest(options_.guest);
+    if (!has_qemu || !guest.ok()) return sysroot + " (found, and not run)";
+    RETURN_IF_ERROR(Ask(QemuCommand(*guest, {}).arguments).status());
+    return sysroot;
+  }
+
+  absl::StatusOr<std::string> Record() const {
+    ASSIGN_OR_RETURN(Recorder recorder, Recorder::Prepare(options_));
+    size_t samples = 0;
+    ASSIGN_OR_RETURN(const GuestRun run,
+                     recorder.Run([&](const perf::Record& /*record*/, const TrueStack* truth) {
+                       samples += truth != nullptr ? 1 : 0;
+                       return absl::OkStatus();
+                     }));
+    if (samples == 0) return absl::UnknownError("no samples; " + absl::StrJoin(run.warnings, "; "));
+    const Qemu& qemu = recorder.qemu();
+    Words notes = {qemu.notice.value_or(std::string(RecorderName(qemu.recorder)))};
+    notes.insert(notes.end(), run.warnings.begin(), run.warnings.end());
+    if (!run.repeatable)
+      notes.emplace_back(
+          "the kernel refuses a PID namespace, so recordings differ from run to run");
+    return absl::StrJoin(notes, "\n");
+  }
+
+  Trial TryRecorder() const {
+    const absl::StatusOr<std::string> notes = Record();
+    if (notes.ok()) return {.detail = *notes};
+    return {.outcome = Trial::kFailed, .detail = std::string(notes.status().message())};
+  }
+
+  Trial TryPeer(const std::string& peer, const std::string& package, bool can_record) const {
+    const Architecture& arch = *target_.arch;
+    // The host's libdw reads every architecture.
+    const bool is_fetched = peer != "libdw" && &arch != HostArchitecture();
+    if (is_fetched && target_.debian_port.empty())
+      return {.outcome = Trial::kUnavailable, .detail = "Debian 12 has no such port"};
+    if (peer == "libunwind" && !HasLibunwindAdapter(arch))
+      return {.outcome = Trial::kUnavailable, .detail = "truestack has no adapter for it"};
+    if (!can_record) return Untried("recorder");
+    const std::string remedy =
+        is_fetched ? fmt::format("truestack fetch-peers {}", arch.name) : Install(package);
+    if (is_fetched && !FindDebianBuild(arch).ok())
+      return {.outcome = Trial::kMissing, .detail = "not fetched", .remedy = remedy};
+
+    const absl::StatusOr<CheckResult> check =
+        CheckProgram(options_, {.unwinders = ParseUnwinders(peer).value()}, [](const auto&) {});
+    if (!check.ok())
+      return {.outcome = Trial::kFailed, .detail = std::string(check.status().message())};
+    const UnwinderResult& result = check->unwinders.front();
+    if (result.status == UnwinderStatus::kNotInstalled)
+      return {.outcome = Trial::kMissing, .detail = result.message, .remedy = remedy};
+    if (result.status != UnwinderStatus::kGraded) {
+      return {.outcome = Trial::kFailed,
+              .detail = fmt::format("{} {}", NameOf(result.status), result.message)};
+    }
+    if (result.unanswered >= result.score.samples.graded())
+      return {.outcome = Trial::kFailed, .detail = "it ran, and gave no stack"};
+    return {.detail = result.version};
+  }
+
+  const Target& target_;
+  std::string directory_;
+  RecorderOptions options_;
+  std::vector<Trial> trials_;
+};
+
+}  // namespace
+
+absl::StatusOr<Checkup> Examine(const Architecture& arch) {
+  ASSIGN_OR_RETURN(const auto directory, TemporaryDirectory::Create());
+  ASSIGN_OR_RETURN(const std::string program,
+                   WriteProgram(DemoProgramsFor(arch, "O2-nofp").front(), directory->path()));
+  return Checkup{std::string(arch.name),
+                 Doctor(TargetOf(arch), directory->path(), program).TryAll()};
+}
+
+}  // namespace truestack

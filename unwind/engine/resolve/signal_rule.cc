@@ -1,0 +1,45 @@
+#include "unwind/engine/resolve/signal_rule.h"
+
+namespace truestack {
+namespace {
+
+Rule RuleOf(const Architecture& arch, const SignalTrampoline& trampoline, int context) {
+  Rule rule = {.method = Method::kSignal,
+               .is_signal_frame = true,
+               .cfa_register = static_cast<uint8_t>(arch.sp),
+               .cfa_offset = context};
+  int32_t offset = 0;
+  for (const int reg : trampoline.saved) {
+    const Location slot = {Location::kAtCfa, static_cast<uint8_t>(reg), offset};
+    if (reg == arch.pc) {
+      rule.return_address = slot;
+    } else if (reg != kNoRegister) {
+      rule.saved.push_back(slot);
+    }
+    offset += arch.word_size;
+  }
+  return rule;
+}
+
+}  // namespace
+
+std::optional<Rule> SignalRuleAt(const ElfFile& file, uint64_t address) {
+  const Architecture& arch = *file.arch();
+  for (const SignalTrampoline& trampoline : arch.signal_trampolines) {
+    for (const auto& [offset, context] : trampoline.instructions) {
+      if (AsText(file.BytesAt(address - offset)).starts_with(trampoline.code))
+        return RuleOf(arch, trampoline, context);
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<Rule> SignalPageRule(const Architecture& arch, uint64_t offset) {
+  for (const SignalTrampoline& trampoline : arch.signal_trampolines) {
+    if (arch.signal_trampolines.size() == 1 || trampoline.page_offset == offset)
+      return RuleOf(arch, trampoline, trampoline.instructions.front().context);
+  }
+  return std::nullopt;
+}
+
+}  // namespace truestack

@@ -1,0 +1,124 @@
+#include "unwind/engine/tables/dwarf/entries.h"
+
+#include <dwarf.h>
+
+#include <utility>
+
+namespace truestack {
+namespace {
+
+struct EntryHeader {
+  ByteReader body;  // After the ID.
+  uint64_t end;
+  bool is_cie;
+  uint64_t cie_offset;
+};
+
+std::optional<EntryHeader> DecodeHeader(const CfiSection& section, uint64_t offset) {
+  ByteReader in = section.At(offset);
+  uint64_t length = in.U32();
+  const bool is_64_bit = length == UINT32_MAX;
+  if (is_64_bit) length = in.U64();
+  if (!in.ok() || length > in.remaining()) return std::nullopt;
+  const uint64_t id_offset = in.position();
+  // A length of 0 is padding or a terminator. It is no FDE, and others may follow it.
+  if (length == 0) return EntryHeader{in, id_offset, true, 0};
+  if (section.is_eh_frame) {
+    const uint32_t id = in.U32();
+    return EntryHeader{in, id_offset + length, id == 0, id_offset - id};
+  }
+  const uint64_t id = is_64_bit ? in.U64() : in.U32();
+  return EntryHeader{in, id_offset + length, id == (is_64_bit ? UINT64_MAX : UINT32_MAX), id};
+}
+
+void DecodeAugmentation(const CfiSection& section, std::string_view letters, ByteReader& in,
+                        Cie& cie) {
+  if (letters.empty()) return;
+  // Without 'z' there is no telling where the instructions start.
+  if (letters[0] != 'z') return in.Fail();
+  cie.has_augmentation_data = true;
+  const uint64_t size = in.Uleb();
+  ByteReader data = in;
+  in.Skip(size);
+  for (const char letter : letters) {
+    if (letter == 'L') data.Skip(1);
+    if (letter == 'P') section.ReadPointer(data, data.U8() & 0x0f);
+    if (letter == 'R') cie.pointer_encoding = data.U8();
+    if (letter == 'S') cie.is_signal_frame = true;
+  }
+  if (!data.ok()) in.Fail();
+}
+
+std::optional<Cie> DecodeCie(const CfiSection& section, uint64_t offset) {
+  std::optional<EntryHeader> header = DecodeHeader(section, offset);
+  if (!header || !header->is_cie) return std::nullopt;
+  ByteReader& in = header->body;
+  const int version = in.U8();
+  const std::string_view augmentation = in.CString();
+  if (version >= 4 && (in.U8() != section.arch->word_size || in.U8() != 0)) return std::nullopt;
+  Cie cie;
+  cie.code_alignment = in.Uleb();
+  cie.data_alignment = in.Sleb();
+  cie.return_address_column = version == 1 ? in.U8() : in.Uleb();
+  DecodeAugmentation(section, augmentation, in, cie);
+  cie.program = {in.position(), header->end};
+  if (!in.ok() || version < 1 || version > 5 || in.position() > header->end) return std::nullopt;
+  return cie;
+}
+
+uint64_t ReadValue(ByteReader& in, uint8_t format, int word_size) {
+  // clang-format off
+  switch (format) {
+    case DW_EH_PE_absptr:  return in.Word(word_size);
+    case DW_EH_PE_uleb128: return in.Uleb();
+    case DW_EH_PE_udata2:  return in.U16();
+    case DW_EH_PE_udata4:  return in.U32();
+    case DW_EH_PE_udata8:
+    case DW_EH_PE_sdata8:  return in.U64();
+    case DW_EH_PE_sleb128: return in.Sleb();
+    case DW_EH_PE_sdata2:  return static_cast<int16_t>(in.U16());
+    case DW_EH_PE_sdata4:  return in.S32();
+    default:               in.Fail(); return 0;
+  }
+  // clang-format on
+}
+
+}  // namespace
+
+uint64_t CfiSection::ReadPointer(ByteReader& in, uint8_t encoding) const {
+  const uint64_t here = section.address + in.position();
+  const uint64_t value = ReadValue(in, encoding & 0x0f, arch->word_size);
+  const int relative_to = encoding & 0xf0;
+  if (relative_to != DW_EH_PE_absptr && relative_to != DW_EH_PE_pcrel) in.Fail();
+  return (relative_to == DW_EH_PE_pcrel ? here + value : value) & arch->word_mask();
+}
+
+std::optional<Fde> DecodeFde(const CfiSection& section, uint64_t offset) {
+  std::optional<EntryHeader> header = DecodeHeader(section, offset);
+  if (!header || header->is_cie) return std::nullopt;
+  const std::optional<Cie> cie = DecodeCie(section, header->cie_offset);
+  if (!cie) return std::nullopt;
+  ByteReader& in = header->body;
+  const uint64_t start =
+      section.ReadPointer(in, cie->pointer_encoding) & section.arch->code_address_mask;
+  const uint64_t size = section.ReadPointer(in, cie->pointer_encoding & 0x0f);
+  if (cie->has_augmentation_data) in.Skip(in.Uleb());
+  if (!in.ok() || in.position() > header->end) return std::nullopt;
+  return Fde{&section, *cie, start, start + size, {in.position(), header->end}};
+}
+
+std::vector<uint64_t> EntryOffsets(const CfiSection& section) {
+  std::vector<uint64_t> offsets;
+  // A hole in a sparse file reads as any amount of padding.
+  constexpr int kMaxEmptyEntriesInARow = 1 << 14;
+  uint64_t offset = 0;
+  int empty_entries = 0;
+  while (const auto header = DecodeHeader(section, offset)) {
+    empty_entries = header->end - offset == sizeof(uint32_t) ? empty_entries + 1 : 0;
+    if (empty_entries > kMaxEmptyEntriesInARow) break;
+    offsets.push_back(std::exchange(offset, header->end));
+  }
+  return offsets;
+}
+
+}  // namespace truestack

@@ -1,0 +1,148 @@
+#include "unwind/engine/tables/exidx/exidx.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "unwind/engine/tables/sorted_table.h"
+#include "unwind/io/byte_writer.h"
+
+namespace truestack {
+namespace {
+
+constexpr int kSp = 13;
+constexpr int kLr = 14;
+constexpr int kPc = 15;
+constexpr uint32_t kCannotUnwind = 1;
+constexpr uint32_t kIsInline = 1U << 31;
+
+uint64_t Prel31(uint64_t place, uint32_t word) {
+  return (place + (static_cast<int32_t>(word << 1) >> 1)) & UINT32_MAX;
+}
+
+// Runs the opcodes on a virtual SP of the form `base + offset`.
+class OpcodeCompiler {
+ public:
+  explicit OpcodeCompiler(Bytes opcodes) : in_(opcodes) {}
+
+  Rule Compile() {
+    constexpr uint8_t kFinish = 0xb0;
+    for (uint8_t op = 0; !in_.done() && (op = in_.U8()) != kFinish;) Execute(op);
+    if (!in_.ok() || offset_ != static_cast<int32_t>(offset_)) return Rule::Stopping(Stop::kNoRule);
+
+    const int holder = slots_[kPc] ? kPc : kLr;
+    Rule rule = {.method = Method::kExidx,
+                 .cfa_register = base_,
+                 .cfa_offset = static_cast<int32_t>(offset_),
+                 .return_address = {Location::kInRegister, kLr, kLr}};
+    for (uint8_t reg = 0; reg < 16; ++reg) {
+      if (!slots_[reg]) continue;
+      const Location slot = {Location::kAtCfa, reg, static_cast<int32_t>(*slots_[reg] - offset_)};
+      if (reg == holder) {
+        rule.return_address = slot;
+      } else {
+        rule.saved.push_back(slot);
+      }
+    }
+    return rule;
+  }
+
+ private:
+  void Pop(uint32_t mask) {
+    // An empty list refuses to unwind. Popping SP would go on from a loaded address, which a rule
+    // cannot express; trampolines and APCS frames do it, and the code tells about both.
+    if (mask == 0 || (mask & Bit(kSp))) return in_.Fail();
+    for (int reg = 0; reg < 16; ++reg) {
+      if (mask & Bit(reg)) slots_[reg] = std::exchange(offset_, offset_ + 4);
+    }
+  }
+
+  void SetBase(uint8_t reg) {
+    const bool has_popped = std::any_of(slots_.begin(), slots_.end(),
+                                        [](const auto& slot) { return slot.has_value(); });
+    if (has_popped || reg == kSp || reg == kPc) return in_.Fail();
+    base_ = reg;
+    offset_ = 0;
+  }
+
+  void SkipDoubles(int64_t count_less_one, int64_t padding) {
+    offset_ += 8 * (count_less_one + 1) + padding;
+  }
+
+  void Execute(uint8_t op) {
+    if (op < 0x80) {
+      offset_ += (op < 0x40 ? 4 : -4) * (int64_t{op & 0x3f} + 1);
+    } else if (op < 0x90) {
+      Pop(((op & 0xfU) << 8 | in_.U8()) << 4);
+    } else if (op < 0xa0) {
+      SetBase(op & 0xf);
+    } else if (op < 0xb0) {
+      Pop(((2U << (op & 7)) - 1) << 4 | ((op & 8) ? Bit(kLr) : 0));
+    } else if (op == 0xb1) {
+      const uint8_t mask = in_.U8();
+      Pop(mask < 0x10 ? mask : 0);
+    } else if (op == 0xb2) {
+      offset_ += 0x204 + static_cast<int64_t>(std::min<uint64_t>(in_.Uleb(), UINT32_MAX) << 2);
+    } else if (op == 0xb3 || op == 0xc6 || op == 0xc8 || op == 0xc9) {
+      SkipDoubles(in_.U8() & 0xf, op == 0xb3 ? 4 : 0);
+    } else if ((op >= 0xb8 && op <= 0xc5) || (op >= 0xd0 && op <= 0xd7)) {
+      SkipDoubles(op & 7, op < 0xc0 ? 4 : 0);
+    } else if (op == 0xc7) {
+      offset_ += int64_t{4} * std::popcount(in_.U8());
+    } else {
+      in_.Fail();
+    }
+  }
+
+  ByteReader in_;
+  uint8_t base_ = kSp;
+  int64_t offset_ = 0;
+  std::array<std::optional<int64_t>, 16> slots_;
+};
+
+// The opcodes run from the top byte of each word down, after the bytes that say how many there are.
+Rule CompileEntry(ByteReader words) {
+  uint32_t first = words.U32();
+  size_t header = 1;
+  uint32_t more_words = 0;
+  if (!(first & kIsInline)) {
+    // GCC's and LLVM's personality routines keep the same opcodes after their address.
+    first = words.U32();
+    more_words = first >> 24;
+  } else if (const uint32_t personality = first >> 24 & 0x7f;
+             personality == 1 || personality == 2) {
+    header = 2;
+    more_words = first >> 16 & 0xff;
+  } else if (personality != 0) {
+    words.Fail();
+  }
+  ByteWriter opcodes(std::endian::big);
+  opcodes.U32(first);
+  for (uint32_t i = 0; i < more_words; ++i) opcodes.U32(words.U32());
+  return words.ok() ? CompileUnwindOpcodes(opcodes.bytes().subspan(header))
+                    : Rule::Stopping(Stop::kNoRule);
+}
+
+}  // namespace
+
+Rule CompileUnwindOpcodes(Bytes opcodes) { return OpcodeCompiler(opcodes).Compile(); }
+
+uint64_t ExidxTable::FunctionAt(size_t entry) const {
+  return Prel31(index_.address + entry * 8, ByteReader(index_.bytes).At(entry * 8).U32()) &
+         ~uint64_t{1};
+}
+
+Rule ExidxTable::RuleAt(uint64_t address) const {
+  const size_t after =
+      CountUpTo(index_.bytes.size() / 8, address, [&](size_t entry) { return FunctionAt(entry); });
+  if (after == 0) return Rule::Stopping(Stop::kNoRule);
+  const size_t offset = after * 8 - 4;
+  const ByteReader entry = ByteReader(index_.bytes).At(offset).Slice(4);
+  const uint32_t word = entry.At(0).U32();
+  if (word == kCannotUnwind) return Rule::Stopping(Stop::kNoRule);
+  return CompileEntry((word & kIsInline)
+                          ? entry
+                          : ByteReader(file_.BytesAt(Prel31(index_.address + offset, word))));
+}
+
+}  // namespace truestack

@@ -1,0 +1,140 @@
+// Caches what is known of each address, by module and offset, so that all processes share it.
+#pragma once
+
+#include <array>
+#include <deque>
+#include <functional>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/node_hash_map.h"
+#include "unwind/engine/walk/place.h"
+#include "unwind/engine/walk/rule_set.h"
+#include "unwind/process/address_space.h"
+
+namespace truestack {
+
+struct EngineOptions {
+  MethodSet methods = MethodSet::All();
+  // If false, no instruction is decoded, so the tables are believed whatever they say.
+  bool reads_code = true;
+  // These see each result before it is cached. Tests use them to break the engine on purpose.
+  std::function<void(Rule&)> alter_rule;
+  std::function<void(FrameLinks&)> alter_links;
+};
+
+class PlaceCache {
+ public:
+  // The places of one module, as one architecture reads it.
+  struct ModulePlaces {
+    // One multiplication, since each frame waits for it.
+    struct Hash {
+      size_t operator()(uint64_t offset) const { return offset * 0x9e3779b97f4a7c15 >> 32; }
+    };
+    using ByOffset = absl::flat_hash_map<uint64_t, Shortcut, Hash>;
+    enum Role { kReturnAddress, kThumbReturnAddress, kSampledPc };
+
+    const Module* module;
+    const Architecture* arch;
+    // Most sampled PCs come once, and would crowd the return addresses out of the CPU's cache.
+    std::array<ByOffset, 3> by_role;
+  };
+
+  // One mapping of a process. It has no `places` if nothing is mapped there.
+  struct Region {
+    uint64_t start = 0;
+    uint64_t size = 0;
+    uint64_t file_offset = 0;
+    ModulePlaces* places = nullptr;
+
+    bool Contains(uint64_t address) const { return address - start < size; }
+    uint64_t OffsetOf(uint64_t address) const { return address - start + file_offset; }
+  };
+
+  explicit PlaceCache(EngineOptions options);
+
+  MethodSet methods() const { return options_.methods; }
+
+  // `pc` may carry the Thumb bit and a signature.
+  Place& Find(const AddressSpace& space, const Architecture& arch, uint64_t pc,
+              bool is_return_address) {
+    Region region;
+    return places_[FindShortcut(space, arch, pc, is_return_address, region).place];
+  }
+
+  // The result lasts until the next search. `region` is where the last one in this space ended.
+  Shortcut& FindShortcut(const AddressSpace& space, const Architecture& arch, uint64_t pc,
+                         bool is_return_address, Region& region) {
+    const uint64_t address = pc & arch.code_address_mask;
+    if (!region.Contains(address)) {
+      region = RegionAround(space, arch, address);
+      if (region.places == nullptr) return unmapped_;
+    }
+    const auto role = is_return_address ? ModulePlaces::Role(pc & ~arch.code_address_mask & 1)
+                                        : ModulePlaces::kSampledPc;
+    ModulePlaces::ByOffset& known = region.places->by_role[role];
+    const auto found = known.find(region.OffsetOf(address));
+    if (found != known.end()) [[likely]]
+      return found->second;
+    return Add(*region.places, role, region.OffsetOf(address));
+  }
+
+  Place& operator[](uint32_t number) { return places_[number]; }
+
+  const Rule& RuleOf(Place& place) {
+    if (place.rule == nullptr) CompileRule(place);
+    return *place.rule;
+  }
+
+  const Rule& CheckedRuleOf(Place& place);
+
+  const FrameLinks& LinksOf(Place& place) {
+    if (!place.links) CompileLinks(place);
+    return *place.links;
+  }
+
+  // The function that the call before a return address enters, if it is direct and in its file.
+  static std::optional<ModuleCode::Callee> CalleeOf(Place& place);
+
+  // Whether the call before `caller` names the function that holds `callee`.
+  static bool IsCalledFrom(const Place& callee, Place& caller);
+
+ private:
+  static constexpr int kRecentBits = 9;
+  static constexpr int kChunkBits = 14;
+
+  struct RecentRegion {
+    uint64_t version = 0;
+    Region region;
+  };
+
+  const Region& RegionAround(const AddressSpace& space, const Architecture& arch,
+                             uint64_t address) {
+    const uint64_t key = address >> kChunkBits ^ space.version() << 40;
+    RecentRegion& recent = recent_[key * 0x9e3779b97f4a7c15 >> (64 - kRecentBits)];
+    if (recent.version != space.version() || !recent.region.Contains(address) ||
+        recent.region.places->arch != &arch) {
+      recent = {space.version(), FindRegion(space, arch, address)};
+    }
+    return recent.region;
+  }
+
+  Region FindRegion(const AddressSpace& space, const Architecture& arch, uint64_t address);
+  Shortcut& Add(ModulePlaces& module, ModulePlaces::Role role, uint64_t offset);
+  void Describe(const Architecture& arch, Place& place);
+  ModuleCode& CodeOf(const Module& module);
+  const Rule& Keep(Rule rule);
+  void CompileRule(Place& place);
+  void CompileLinks(Place& place) const;
+
+  EngineOptions options_;
+  std::vector<RecentRegion> recent_;
+  RuleSet rules_;
+  std::deque<Place> places_;  // The first stands for all that is unmapped.
+  Shortcut unmapped_;
+  absl::node_hash_map<std::pair<const Module*, const Architecture*>, ModulePlaces> modules_;
+  absl::node_hash_map<const Module*, ModuleCode> code_;
+  absl::node_hash_map<const Architecture*, std::unique_ptr<Decoder>> decoders_;
+};
+
+}  // namespace truestack

@@ -1,0 +1,71 @@
+#include "unwind/io/text_file.h"
+
+#include <iconv.h>
+
+#include <algorithm>
+
+#include "unwind/io/regular_file.h"
+#include "unwind/io/status_macros.h"
+
+namespace truestack {
+namespace {
+
+constexpr std::string_view kUtf8Mark = "\xef\xbb\xbf";
+
+// MS-DOS ends a file with Ctrl-Z, and XMODEM fills its last block with them.
+bool IsBlank(char c) { return c == ' ' || c == '\t' || c == '\x1a'; }
+
+std::string_view Trimmed(std::string_view text) {
+  while (!text.empty() && IsBlank(text.front())) text.remove_prefix(1);
+  while (!text.empty() && IsBlank(text.back())) text.remove_suffix(1);
+  return text;
+}
+
+// What PowerShell's `>` writes.
+absl::StatusOr<std::string> FromUtf16(const std::string& path, std::string bytes) {
+  std::string text(bytes.size() / 2 * 3, '\0');
+  char* in = bytes.data();
+  char* out = text.data();
+  size_t in_left = bytes.size();
+  size_t out_left = text.size();
+  if (iconv_t converter = iconv_open("UTF-8", "UTF-16");
+      reinterpret_cast<intptr_t>(converter) != -1) {
+    iconv(converter, &in, &in_left, &out, &out_left);
+    iconv_close(converter);
+  }
+  if (in_left != 0)
+    return absl::InvalidArgumentError(path + ": cannot be read as UTF-16; save it as UTF-8");
+  text.resize(text.size() - out_left);
+  return text;
+}
+
+}  // namespace
+
+absl::StatusOr<std::string> ReadTextFile(const std::string& path) {
+  ASSIGN_OR_RETURN(std::string text, ReadWholeFile(path));
+  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff"))
+    return FromUtf16(path, std::move(text));
+  if (text.starts_with(kUtf8Mark)) text.erase(0, kUtf8Mark.size());
+  return text;
+}
+
+void ForEachLine(std::string_view text, absl::FunctionRef<void(std::string_view)> visit) {
+  // Searching for one character at a time is many times faster than for either.
+  while (!text.empty()) {
+    std::string_view lines = text.substr(0, text.find('\n'));
+    text.remove_prefix(std::min(lines.size() + 1, text.size()));
+    do {
+      const std::string_view line = lines.substr(0, lines.find('\r'));
+      lines.remove_prefix(std::min(line.size() + 1, lines.size()));
+      visit(Trimmed(line));
+    } while (!lines.empty());
+  }
+}
+
+std::string_view TakeWord(std::string_view& line) {
+  const std::string_view word(line.begin(), std::ranges::find_if(line, IsBlank));
+  line = Trimmed(line.substr(word.size()));
+  return word;
+}
+
+}  // namespace truestack

@@ -1,0 +1,133 @@
+#include "unwind/perf_data/read/record_splitter.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "unwind/io/status_macros.h"
+#include "unwind/perf_data/format.h"
+
+namespace truestack::perf {
+namespace {
+
+// The formats, which are all we need of tracing data, come first.
+constexpr uint64_t kMaxTracingData = 8 << 20;
+
+bool IsCompressed(uint32_t type) { return type == kRecordCompressed || type == kRecordCompressed2; }
+
+// What follows a record without counting in its size.
+uint64_t PayloadSize(StoredRecord record) {
+  if (record.type == kRecordAuxtrace) return record.body.U64();
+  // A longer one is from an old simpleperf, which puts the payload inside.
+  if (record.type == kRecordTracingData && record.bytes.size() <= 16) return record.body.U32();
+  return 0;
+}
+
+std::string ImpossibleSize(uint64_t size) {
+  return absl::StrCat("a record has the impossible size ", size);
+}
+
+}  // namespace
+
+StoredRecord RecordSplitter::Describe(Bytes bytes, uint64_t offset) const {
+  ByteReader in(bytes, order_);
+  StoredRecord record = {.type = in.U32(), .misc = in.U16(), .bytes = bytes, .offset = offset};
+  in.Skip(2);
+  record.body = in.Slice(in.remaining());
+  return record;
+}
+
+absl::StatusOr<std::optional<StoredRecord>> RecordSplitter::Next() {
+  while (true) {
+    if (in_chunk_) {
+      auto record = NextDecompressed();
+      if (!record.ok() || record->has_value()) return record;
+      in_chunk_ = false;
+    }
+    ASSIGN_OR_RETURN(const std::optional<StoredRecord> record, NextInInput());
+    if (!record.has_value()) is_cut_ |= decompressor_.has_value() && decompressor_->has_leftover();
+    if (!record.has_value() || !IsCompressed(record->type)) return record;
+    RETURN_IF_ERROR(StartChunk(*record));
+  }
+}
+
+absl::StatusOr<std::optional<StoredRecord>> RecordSplitter::NextInInput() {
+  ASSIGN_OR_RETURN(const uint64_t skipped, input_.Skip(record_size_));
+  is_cut_ |= skipped < std::exchange(record_size_, 0);
+  const uint64_t offset = input_.position();
+  if (is_cut_ || offset == end_) return std::nullopt;
+
+  ASSIGN_OR_RETURN(const Bytes header, input_.Peek(kRecordHeaderSize));
+  if (header.size() < kRecordHeaderSize && !end_.has_value()) {
+    is_cut_ = !header.empty();
+    return std::nullopt;
+  }
+  const uint64_t room = end_.value_or(UINT64_MAX) - offset;
+  const uint16_t size = ByteReader(header, order_).At(6).U16();
+  if (size < kRecordHeaderSize || size > room) return input_.Damage(offset, ImpossibleSize(size));
+
+  ASSIGN_OR_RETURN(Bytes bytes, input_.Peek(size));
+  const StoredRecord record = Describe(bytes, offset);
+  if (record.type == 0) return input_.Damage(offset, "a record has the impossible type 0");
+  is_cut_ = bytes.size() < size;
+  // Part of a compressed record may still hold whole samples.
+  if (is_cut_ && !IsCompressed(record.type)) return std::nullopt;
+
+  const uint64_t payload = PayloadSize(record);
+  if (payload > room - size) return input_.Damage(offset, ImpossibleSize(payload));
+  record_size_ = size + payload;
+  if (record.type != kRecordTracingData) return record;
+  ASSIGN_OR_RETURN(bytes, input_.Peek(std::min(record_size_, kMaxTracingData)));
+  return Describe(bytes, offset);
+}
+
+absl::StatusOr<Bytes> RecordSplitter::NextPayload(const StoredRecord& record) {
+  constexpr uint64_t kPiece = 64 << 10;
+  if (record.was_compressed) return Bytes();
+  if (input_.position() == record.offset) payload_given_ = record.bytes.size();
+  RETURN_IF_ERROR(input_.Skip(payload_given_).status());
+  record_size_ -= payload_given_;
+  ASSIGN_OR_RETURN(const Bytes piece, input_.Peek(std::min(record_size_, kPiece)));
+  payload_given_ = piece.size();
+  return piece;
+}
+
+absl::Status RecordSplitter::StartChunk(const StoredRecord& record) {
+  ByteReader body = record.body;
+  // The second kind is padded, so it states its size.
+  uint64_t size = record.type == kRecordCompressed2 ? body.U64() : body.remaining();
+  if (is_cut_) size = std::min<uint64_t>(size, body.remaining());
+  const Bytes chunk = body.Take(size);
+  if (!body.ok() && !is_cut_) return input_.Damage(record.offset, ImpossibleSize(size));
+  if (!decompressor_.has_value()) decompressor_.emplace();
+  decompressor_->Feed(chunk);
+  in_chunk_ = true;
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Bytes> RecordSplitter::PeekDecompressed(size_t size) {
+  absl::StatusOr<Bytes> bytes = decompressor_->Peek(size);
+  if (bytes.ok()) return bytes;
+  return input_.Damage(input_.position(), std::string(bytes.status().message()));
+}
+
+absl::StatusOr<std::optional<StoredRecord>> RecordSplitter::NextDecompressed() {
+  const uint64_t offset = input_.position();
+  ASSIGN_OR_RETURN(const Bytes header, PeekDecompressed(kRecordHeaderSize));
+  if (header.size() < kRecordHeaderSize) return std::nullopt;
+  const uint16_t size = ByteReader(header, order_).At(6).U16();
+  if (size < kRecordHeaderSize)
+    return input_.Damage(offset, ImpossibleSize(size) + " once expanded");
+
+  ASSIGN_OR_RETURN(const Bytes bytes, PeekDecompressed(size));
+  if (bytes.size() < size) return std::nullopt;
+  decompressor_->Skip(size);
+  StoredRecord record = Describe(bytes, offset);
+  if (record.type == 0 || IsCompressed(record.type) || PayloadSize(record) != 0) {
+    return input_.Damage(offset,
+                         absl::StrCat("compressed data holds a record of type ", record.type));
+  }
+  record.was_compressed = true;
+  return record;
+}
+
+}  // namespace truestack::perf
