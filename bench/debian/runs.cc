@@ -3,8 +3,8 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
 #include "golden/check/grade/check.h"
+#include "unwind/io/child_process.h"
 #include "unwind/io/status_macros.h"
-#include "unwind/io/subprocess.h"
 
 namespace truestack {
 

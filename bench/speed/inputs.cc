@@ -3,8 +3,8 @@
 #include <filesystem>
 
 #include "generators/recorder/record_to_files.h"
+#include "unwind/io/child_process.h"
 #include "unwind/io/status_macros.h"
-#include "unwind/io/subprocess.h"
 #include "unwind/io/temporary_directory.h"
 
 namespace truestack::bench {

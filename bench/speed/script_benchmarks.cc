@@ -4,8 +4,8 @@
 
 #include "bench/speed/inputs.h"
 #include "bench/speed/timed_command.h"
+#include "unwind/io/child_process.h"
 #include "unwind/io/status_macros.h"
-#include "unwind/io/subprocess.h"
 
 namespace truestack::bench {
 namespace {

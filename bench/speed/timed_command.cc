@@ -9,8 +9,8 @@
 #include <fstream>
 
 #include "bench/speed/inputs.h"
+#include "unwind/io/child_process.h"
 #include "unwind/io/regular_file.h"
-#include "unwind/io/subprocess.h"
 
 namespace truestack::bench {
 

@@ -5,8 +5,8 @@
 #include "absl/strings/str_cat.h"
 #include "generators/kernel_model/target.h"
 #include "unwind/elf/elf_file.h"
+#include "unwind/io/child_process.h"
 #include "unwind/io/status_macros.h"
-#include "unwind/io/subprocess.h"
 
 namespace truestack {
 namespace {

@@ -10,9 +10,9 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "unwind/elf/elf_file.h"
+#include "unwind/io/child_process.h"
 #include "unwind/io/input_files.h"
 #include "unwind/io/status_macros.h"
-#include "unwind/io/subprocess.h"
 
 namespace truestack {
 namespace {

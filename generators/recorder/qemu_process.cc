@@ -17,8 +17,8 @@
 #include <csignal>
 
 #include "absl/strings/str_cat.h"
+#include "unwind/io/child_process.h"
 #include "unwind/io/regular_file.h"
-#include "unwind/io/subprocess.h"
 
 namespace truestack {
 namespace {

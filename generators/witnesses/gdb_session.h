@@ -4,7 +4,7 @@
 #include <string>
 
 #include "generators/recorder/guest.h"
-#include "unwind/io/subprocess.h"
+#include "unwind/io/child_process.h"
 
 namespace truestack {
 

@@ -7,7 +7,7 @@
 #include "absl/strings/str_replace.h"
 #include "generators/witnesses/probed_run.h"
 #include "generators/witnesses/whole_truth.h"
-#include "unwind/io/subprocess.h"
+#include "unwind/io/child_process.h"
 
 namespace truestack {
 namespace {

@@ -62,8 +62,7 @@ std::vector<Flag> KernelFlags::After(std::vector<Flag> flags) {
 absl::StatusOr<KernelFiles> KernelFlags::Files() const {
   for (const std::string& path : {files_.kallsyms, files_.vmlinux}) {
     if (path.empty()) continue;
-    ASSIGN_OR_RETURN(const int fd, OpenRegularFile(path));
-    close(fd);
+    RETURN_IF_ERROR(OpenRegularFile(path).status());
   }
   return files_;
 }

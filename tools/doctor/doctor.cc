@@ -10,9 +10,9 @@
 #include "golden/check/peers/known_peers.h"
 #include "golden/check/peers/unwinder_list.h"
 #include "tools/demo/demo_programs.h"
+#include "unwind/io/child_process.h"
 #include "unwind/io/output_file.h"
 #include "unwind/io/status_macros.h"
-#include "unwind/io/subprocess.h"
 #include "unwind/io/temporary_directory.h"
 
 namespace truestack {

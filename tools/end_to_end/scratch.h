@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "unwind/io/subprocess.h"
+#include "unwind/io/child_process.h"
 
 namespace truestack {
 

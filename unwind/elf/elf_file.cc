@@ -111,12 +111,13 @@ ElfFile::ElfFile(std::string path, Elf* elf) : path_(std::move(path)), elf_(elf)
 absl::StatusOr<std::unique_ptr<ElfFile>> ElfFile::Open(const std::string& path) {
   // Most of a larger file is DWARF, which may never be needed.
   constexpr uint64_t kAlwaysMapped = 64 << 20;
-  ASSIGN_OR_RETURN(const int fd, OpenRegularFile(path));
+  ASSIGN_OR_RETURN(Descriptor opened, OpenRegularFile(path));
+  const int fd = opened.get();
   const uint64_t size = std::max<off_t>(lseek(fd, 0, SEEK_END), 0);
   const bool is_mapped = size <= kAlwaysMapped || HasRoomToSpare(size);
   std::unique_ptr<ElfFile> file(new ElfFile(path, nullptr));
   file->watch_ = std::make_unique<FileWatch>(path, fd);
-  if (!is_mapped) file->fd_ = fd;
+  if (!is_mapped) file->descriptor_ = std::move(opened);
   absl::Status status = CheckHeaderCounts(path, [fd](uint64_t offset, size_t wanted) {
     std::string bytes(wanted, '\0');
     bytes.resize(std::max<ssize_t>(pread(fd, bytes.data(), wanted, static_cast<off_t>(offset)), 0));
@@ -128,11 +129,8 @@ absl::StatusOr<std::unique_ptr<ElfFile>> ElfFile::Open(const std::string& path) 
     status = CheckProportion(path, file->elf_, size, StoredSize(fd));
   }
   if (status.ok()) status = file->ReadHeaders(size);
-  if (is_mapped) {
-    // A system-wide recording names more files than a process may keep open.
-    elf_cntl(file->elf_, ELF_C_FDDONE);
-    close(fd);
-  }
+  // A system-wide recording names more files than a process may keep open.
+  if (is_mapped) elf_cntl(file->elf_, ELF_C_FDDONE);
   RETURN_IF_ERROR(status);
   return file;
 }
@@ -151,10 +149,7 @@ absl::StatusOr<std::unique_ptr<ElfFile>> ElfFile::FromImage(std::string name, st
   return file;
 }
 
-ElfFile::~ElfFile() {
-  elf_end(elf_);
-  if (fd_ >= 0) close(fd_);
-}
+ElfFile::~ElfFile() { elf_end(elf_); }
 
 Bytes ElfFile::image() const {
   const auto lock = LockLibelf();
@@ -167,12 +162,12 @@ Bytes ElfFile::image() const {
 
 // The start of the file, up to the end of its last segment.
 absl::StatusOr<Bytes> ElfFile::MapSegments(uint64_t file_size) {
-  if (fd_ < 0) return image();
+  if (!descriptor_) return image();
   uint64_t end = 0;
   GElf_Phdr segment;
   for (int index = 0; gelf_getphdr(elf_, index, &segment) != nullptr; ++index)
     end = std::max(end, std::min(segment.p_offset + segment.p_filesz, file_size));
-  ASSIGN_OR_RETURN(mapped_segments_, MappedFile::Map(path_, fd_, end));
+  ASSIGN_OR_RETURN(mapped_segments_, MappedFile::Map(path_, descriptor_.get(), end));
   return mapped_segments_->bytes();
 }
 

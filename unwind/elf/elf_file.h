@@ -9,6 +9,7 @@
 #include "absl/status/statusor.h"
 #include "unwind/arch/architecture.h"
 #include "unwind/io/byte_reader.h"
+#include "unwind/io/descriptor.h"
 
 struct Elf;
 
@@ -103,7 +104,7 @@ class ElfFile {
   std::string owned_image_;
   std::unique_ptr<FileWatch> watch_;
   // Only for a file too large to map whole. libelf then reads each section when it is first used.
-  int fd_ = -1;
+  Descriptor descriptor_;
   std::unique_ptr<MappedFile> mapped_segments_;
   Elf* elf_;
   const Architecture* arch_ = nullptr;

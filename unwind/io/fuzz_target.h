@@ -1,7 +1,6 @@
 // What each fuzzer defines, and the little that they share.
 #pragma once
 
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include <cstdio>
@@ -9,6 +8,7 @@
 #include <string>
 
 #include "unwind/io/byte_reader.h"
+#include "unwind/io/descriptor.h"
 
 namespace truestack {
 
@@ -39,20 +39,15 @@ inline std::string ScratchPath() {
 class BytesAsFile {
  public:
   explicit BytesAsFile(Bytes bytes, bool is_pipe = false) {
-    int ends[2] = {-1, -1};
-    if (!is_pipe || pipe(ends) != 0) ends[0] = ends[1] = memfd_create("input", 0);
-    Require(write(ends[1], bytes.data(), bytes.size()) == std::ssize(bytes), "the input fits");
-    if (ends[1] != ends[0]) close(ends[1]);
-    fd_ = ends[0];
+    Pipe pipe = is_pipe ? Pipe::Open() : Pipe();
+    file_ = pipe ? std::move(pipe.reader) : Descriptor::InMemory("input");
+    Require((pipe ? pipe.writer : file_).Write(AsText(bytes)), "the input fits");
   }
-  BytesAsFile(const BytesAsFile&) = delete;
-  BytesAsFile& operator=(const BytesAsFile&) = delete;
-  ~BytesAsFile() { close(fd_); }
 
-  std::string path() const { return "/proc/self/fd/" + std::to_string(fd_); }
+  std::string path() const { return file_.path(); }
 
  private:
-  int fd_;
+  Descriptor file_;
 };
 
 }  // namespace truestack

@@ -1,4 +1,5 @@
-// A file that appears under its name only once it is whole.
+// Writes an output, which appears under its name only once it is whole, and never replaces an
+// input.
 #pragma once
 
 #include <memory>
@@ -6,9 +7,31 @@
 
 #include "absl/status/statusor.h"
 #include "unwind/io/byte_reader.h"
-#include "unwind/io/destination.h"
+#include "unwind/io/descriptor.h"
 
 namespace truestack {
+
+// What an output's path leads to, and whether it may be written.
+struct Destination {
+  enum Kind {
+    kFile,  // It is replaced, and need not exist.
+    // These are added to.
+    kNamedPipe,
+    kDevice,
+    kDescriptor,  // Such as /dev/stdout or /dev/fd/3, whatever it is open on.
+  };
+
+  std::string path;    // As the user gave it.
+  std::string target;  // At the end of any symbolic links.
+  Kind kind = kFile;
+
+  // Fails as ExpectNoInput() does.
+  static absl::StatusOr<Destination> Find(const std::string& path);
+
+  // Refuses a file that this process has read, and any program or library, read or not.
+  absl::Status ExpectNoInput() const;
+  bool IsStandardOutput() const;
+};
 
 // Most outputs hold what was in a program's memory.
 enum class Readers : bool { kOwner, kAnyone };
@@ -37,7 +60,6 @@ class OutputFile {
  private:
   explicit OutputFile(Destination destination) : destination_(std::move(destination)) {}
   absl::Status OpenUnnamed(const std::string& beside, Readers readers);
-  absl::Status OpenStream();
   absl::Status Flush();
   absl::Status WriteAt(uint64_t offset, Bytes bytes);
   absl::Status CopyToStream();
@@ -45,8 +67,8 @@ class OutputFile {
 
   Destination destination_;
   std::string temporary_;
-  int fd_ = -1;
-  int stream_ = -1;
+  Descriptor file_;
+  Descriptor stream_;  // For any destination but a file.
   bool has_temporary_name_ = false;
   std::string buffer_;
   uint64_t flushed_ = 0;

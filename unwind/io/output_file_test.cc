@@ -119,7 +119,8 @@ TEST_F(OutputFileTest, WritesIntoAPipe) {
 }
 
 TEST_F(OutputFileTest, WritesAtADescriptorsPlaceInItsFile) {
-  const int fd = open(path_.c_str(), O_WRONLY);
+  const Descriptor inherited(open(path_.c_str(), O_WRONLY));
+  const int fd = inherited.get();
   lseek(fd, 0, SEEK_END);
   const auto file = OutputFile::Create("/dev/fd/" + std::to_string(fd)).value();
   ASSERT_TRUE(file->Append(AsBytes(", ???")).ok() && file->Overwrite(2, AsBytes("new")).ok());
@@ -128,7 +129,6 @@ TEST_F(OutputFileTest, WritesAtADescriptorsPlaceInItsFile) {
   EXPECT_EQ(Contents(), "good, new, last");
   fcntl(fd, F_SETFD, FD_CLOEXEC);
   EXPECT_FALSE(WriteWholeFile("/dev/fd/" + std::to_string(fd), "").ok()) << "it is our own";
-  close(fd);
 }
 
 TEST_F(OutputFileTest, NeverReplacesAProgram) {

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <cstring>
 
 #include "absl/strings/str_cat.h"
 #include "unwind/io/input_files.h"
@@ -18,16 +19,16 @@ absl::Status FileError(std::string_view path, int error_number) {
           absl::StrCat(std::string(path), ": ", std::strerror(error_number))};
 }
 
-absl::StatusOr<int> OpenRegularFile(const std::string& path) {
+absl::StatusOr<Descriptor> OpenRegularFile(const std::string& path) {
   // Merely opening a device can have effects, so look first.
   struct stat status {};
   if (stat(path.c_str(), &status) != 0) return FileError(path, errno);
   if (S_ISDIR(status.st_mode)) return FileError(path, EISDIR);
   if (!S_ISREG(status.st_mode)) return absl::InvalidArgumentError(path + ": not a regular file");
-  const int fd = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-  if (fd < 0) return FileError(path, errno);
+  Descriptor file = Descriptor::Open(path.c_str(), O_RDONLY | O_NONBLOCK);
+  if (!file) return FileError(path, errno);
   NoteInput(status);
-  return fd;
+  return file;
 }
 
 bool IsSpecialFile(const std::string& path) {
@@ -37,30 +38,27 @@ bool IsSpecialFile(const std::string& path) {
 
 absl::StatusOr<std::string> ReadWholeFile(const std::string& path) {
   constexpr uint64_t kMaxSize = 512 << 20;
-  ASSIGN_OR_RETURN(const int fd, OpenRegularFile(path));
+  ASSIGN_OR_RETURN(const Descriptor file, OpenRegularFile(path));
   struct stat status {};
-  uint64_t total = fstat(fd, &status) == 0 ? status.st_size : 0;
+  uint64_t total = fstat(file.get(), &status) == 0 ? status.st_size : 0;
   std::string contents;
   if (total <= kMaxSize) contents.reserve(total);
   char block[1 << 16];
   ssize_t size = 0;
-  while (total <= kMaxSize && (size = read(fd, block, sizeof(block))) > 0) {
+  while (total <= kMaxSize && (size = read(file.get(), block, sizeof(block))) > 0) {
     total = contents.size() + size;
     if (total <= kMaxSize) contents.append(block, size);
   }
-  const int error_number = errno;
-  close(fd);
-  if (size < 0) return FileError(path, error_number);
+  if (size < 0) return FileError(path, errno);
   if (total > kMaxSize) return absl::ResourceExhaustedError(path + ": larger than 512 MiB");
   return contents;
 }
 
 absl::StatusOr<std::unique_ptr<MappedFile>> MappedFile::Open(const std::string& path) {
-  ASSIGN_OR_RETURN(const int fd, OpenRegularFile(path));
-  const off_t size = lseek(fd, 0, SEEK_END);
-  auto file = size < 0 ? FileError(path, errno) : Map(path, fd, size);
-  close(fd);
-  return file;
+  ASSIGN_OR_RETURN(const Descriptor file, OpenRegularFile(path));
+  const off_t size = lseek(file.get(), 0, SEEK_END);
+  if (size < 0) return FileError(path, errno);
+  return Map(path, file.get(), size);
 }
 
 absl::StatusOr<std::unique_ptr<MappedFile>> MappedFile::Map(const std::string& path, int fd,

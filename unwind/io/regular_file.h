@@ -6,6 +6,7 @@
 
 #include "absl/status/statusor.h"
 #include "unwind/io/byte_reader.h"
+#include "unwind/io/descriptor.h"
 #include "unwind/io/file_watch.h"
 
 namespace truestack {
@@ -13,8 +14,8 @@ namespace truestack {
 // "PATH: what errno means".
 absl::Status FileError(std::string_view path, int error_number);
 
-// Returns a descriptor. Refuses directories, FIFOs and devices without blocking on them.
-absl::StatusOr<int> OpenRegularFile(const std::string& path);
+// Refuses directories, FIFOs and devices without blocking on them.
+absl::StatusOr<Descriptor> OpenRegularFile(const std::string& path);
 
 // Whether `path` is a FIFO, a device, a socket or a directory. For a path that other code will
 // open.

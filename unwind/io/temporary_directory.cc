@@ -1,7 +1,7 @@
 #include "unwind/io/temporary_directory.h"
 
+#include <fcntl.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -9,46 +9,67 @@
 #include <filesystem>
 
 #include "unwind/io/regular_file.h"
+#include "unwind/io/status_macros.h"
 
 namespace truestack {
 namespace {
 
 namespace fs = std::filesystem;
 
-[[noreturn]] void RemoveWhenClosed(const std::string& path, int lifeline) {
+int RemoveWhenClosed(const std::string& path, const Descriptor& lifeline) {
   setsid();  // Out of reach of the terminal's signals.
-  dup2(lifeline, STDIN_FILENO);
+  dup2(lifeline.get(), STDIN_FILENO);
   closefrom(STDOUT_FILENO);
   for (char byte = 0; read(STDIN_FILENO, &byte, 1) < 0 && errno == EINTR;) continue;
   std::error_code error;
   fs::remove_all(path, error);
-  _exit(0);
+  return 0;
 }
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<TemporaryDirectory>> TemporaryDirectory::Create() {
-  std::error_code error;
-  const fs::path parent = fs::temp_directory_path(error);
-  if (error) return FileError("the temporary directory", error.value());
-  std::string path = fs::absolute(parent / "truestack-XXXXXX", error);
-  if (mkdtemp(path.data()) == nullptr) return FileError(parent.string(), errno);
-  int ends[2];
-  const pid_t remover = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0 ? fork() : -1;
-  if (remover < 0) {
+absl::StatusOr<std::unique_ptr<TemporaryDirectory>> TemporaryDirectory::Create(
+    const std::string& parent) {
+  ASSIGN_OR_RETURN(const std::string path, MakeUniqueDirectory("truestack", parent));
+  Pipe lifeline = Pipe::OfSockets();
+  ChildProcess remover =
+      lifeline ? ChildProcess::Fork([&] { return RemoveWhenClosed(path, lifeline.reader); })
+               : ChildProcess();
+  if (!remover) {
     const absl::Status failure = FileError(path, errno);
     rmdir(path.c_str());
     return failure;
   }
-  if (remover == 0) RemoveWhenClosed(path, ends[0]);
-  close(ends[0]);
-  return std::unique_ptr<TemporaryDirectory>(new TemporaryDirectory(path, remover, ends[1]));
+  return std::unique_ptr<TemporaryDirectory>(
+      new TemporaryDirectory(path, std::move(remover), std::move(lifeline.writer)));
 }
 
 TemporaryDirectory::~TemporaryDirectory() {
-  shutdown(lifeline_, SHUT_RDWR);  // A forked child may hold a copy.
-  close(lifeline_);
-  waitpid(remover_, nullptr, 0);
+  shutdown(lifeline_.get(), SHUT_RDWR);  // A forked child may hold a copy.
+  remover_.Wait();
+}
+
+absl::StatusOr<std::string> TemporaryRoot() {
+  std::error_code error;
+  const fs::path root = fs::temp_directory_path(error);
+  if (error) return FileError("the temporary directory", error.value());
+  return root.string();
+}
+
+absl::StatusOr<std::string> MakeUniqueDirectory(const std::string& prefix,
+                                                const std::string& parent) {
+  ASSIGN_OR_RETURN(const std::string root, parent.empty() ? TemporaryRoot() : parent);
+  std::error_code error;
+  std::string path = fs::absolute(fs::path(root) / (prefix + "-XXXXXX"), error);
+  if (mkdtemp(path.data()) == nullptr) return FileError(root, errno);
+  return path;
+}
+
+Descriptor MakeUnnamedFile(const std::string& directory) {
+  std::string path = directory + "/truestack-XXXXXX";
+  Descriptor file(mkostemp(path.data(), O_CLOEXEC));
+  if (file) unlink(path.c_str());
+  return file;
 }
 
 }  // namespace truestack

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "absl/strings/str_cat.h"
 #include "unwind/io/regular_file.h"
 #include "unwind/io/status_macros.h"
 
@@ -66,6 +67,20 @@ std::string_view TakeWord(std::string_view& line) {
   const std::string_view word(line.begin(), std::ranges::find_if(line, IsBlank));
   line = Trimmed(line.substr(word.size()));
   return word;
+}
+
+absl::StatusOr<std::vector<std::string>> ReadLines(const std::string& path) {
+  ASSIGN_OR_RETURN(const std::string text, ReadTextFile(path));
+  constexpr size_t kMaxLines = 1 << 22;
+  std::vector<std::string> lines;
+  ForEachLine(text, [&](std::string_view rest) {
+    if (lines.size() > kMaxLines) return;
+    std::string& line = lines.emplace_back(TakeWord(rest));
+    while (!rest.empty()) (line += ' ') += TakeWord(rest);
+  });
+  if (lines.size() > kMaxLines)
+    return absl::InvalidArgumentError(absl::StrCat(path, ": more than ", kMaxLines, " lines"));
+  return lines;
 }
 
 }  // namespace truestack

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
@@ -17,5 +18,8 @@ void ForEachLine(std::string_view text, absl::FunctionRef<void(std::string_view)
 
 // Removes the first word of `line`, and the white space after it.
 std::string_view TakeWord(std::string_view& line);
+
+// With single spaces between words and none around them. Blank lines stay.
+absl::StatusOr<std::vector<std::string>> ReadLines(const std::string& path);
 
 }  // namespace truestack

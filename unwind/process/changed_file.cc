@@ -21,11 +21,10 @@ constexpr std::array<uint64_t, 3> kPageSizes = {4 << 10, 16 << 10, 64 << 10};
 
 // 0 if the file system does not tell.
 uint32_t GenerationOf(const std::string& path) {
-  const absl::StatusOr<int> fd = OpenRegularFile(path);
-  if (!fd.ok()) return 0;
+  const absl::StatusOr<Descriptor> file = OpenRegularFile(path);
+  if (!file.ok()) return 0;
   std::array<uint32_t, 2> answer = {};  // The request is for a long, but is answered with an int.
-  const bool is_known = ioctl(*fd, FS_IOC_GETVERSION, answer.data()) == 0;
-  close(*fd);
+  const bool is_known = ioctl(file->get(), FS_IOC_GETVERSION, answer.data()) == 0;
   return is_known ? answer[0] : 0;
 }
 

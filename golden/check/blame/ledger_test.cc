@@ -9,7 +9,7 @@
 #include "golden/check/blame/auditor.h"
 #include "golden/check/blame/side_by_side.h"
 #include "golden/check/grade/check.h"
-#include "unwind/io/subprocess.h"
+#include "unwind/io/child_process.h"
 
 namespace truestack {
 namespace {

@@ -8,9 +8,9 @@
 #include "absl/strings/ascii.h"
 #include "generators/kernel_model/target.h"
 #include "unwind/elf/elf_file.h"
+#include "unwind/io/child_process.h"
 #include "unwind/io/embedded_file.h"
 #include "unwind/io/status_macros.h"
-#include "unwind/io/subprocess.h"
 
 namespace truestack {
 

@@ -9,8 +9,8 @@
 #include "golden/check/peers/printing_peer.h"
 #include "golden/check/peers/replay/libdw_session.h"
 #include "golden/check/peers/replay_peer.h"
+#include "unwind/io/child_process.h"
 #include "unwind/io/embedded_file.h"
-#include "unwind/io/subprocess.h"
 
 namespace truestack {
 

@@ -15,7 +15,7 @@
 #include <cstring>
 
 #include "absl/strings/ascii.h"
-#include "unwind/io/subprocess.h"
+#include "unwind/io/child_process.h"
 
 namespace truestack {
 namespace {

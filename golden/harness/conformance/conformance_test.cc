@@ -9,7 +9,7 @@
 #include "golden/check/report/mismatch.h"
 #include "golden/harness/conformance/description_faults.h"
 #include "unwind/elf/plt.h"
-#include "unwind/io/subprocess.h"
+#include "unwind/io/child_process.h"
 
 namespace truestack {
 namespace {

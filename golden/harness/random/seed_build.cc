@@ -8,9 +8,9 @@
 
 #include "absl/strings/str_split.h"
 #include "generators/random_programs/dice.h"
+#include "unwind/io/child_process.h"
 #include "unwind/io/embedded_file.h"
 #include "unwind/io/status_macros.h"
-#include "unwind/io/subprocess.h"
 
 namespace truestack {
 
