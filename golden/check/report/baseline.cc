@@ -8,7 +8,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "unwind/io/status_macros.h"
-#include "unwind/io/text_lines.h"
+#include "unwind/io/text_file.h"
 #include "unwind/output/escape.h"
 
 namespace truestack {
