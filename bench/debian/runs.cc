@@ -10,7 +10,7 @@ namespace truestack {
 
 absl::StatusOr<std::string> FetchSysroot(const ArchTarget& arch) {
   const std::string name(arch.debian_arch);
-  std::vector<std::string> command = {"tools/setup/unpack_debian_packages.sh", name, name};
+  std::vector<std::string> command = {"generators/packages/unpack_debian_packages.sh", name, name};
   for (const DebianProgram& program : DebianPrograms()) command.push_back(program.package);
   ASSIGN_OR_RETURN(const CommandResult result, RunCommand(command));
   if (result.exit_code != 0)

@@ -15,7 +15,7 @@ constexpr char kSamplyVersion[] = "0.13.1";
 absl::StatusOr<std::string> FindSamply() {
   if (const std::optional<std::string> own = FindOnPath("samply")) return *own;
   ASSIGN_OR_RETURN(const CommandResult installer,
-                   RunCommand({"tools/setup/install_conda_package.sh", "samply", kSamplyVersion}));
+                   RunCommand({"generators/packages/install_conda_package.sh", "samply", kSamplyVersion}));
   if (installer.exit_code != 0)
     return absl::NotFoundError("put samply, micromamba or conda on PATH. " + installer.errors);
   return installer.output.substr(0, installer.output.find('\n')) + "/bin/samply";

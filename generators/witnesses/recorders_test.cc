@@ -73,7 +73,7 @@ TEST_P(Stub, AgreesWithThePlugin) {
 
 TEST_P(RegisterApi, AgreesWithThePlugin) {
   static const CommandResult installed =
-      RunCommand({"tools/setup/install_conda_package.sh", "qemu-execve-aarch64", "10.1.3"}).value();
+      RunCommand({"generators/packages/install_conda_package.sh", "qemu-execve-aarch64", "10.1.3"}).value();
   if (installed.exit_code == 3) GTEST_SKIP() << "QEMU 10 with plugins needs micromamba or conda";
   ASSERT_EQ(installed.exit_code, 0) << installed.errors;
   const std::string qemu =

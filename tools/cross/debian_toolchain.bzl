@@ -71,7 +71,7 @@ _debian_toolchain = repository_rule(
     attrs = {
         "port": attr.string(),
         "triple": attr.string(),
-        "_unpack": attr.label(default = "//tools/setup:unpack_debian_packages.sh"),
+        "_unpack": attr.label(default = "//generators/packages:unpack_debian_packages.sh"),
     },
 )
 

@@ -6,7 +6,7 @@ version=$1
 setup=$(dirname "${BASH_SOURCE[0]}")
 
 status=0
-prefix=$("$setup/install_conda_package.sh" bazel "$version") || status=$?
+prefix=$("$setup/../../generators/packages/install_conda_package.sh" bazel "$version") || status=$?
 if ((status == 0)); then
   # conda-forge's `bazel` is a wrapper that splits arguments at spaces.
   echo "$prefix/bin/bazel-real"

@@ -6,7 +6,7 @@ version=8.5.1
 setup=$(dirname "${BASH_SOURCE[0]}")
 
 status=0
-prefix=$("$setup/install_conda_package.sh" buildifier "$version") || status=$?
+prefix=$("$setup/../../generators/packages/install_conda_package.sh" buildifier "$version") || status=$?
 if ((status == 0)); then
   echo "$prefix/bin/buildifier"
   exit 0

@@ -38,7 +38,7 @@ for case in failed: print(case.get("name"))' )" +
   // What drive_page.js sees, after it searches for `words`.
   std::string Browse(const std::string& page, const std::string& words) const {
     return Output("(cat " + page + R"(; echo '<script>'
-        cat "$DATA"/golden/check/report/testdata/drive_page.js; echo '</script>') > driven.html &&
+        cat "$DATA"/tools/end_to_end/testdata/drive_page.js; echo '</script>') > driven.html &&
         TMPDIR=/tmp chromium --headless --disable-gpu --disable-quic --no-first-run --disable-sync \
           --disable-background-networking --disable-component-update --user-data-dir=profile \
           --window-size=1400,900 --dump-dom "file://$PWD/driven.html#)" +
@@ -175,7 +175,7 @@ TEST_F(Report, ThePageKeepsMarkupAsText) {
 
 TEST_F(Report, ThePageDrawsOnlyWhatIsInViewOf100000Sites) {
   Output(
-      R"(truestack check --unwinder tables --html page.html -- "$DATA"/golden/check/report/many_sites)");
+      R"(truestack check --unwinder tables --html page.html -- "$DATA"/tools/end_to_end/many_sites)");
   const std::string seen = Browse("page.html", "f5000");
   EXPECT_THAT(seen, ContainsRegex("scorecard: [^\n]*tables[^\n]* 1[01][0-9],[0-9]{3} incomplete"));
   EXPECT_THAT(seen, ContainsRegex("causes: [^\n]* 1[01][0-9],[0-9]{3} table"));

@@ -137,7 +137,7 @@ TEST_F(Peers, OneThatIsNotInstalledIsNamedAndNotScored) {
 
 TEST_F(Peers, ALibraryThatCrashesOrHangsLosesOnlyThoseSamples) {
   Record();
-  const std::string preload = "LD_PRELOAD=$DATA/golden/check/peers/faulty_libdw.so FAULT=";
+  const std::string preload = "LD_PRELOAD=$DATA/tools/end_to_end/faulty_libdw.so FAULT=";
   const json crashed = Check("--unwinder libdw", preload + "crash")["libdw"];
   EXPECT_EQ(crashed["status"], "crashed");
   EXPECT_THAT(crashed["message"].get<std::string>(), HasSubstr("at sample 99: ended by signal 6"));
