@@ -1,5 +1,12 @@
 #include "bench/debian/programs.h"
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_join.h"
+#include "generators/kernel_model/target.h"
+#include "golden/check/grade/check.h"
+#include "unwind/io/child_process.h"
+#include "unwind/io/status_macros.h"
+
 namespace truestack {
 namespace {
 
@@ -32,6 +39,40 @@ GuestOptions GuestOf(const DebianProgram& program, const std::string& sysroot) {
                         .environment = {"PYTHONHOME=" + sysroot + "/usr", "PYTHONHASHSEED=0"}};
   guest.command.insert(guest.command.end(), program.arguments.begin(), program.arguments.end());
   return guest;
+}
+
+std::vector<const Architecture*> DebianArchitectures() {
+  std::vector<const Architecture*> archs;
+  for (const Architecture* arch : Architectures()) {
+    if (!TargetOf(*arch).debian_port.empty()) archs.push_back(arch);
+  }
+  return archs;
+}
+
+absl::StatusOr<std::string> FetchSysroot(const Architecture& arch) {
+  const std::string name(TargetOf(arch).debian_port);
+  std::vector<std::string> command = {"generators/packages/unpack_debian_packages.sh", name, name};
+  for (const DebianProgram& program : DebianPrograms()) command.push_back(program.package);
+  ASSIGN_OR_RETURN(const CommandResult result, RunCommand(command));
+  if (result.exit_code != 0)
+    return absl::UnavailableError("cannot fetch Debian's " + command[1] + ":\n" + result.errors);
+  return std::string(absl::StripTrailingAsciiWhitespace(result.output));
+}
+
+absl::Status ScoreProgram(const DebianProgram& program, const std::string& sysroot,
+                          const std::string& call_graph, Results& results) {
+  const bool whole = call_graph == kWholeStack;
+  const RecorderOptions options = {
+      .guest = GuestOf(program, sysroot),
+      .capture = {.call_graph = whole ? "dwarf,65528" : call_graph, .whole_stack = whole},
+      .output = GuestOutput::kDiscard};
+  std::vector<std::string> warnings;
+  const auto warn = [&](const std::string& warning) { warnings.push_back(warning); };
+  ASSIGN_OR_RETURN(CheckResult result, CheckProgram(options, {}, warn));
+  if (whole) result.score.capture = kWholeStack;
+  if (!warnings.empty()) return absl::FailedPreconditionError(absl::StrJoin(warnings, "\n"));
+  results.Add(program.name, result.score, result.modules);
+  return absl::OkStatus();
 }
 
 }  // namespace truestack

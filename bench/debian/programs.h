@@ -1,9 +1,10 @@
-// The Debian programs that are scored, and the work that each does.
+// Debian's programs that are scored: the work that each does, and how it is fetched and graded.
 #pragma once
 
 #include <string>
 #include <vector>
 
+#include "bench/debian/results.h"
 #include "generators/recorder/guest.h"
 
 namespace truestack {
@@ -18,5 +19,15 @@ struct DebianProgram {
 const std::vector<DebianProgram>& DebianPrograms();
 
 GuestOptions GuestOf(const DebianProgram& program, const std::string& sysroot);
+
+// Those that Debian 12 has a port for.
+std::vector<const Architecture*> DebianArchitectures();
+
+// Returns a sysroot with every program in it. Only the first call on a machine downloads.
+absl::StatusOr<std::string> FetchSysroot(const Architecture& arch);
+
+// Any warning is an error: a guest that failed or timed out did not do the work to be scored.
+absl::Status ScoreProgram(const DebianProgram& program, const std::string& sysroot,
+                          const std::string& call_graph, Results& results);
 
 }  // namespace truestack

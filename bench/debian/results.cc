@@ -2,11 +2,27 @@
 
 #include <fmt/format.h>
 
-#include "bench/debian/targets.h"
 #include "golden/check/grade/percent.h"
 
 namespace truestack {
 namespace {
+
+// Shares are of sites, in hundredths of a percent, so that comparing them is exact.
+constexpr uint64_t kAll = 10000;
+// Of the exact stacks. Without it, calling every stack incomplete would cost nothing.
+constexpr uint64_t kMinComplete = 9900;
+
+struct AccuracyTarget {
+  uint64_t min_exact = 9990;
+  uint64_t max_untrue = 1;  // Wrong or silent.
+};
+
+// Debian's armv7 programs have few tables, and a sample does not tell Thumb code from Arm's.
+AccuracyTarget AccuracyTargetOf(std::string_view arch) {
+  return arch == "armv7" ? AccuracyTarget{.min_exact = 9700, .max_untrue = 10} : AccuracyTarget();
+}
+
+double AsPercent(uint64_t share) { return static_cast<double>(share) / 100; }
 
 constexpr std::string_view kProgramRow =
     "{:8} {:8} {:>8} {:>9} {:>10} {:>6} {:>6} {:>8} {:>9} {:>9} {:>9}\n";
@@ -32,6 +48,30 @@ std::string ModuleRow(std::string_view module, const Tally& sites, const Score& 
 }
 
 }  // namespace
+
+std::vector<std::string> MissedTargets(const Score& score) {
+  const AccuracyTarget target = AccuracyTargetOf(score.arch);
+  const uint64_t sites = score.samples.graded();
+  if (sites == 0) return {score.arch + ": no site was graded"};
+  const uint64_t exact = score.samples.exact();
+  const uint64_t untrue = score.samples.wrong() + score.samples.silent();
+
+  std::vector<std::string> misses;
+  if (exact * kAll < sites * target.min_exact) {
+    misses.push_back(fmt::format("{}: {} of {} sites are exact, under {}%", score.arch, exact,
+                                 sites, AsPercent(target.min_exact)));
+  }
+  if (untrue * kAll > sites * target.max_untrue) {
+    misses.push_back(fmt::format("{}: {} of {} sites are wrong or silent, over {}%", score.arch,
+                                 untrue, sites, AsPercent(target.max_untrue)));
+  }
+  if (score.exact_and_complete * kAll < exact * kMinComplete) {
+    misses.push_back(fmt::format("{}: {} of {} exact stacks say that they are complete, under {}%",
+                                 score.arch, score.exact_and_complete, exact,
+                                 AsPercent(kMinComplete)));
+  }
+  return misses;
+}
 
 void Results::Add(const std::string& program, const Score& score,
                   const std::map<std::string, Tally>& modules) {

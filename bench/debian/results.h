@@ -1,13 +1,21 @@
-// Adds up the runs of a group of programs, as tables and against the targets.
+// Adds up the runs of a group of programs, as tables and against the accuracy that the engine must
+// reach.
 #pragma once
 
 #include <map>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "golden/check/grade/score.h"
 
 namespace truestack {
+
+// perf's largest dump, with the rest of any stack that is deeper.
+inline constexpr std::string_view kWholeStack = "whole";
+
+// One sentence for each target that `score` misses.
+std::vector<std::string> MissedTargets(const Score& score);
 
 class Results {
  public:

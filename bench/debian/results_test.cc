@@ -2,8 +2,6 @@
 
 #include <gmock/gmock.h>
 
-#include "bench/debian/targets.h"
-
 namespace truestack {
 namespace {
 

@@ -4,7 +4,7 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 
-#include "bench/debian/runs.h"
+#include "bench/debian/programs.h"
 #include "unwind/io/status_macros.h"
 
 namespace truestack {
@@ -25,7 +25,7 @@ bool Contains(const Names& names, std::string_view name) {
 }
 
 void AddFlags(CLI::App& app, Flags& flags) {
-  for (const ArchTarget& target : kArchTargets) flags.archs.emplace_back(target.arch);
+  for (const Architecture* arch : DebianArchitectures()) flags.archs.emplace_back(arch->name);
   Names every_program;
   for (const DebianProgram& program : DebianPrograms()) {
     every_program.push_back(program.name);
@@ -56,10 +56,10 @@ bool Report(std::string_view title, const Results& results, bool has_targets) {
 absl::StatusOr<bool> Run(const Flags& flags) {
   Results tuned;
   Results held_out;
-  for (const ArchTarget& target : kArchTargets) {
-    if (!Contains(flags.archs, target.arch)) continue;
-    fmt::print(stderr, "{}: preparing the sysroot\n", target.arch);
-    ASSIGN_OR_RETURN(const std::string sysroot, FetchSysroot(target));
+  for (const Architecture* arch : DebianArchitectures()) {
+    if (!Contains(flags.archs, arch->name)) continue;
+    fmt::print(stderr, "{}: preparing the sysroot\n", arch->name);
+    ASSIGN_OR_RETURN(const std::string sysroot, FetchSysroot(*arch));
     if (flags.fetch_only) {
       fmt::print("{}\n", sysroot);
       continue;
@@ -67,7 +67,7 @@ absl::StatusOr<bool> Run(const Flags& flags) {
     for (const DebianProgram& program : DebianPrograms()) {
       if (!Contains(flags.programs, program.name) && !(program.held_out && flags.held_out))
         continue;
-      fmt::print(stderr, "{}: running {}\n", target.arch, program.name);
+      fmt::print(stderr, "{}: running {}\n", arch->name, program.name);
       Results& results = program.held_out ? held_out : tuned;
       for (const std::string& call_graph : flags.call_graphs)
         RETURN_IF_ERROR(ScoreProgram(program, sysroot, call_graph, results));

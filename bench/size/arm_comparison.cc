@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "bench/debian/runs.h"
+#include "bench/debian/programs.h"
 #include "bench/size/measure.h"
 #include "generators/recorder/record_to_files.h"
 #include "unwind/io/status_macros.h"
@@ -51,8 +51,7 @@ absl::Status PrintRow(const std::string& program, const SizeReport& report) {
 }
 
 absl::Status Run() {
-  const auto* target = std::ranges::find(kArchTargets, "aarch64", &ArchTarget::arch);
-  ASSIGN_OR_RETURN(const std::string sysroot, FetchSysroot(*target));
+  ASSIGN_OR_RETURN(const std::string sysroot, FetchSysroot(Aarch64()));
   fmt::print(
       "| program | samples | bytes with none | all registers | LR only "
       "| stack length: none, LR, all | exact: none, LR, all |\n"

@@ -7,7 +7,7 @@
 
 #include "generators/recorder/record_to_files.h"
 #include "golden/check/grade/check.h"
-#include "tools/end_to_end/scratch.h"
+#include "unwind/io/temporary_directory.h"
 
 namespace truestack {
 namespace {
@@ -22,8 +22,8 @@ struct Recorded {
 };
 
 Recorded Record(const std::string& arch, CaptureFlags capture, const std::string& path) {
-  capture.period = 1499;
-  const RecorderOptions options = {.guest = {.command = {"tools/end_to_end/guest." + arch}},
+  capture.period = 997;
+  const RecorderOptions options = {.guest = {.command = {"fixtures/leaf." + arch + ".O2-fp"}},
                                    .capture = capture,
                                    .output = GuestOutput::kDiscard};
   EXPECT_EQ(RecordToFiles(options, path).status(), absl::OkStatus());
@@ -72,7 +72,7 @@ class Sizes : public testing::TestWithParam<Case> {
     capture.call_graph = report.CallGraphOf(row);
     if (&row != &report.recorded()) capture.user_registers = report.masks.Spell(row.registers);
     SCOPED_TRACE(capture.call_graph + " " + row.mask);
-    const std::string path = scratch_.PathOf("new.data");
+    const std::string path = directory_->path() + "/new.data";
     const Recorded recorded = Record(GetParam().arch, capture, path);
     EXPECT_EQ(row.plain.samples, recorded.sample_bytes);
     // DWARF mode adds the mappings of data, of which an `fp` recording knows nothing.
@@ -85,8 +85,9 @@ class Sizes : public testing::TestWithParam<Case> {
     EXPECT_EQ(row.accuracy->untrue, score.samples.silent() + score.samples.wrong());
   }
 
-  Scratch scratch_;
-  const std::string path_ = scratch_.PathOf("perf.data");
+  const std::unique_ptr<TemporaryDirectory> directory_ =
+      TemporaryDirectory::Create(testing::TempDir()).value();
+  const std::string path_ = directory_->path() + "/perf.data";
   const Recorded recorded_ = Record(GetParam().arch, GetParam().capture, path_);
 };
 

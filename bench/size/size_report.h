@@ -1,12 +1,12 @@
-// What `size` found: a row for each mask and dump size.
+// What `size` found: a row for each mask and dump size, and the one to advise.
 #pragma once
 
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "bench/size/accuracy.h"
-#include "bench/size/masks.h"
+#include "bench/size/recapture.h"
+#include "bench/size/stack_trials.h"
 
 namespace truestack {
 
@@ -30,7 +30,6 @@ using SizeRows = std::vector<SizeRow>;
 
 struct SizeReport {
   std::string arch;
-
   std::string unwinder;
   Masks masks;
   uint64_t samples = 0;
@@ -64,5 +63,14 @@ inline double Ratio(uint64_t part, uint64_t whole) {
 inline double Overhead(uint64_t bytes, uint64_t base) {
   return base == 0 ? 0 : Ratio(bytes, base) - 1;
 }
+
+struct Advice {
+  const SizeRow* row;  // In the report. The recording's own, if no other will do.
+  std::string command;
+  std::vector<std::string> notes;  // Sentences that say what it rests on.
+};
+
+// The cheapest capture that perf can be asked for and that keeps the recording's accuracy.
+Advice Advise(const SizeReport& report);
 
 }  // namespace truestack

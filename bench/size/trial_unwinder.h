@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "bench/size/masks.h"
+#include "bench/size/recapture.h"
 #include "generators/truth/true_stack.h"
 #include "golden/check/grade/entrant.h"
 #include "unwind/perf_data/read/reader.h"

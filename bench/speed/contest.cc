@@ -3,8 +3,14 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <chrono>
 #include <ctime>
+#include <fstream>
 
+#include "bench/speed/inputs.h"
+#include "unwind/io/child_process.h"
+#include "unwind/io/descriptor.h"
+#include "unwind/io/regular_file.h"
 #include "unwind/io/status_macros.h"
 
 namespace truestack::bench {
@@ -61,6 +67,32 @@ Contest::Contender OnThisThread(std::function<void()> work) {
     work();
     return now() - start;
   };
+}
+
+absl::StatusOr<double> TimedCommand::Run(const std::string& output) {
+  // A child's peak would start from this process's, so GNU time, which is small, stands between.
+  const std::string peak = ScratchPath("peak");
+  const std::string errors = ScratchPath("errors");
+  const Words words = Joined({"time", "--quiet", "--format=%M", "--output=" + peak}, words_);
+
+  const auto start = std::chrono::steady_clock::now();
+  constexpr int kReplace = O_WRONLY | O_CREAT | O_TRUNC;
+  const Descriptor output_file = Descriptor::Open(output.c_str(), kReplace, 0600);
+  if (!output_file) return FileError(output, errno);
+  const Descriptor errors_file = Descriptor::Open(errors.c_str(), kReplace, 0600);
+  if (!errors_file) return FileError(errors, errno);
+  ChildProcess child =
+      ChildProcess::Spawn(words, {.output = output_file.get(), .errors = errors_file.get()});
+  if (!child) return FileError("GNU time", errno);
+  const int status = child.Wait();
+  const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+  if (status != 0)
+    return absl::AbortedError(words_.front() + " failed: " + ReadWholeFile(errors).value_or(""));
+
+  double kib = 0;
+  std::ifstream(peak) >> kib;
+  peak_mib_ = std::max(peak_mib_, kib / 1024);
+  return elapsed.count();
 }
 
 }  // namespace truestack::bench

@@ -40,7 +40,34 @@ void AddContest(const std::string& name, int rounds, std::function<absl::Status(
 // A contender that runs in this thread, timed by the CPU time that it uses.
 Contest::Contender OnThisThread(std::function<void()> work);
 
-// Each file of benchmarks has one of these.
+using Words = std::vector<std::string>;
+
+inline Words Joined(Words first, const Words& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+inline constexpr char kTruestack[] = "./truestack";
+
+// A whole process as a contender.
+class TimedCommand {
+ public:
+  explicit TimedCommand(Words words) : words_(std::move(words)) {}
+
+  // Wall-clock seconds. A command that fails is an error.
+  absl::StatusOr<double> Run(const std::string& output = "/dev/null");
+  Contest::Contender AsContender() {
+    return [this] { return Run(); };
+  }
+
+  double peak_mib() const { return peak_mib_; }  // Resident, over all runs.
+
+ private:
+  Words words_;
+  double peak_mib_ = 0;
+};
+
+// The files of benchmarks define these.
 void AddCaptureContests();
 void AddFrameContests();
 void AddScriptContests();

@@ -1,10 +1,15 @@
 // The recordings that the benchmarks run on. Each is made when first asked for.
 #pragma once
 
+#include <memory>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "generators/kernel_model/capture.h"
+#include "unwind/perf_data/read/reader.h"
+#include "unwind/perf_data/read/record_decoder.h"
+#include "unwind/process/task_table.h"
 
 namespace truestack::bench {
 
@@ -19,5 +24,33 @@ absl::StatusOr<std::string> RecordWorkload(const Architecture& arch, CaptureFlag
 
 // The path of 500 MB that this machine's perf recorded of g++, in DWARF mode.
 absl::StatusOr<std::string> CompilerRecording();
+
+// Samples of one process of a recording, held in memory for a benchmark to replay.
+class HeldSamples {
+ public:
+  // Up to `limit` in a row, from the middle of those taken in the address space that has the most.
+  static absl::StatusOr<std::unique_ptr<HeldSamples>> Read(const std::string& path,
+                                                           size_t limit = SIZE_MAX);
+
+  const perf::Header& header() const { return reader_->header(); }
+  // A process that has this address space, and no kernel.
+  Task task() const { return {"", arch_, space_, no_space_}; }
+  // As stored.
+  const std::vector<std::string>& records() const { return records_; }
+  perf::Record Decode(const std::string& record) const {
+    return decoder_.Decode(AsBytes(record)).value();
+  }
+
+ private:
+  explicit HeldSamples(std::unique_ptr<perf::Reader> reader);
+
+  std::unique_ptr<perf::Reader> reader_;
+  perf::RecordDecoder decoder_;
+  TaskTable tasks_;
+  const Architecture* arch_ = nullptr;
+  AddressSpace space_;
+  AddressSpace no_space_;
+  std::vector<std::string> records_;
+};
 
 }  // namespace truestack::bench

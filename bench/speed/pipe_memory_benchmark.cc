@@ -1,12 +1,12 @@
 // Shows that the memory of `truestack script` is flat, by sending it 5 GB through a pipe.
 #include <benchmark/benchmark.h>
 #include <malloc.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include <filesystem>
 #include <fstream>
 
+#include "unwind/io/child_process.h"
+#include "unwind/io/descriptor.h"
 #include "unwind/output/script.h"
 #include "unwind/perf_data/testing/test_recording.h"
 #include "unwind/perf_data/write/record_encoder.h"
@@ -135,22 +135,19 @@ absl::Status Receive(int fd, uint64_t expected_samples) {
 }
 
 void PipeMemory(benchmark::State& state) {
-  int ends[2];
-  if (pipe(ends) != 0) return state.SkipWithError("no pipe");
+  Pipe pipe = Pipe::Open();
+  if (!pipe) return state.SkipWithError("no pipe");
   Traffic traffic(state.range(0), state.range(1) != 0);
   // The sender is another process, so that its memory does not count.
-  const pid_t sender = fork();
-  if (sender < 0) return state.SkipWithError("no process");
-  if (sender == 0) {
-    close(ends[0]);
-    _exit(traffic.Send(fdopen(ends[1], "w")) ? 0 : 1);
-  }
-  close(ends[1]);
+  const ChildProcess sender = ChildProcess::Fork([&] {
+    pipe.reader.Close();
+    return traffic.Send(fdopen(pipe.writer.Release(), "w")) ? 0 : 1;
+  });
+  if (!sender) return state.SkipWithError("no process");
+  pipe.writer.Close();
   ResetPeakMemory();
   absl::Status received;
-  while (state.KeepRunning()) received = Receive(ends[0], traffic.samples());
-  close(ends[0]);
-  waitpid(sender, nullptr, 0);
+  while (state.KeepRunning()) received = Receive(pipe.reader.get(), traffic.samples());
   if (!received.ok()) return state.SkipWithError(received.ToString().c_str());
   state.SetBytesProcessed(kTotalBytes);
   state.counters["processes"] = static_cast<double>(traffic.samples()) / kSamplesPerProcess;

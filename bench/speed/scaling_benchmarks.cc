@@ -2,9 +2,8 @@
 // guests with many threads, libraries or live calls.
 #include <filesystem>
 
-#include "bench/speed/held_samples.h"
+#include "bench/speed/contest.h"
 #include "bench/speed/inputs.h"
-#include "bench/speed/timed_command.h"
 #include "generators/recorder/guest.h"
 #include "unwind/io/status_macros.h"
 #include "unwind/perf_data/write/record_encoder.h"

@@ -1,5 +1,5 @@
 // The commands that need neither QEMU nor a peer, for a build that runs on a board.
-#include "tools/cli/commands.h"
+#include "tools/cli/command.h"
 
 namespace truestack::cli {
 

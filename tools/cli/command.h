@@ -1,9 +1,11 @@
-// What the commands share: their flags' declarations, exit codes and messages.
+// The commands of `truestack`, and what they share: their flags' declarations, exit codes and
+// messages. A command turns flags into a library's options, and its result into an exit code.
 //
 // CLI11 takes long to compile, so only main.cc includes it.
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <variant>
@@ -46,5 +48,14 @@ void PrintWarning(const std::string& text);
 
 // Writes to stdout.
 absl::Status Print(std::string_view text);
+
+using CommandMaker = std::unique_ptr<Command>();
+
+CommandMaker MakeDemoCommand, MakeRecordCommand, MakeCheckCommand, MakeScriptCommand,
+    MakeInfoCommand, MakeExplainCommand, MakeReproCommand, MakeSizeCommand, MakeConvertCommand,
+    MakeDoctorCommand, MakeFetchPeersCommand;
+
+// In the order of --help. A program links either host_commands.cc or board_commands.cc.
+std::vector<CommandMaker*> CommandsOfThisBuild();
 
 }  // namespace truestack::cli

@@ -1,5 +1,5 @@
 // Every command.
-#include "tools/cli/commands.h"
+#include "tools/cli/command.h"
 
 namespace truestack::cli {
 

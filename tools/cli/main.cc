@@ -1,16 +1,27 @@
-// Parses the command line and runs one command.
+// Sets up the process, parses the command line and runs one command.
+#include <malloc.h>
+#include <sys/resource.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
 #include <CLI/CLI.hpp>
+#include <atomic>
 #include <csignal>
 #include <cstdlib>
+#include <cstring>
 #include <filesystem>
+#include <new>
+#include <string_view>
 
-#include "tools/cli/commands.h"
-#include "tools/cli/fatal_errors.h"
-#include "tools/cli/version.h"
+#include "tools/cli/command.h"
+#include "unwind/io/file_watch.h"
 #include "unwind/io/input_files.h"
 
 namespace truestack::cli {
 namespace {
+
+// The Debian package asks the program for it.
+constexpr std::string_view kVersion = "0.1.0";
 
 void AddFlag(CLI::App& app, const Flag& flag) {
   const auto add = [&]<typename Value>(Value* value) {
@@ -86,7 +97,28 @@ bool LeaveRunfiles() {
   return !error;
 }
 
+// Allocates nothing and unwinds nothing. Unfinished output and temporary directories go away
+// however the process ends.
+[[noreturn]] void Fail(const char* subject, const char* rest) {
+  static std::atomic_flag has_failed;
+  while (has_failed.test_and_set()) pause();  // Another thread is saying why.
+  const auto piece = [](const char* text) { return iovec{const_cast<char*>(text), strlen(text)}; };
+  const iovec line[] = {piece("truestack: "), piece(subject), piece(rest)};
+  [[maybe_unused]] const ssize_t written = writev(STDERR_FILENO, line, std::size(line));
+  _exit(kUnusable);
+}
+
+// Turns the failures that no status can carry into one line and exit code 2.
+void HandleFatalErrors() {
+  std::set_new_handler([] { Fail("out of memory", "\n"); });
+  HandleFileChanges([](const char* path) { Fail(path, ": changed while it was being read\n"); });
+  // Each further arena would reserve 64 MiB of what is allowed.
+  if (rlimit space{}; getrlimit(RLIMIT_AS, &space) == 0 && space.rlim_cur != RLIM_INFINITY)
+    mallopt(M_ARENA_MAX, 1);
+}
+
 }  // namespace
+
 }  // namespace truestack::cli
 
 // NOLINTNEXTLINE(bugprone-exception-escape): only a broken invariant throws.

@@ -1,10 +1,32 @@
 #include "tools/demo/demo.h"
 
-#include "tools/demo/demo_programs.h"
+#include <algorithm>
+#include <filesystem>
+
+#include "generators/recorder/find_qemu.h"
+#include "unwind/io/output_file.h"
 #include "unwind/io/status_macros.h"
 #include "unwind/io/temporary_directory.h"
 
 namespace truestack {
+
+std::vector<EmbeddedFile> DemoPrograms();
+
+std::vector<EmbeddedFile> DemoProgramsFor(const Architecture& arch, const std::string& variant) {
+  const std::string suffix = "." + std::string(arch.name) + "." + variant;
+  std::vector<EmbeddedFile> programs = DemoPrograms();
+  std::erase_if(programs, [&](const EmbeddedFile& file) { return !file.name.ends_with(suffix); });
+  return programs;
+}
+
+absl::StatusOr<std::string> WriteProgram(const EmbeddedFile& program,
+                                         const std::string& directory) {
+  const std::string path = std::filesystem::path(directory) / program.name;
+  RETURN_IF_ERROR(WriteWholeFile(path, program.contents));
+  std::error_code error;
+  std::filesystem::permissions(path, std::filesystem::perms::owner_all, error);
+  return path;
+}
 
 absl::StatusOr<std::vector<UnwinderResult>> RunDemo(
     const DemoOptions& demo, const std::function<void(size_t, size_t)>& progress,
@@ -44,6 +66,26 @@ absl::StatusOr<std::vector<UnwinderResult>> RunDemo(
     }
   }
   return results;
+}
+
+std::optional<std::string> DemoNotice() {
+  for (const Architecture* arch : Architectures()) {
+    const absl::StatusOr<Qemu> qemu = FindQemu(*arch);
+    if (qemu.ok() && qemu->notice) return qemu->notice;
+  }
+  return std::nullopt;
+}
+
+absl::Status ExpectEachGraded(const std::vector<Entrant>& unwinders,
+                              const std::vector<UnwinderResult>& results) {
+  for (const Entrant& entrant : unwinders) {
+    const auto is_graded = [&](const UnwinderResult& result) {
+      return result.name == entrant.name && result.has_score();
+    };
+    if (std::ranges::none_of(results, is_graded))
+      return absl::NotFoundError(entrant.name + " is not installed for any architecture");
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace truestack

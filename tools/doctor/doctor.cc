@@ -2,21 +2,28 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <array>
+
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
 #include "golden/check/grade/check.h"
 #include "golden/check/peers/debian_builds.h"
 #include "golden/check/peers/known_peers.h"
 #include "golden/check/peers/unwinder_list.h"
-#include "tools/demo/demo_programs.h"
+#include "tools/demo/demo.h"
 #include "unwind/io/child_process.h"
 #include "unwind/io/output_file.h"
 #include "unwind/io/status_macros.h"
 #include "unwind/io/temporary_directory.h"
+#include "unwind/output/escape.h"
 
 namespace truestack {
 namespace {
+
+constexpr std::array kOutcomeNames = {"ok", "missing", "failed", "untried", "unavailable"};
 
 using Words = std::vector<std::string>;
 
@@ -176,6 +183,34 @@ absl::StatusOr<Checkup> Examine(const Architecture& arch) {
                    WriteProgram(DemoProgramsFor(arch, "O2-nofp").front(), directory->path()));
   return Checkup{std::string(arch.name),
                  Doctor(TargetOf(arch), directory->path(), program).TryAll()};
+}
+
+std::string CheckupText(const Checkup& checkup) {
+  std::string text = checkup.arch + "\n";
+  for (const Trial& trial : checkup.trials) {
+    std::string margin = fmt::format("  {:<11}{:<13}", trial.part, kOutcomeNames[trial.outcome]);
+    for (const absl::string_view line : absl::StrSplit(trial.detail, '\n')) {
+      text += margin + Printable(std::string(line)) + "\n";
+      std::ranges::fill(margin, ' ');
+    }
+    if (!trial.remedy.empty()) text += margin + "run: " + trial.remedy + "\n";
+  }
+  return text;
+}
+
+std::string CheckupJson(const std::vector<Checkup>& checkups) {
+  std::vector<std::string> archs;
+  for (const Checkup& checkup : checkups) {
+    std::vector<std::string> parts;
+    parts.reserve(checkup.trials.size());
+    for (const Trial& trial : checkup.trials) {
+      parts.push_back(fmt::format(R"("{}":{{"status":"{}","detail":{},"remedy":{}}})", trial.part,
+                                  kOutcomeNames[trial.outcome], JsonString(trial.detail),
+                                  trial.remedy.empty() ? "null" : JsonString(trial.remedy)));
+    }
+    archs.push_back(fmt::format(R"("{}":{{{}}})", checkup.arch, absl::StrJoin(parts, ",")));
+  }
+  return fmt::format("{{\"architectures\":{{{}}}}}\n", absl::StrJoin(archs, ","));
 }
 
 }  // namespace truestack

@@ -1,27 +1,17 @@
 #include "tools/end_to_end/scratch.h"
 
-#include <cstdlib>
-#include <filesystem>
+#include <gtest/gtest.h>
+
 #include <stdexcept>
 
 namespace truestack {
 
-namespace fs = std::filesystem;
-
-Scratch::Scratch() {
-  const char* parent = std::getenv("TEST_TMPDIR");
-  directory_ = (parent == nullptr ? fs::temp_directory_path() : parent) / "scratch.XXXXXX";
-  if (mkdtemp(directory_.data()) == nullptr) throw std::runtime_error("cannot make " + directory_);
-}
-
-Scratch::~Scratch() {
-  std::error_code ignored;
-  fs::remove_all(directory_, ignored);
-}
+Scratch::Scratch() : directory_(TemporaryDirectory::Create(testing::TempDir()).value()) {}
 
 CommandResult Scratch::Run(const std::string& command_line) const {
   const std::string set_up = R"(export DATA=$PWD PATH=$PWD:$PATH HOME=$1; cd "$1" || exit; )";
-  return RunCommand({"bash", "-o", "pipefail", "-c", set_up + command_line, "bash", directory_})
+  return RunCommand(
+             {"bash", "-o", "pipefail", "-c", set_up + command_line, "bash", directory_->path()})
       .value();
 }
 

@@ -8,6 +8,10 @@ _TEST_HEADER = str(Label("//tools/libraries:for_tests"))
 # precompiled header only with the flags that it was compiled with.
 TEST_COPTS = ["-O0", "-U_FORTIFY_SOURCE", "-fPIC"]
 
+# The linker keeps any one copy of an inline function. -fwhole-program makes these slow copies
+# private, so that hot code never gets them.
+_UNOPTIMIZED = ["-O0", "-U_FORTIFY_SOURCE", "-fwhole-program"]
+
 def _joined_source_impl(ctx):
     source = ctx.actions.declare_file(ctx.label.name + ".cc")
     ctx.actions.write(source, "".join(['#include "{}"\n'.format(file.path) for file in ctx.files.srcs]))
@@ -17,11 +21,12 @@ _joined_source = rule(implementation = _joined_source_impl, attrs = {"srcs": att
 
 # Most of a file's compile time goes to the templates that its neighbours instantiate too. So the
 # sources of a target are compiled as one, in about a third of the time.
-def _compile(name, srcs, deps, testonly, apart = False, **attributes):
+def _compile(name, srcs, deps, testonly, apart = False, optimize = True, **attributes):
     joins = len(srcs) > 1 and not apart
     if joins:
         _joined_source(name = name + "_joined", srcs = srcs, testonly = testonly)
     copts = ["-Wno-subobject-linkage", "-Wno-unknown-warning-option"] if joins else []
+    copts += [] if optimize else _UNOPTIMIZED
     native.cc_library(
         name = name,
         srcs = [name + "_joined"] if joins else srcs,
@@ -36,7 +41,7 @@ def _matching(stems, suffix, exclude):
     skipped = exclude + ["**/*_test", "**/*_fuzzer"]
     return native.glob([stem + suffix for stem in stems], [stem + suffix for stem in skipped], allow_empty = True)
 
-def library(name, files = ["*"], exclude = [], generated = [], deps = [], testonly = False, apart = False, **attributes):
+def library(name, files = ["*"], exclude = [], generated = [], deps = [], testonly = False, apart = False, optimize = True, **attributes):
     """The sources of a folder, less its tests and fuzzers. They share one anonymous namespace.
 
     Args:
@@ -47,18 +52,19 @@ def library(name, files = ["*"], exclude = [], generated = [], deps = [], teston
       deps: What it includes, besides Abseil and fmt.
       testonly: Whether only tests use it. It is then not optimized.
       apart: Compiles each source by itself, for files that use the same private names.
+      optimize: False suits code that is never hot and slow to compile. It can export only main().
       **attributes: For cc_library.
     """
     srcs = _matching(files, ".cc", exclude) + generated
-    _compile(name, srcs, deps, testonly, apart, hdrs = _matching(files, ".h", exclude), **attributes)
+    _compile(name, srcs, deps, testonly, apart, optimize, hdrs = _matching(files, ".h", exclude), **attributes)
 
-def _code_of(name, srcs, deps, testonly):
-    _compile(name + "_code", srcs, deps, testonly, alwayslink = True, visibility = ["//visibility:private"])
+def _code_of(name, srcs, deps, testonly, optimize = True):
+    _compile(name + "_code", srcs, deps, testonly, optimize = optimize, alwayslink = True, visibility = ["//visibility:private"])
     return [name + "_code"]
 
-def program(name, src = None, deps = [], testonly = False, **attributes):
+def program(name, src = None, deps = [], testonly = False, optimize = True, **attributes):
     """A program built from `src`, which by default is NAME.cc. A test's program has GoogleTest."""
-    code = _code_of(name, [src or name + ".cc"], deps, testonly)
+    code = _code_of(name, [src or name + ".cc"], deps, testonly, optimize)
     native.cc_binary(name = name, testonly = testonly, deps = code + ([_GTEST] if testonly else []), **attributes)
 
 def unit_test(name, srcs = None, deps = [], size = "small", **attributes):

@@ -1,4 +1,4 @@
-#include "bench/size/advice.h"
+#include "bench/size/size_report.h"
 
 #include <fmt/format.h>
 
@@ -14,9 +14,8 @@ bool PerfNamesRegisters(const Masks& masks) {
 std::optional<std::string> CommandFor(const SizeReport& report, const SizeRow& row) {
   const Masks& masks = report.masks;
   const std::string command = "perf record --call-graph " + report.CallGraphOf(row);
-  // The flag makes perf add LR on aarch64. The same term on the event does not.
-  const uint64_t added = masks.kernel == &Aarch64() ? Bit(Aarch64().lr) : 0;
-  if (row.registers == (row.dump != 0 ? masks.all : added)) return command;
+  if (row.registers == (row.dump != 0 ? masks.all : masks.added_to_fp)) return command;
+  // Unlike the flag, the same term on the event adds no register.
   if (row.registers == 0) return "perf record -e cycles/call-graph=fp/";
   if (row.registers == masks.all) return command + " --user-regs";
   if (!PerfNamesRegisters(masks)) return std::nullopt;

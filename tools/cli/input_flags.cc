@@ -1,4 +1,4 @@
-#include "tools/cli/file_flags.h"
+#include "tools/cli/input_flags.h"
 
 #include <unistd.h>
 
@@ -49,6 +49,17 @@ absl::Status SearchFlags::Open(std::string& input, FileSearch& search, KernelFil
   ASSIGN_OR_RETURN(search, Search());
   ASSIGN_OR_RETURN(unpacked_, UnpackIfReproducer(input, search, kernel, PrintWarning));
   return absl::OkStatus();
+}
+
+std::vector<Flag> EngineFlags::After(std::vector<Flag> flags) {
+  flags = SearchFlags::After(std::move(flags));
+  flags.push_back(
+      {"--methods", "LIST", "Use only these of cfi,exidx,code,signal,fp,lr,inferred", &methods_});
+  return flags;
+}
+
+absl::StatusOr<MethodSet> EngineFlags::Methods() const {
+  return methods_ ? MethodSet::Parse(*methods_) : MethodSet::All();
 }
 
 std::vector<Flag> KernelFlags::After(std::vector<Flag> flags) {

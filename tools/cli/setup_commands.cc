@@ -1,8 +1,6 @@
-// The flags of `truestack doctor`.
-#include <algorithm>
-
+// The flags of the commands that check and complete what is installed.
 #include "golden/check/peers/debian_builds.h"
-#include "tools/cli/commands.h"
+#include "tools/cli/command.h"
 #include "tools/doctor/doctor.h"
 #include "unwind/io/status_macros.h"
 
@@ -27,7 +25,7 @@ class DoctorCommand final : public Command {
     bool has_trouble = false;
     for (const Architecture* arch : archs) {
       ASSIGN_OR_RETURN(checkups.emplace_back(), Examine(*arch));
-      has_trouble |= std::ranges::any_of(checkups.back().trials, &Trial::is_trouble);
+      has_trouble |= checkups.back().has_trouble();
       if (!json_) RETURN_IF_ERROR(Print(CheckupText(checkups.back())));
     }
     if (json_) RETURN_IF_ERROR(Print(CheckupJson(checkups)));
@@ -39,8 +37,30 @@ class DoctorCommand final : public Command {
   bool json_ = false;
 };
 
+class FetchPeersCommand final : public Command {
+ public:
+  Help help() const override {
+    return {"fetch-peers", "Unpack other architectures' libunwind and perf into ~/.cache/truestack",
+            "truestack fetch-peers aarch64"};
+  }
+
+  std::vector<Flag> Flags() override {
+    return {{"arch", "ARCH", "The architectures (default: all)", &archs_}};
+  }
+
+  absl::StatusOr<ExitCode> Run() override {
+    ASSIGN_OR_RETURN(const std::string lines, FetchPeers(archs_));
+    RETURN_IF_ERROR(Print(lines));
+    return kSuccess;
+  }
+
+ private:
+  std::vector<std::string> archs_;
+};
+
 }  // namespace
 
 std::unique_ptr<Command> MakeDoctorCommand() { return std::make_unique<DoctorCommand>(); }
+std::unique_ptr<Command> MakeFetchPeersCommand() { return std::make_unique<FetchPeersCommand>(); }
 
 }  // namespace truestack::cli

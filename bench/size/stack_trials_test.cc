@@ -1,4 +1,4 @@
-#include "bench/size/accuracy.h"
+#include "bench/size/stack_trials.h"
 
 #include <gtest/gtest.h>
 
@@ -41,4 +41,5 @@ TEST(Accuracy, TakesNoOuterCallerForTheLeafs) {
 }
 
 }  // namespace
+
 }  // namespace truestack

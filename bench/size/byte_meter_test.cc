@@ -1,4 +1,4 @@
-#include "bench/size/compressed_size.h"
+#include "bench/size/byte_meter.h"
 
 #include <gtest/gtest.h>
 
@@ -31,4 +31,5 @@ TEST(CompressedSize, ScalesItsStretchesToWhatTheWholeWouldTake) {
 }
 
 }  // namespace
+
 }  // namespace truestack

@@ -1,4 +1,6 @@
-#include "bench/size/file_size.h"
+#include "bench/size/byte_meter.h"
+
+#include <cmath>
 
 #include "generators/recorder/record_to_files.h"
 #include "unwind/io/status_macros.h"
@@ -11,8 +13,39 @@ int64_t StoredSize(const std::string& word) { return 4 + (std::ssize(word) / 64 
 
 }  // namespace
 
-bool IsOwnRecording(const perf::Header& header) {
-  return header.tool_version.starts_with("truestack-");
+CompressedSize::Part CompressedSize::PartAt(uint64_t position) {
+  constexpr uint64_t kStartSize = 16 << 20;
+  constexpr uint64_t kStretchSize = 1 << 20;
+  constexpr uint64_t kPeriod = 8 << 20;
+  if (position < kStartSize) return kStart;
+  return (position - kStartSize) % kPeriod < kStretchSize ? kStretch : kBetween;
+}
+
+void CompressedSize::Count() {
+  packed_[part_] += output_.size();
+  output_.Clear();
+}
+
+void CompressedSize::Add(Part part, size_t size, Bytes record) {
+  if (part != part_) {
+    compressor_.Flush(output_);
+    Count();
+    part_ = part;
+  }
+  plain_[part] += size;
+  if (part == kBetween) return;
+  compressor_.Add(record, output_);
+  Count();
+}
+
+uint64_t CompressedSize::Finish() {
+  compressor_.Flush(output_);
+  Count();
+  const uint64_t measured = packed_[kStart] + packed_[kStretch];
+  if (plain_[kBetween] == 0) return measured;
+  const double ratio =
+      static_cast<double>(packed_[kStretch]) / static_cast<double>(plain_[kStretch]);
+  return measured + std::llround(ratio * static_cast<double>(plain_[kBetween]));
 }
 
 absl::Status OtherBytes::OnStart(const ByteReader& start, const perf::FileLayout* layout) {
@@ -45,6 +78,10 @@ void OwnRounds::Add(size_t record_size) {
     in_round_ = 0;
   }
   in_round_ += record_size;
+}
+
+bool IsOwnRecording(const perf::Header& header) {
+  return header.tool_version.starts_with("truestack-");
 }
 
 int64_t GrowthOfCommandLine(const perf::Header& header, const std::string& user_registers) {

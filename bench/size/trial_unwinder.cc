@@ -1,15 +1,36 @@
+#include "bench/size/trial_unwinder.h"
+
 #include <deque>
 #include <map>
 
-#include "bench/size/trial_unwinder.h"
 #include "golden/check/grade/check_result.h"
 #include "golden/check/grade/peer_recording.h"
 #include "golden/check/grade/peer_stack.h"
+#include "unwind/engine/walk/finished_chain.h"
+#include "unwind/engine/walk/unwinder.h"
 #include "unwind/engine/walk/user_state.h"
 #include "unwind/io/status_macros.h"
 
 namespace truestack {
 namespace {
+
+class TrialEngine final : public TrialUnwinder {
+ public:
+  explicit TrialEngine(EngineOptions options) : engine_(std::move(options)) {}
+
+  bool knows_when_complete() const override { return true; }
+
+  absl::Status Unwind(const perf::Record& /*record*/, const perf::Sample& capture, const Task& task,
+                      const TrueStack* /*truth*/, Stack& stack) override {
+    engine_.Unwind(task, capture, stack);
+    stack.frames.erase(stack.frames.begin(),
+                       stack.frames.end() - std::ssize(UserFrames(capture, stack)));
+    return absl::OkStatus();
+  }
+
+ private:
+  Unwinder engine_;
+};
 
 // A file has one mask and one call-graph mode, so each pair has a file and a process of its own.
 struct Session {
@@ -173,6 +194,12 @@ class TrialPeer final : public TrialUnwinder {
 };
 
 }  // namespace
+
+std::unique_ptr<TrialUnwinder> MakeTrialEngine(const Entrant& entrant, MethodSet methods) {
+  EngineOptions options = {.methods = methods};
+  if (entrant.adjust_engine) entrant.adjust_engine(options);
+  return std::make_unique<TrialEngine>(std::move(options));
+}
 
 absl::StatusOr<std::unique_ptr<TrialUnwinder>> MakeTrialPeer(const Entrant& entrant,
                                                              const perf::Header& header,

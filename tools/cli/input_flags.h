@@ -1,7 +1,9 @@
-// The flags that say where a recording, its binaries and its kernel symbols are.
+// The flags that say where a recording, its binaries and its kernel symbols are, and how to
+// unwind it.
 #pragma once
 
 #include "tools/cli/command.h"
+#include "unwind/engine/stack.h"
 #include "unwind/io/temporary_directory.h"
 #include "unwind/symbols/kernel_symbols.h"
 
@@ -23,6 +25,15 @@ class SearchFlags {
  private:
   FileSearch search_;
   std::unique_ptr<TemporaryDirectory> unpacked_;
+};
+
+class EngineFlags : public SearchFlags {
+ public:
+  std::vector<Flag> After(std::vector<Flag> flags) override;
+  absl::StatusOr<MethodSet> Methods() const;
+
+ private:
+  std::optional<std::string> methods_;
 };
 
 class KernelFlags {

@@ -1,0 +1,252 @@
+// The flags of the commands that read a recording, and need neither QEMU nor a peer.
+#include <fmt/format.h>
+
+#include <csignal>
+#include <cstdio>
+
+#include "golden/check/convert_with_truth.h"
+#include "golden/check/sample_truth.h"
+#include "tools/cli/command.h"
+#include "tools/cli/input_flags.h"
+#include "unwind/explain/explain.h"
+#include "unwind/explain/explanation_text.h"
+#include "unwind/io/output_file.h"
+#include "unwind/io/status_macros.h"
+#include "unwind/output/info.h"
+#include "unwind/output/sample_number.h"
+#include "unwind/output/script.h"
+#include "unwind/repro/reproducer_input.h"
+
+namespace truestack::cli {
+namespace {
+
+class ScriptCommand final : public Command {
+ public:
+  Help help() const override {
+    return {"script", "Unwind and symbolize the samples of a perf.data",
+            "truestack script -i perf.data --symfs board/ --format folded"};
+  }
+
+  std::vector<Flag> Flags() override {
+    return kernel_.After(engine_.After({
+        InputFlag(options_.input),
+        {"--format", "NAME", "perf (default), folded or jsonl", &format_},
+        {"-F,--fields", "LIST",
+         "Some of comm,pid,tid,cpu,time,period,event,ip,sym,symoff,dso,srcline; or +FIELD,-FIELD",
+         &fields_},
+        {"--ns", "", "Print times in nanoseconds", &options_.text.nanoseconds},
+        {"--pid", "LIST", "Only these processes", &filter_.pids},
+        {"--tid", "LIST", "Only these threads", &filter_.tids},
+        {"-c,--comm,--comms", "LIST", "Only threads with these names", &filter_.comms},
+        {"--max-stack", "N", "Keep only the innermost N frames", &options_.max_stack},
+        {"--no-inline", "", "Leave out inlined functions, which is faster", &options_.no_inline},
+        {"-j,--threads", "N", "Unwind on N threads (default: one for each CPU, up to 4)",
+         &options_.threads},
+    }));
+  }
+
+  absl::StatusOr<ExitCode> Run() override {
+    ASSIGN_OR_RETURN(options_.format, ParseScriptFormat(format_));
+    if (fields_) {
+      ASSIGN_OR_RETURN(options_.text.fields, FieldChoice::Parse(*fields_));
+    }
+    ASSIGN_OR_RETURN(options_.filter, SampleFilter::Parse(filter_));
+    ASSIGN_OR_RETURN(options_.methods, engine_.Methods());
+    ASSIGN_OR_RETURN(options_.kernel, kernel_.Files());
+    RETURN_IF_ERROR(engine_.Open(options_.input, options_.search, &options_.kernel));
+    options_.progress = stderr;
+    std::signal(SIGPIPE, SIG_IGN);  // So that `script | head` succeeds.
+    RETURN_IF_ERROR(RunScript(options_, stdout, PrintWarning));
+    return kSuccess;
+  }
+
+ private:
+  ScriptOptions options_;
+  std::string format_ = "perf";
+  std::optional<std::string> fields_;
+  SampleFilter::Lists filter_;
+  EngineFlags engine_;
+  KernelFlags kernel_;
+};
+
+class InfoCommand final : public Command {
+ public:
+  Help help() const override {
+    return {"info", "Show what a perf.data holds, and which of its binaries are found",
+            "truestack info -i perf.data --symfs board/"};
+  }
+
+  std::vector<Flag> Flags() override {
+    return kernel_.After(search_.After({
+        InputFlag(options_.input),
+        {"--json", "", "Print JSON", &json_},
+    }));
+  }
+
+  absl::StatusOr<ExitCode> Run() override {
+    ASSIGN_OR_RETURN(options_.kernel, kernel_.Files());
+    RETURN_IF_ERROR(search_.Open(options_.input, options_.search, &options_.kernel));
+    options_.progress = stderr;
+    std::signal(SIGPIPE, SIG_IGN);  // So that `info | head` succeeds.
+    RETURN_IF_ERROR(
+        RunInfo(options_, json_ ? InfoFormat::kJson : InfoFormat::kText, stdout, PrintWarning));
+    return kSuccess;
+  }
+
+ private:
+  InventoryOptions options_;
+  bool json_ = false;
+  SearchFlags search_;
+  KernelFlags kernel_;
+};
+
+class ExplainCommand final : public Command {
+ public:
+  Help help() const override {
+    return {"explain", "Say why the stacks of a perf.data are broken, and what to do",
+            "truestack explain -i perf.data --symfs board/ --min-complete 90"};
+  }
+
+  std::vector<Flag> Flags() override {
+    return kernel_.After(engine_.After({
+        InputFlag(options_.input),
+        {"--sample", "N", "Show this sample step by step, counting from 0", &sample_},
+        {"--json", "", "Print JSON", &json_},
+        {"--min-complete", "PERCENT", "Exit with 1 if fewer of the stacks are complete",
+         &min_complete_},
+    }));
+  }
+
+  absl::StatusOr<ExitCode> Run() override {
+    if (!(min_complete_ >= 0 && min_complete_ <= 100))
+      return absl::InvalidArgumentError("--min-complete: expected a percentage from 0 to 100");
+    if (sample_) {
+      ASSIGN_OR_RETURN(options_.sample, ParseSampleNumber(*sample_));
+    }
+    ASSIGN_OR_RETURN(options_.methods, engine_.Methods());
+    ASSIGN_OR_RETURN(options_.kernel, kernel_.Files());
+    RETURN_IF_ERROR(engine_.Open(options_.input, options_.search, &options_.kernel));
+    options_.progress = stderr;
+    ASSIGN_OR_RETURN(const Explanation explanation, Explain(options_, PrintWarning));
+    RETURN_IF_ERROR(Print(json_ ? ExplanationJson(explanation) : ExplanationText(explanation)));
+    if (explanation.Percent(explanation.complete) >= min_complete_) return kSuccess;
+    PrintMessage(fmt::format("{} of {} stacks are complete, which is under --min-complete {}",
+                             explanation.complete, explanation.samples, min_complete_));
+    return kCheckFailed;
+  }
+
+ private:
+  ExplainOptions options_;
+  std::optional<std::string> sample_;
+  bool json_ = false;
+  double min_complete_ = 0;
+  EngineFlags engine_;
+  KernelFlags kernel_;
+};
+
+class ReproCommand final : public Command {
+ public:
+  Help help() const override {
+    return {"repro", "Save one sample as a small file that needs no binaries, or export one",
+            "truestack repro -i perf.data --symfs board/ --sample 12 -o bug.repro\n"
+            "  truestack repro -i bug.repro --export bug/"};
+  }
+
+  std::vector<Flag> Flags() override {
+    return kernel_.After(search_.After({
+        InputFlag(source_.input),
+        {"--sample", "N", "The sample to save, counting from 0", &sample_},
+        {"-o,--output", "FILE", "Write the reproducer", &output_},
+        {"--whole-dump", "", "Keep all registers and stack bytes, with any secrets in them",
+         &whole_dump_},
+        {"--export", "DIR", "Write it as DIR/perf.data and DIR/symfs, for other tools", &export_},
+    }));
+  }
+
+  absl::StatusOr<ExitCode> Run() override {
+    if (!output_ && !export_) return absl::InvalidArgumentError("give -o FILE or --export DIR");
+    if (sample_) {
+      ASSIGN_OR_RETURN(source_.number, ParseSampleNumber(*sample_));
+    }
+    ASSIGN_OR_RETURN(source_.kernel, kernel_.Files());
+    if (!sample_ && !IsReproducer(source_.input))
+      return absl::InvalidArgumentError("give --sample N, as " + source_.input +
+                                        " is no reproducer");
+    ASSIGN_OR_RETURN(const Archive archive,
+                     sample_ || output_ ? Make() : ReadReproducer(source_.input));
+    if (!export_) return kSuccess;
+    RETURN_IF_ERROR(Export(archive, *export_));
+    RETURN_IF_ERROR(Tell(ExportSummary(archive, *export_)));
+    return kSuccess;
+  }
+
+ private:
+  absl::Status Tell(const std::string& text) const {
+    if (!is_stdout_taken_) return Print(text);
+    std::fputs(text.c_str(), stderr);
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<Archive> Make() {
+    if (output_) {
+      ASSIGN_OR_RETURN(const Destination destination, Destination::Find(*output_));
+      is_stdout_taken_ = destination.IsStandardOutput();
+    }
+    RETURN_IF_ERROR(search_.Open(source_.input, source_.search, &source_.kernel));
+    ASSIGN_OR_RETURN(const Reproducer made,
+                     MakeReproducerWithTruth(source_, whole_dump_, PrintWarning));
+    if (output_) RETURN_IF_ERROR(WriteWholeFile(*output_, made.bytes));
+    RETURN_IF_ERROR(Tell(output_ ? made.Summary(*output_) : made.holds));
+    return UnpackArchive("the new file", AsBytes(made.bytes));
+  }
+
+  SampleSource source_;
+  std::optional<std::string> sample_;
+  std::optional<std::string> output_;
+  std::optional<std::string> export_;
+  bool whole_dump_ = false;
+  bool is_stdout_taken_ = false;
+  SearchFlags search_;
+  KernelFlags kernel_;
+};
+
+class ConvertCommand final : public Command {
+ public:
+  Help help() const override {
+    return {"convert", "Rewrite a perf.data with finished callchains, for stock perf",
+            "truestack convert -i perf.data --symfs board/ -o small.data"};
+  }
+
+  std::vector<Flag> Flags() override {
+    return engine_.After({
+        InputFlag(options_.input),
+        {"-o,--output", "FILE", "The file to write (required)", &output_},
+    });
+  }
+
+  absl::StatusOr<ExitCode> Run() override {
+    if (output_.empty() || output_ == "-")
+      return absl::InvalidArgumentError("convert needs -o with the name of a file; see --help");
+    ASSIGN_OR_RETURN(options_.methods, engine_.Methods());
+    RETURN_IF_ERROR(engine_.Open(options_.input, options_.search));
+    options_.progress = stderr;
+    ASSIGN_OR_RETURN(const std::string summary, ConvertWithTruth(options_, output_, PrintWarning));
+    PrintMessage(summary);
+    return kSuccess;
+  }
+
+ private:
+  ConvertOptions options_;
+  std::string output_;
+  EngineFlags engine_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> MakeScriptCommand() { return std::make_unique<ScriptCommand>(); }
+std::unique_ptr<Command> MakeInfoCommand() { return std::make_unique<InfoCommand>(); }
+std::unique_ptr<Command> MakeExplainCommand() { return std::make_unique<ExplainCommand>(); }
+std::unique_ptr<Command> MakeReproCommand() { return std::make_unique<ReproCommand>(); }
+std::unique_ptr<Command> MakeConvertCommand() { return std::make_unique<ConvertCommand>(); }
+
+}  // namespace truestack::cli

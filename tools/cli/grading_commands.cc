@@ -1,0 +1,368 @@
+// The flags of the commands that record true stacks, or grade unwinders against them.
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+
+#include "bench/size/measure.h"
+#include "bench/size/size_output.h"
+#include "generators/recorder/record_to_files.h"
+#include "generators/recorder/recorder.h"
+#include "golden/check/grade/check.h"
+#include "golden/check/peers/unwinder_list.h"
+#include "golden/check/report/check_report.h"
+#include "golden/check/report/scorecard.h"
+#include "tools/cli/command.h"
+#include "tools/cli/input_flags.h"
+#include "tools/demo/demo.h"
+#include "unwind/io/status_macros.h"
+#include "unwind/repro/reproducer_input.h"
+
+namespace truestack::cli {
+namespace {
+
+// What to run and what to capture.
+class GuestFlags {
+ public:
+  // Adds them after `flags`.
+  std::vector<Flag> After(std::vector<Flag> flags);
+
+  bool has_program() const { return !options_.guest.command.empty(); }
+  const std::vector<std::string>& command() const { return options_.guest.command; }
+  // Whether any flag was given that only makes sense with a program.
+  bool has_settings() const;
+  absl::StatusOr<RecorderOptions> Options() const;
+  // The flags, or where none is given, what a recording says.
+  absl::StatusOr<ExpectedEnd> Expected(ExpectedEnd otherwise) const;
+
+ private:
+  RecorderOptions options_;
+  std::optional<std::string> call_graph_;
+  std::optional<uint64_t> seed_;
+  std::optional<std::string> expected_exit_;
+  bool allows_unrecorded_ = false;
+  uint64_t period_ = UINT64_MAX;
+  double timeout_ = options_.timeout.count();
+};
+
+std::vector<Flag> GuestFlags::After(std::vector<Flag> flags) {
+  GuestOptions& guest = options_.guest;
+  flags.insert(
+      flags.end(),
+      {
+          {"--call-graph", "MODE", "dwarf[,BYTES] or fp (default: dwarf,8192)", &call_graph_},
+          {"--user-regs", "LIST", "all, none, or perf's register names",
+           &options_.capture.user_registers},
+          {"-c,--count", "N", "Sample every Nth instruction (default: every site once)", &period_},
+          {"--kernel-64", "", "Record a 32-bit program as a 64-bit kernel would",
+           &options_.capture.as_64_bit_kernel},
+          {"-L,--sysroot", "DIR",
+           "The guest's loader and libraries (default: Debian's cross sysroot)", &guest.sysroot},
+          {"-E,--env", "NAME=VALUE", "Add to the guest's small, fixed environment",
+           &guest.environment},
+          {"--cpu", "MODEL", "QEMU's CPU model", &guest.cpu},
+          {"--qemu", "PROGRAM", "The QEMU to run (default: qemu-ARCH on PATH)",
+           &guest.qemu.program},
+          {"--recorder", "KIND", "plugin, stub (slow), or auto (default: auto)",
+           &guest.qemu.recorder},
+          {"--seed", "N",
+           "Make the guest's random bytes repeat (default: real ones; 1 with a baseline)", &seed_},
+          {"--expect-exit", "HOW", "A status, a signal's name, timeout, or any (default: 0)",
+           &expected_exit_},
+          {"--allow-unrecorded", "", "Pass although the guest runs a program that is not followed",
+           &allows_unrecorded_},
+          {"--timeout", "SECONDS", "Stop the guest after this long; 0 for never (default: 600)",
+           &timeout_},
+          {"program", "WORD", "The program and its arguments, after --", &guest.command},
+      });
+  return flags;
+}
+
+bool GuestFlags::has_settings() const {
+  const GuestOptions& guest = options_.guest;
+  return call_graph_ || options_.capture.as_64_bit_kernel || options_.capture.user_registers ||
+         period_ != UINT64_MAX || guest.sysroot || guest.cpu || !guest.environment.empty() ||
+         guest.qemu.program || guest.qemu.recorder;
+}
+
+absl::StatusOr<ExpectedEnd> GuestFlags::Expected(ExpectedEnd otherwise) const {
+  otherwise.allows_unrecorded |= allows_unrecorded_;
+  if (!expected_exit_) return otherwise;
+  otherwise.ending = Ending::Parse(*expected_exit_);
+  if (otherwise.ending || *expected_exit_ == "any") return otherwise;
+  return absl::InvalidArgumentError(
+      "--expect-exit " + *expected_exit_ +
+      ": expected a status from 0 to 255, a signal such as SIGABRT, timeout, or any");
+}
+
+absl::StatusOr<RecorderOptions> GuestFlags::Options() const {
+  if (!has_program()) return absl::InvalidArgumentError("name a program to run, after --");
+  if (period_ == 0) return absl::InvalidArgumentError("-c: must be at least 1");
+  RecorderOptions options = options_;
+  if (call_graph_) options.capture.call_graph = *call_graph_;
+  if (period_ != UINT64_MAX) options.capture.period = period_;
+  options.timeout = std::chrono::duration<double>(timeout_);
+  options.guest.seed = seed_;
+  ASSIGN_OR_RETURN(options.expected, Expected({}));
+  options.announce = PrintMessage;
+  return options;
+}
+
+// What is graded.
+class UnwinderFlags {
+ public:
+  UnwinderFlags() = default;
+  // For a command that describes --unwinder in its own way. The names follow `lead`.
+  UnwinderFlags(std::string value_name, std::string lead)
+      : value_name_(std::move(value_name)), lead_(std::move(lead)) {}
+
+  std::vector<Flag> After(std::vector<Flag> flags) {
+    flags.push_back(
+        {"--unwinder", value_name_, lead_ + UnwinderNames() + " (default: engine)", &list_});
+    flags.push_back({"--peer-timeout", "SECONDS",
+                     "A peer that gives no sample for this long has hung (default: 30)",
+                     &patience_});
+    return flags;
+  }
+
+  absl::StatusOr<std::vector<Entrant>> Unwinders() const {
+    return ParseUnwinders(list_, std::chrono::duration<double>(patience_));
+  }
+
+ private:
+  std::string value_name_ = "LIST";
+  std::string lead_ = "What to grade: some of ";
+  std::string list_ = "engine";
+  double patience_ = 30;
+};
+
+// What `check` reports, and where.
+class ReportFlags {
+ public:
+  // Adds them after `flags`.
+  std::vector<Flag> After(std::vector<Flag> flags) {
+    flags.insert(
+        flags.end(),
+        {{"--json", "", "Print the score and the blame as JSON", &options_.json},
+         {"--blame", "N", "Show N functions for each module and cause (default: 5)",
+          &options_.blame_rows},
+         {"--show", "N", "Show N wrong or silent samples of each unwinder (default: 3)",
+          &options_.show},
+         {"--show-incomplete", "", "Count incomplete samples among those to show",
+          &options_.show_incomplete},
+         {"--max-ungraded", "PERCENT",
+          "Fail if more of the samples than this are not graded (default: 1)",
+          &options_.max_ungraded},
+         {"--baseline", "FILE", "Accept the misses that this file lists, and fail on worse",
+          &options_.baseline},
+         {"--write-baseline", "FILE", "Accept these results, and write them as a baseline",
+          &options_.write_baseline},
+         {"--junit", "FILE", "Write JUnit XML", &options_.junit},
+         {"--html", "FILE", "Write a page of scores, causes and instructions", &options_.html}});
+    return flags;
+  }
+
+  const ReportOptions& options() const { return options_; }
+
+ private:
+  ReportOptions options_;
+};
+
+class RecordCommand final : public Command {
+ public:
+  Help help() const override {
+    return {"record",
+            "Run a program under QEMU, and write a perf.data with its true stacks beside it",
+            "truestack record -o ls.data --call-graph fp -- /bin/ls -l"};
+  }
+
+  std::vector<Flag> Flags() override {
+    return guest_.After(
+        {{"-o,--output", "FILE",
+          "Write FILE and FILE.truth, and keep earlier ones as FILE.old (default: perf.data)",
+          &output_}});
+  }
+
+  absl::StatusOr<ExitCode> Run() override {
+    if (output_ == "-" || output_.empty())
+      return absl::InvalidArgumentError("-o: name a file, for the truth goes beside it");
+    ASSIGN_OR_RETURN(const RecorderOptions options, guest_.Options());
+    ASSIGN_OR_RETURN(const RecordedFiles files, RecordToFiles(options, output_));
+    for (const std::string& warning : files.run.warnings) PrintWarning(warning);
+    if (!files.run.repeatable)
+      PrintWarning(
+          "the kernel refused a PID namespace, so the guest's thread ID will differ between "
+          "recordings");
+    if (!files.truth_path)
+      PrintWarning(output_ + ": there is no place beside it, so the truth is not kept");
+    PrintMessage(fmt::format("wrote {} samples of {} instructions to {} ({:.1f} MB){}",
+                             files.samples, files.run.summary.instructions, output_,
+                             static_cast<double>(files.bytes) / 1e6,
+                             files.truth_path ? " and " + *files.truth_path : ""));
+    if (files.run.summary.end.failed()) return kCheckFailed;
+    return kSuccess;
+  }
+
+ private:
+  std::string output_ = "perf.data";
+  GuestFlags guest_;
+};
+
+class CheckCommand final : public Command {
+ public:
+  Help help() const override {
+    return {"check", "Grade unwinders against the true stacks of a program or a recording",
+            "truestack check -- /bin/ls -l"};
+  }
+
+  std::vector<Flag> Flags() override {
+    return guest_.After(engine_.After(report_.After(unwinders_.After({
+        {"-i,--input", "FILE",
+         "A recording with its truth beside it, or a reproducer (default: perf.data)", &input_},
+    }))));
+  }
+
+  absl::StatusOr<ExitCode> Run() override {
+    if (input_ && guest_.has_program())
+      return absl::InvalidArgumentError("give -i or a program, not both");
+    if (input_ && guest_.has_settings())
+      return absl::InvalidArgumentError(
+          "-i: a recording's capture is fixed; drop the flags for running a program");
+    RETURN_IF_ERROR(guest_.Expected({}).status());
+    GraderOptions options;
+    ASSIGN_OR_RETURN(options.unwinders, unwinders_.Unwinders());
+    ASSIGN_OR_RETURN(options.search, engine_.Search());
+    ASSIGN_OR_RETURN(options.engine.methods, engine_.Methods());
+    ASSIGN_OR_RETURN(const auto report,
+                     CheckReport::Start(report_.options(), Subject(), PrintWarning));
+    options.observe = [&](const GradedSample& sample) { report->Observe(sample); };
+    ASSIGN_OR_RETURN(CheckResult result, Check(options));
+    ASSIGN_OR_RETURN(result.guest.expected, guest_.Expected(result.guest.expected));
+    if (!result.guest.ending && unpacked_ == nullptr)
+      PrintWarning("this truth file is of a version that does not say how the guest ended");
+    ASSIGN_OR_RETURN(const CheckReport::Outcome outcome, report->Finish(result));
+    RETURN_IF_ERROR(Print(outcome.text));
+    ExitCode code = outcome.failed ? kCheckFailed : kSuccess;
+    for (const Problem& problem : outcome.problems) {
+      if (!problem.makes_unusable()) continue;
+      PrintMessage(problem.message);
+      code = kUnusable;
+    }
+    return code;
+  }
+
+ private:
+  absl::StatusOr<CheckResult> Check(const GraderOptions& options) {
+    if (!guest_.has_program() && !guest_.has_settings()) return CheckFile(options);
+    ASSIGN_OR_RETURN(RecorderOptions program, guest_.Options());
+    program.output = GuestOutput::kToStderr;
+    if (!program.guest.seed && (report_.options().baseline || report_.options().write_baseline))
+      program.guest.seed = kFixedSeed;
+    return CheckProgram(program, options, PrintWarning);
+  }
+
+  absl::StatusOr<CheckResult> CheckFile(GraderOptions options) {
+    const std::string given = input_.value_or("perf.data");
+    std::string path = given;
+    ASSIGN_OR_RETURN(unpacked_, UnpackIfReproducer(path, options.search, nullptr, PrintWarning));
+    if (unpacked_ != nullptr && !HoldsTruth(*unpacked_))
+      return absl::NotFoundError(given + ": the reproducer holds no truth to grade against");
+    const auto is_peer = [](const Entrant& entrant) { return entrant.start_peer != nullptr; };
+    if (IsBlanked(path) && std::ranges::any_of(options.unwinders, is_peer)) {
+      PrintWarning(
+          given +
+          ": its data words are blanked, so a peer that takes one for an address may "
+          "go wrong in another way than on the recording; `repro --whole-dump` keeps them");
+    }
+    return CheckRecording(path, options, PrintWarning);
+  }
+
+  std::vector<std::string> Subject() const {
+    return guest_.has_program() ? guest_.command() : std::vector{input_.value_or("perf.data")};
+  }
+
+  std::optional<std::string> input_;
+  UnwinderFlags unwinders_;
+  ReportFlags report_;
+  EngineFlags engine_;
+  GuestFlags guest_;
+  std::unique_ptr<TemporaryDirectory> unpacked_;
+};
+
+void ShowProgress(size_t done, size_t total) {
+  if (isatty(STDERR_FILENO) == 0) return;
+  std::fprintf(stderr, done < total ? "\rchecked %zu of %zu programs" : "\r\x1b[K", done, total);
+}
+
+class DemoCommand final : public Command {
+ public:
+  Help help() const override {
+    return {"demo", "Check the built-in fixtures on every architecture and print the scorecard",
+            "truestack demo"};
+  }
+
+  std::vector<Flag> Flags() override {
+    return unwinders_.After(
+        {{"--call-graph", "dwarf|fp", "Only this capture (default: both)", &options_.call_graph}});
+  }
+
+  absl::StatusOr<ExitCode> Run() override {
+    ASSIGN_OR_RETURN(options_.unwinders, unwinders_.Unwinders());
+    if (const std::optional<std::string> notice = DemoNotice()) PrintMessage(*notice);
+    ASSIGN_OR_RETURN(const auto results, RunDemo(options_, ShowProgress, PrintWarning));
+    RETURN_IF_ERROR(Print(FormatScorecard(results)));
+    RETURN_IF_ERROR(ExpectEachGraded(options_.unwinders, results));
+    return std::ranges::any_of(results, &UnwinderResult::fails_check) ? kCheckFailed : kSuccess;
+  }
+
+ private:
+  DemoOptions options_;
+  UnwinderFlags unwinders_;
+};
+
+class SizeCommand final : public Command {
+ public:
+  Help help() const override {
+    return {"size", "Give the bytes and accuracy of other register masks and dump sizes",
+            "truestack size -i perf.data --symfs board/ --user-regs=x29,lr --dump-size 3000,6000"};
+  }
+
+  std::vector<Flag> Flags() override {
+    return engine_.After(unwinder_.After({
+        InputFlag(options_.input),
+        {"--user-regs", "LIST", "One more mask, by perf's register names; may be repeated",
+         &options_.masks},
+        {"--dump-size", "LIST", "More sizes of stack dump, in bytes", &options_.dump_sizes},
+        {"--json", "", "Print JSON", &json_},
+    }));
+  }
+
+  absl::StatusOr<ExitCode> Run() override {
+    ASSIGN_OR_RETURN(const std::vector<Entrant> unwinders, unwinder_.Unwinders());
+    if (unwinders.size() != 1)
+      return absl::InvalidArgumentError("--unwinder: size takes one unwinder at a time");
+    options_.unwinder = unwinders.front();
+    ASSIGN_OR_RETURN(options_.methods, engine_.Methods());
+    RETURN_IF_ERROR(engine_.Open(options_.input, options_.search));
+    options_.progress = stderr;
+    ASSIGN_OR_RETURN(const SizeReport report, MeasureSizes(options_, PrintWarning));
+    RETURN_IF_ERROR(Print(json_ ? SizeJson(report) : SizeText(report)));
+    return kSuccess;
+  }
+
+ private:
+  SizeOptions options_;
+  UnwinderFlags unwinder_{"NAME", "One of "};
+  bool json_ = false;
+  EngineFlags engine_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> MakeRecordCommand() { return std::make_unique<RecordCommand>(); }
+std::unique_ptr<Command> MakeCheckCommand() { return std::make_unique<CheckCommand>(); }
+std::unique_ptr<Command> MakeDemoCommand() { return std::make_unique<DemoCommand>(); }
+std::unique_ptr<Command> MakeSizeCommand() { return std::make_unique<SizeCommand>(); }
+
+}  // namespace truestack::cli
