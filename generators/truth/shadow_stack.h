@@ -1,5 +1,5 @@
 // One thread's live calls, kept from the calls, jumps and signals that it executes.
-// docs/truth.md explains the rules.
+// docs/contributing/truth.md explains the rules.
 #pragma once
 
 #include <atomic>

@@ -42,7 +42,7 @@ class MethodSet {
   uint32_t bits_ = 0;
 };
 
-// Why a walk ended. docs/engine.md says what each one means.
+// Why a walk ended. docs/explain.md says what each one means.
 enum class Stop : uint8_t {
   kOutermost,
   kNoUserState,
