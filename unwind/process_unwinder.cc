@@ -7,7 +7,6 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "unwind/engine/walk/unwinder.h"
-#include "unwind/symbols/demangle.h"
 #include "unwind/symbols/frame_name.h"
 
 namespace truestack {

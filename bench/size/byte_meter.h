@@ -5,7 +5,7 @@
 
 #include "bench/size/recapture.h"
 #include "unwind/perf_data/read/tap.h"
-#include "unwind/perf_data/write/compressor.h"
+#include "unwind/perf_data/write/writer.h"
 
 namespace truestack {
 

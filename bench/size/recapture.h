@@ -11,8 +11,8 @@
 #include "absl/status/statusor.h"
 #include "unwind/arch/architecture.h"
 #include "unwind/io/byte_writer.h"
+#include "unwind/perf_data/read/record_decoder.h"
 #include "unwind/perf_data/records.h"
-#include "unwind/perf_data/sample_fields.h"
 #include "unwind/process/task_table.h"
 
 namespace truestack {

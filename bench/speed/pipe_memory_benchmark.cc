@@ -9,7 +9,7 @@
 #include "unwind/io/descriptor.h"
 #include "unwind/output/script.h"
 #include "unwind/perf_data/testing/test_recording.h"
-#include "unwind/perf_data/write/record_encoder.h"
+#include "unwind/perf_data/write/writer.h"
 
 namespace truestack::perf {
 namespace {

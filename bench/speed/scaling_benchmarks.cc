@@ -6,7 +6,6 @@
 #include "bench/speed/inputs.h"
 #include "generators/recorder/guest.h"
 #include "unwind/io/status_macros.h"
-#include "unwind/perf_data/write/record_encoder.h"
 #include "unwind/perf_data/write/writer.h"
 
 namespace truestack::bench {

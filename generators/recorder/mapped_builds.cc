@@ -1,8 +1,8 @@
 #include "generators/recorder/mapped_builds.h"
 
 #include "generators/recorder/channel.h"
-#include "unwind/elf/file_digest.h"
-#include "unwind/perf_data/write/record_encoder.h"
+#include "unwind/elf/build_identity.h"
+#include "unwind/perf_data/write/writer.h"
 
 namespace truestack {
 namespace {

@@ -6,7 +6,6 @@
 #include "absl/cleanup/cleanup.h"
 #include "generators/truth/truth_file.h"
 #include "unwind/io/status_macros.h"
-#include "unwind/perf_data/write/record_encoder.h"
 #include "unwind/perf_data/write/writer.h"
 
 namespace truestack {

@@ -13,7 +13,7 @@
 #include "unwind/io/regular_file.h"
 #include "unwind/io/status_macros.h"
 #include "unwind/perf_data/read/record_decoder.h"
-#include "unwind/perf_data/write/record_encoder.h"
+#include "unwind/perf_data/write/writer.h"
 
 namespace truestack {
 namespace {

@@ -13,7 +13,6 @@
 #include "unwind/io/output_file.h"
 #include "unwind/io/status_macros.h"
 #include "unwind/output/info.h"
-#include "unwind/output/sample_number.h"
 #include "unwind/output/script.h"
 #include "unwind/repro/reproducer_input.h"
 

@@ -9,6 +9,7 @@
 #include <random>
 
 #include "unwind/elf/test_elf.h"
+#include "unwind/io/regular_file.h"
 #include "unwind/perf_data/read/tap.h"
 #include "unwind/perf_data/testing/test_reading.h"
 #include "unwind/perf_data/testing/test_recording.h"

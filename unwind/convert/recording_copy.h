@@ -2,18 +2,34 @@
 // converted.
 #pragma once
 
+#include <bit>
+#include <memory>
 #include <optional>
+#include <string>
 
-#include "unwind/convert/file_frame.h"
-#include "unwind/perf_data/write/compressor.h"
+#include "unwind/io/output_file.h"
+#include "unwind/perf_data/read/tap.h"
+#include "unwind/perf_data/records.h"
+#include "unwind/perf_data/write/writer.h"
 
 namespace truestack {
+
+// Why the event's samples have to be copied as they are, though it has a call graph: perf finds
+// more of a stack in them than we do.
+std::optional<std::string_view> ReasonToKeep(const perf::Event& event);
+
+inline bool IsConverted(const perf::Event& event) {
+  return event.has_call_graph() && !ReasonToKeep(event);
+}
+
+class FileFrame;
 
 // What a tool wrote to describe the recording keeps its order, and goes out as soon as it is read:
 // perf acts on such a record at once too. The rest comes back through Add(), in time order.
 class RecordingCopy final : public perf::Tap {
  public:
-  explicit RecordingCopy(OutputFile& out) : out_(out) {}
+  explicit RecordingCopy(OutputFile& out);
+  ~RecordingCopy() override;
 
   absl::Status OnStart(const ByteReader& start, const perf::FileLayout* layout) override;
   absl::Status OnRecord(const perf::StoredRecord& record, bool is_queued,
@@ -35,7 +51,7 @@ class RecordingCopy final : public perf::Tap {
 
   OutputFile& out_;
   std::endian order_ = std::endian::little;
-  std::optional<FileFrame> frame_;  // None in pipe mode.
+  std::unique_ptr<FileFrame> frame_;  // Null in pipe mode.
   std::optional<perf::Compressor> compressor_;
   ByteWriter packed_;
 };

@@ -7,9 +7,7 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "unwind/elf/claimed_size.h"
-#include "unwind/elf/expanded_size.h"
-#include "unwind/elf/libelf_lock.h"
+#include "unwind/elf/size_limits.h"
 #include "unwind/io/memory_room.h"
 #include "unwind/io/regular_file.h"
 #include "unwind/io/status_macros.h"
@@ -94,17 +92,12 @@ void AppendCodeSymbols(Elf* elf, Elf_Scn* table, const GElf_Shdr& header,
   }
 }
 
-// Refuses a file that would cost far more to read than it does to store.
-absl::Status CheckProportion(const std::string& path, Elf* elf, uint64_t size, uint64_t stored) {
-  // DWARF shrinks 3 to 10 times, and zlib allows 1,000.
-  constexpr uint64_t kMaxRatio = 32;
-  constexpr uint64_t kAlwaysAllowed = 64 << 20;
-  const uint64_t limit = std::max(kAlwaysAllowed, kMaxRatio * stored);
-  RETURN_IF_ERROR(CheckClaimedSize(path, elf, size, limit));
-  return CheckExpandedSize(path, elf, limit);
-}
-
 }  // namespace
+
+std::unique_lock<std::recursive_mutex> LockLibelf() {
+  static std::recursive_mutex mutex;
+  return std::unique_lock(mutex);
+}
 
 ElfFile::ElfFile(std::string path, Elf* elf) : path_(std::move(path)), elf_(elf) {}
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
@@ -17,6 +18,10 @@ namespace truestack {
 
 class FileWatch;
 class MappedFile;
+
+// libelf and libdw load parts of a file on first use, and are not built to be shared by threads.
+// Whatever calls them on a file that other threads may see holds this lock.
+[[nodiscard]] std::unique_lock<std::recursive_mutex> LockLibelf();
 
 // Part of a file, with the address that it was linked at.
 struct Section {

@@ -7,7 +7,7 @@
 #include "unwind/explain/sample_steps.h"
 #include "unwind/io/status_macros.h"
 #include "unwind/output/progress_line.h"
-#include "unwind/output/sample_number.h"
+#include "unwind/output/script.h"
 
 namespace truestack {
 namespace {

@@ -10,8 +10,8 @@
 #include "unwind/elf/test_elf.h"
 #include "unwind/output/test_script.h"
 #include "unwind/perf_data/testing/test_reading.h"
-#include "unwind/process/symfs.h"
-#include "unwind/symbols/demangle.h"
+#include "unwind/process/file_search.h"
+#include "unwind/symbols/frame_name.h"
 
 namespace truestack {
 namespace {

@@ -6,7 +6,8 @@
 
 #include <filesystem>
 
-#include "unwind/elf/file_digest.h"
+#include "unwind/elf/build_identity.h"
+#include "unwind/io/regular_file.h"
 #include "unwind/output/test_script.h"
 #include "unwind/perf_data/testing/test_reading.h"
 

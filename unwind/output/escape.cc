@@ -10,6 +10,14 @@
 namespace truestack {
 namespace {
 
+// The kind that `info` uses too, since each kind takes seconds to compile.
+using Json = nlohmann::ordered_json;
+
+bool IsUtf8(std::string_view character) {
+  return Json(character).dump(-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::ignore) ==
+         fmt::format("\"{}\"", character);
+}
+
 // The length of the character that opens `text`, or 0 if it is not printable UTF-8.
 size_t PrintableLength(std::string_view text) {
   if (absl::ascii_isascii(text[0])) return absl::ascii_iscntrl(text[0]) ? 0 : 1;
@@ -18,7 +26,7 @@ size_t PrintableLength(std::string_view text) {
   if (character >= "\u0080" && character <= "\u009f") return 0;
   // Some parsers end a line at each of these.
   if (character == "\u2028" || character == "\u2029") return 0;
-  return nlohmann::json::accept(fmt::format("\"{}\"", character)) ? character.size() : 0;
+  return IsUtf8(character) ? character.size() : 0;
 }
 
 }  // namespace
@@ -40,8 +48,7 @@ std::string Printable(std::string_view name, std::string_view reserved) {
 }
 
 std::string JsonString(std::string_view name) {
-  return nlohmann::json(name).dump(-1, ' ', /*ensure_ascii=*/true,
-                                   nlohmann::json::error_handler_t::replace);
+  return Json(name).dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace);
 }
 
 }  // namespace truestack

@@ -1,8 +1,8 @@
-// `script --format jsonl`: one JSON object for each sample.
+#include "unwind/output/json_lines_printer.h"
+
 #include <fmt/compile.h>
 
 #include "unwind/output/escape.h"
-#include "unwind/output/sample_printer.h"
 #include "unwind/output/text_cache.h"
 
 namespace truestack {

@@ -8,7 +8,7 @@
 #include "unwind/output/test_script.h"
 #include "unwind/perf_data/testing/test_reading.h"
 #include "unwind/process/running_kernel.h"
-#include "unwind/symbols/demangle.h"
+#include "unwind/symbols/frame_name.h"
 
 namespace truestack {
 namespace {

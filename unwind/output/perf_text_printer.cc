@@ -1,12 +1,24 @@
-// `script --format perf`: the text of `perf script`, column for column.
+#include "unwind/output/perf_text_printer.h"
+
 #include <fmt/compile.h>
 
+#include <algorithm>
+#include <array>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "unwind/output/escape.h"
-#include "unwind/output/sample_printer.h"
 #include "unwind/output/text_cache.h"
 
 namespace truestack {
 namespace {
+
+// In the order of Field's bits.
+constexpr std::array kFieldNames = {"comm",  "pid", "tid", "cpu",    "time", "period",
+                                    "event", "ip",  "sym", "symoff", "dso",  "srcline"};
+static_assert(kFieldSrcline == 1 << (kFieldNames.size() - 1));
 
 // With the fields, these decide a frame's text.
 enum Style : uint32_t {
@@ -126,6 +138,34 @@ class PerfTextPrinter final : public SamplePrinter {
 };
 
 }  // namespace
+
+absl::StatusOr<FieldChoice> FieldChoice::Parse(const std::string& list) {
+  FieldChoice choice;
+  bool is_whole_list = false;
+  for (absl::string_view name : absl::StrSplit(list, ',')) {
+    name = absl::StripAsciiWhitespace(name);
+    const bool removes = absl::ConsumePrefix(&name, "-");
+    is_whole_list |= !removes && !absl::ConsumePrefix(&name, "+");
+    const auto* const found = std::find(kFieldNames.begin(), kFieldNames.end(), name);
+    if (found == kFieldNames.end()) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("-F: no field '", name, "'; use some of ", absl::StrJoin(kFieldNames, ",")));
+    }
+    (removes ? choice.removed_ : choice.added_) |= 1U << (found - kFieldNames.begin());
+  }
+  choice.added_ &= ~choice.removed_;
+  if (is_whole_list) choice.removed_ = ~choice.added_;
+  return choice;
+}
+
+uint32_t FieldChoice::For(const perf::Event& event) const {
+  uint32_t usual = ~(kFieldPid | kFieldSrcline);
+  if (event.type == perf::kTypeTracepoint) usual &= ~kFieldPeriod;
+  uint32_t fields = (usual | added_) & ~removed_;
+  if (!(event.sample_fields & perf::kSampleCpu)) fields &= ~kFieldCpu;
+  if (!(event.sample_fields & perf::kSampleTime)) fields &= ~kFieldTime;
+  return fields;
+}
 
 std::unique_ptr<SamplePrinter> MakePerfTextPrinter(Symbolizer& symbolizer,
                                                    PerfTextOptions options) {

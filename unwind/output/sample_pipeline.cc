@@ -1,9 +1,100 @@
 #include "unwind/output/sample_pipeline.h"
 
+#include <string>
 #include <system_error>
+
+#include "absl/functional/function_ref.h"
+#include "unwind/engine/walk/unwinder.h"
 
 namespace truestack {
 namespace {
+
+// Samples that wait to be unwound, each with its task as it was then.
+class SampleBatch {
+ public:
+  SampleBatch();
+
+  bool empty() const { return samples_.empty(); }
+  bool is_full() const { return samples_.size() >= kMaxSamples || bytes_ >= kMaxBytes; }
+
+  // The batch must not be full. Stack bytes are copied only if they do not last.
+  void Add(const perf::Record& record, const Task& task, bool stack_lasts);
+  void Clear();
+
+  // The records have no `bytes`, and their samples no `later_fields`.
+  void ForEach(absl::FunctionRef<void(const perf::Record&, const Task&)> visit) const;
+
+ private:
+  static constexpr size_t kMaxSamples = 512;
+  static constexpr size_t kMaxBytes = 512 << 10;
+
+  struct KeptTask {
+    std::string name;
+    const Architecture* arch;
+    AddressSpace user;
+    AddressSpace kernel;
+  };
+
+  struct KeptSample {
+    perf::Record record;
+    size_t task;
+  };
+
+  Bytes Keep(Bytes bytes);
+
+  std::vector<KeptSample> samples_;
+  std::vector<KeptTask> tasks_;
+  std::vector<uint8_t> copies_;  // Never grows, since samples point into it.
+  std::deque<std::string> overflow_;
+  std::deque<std::vector<perf::EventCount>> counts_;
+  size_t bytes_ = 0;
+};
+
+SampleBatch::SampleBatch() { copies_.reserve(kMaxBytes); }
+
+Bytes SampleBatch::Keep(Bytes bytes) {
+  if (bytes.size() > copies_.capacity() - copies_.size())
+    return AsBytes(overflow_.emplace_back(AsText(bytes)));
+  copies_.insert(copies_.end(), bytes.begin(), bytes.end());
+  return std::span(copies_).last(bytes.size());
+}
+
+void SampleBatch::Add(const perf::Record& record, const Task& task, bool stack_lasts) {
+  const auto is_same = [&](const KeptTask& kept) {
+    return kept.user.version() == task.user.version() && kept.arch == task.arch &&
+           kept.kernel.version() == task.kernel.version() && kept.name == task.name;
+  };
+  if (tasks_.empty() || !is_same(tasks_.back()))
+    tasks_.push_back({std::string(task.name), task.arch, task.user, task.kernel});
+
+  perf::Record& kept = samples_.emplace_back(KeptSample{record, tasks_.size() - 1}).record;
+  auto& sample = std::get<perf::Sample>(kept.body);
+  kept.bytes = sample.later_fields = {};
+  for (perf::Words* words : {&sample.callchain, &sample.registers})
+    *words = {Keep(words->bytes()), words->order()};
+  if (!stack_lasts) sample.stack = Keep(sample.stack);
+  if (!sample.counts.empty())
+    sample.counts = counts_.emplace_back(sample.counts.begin(), sample.counts.end());
+  bytes_ += record.bytes.size();
+}
+
+void SampleBatch::Clear() {
+  samples_.clear();
+  tasks_.clear();
+  copies_.clear();
+  overflow_.clear();
+  counts_.clear();
+  bytes_ = 0;
+}
+
+void SampleBatch::ForEach(absl::FunctionRef<void(const perf::Record&, const Task&)> visit) const {
+  for (size_t index = 0; index < samples_.size(); ++index) {
+    if (index + 1 < samples_.size())
+      Unwinder::Prefetch(std::get<perf::Sample>(samples_[index + 1].record.body));
+    const KeptTask& task = tasks_[samples_[index].task];
+    visit(samples_[index].record, {task.name, task.arch, task.user, task.kernel});
+  }
+}
 
 // For each helper. A batch that loads a large file takes many times as long as the others.
 constexpr size_t kWaitingJobs = 3;
@@ -11,9 +102,15 @@ constexpr size_t kUnwrittenJobs = 12;
 
 }  // namespace
 
+struct SamplePipeline::Job {
+  SampleBatch batch;
+  std::string text;
+  bool is_done = false;
+};
+
 SamplePipeline::SamplePipeline(int threads, const std::function<Worker()>& make_worker,
                                TextOutput& output)
-    : output_(output), own_worker_(make_worker()) {
+    : output_(output), own_worker_(make_worker()), open_(std::make_unique<Job>()) {
   try {
     for (int count = 1; count < threads; ++count)
       helpers_.emplace_back([this, worker = make_worker()] { Serve(worker); });

@@ -7,9 +7,10 @@
 #include <memory>
 #include <mutex>
 #include <thread>
+#include <vector>
 
-#include "unwind/output/sample_batch.h"
 #include "unwind/output/text_output.h"
+#include "unwind/process/task_table.h"
 
 namespace truestack {
 
@@ -31,11 +32,7 @@ class SamplePipeline {
   absl::Status Drain();
 
  private:
-  struct Job {
-    SampleBatch batch;
-    std::string text;
-    bool is_done = false;
-  };
+  struct Job;
 
   void Serve(const Worker& worker);
   void RunNext(const Worker& worker, std::unique_lock<std::mutex>& lock);
@@ -45,7 +42,7 @@ class SamplePipeline {
   TextOutput& output_;
   absl::Status status_;
   Worker own_worker_;
-  std::unique_ptr<Job> open_ = std::make_unique<Job>();
+  std::unique_ptr<Job> open_;
   std::deque<std::unique_ptr<Job>> unwritten_;
   std::vector<std::unique_ptr<Job>> spare_;
 

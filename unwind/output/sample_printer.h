@@ -1,10 +1,10 @@
-// What an output format of `script` is given, and must do.
+// What an output format of `script` is given, and must do. Each format is a *_printer file, which
+// script.cc chooses by name.
 #pragma once
 
-#include <memory>
+#include <string>
 
 #include "unwind/engine/stack.h"
-#include "unwind/output/fields.h"
 #include "unwind/symbols/symbolizer.h"
 
 namespace truestack {
@@ -25,17 +25,5 @@ class SamplePrinter {
 
   virtual void Print(const UnwoundSample& sample, std::string& out) = 0;
 };
-
-class FoldedStacks;
-
-struct PerfTextOptions {
-  FieldChoice fields;
-  bool nanoseconds = false;
-};
-
-// The symbolizer and the stacks outlive the printer.
-std::unique_ptr<SamplePrinter> MakePerfTextPrinter(Symbolizer& symbolizer, PerfTextOptions options);
-std::unique_ptr<SamplePrinter> MakeFoldedPrinter(Symbolizer& symbolizer, FoldedStacks& stacks);
-std::unique_ptr<SamplePrinter> MakeJsonLinesPrinter(Symbolizer& symbolizer);
 
 }  // namespace truestack

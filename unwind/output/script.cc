@@ -5,18 +5,31 @@
 #include <unistd.h>
 
 #include <mutex>
-#include <set>
 
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 #include "unwind/engine/walk/unwinder.h"
 #include "unwind/io/memory_room.h"
 #include "unwind/io/status_macros.h"
-#include "unwind/output/folded_stacks.h"
+#include "unwind/output/folded_printer.h"
+#include "unwind/output/json_lines_printer.h"
 #include "unwind/output/progress_line.h"
 #include "unwind/output/sample_pipeline.h"
 #include "unwind/perf_data/read/counter_deltas.h"
 
 namespace truestack {
 namespace {
+
+absl::Status ParseIds(const char* flag, const std::string& list, std::set<int32_t>& ids) {
+  for (const absl::string_view word : absl::StrSplit(list, ',')) {
+    int32_t id = 0;
+    if (!absl::SimpleAtoi(word, &id))
+      return absl::InvalidArgumentError(absl::StrCat(flag, ": '", word, "' is not a number"));
+    ids.insert(id);
+  }
+  return absl::OkStatus();
+}
 
 constexpr uint64_t kMaxThreads = 64;
 
@@ -170,6 +183,30 @@ class Script {
 };
 
 }  // namespace
+
+absl::StatusOr<uint64_t> ParseSampleNumber(const std::string& text) {
+  if (uint64_t number = 0; absl::SimpleAtoi(text, &number)) return number;
+  return absl::InvalidArgumentError("--sample " + text + ": expected a number from 0");
+}
+
+absl::Status NoSuchSample(uint64_t number, uint64_t samples) {
+  return absl::OutOfRangeError(absl::StrCat(
+      "--sample ", number, ": ",
+      samples == 0 ? "the recording has no samples"
+                   : absl::StrCat("the samples are numbered from 0 to ", samples - 1)));
+}
+
+absl::StatusOr<SampleFilter> SampleFilter::Parse(const Lists& lists) {
+  SampleFilter filter;
+  if (lists.pids) RETURN_IF_ERROR(ParseIds("--pid", *lists.pids, filter.pids_));
+  if (lists.tids) RETURN_IF_ERROR(ParseIds("--tid", *lists.tids, filter.tids_));
+  if (lists.comms) {
+    for (const absl::string_view name : absl::StrSplit(*lists.comms, ','))
+      filter.comms_.emplace(name);
+    filter.comms_.insert(*lists.comms);  // One name may hold a comma.
+  }
+  return filter;
+}
 
 absl::StatusOr<ScriptFormat> ParseScriptFormat(const std::string& name) {
   if (name == "perf") return ScriptFormat::kPerf;

@@ -7,6 +7,8 @@
 #include <filesystem>
 #include <thread>
 
+#include "unwind/io/descriptor.h"
+#include "unwind/io/regular_file.h"
 #include "unwind/output/escape.h"
 #include "unwind/output/progress_line.h"
 #include "unwind/output/test_script.h"
@@ -128,10 +130,10 @@ TEST_F(Formats, AClosedPipeIsQuietAndAFullDiskIsNot) {
     return std::string(status.message());
   };
   std::signal(SIGPIPE, SIG_IGN);
-  int ends[2];
-  ASSERT_EQ(pipe(ends), 0);
-  close(ends[0]);
-  EXPECT_EQ(run(fdopen(ends[1], "w")), "");
+  Pipe pipe = Pipe::Open();
+  ASSERT_TRUE(pipe);
+  pipe.reader.Close();
+  EXPECT_EQ(run(fdopen(pipe.writer.Release(), "w")), "");
   EXPECT_EQ(run(std::fopen("/dev/full", "w")), "standard output: No space left on device");
 }
 
@@ -150,9 +152,9 @@ TEST_F(Formats, ACutRecordingGivesItsWholeSamples) {
 
 TEST_F(Formats, ProgressShowsOnlyOnATerminal) {
   const auto reader = perf::Reader::Open(recording_.Write(), nullptr).value();
-  const int screen = posix_openpt(O_RDWR | O_NOCTTY);
-  if (screen < 0 || unlockpt(screen) != 0) GTEST_SKIP() << "no pseudo-terminal";
-  std::FILE* terminal = fdopen(open(ptsname(screen), O_WRONLY | O_NOCTTY), "w");
+  const Descriptor screen(posix_openpt(O_RDWR | O_NOCTTY));
+  if (!screen || unlockpt(screen.get()) != 0) GTEST_SKIP() << "no pseudo-terminal";
+  std::FILE* terminal = fdopen(open(ptsname(screen.get()), O_WRONLY | O_NOCTTY), "w");
   std::FILE* file = std::tmpfile();
   {
     ProgressLine shown(terminal);
@@ -165,9 +167,8 @@ TEST_F(Formats, ProgressShowsOnlyOnATerminal) {
   std::fclose(file);
   std::fclose(terminal);
   char text[100] = {};
-  EXPECT_GT(read(screen, text, sizeof(text) - 1), 0);
+  EXPECT_GT(read(screen.get(), text, sizeof(text) - 1), 0);
   EXPECT_THAT(text, HasSubstr("read 0 MB ("));
-  close(screen);
 }
 
 TEST(Processes, FollowForkExecAndOverlappingMaps) {

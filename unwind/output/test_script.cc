@@ -3,8 +3,8 @@
 #include <filesystem>
 
 #include "absl/strings/str_split.h"
+#include "unwind/io/regular_file.h"
 #include "unwind/perf_data/testing/test_reading.h"
-#include "unwind/perf_data/write/record_encoder.h"
 #include "unwind/perf_data/write/writer.h"
 
 namespace truestack {

@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "unwind/io/regular_file.h"
 #include "unwind/output/test_script.h"
 #include "unwind/perf_data/testing/test_reading.h"
 #include "unwind/process/running_kernel.h"

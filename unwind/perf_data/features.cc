@@ -1,16 +1,90 @@
 #include "unwind/perf_data/features.h"
 
-#include "unwind/perf_data/build_ids.h"
-#include "unwind/perf_data/event_attr.h"
-#include "unwind/perf_data/private_features.h"
-#include "unwind/perf_data/tracepoint_names.h"
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/escaping.h"
+#include "unwind/perf_data/events.h"
 
 namespace truestack::perf {
 namespace {
 
+constexpr size_t kBuildIdField = 20;
 // Far more than execve() passes in practice. It keeps a damaged count from filling memory.
 constexpr uint32_t kMaxCommandLineWords = 1 << 18;
 constexpr uint32_t kFileDigestsVersion = 1;
+
+// Before Linux 2.6.35 an entry had no PID. The kernel's entry comes first, so its path tells.
+bool LacksPids(const ByteReader& section) {
+  return section.At(kRecordHeaderSize + 24).CString() == "[kernel.kallsyms]";
+}
+
+// `in` is the feature section, or one record of a pipe: they have the same layout.
+void DecodeBuildIds(ByteReader& in, Header& header) {
+  const size_t pid_size = LacksPids(in) ? 0 : 4;
+  while (!in.done()) {
+    in.Skip(4);
+    const uint16_t misc = in.U16();
+    ByteReader entry = in.Slice(in.U16() - kRecordHeaderSize);
+    entry.Skip(pid_size);
+    ByteReader field = entry.Slice(kBuildIdField);
+    const size_t stated_size = entry.Slice(4).U8();
+    const std::string_view id =
+        AsText(field.Take((misc & kMiscBuildIdSize) ? stated_size : kBuildIdField));
+    const std::string path(entry.PaddedString(entry.remaining()));
+    if (!entry.ok() || !field.ok()) return in.Fail();
+    const bool is_known = id.find_first_not_of('\0') != std::string_view::npos;
+    if (is_known && !IsGuest(misc)) header.build_ids[path] = id;
+  }
+}
+
+void EncodeBuildIds(const Header& header, ByteWriter& out) {
+  for (const auto& [path, whole_id] : header.build_ids) {
+    const std::string_view id = std::string_view(whole_id).substr(0, kBuildIdField);
+    ByteWriter name;
+    name.CString(path).Align(64);
+    out.U32(0).U16(kMiscUser | kMiscBuildIdSize).U16(36 + name.size()).U32(UINT32_MAX);
+    out.Append(AsBytes(id)).Zeros(kBuildIdField - id.size()).U8(id.size()).Zeros(3);
+    out.Append(name.bytes());
+  }
+}
+
+// One line of "NAME,TYPE,CONFIG" for each event, in order.
+void NameEvents(std::string_view lines, Header& header) {
+  for (Event& event : header.events) {
+    const std::string_view line = lines.substr(0, lines.find('\n'));
+    lines.remove_prefix(std::min(line.size() + 1, lines.size()));
+    const std::string_view name = line.substr(0, line.find(','));
+    if (!name.empty()) event.name = name;
+  }
+}
+
+// Only simpleperf (Android) writes this section, and only hiperf (OpenHarmony) the next.
+void DecodeSimpleperfMetaInfo(ByteReader& in, Header& header) {
+  while (!in.done()) {
+    const std::string_view key = in.CString();
+    const std::string_view value = in.CString();
+    if (key == "event_type_info") NameEvents(value, header);
+    if (key == "simpleperf_version") header.tool_version = "simpleperf " + std::string(value);
+    if (key == "kernel_version" && header.os_release.empty()) header.os_release = value;
+  }
+}
+
+// Takes the build IDs from hiperf's table of files and their symbols.
+void DecodeHiperfBuildIds(ByteReader& in, Header& header) {
+  for (uint32_t files = in.U32(); files > 0 && in.ok(); --files) {
+    const std::string path(in.PaddedString(in.U32()));
+    in.Skip(20);  // The kind of file, and the address and offset of its code.
+    const std::string hex(in.PaddedString(in.U32()));
+    for (uint32_t symbols = in.U32(); symbols > 0 && in.ok(); --symbols) {
+      in.Skip(12);  // The address and the size.
+      in.Skip(in.U32());
+    }
+    if (!hex.empty() && hex.size() % 2 == 0 && std::ranges::all_of(hex, absl::ascii_isxdigit)) {
+      header.build_ids.try_emplace(path, absl::HexStringToBytes(hex));
+    }
+  }
+}
 
 std::string DecodeString(ByteReader& in) { return std::string(in.PaddedString(in.U32())); }
 
@@ -74,6 +148,14 @@ void EncodeEventNames(const Header& header, ByteWriter& out) {
 }
 
 }  // namespace
+
+bool BuildIdMatches(std::string_view recorded, std::string_view actual) {
+  if (actual.empty() || recorded == actual) return !actual.empty();
+  if (recorded.size() != kBuildIdField) return false;
+  actual = actual.substr(0, kBuildIdField);
+  return recorded.starts_with(actual) &&
+         recorded.find_first_not_of('\0', actual.size()) == std::string_view::npos;
+}
 
 bool DecodeFeature(int feature, ByteReader section, Header& header) {
   // Old versions of perf leave a section empty when they have nothing to say.

@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <string_view>
 
 namespace truestack::perf {
 
@@ -171,6 +172,9 @@ inline constexpr uint64_t kContextUserDeferred = -uint64_t{640};
 inline constexpr uint64_t kContextLimit = -uint64_t{4095};
 // The default of kernel.perf_event_max_stack. Markers do not count.
 inline constexpr size_t kDefaultMaxStack = 127;
+
+// The kernel adds this to the path of a mapped file that has lost its name.
+inline constexpr std::string_view kDeletedSuffix = " (deleted)";
 
 inline constexpr uint32_t kProtRead = 1;
 inline constexpr uint32_t kProtExec = 4;

@@ -36,4 +36,8 @@ Paths DefaultBuildIdCaches(const Paths& symfs);
 
 std::string HexOf(std::string_view build_id);
 
+// `path` inside a directory that stands for another machine's root. Follows links as that machine
+// would: an absolute one starts again at `root`, and ".." stops there. Empty if links form a loop.
+std::string ResolveInSymfs(const std::string& root, const std::string& path);
+
 }  // namespace truestack

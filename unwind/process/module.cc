@@ -1,6 +1,6 @@
 #include "unwind/process/module.h"
 
-#include "unwind/elf/debug_links.h"
+#include "unwind/elf/build_identity.h"
 
 namespace truestack {
 namespace {

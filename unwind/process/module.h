@@ -1,6 +1,7 @@
 // A file, or other named memory, that a recorded process mapped as code.
 #pragma once
 
+#include <atomic>
 #include <compare>
 #include <memory>
 #include <optional>
@@ -8,7 +9,6 @@
 
 #include "unwind/elf/elf_file.h"
 #include "unwind/elf/symbol_table.h"
-#include "unwind/process/loaded_once.h"
 
 namespace truestack {
 
@@ -57,6 +57,27 @@ class ModuleFinder {
   // These are asked only once the file is found, and may return null.
   virtual std::unique_ptr<ElfFile> FindDebugFile(const Module& module) = 0;
   virtual std::unique_ptr<ElfFile> FindSharedDebugFile(const ElfFile& dwarf_file) = 0;
+};
+
+// A part of a module that the first thread to need it loads. Loading calls libelf, and one part
+// needs another, so a lock for each part could deadlock.
+template <typename T>
+class LoadedOnce {
+ public:
+  bool is_loaded() const { return is_loaded_.load(std::memory_order_acquire); }
+
+  template <typename Load>
+  const T& Get(Load load) const {
+    if (is_loaded()) return *value_;
+    const auto lock = LockLibelf();
+    if (!value_) value_.emplace(load());
+    is_loaded_.store(true, std::memory_order_release);
+    return *value_;
+  }
+
+ private:
+  mutable std::atomic<bool> is_loaded_ = false;
+  mutable std::optional<T> value_;
 };
 
 // Everything is loaded on first use: most modules of a recording are never sampled. Threads may

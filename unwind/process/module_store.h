@@ -1,11 +1,78 @@
-// The modules of a recording, each kept once however many processes map it.
+// Keeps each module of a recording once, however many processes map it, and chooses among the
+// places where its files may be those that match the recording.
 #pragma once
 
+#include <array>
 #include <map>
+#include <optional>
+#include <set>
 
-#include "unwind/process/file_finder.h"
+#include "unwind/arch/architecture.h"
+#include "unwind/perf_data/read/reader.h"
+#include "unwind/process/file_search.h"
+#include "unwind/process/module.h"
 
 namespace truestack {
+
+// The architecture with that word size whose programs can share a kernel with those of `arch`, or
+// else `arch` itself.
+const Architecture* WithWordSize(const Architecture* arch, int word_size);
+
+// Tells of files that are missing or refused, but only of the first few of each kind.
+class FileWarnings {
+ public:
+  enum Kind { kMissingBinary, kRefusedBinary, kRefusedDebugFile };
+  using Lines = std::vector<std::string>;
+
+  FileWarnings(Warn warn, bool tells_all) : warn_(std::move(warn)), tells_all_(tells_all) {}
+
+  void Add(Kind kind, Lines lines);
+
+  // Threads come upon files in any order. What is held is told sorted, once it is released.
+  void Hold() { held_.emplace(); }
+  void Release();
+
+ private:
+  void Tell(Kind kind, const Lines& lines);
+
+  Warn warn_;
+  bool tells_all_;
+  std::array<int, 3> counts_ = {};
+  std::optional<std::set<std::pair<Kind, Lines>>> held_;
+};
+
+class FileFinder final : public ModuleFinder {
+ public:
+  // `header` outlives the finder, and may gain build IDs as records come.
+  FileFinder(const perf::Header& header, FileSearch search, Warn warn)
+      : header_(header), search_(std::move(search)), warnings_(std::move(warn), search_.verbose) {}
+
+  FoundFile FindFile(const Module& module) override;
+  std::unique_ptr<ElfFile> FindDebugFile(const Module& module) override;
+  std::unique_ptr<ElfFile> FindSharedDebugFile(const ElfFile& dwarf_file) override;
+
+  FileWarnings& warnings() { return warnings_; }
+  // These are empty if the recording has none.
+  std::string_view ListedBuildId(std::string_view path) const;
+  std::string_view RecordedBuildId(const Module& module) const;
+  std::string_view RecordedDigest(const Module& module) const;
+  // Whether it has either.
+  bool CanVerify(const Module& module) const;
+  // Takes the first of `paths` that can be the module's file, and warns of nothing.
+  FoundFile Choose(const Module& module, const Paths& paths) const;
+
+ private:
+  bool IsCompatVdso(const Module& module) const;
+  bool IsOfRecordedArchitecture(const Module& module, const ElfFile& file) const;
+  std::optional<std::string> SignOfOtherBuild(const Module& module, const ElfFile& file) const;
+  std::unique_ptr<ElfFile> VdsoOfThisMachine(const Module& module) const;
+  std::unique_ptr<ElfFile> OpenDebugFile(const std::string& path);
+  void WarnOfFailure(const Module& module, const FoundFile& found, const Paths& tried);
+
+  const perf::Header& header_;
+  FileSearch search_;
+  FileWarnings warnings_;
+};
 
 class ModuleStore {
  public:

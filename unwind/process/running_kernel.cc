@@ -1,17 +1,17 @@
 #include "unwind/process/running_kernel.h"
 
 #include <elf.h>
-#include <sys/mman.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <csignal>
 #include <fstream>
 #include <sstream>
 
+#include "unwind/io/child_process.h"
+#include "unwind/io/descriptor.h"
 #include "unwind/io/regular_file.h"
-#include "unwind/perf_data/build_ids.h"
+#include "unwind/perf_data/features.h"
 #include "unwind/process/module.h"
 
 namespace truestack {
@@ -81,21 +81,16 @@ std::unique_ptr<ElfFile> OwnVdso() { return VdsoOfProcess("self"); }
 // Only a 32-bit process has that vDSO. A traced child stops once exec has mapped it.
 std::unique_ptr<ElfFile> CompatVdso(const Architecture& arch) {
   const EmptyProgram program(arch.elf_machine);
-  const pid_t child = fork();
-  if (child < 0) return nullptr;
-  if (child == 0) {
+  ChildProcess child = ChildProcess::Fork([&] {
     char name[] = "vdso";
     char* const arguments[] = {name, nullptr};
-    const int fd = memfd_create(name, MFD_CLOEXEC);
-    if (write(fd, &program, sizeof(program)) > 0 && ptrace(PTRACE_TRACEME, 0, 0, 0) == 0)
-      fexecve(fd, arguments, &arguments[1]);
-    _exit(1);
-  }
-  int status = 0;
-  if (waitpid(child, &status, 0) != child || !WIFSTOPPED(status)) return nullptr;
-  std::unique_ptr<ElfFile> vdso = VdsoOfProcess(std::to_string(child));
-  kill(child, SIGKILL);
-  waitpid(child, nullptr, 0);
+    const Descriptor file =
+        Descriptor::InMemory(name, {reinterpret_cast<const char*>(&program), sizeof(program)});
+    if (file && ptrace(PTRACE_TRACEME, 0, 0, 0) == 0) fexecve(file.get(), arguments, &arguments[1]);
+    return 1;
+  });
+  if (const int status = child.Wait(); !WIFSTOPPED(status)) return nullptr;
+  std::unique_ptr<ElfFile> vdso = VdsoOfProcess(std::to_string(child.pid()));
   return vdso != nullptr && vdso->arch() == &arch ? std::move(vdso) : nullptr;
 }
 

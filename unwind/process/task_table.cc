@@ -1,8 +1,12 @@
 #include "unwind/process/task_table.h"
 
+#include <deque>
+
+#include "absl/container/flat_hash_set.h"
+#include "absl/container/node_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "unwind/io/status_macros.h"
-#include "unwind/process/architecture_family.h"
+#include "unwind/process/module_store.h"
 
 namespace truestack {
 namespace {
@@ -26,11 +30,41 @@ uint64_t UserPc(const perf::Sample& sample) {
 
 }  // namespace
 
+struct TaskTable::Thread {
+  int32_t pid = 0;
+  std::string name;
+  uint64_t exit_number = 0;  // 0 while it lives.
+};
+
+struct TaskTable::Image {
+  AddressSpace space;
+  const Module* program = nullptr;  // The first file mapped.
+  bool last_file_is_high = false;   // Above 4 GiB.
+};
+
+struct TaskTable::Process {
+  Image image;
+  absl::flat_hash_set<int32_t> threads;
+};
+
+struct TaskTable::Tasks {
+  absl::node_hash_map<int32_t, Process> processes;
+  absl::node_hash_map<int32_t, Thread> threads;
+  std::deque<std::pair<int32_t, uint64_t>> exited;  // With their exit numbers, oldest first.
+  uint64_t exits = 0;
+  const Image unknown_image;
+};
+
 TaskTable::TaskTable(const perf::Header& header, FileSearch search, Warn warn, TaskLimits limits)
     : header_(header),
       kernel_arch_(ArchitectureOfUname(header.arch)),
       limits_(limits),
-      modules_(header, std::move(search), std::move(warn)) {}
+      modules_(header, std::move(search), std::move(warn)),
+      tasks_(std::make_unique<Tasks>()) {}
+
+TaskTable::~TaskTable() = default;
+
+size_t TaskTable::size() const { return tasks_->threads.size() + tasks_->processes.size(); }
 
 absl::Status TaskTable::Apply(const perf::Record& record) {
   if (const auto* mmap = std::get_if<perf::Mmap>(&record.body)) {
@@ -42,29 +76,31 @@ absl::Status TaskTable::Apply(const perf::Record& record) {
   } else if (std::holds_alternative<perf::Exit>(record.body)) {
     Exit(record.tid);
   }
-  if (threads_.size() > limits_.threads) return PastLimit(limits_.threads, "threads at once");
+  if (tasks_->threads.size() > limits_.threads)
+    return PastLimit(limits_.threads, "threads at once");
   return absl::OkStatus();
 }
 
 TaskTable::Thread& TaskTable::AddThread(int32_t pid, int32_t tid) {
-  if (const auto old = threads_.find(tid); old != threads_.end() && old->second.pid != pid)
+  if (const auto old = tasks_->threads.find(tid);
+      old != tasks_->threads.end() && old->second.pid != pid)
     DropThread(tid);
-  processes_[pid].threads.insert(tid);
-  return threads_.try_emplace(tid, Thread{.pid = pid}).first->second;
+  tasks_->processes[pid].threads.insert(tid);
+  return tasks_->threads.try_emplace(tid, Thread{.pid = pid}).first->second;
 }
 
 void TaskTable::DropThread(int32_t tid) {
-  const auto thread = threads_.extract(tid);
+  const auto thread = tasks_->threads.extract(tid);
   if (thread.empty()) return;
-  const auto process = processes_.find(thread.mapped().pid);
+  const auto process = tasks_->processes.find(thread.mapped().pid);
   process->second.threads.erase(tid);
-  if (process->second.threads.empty()) processes_.erase(process);
+  if (process->second.threads.empty()) tasks_->processes.erase(process);
 }
 
 size_t TaskTable::CountMappings() const {
   absl::flat_hash_set<const void*> counted;
   size_t count = kernel_.by_end().size();
-  for (const auto& [pid, process] : processes_) {
+  for (const auto& [pid, process] : tasks_->processes) {
     const auto& mappings = process.image.space.by_end();
     if (!mappings.empty() && counted.insert(&mappings).second) count += mappings.size();
   }
@@ -106,7 +142,7 @@ absl::Status TaskTable::Map(const perf::Record& record, const perf::Mmap& mmap) 
     return Change(kernel_, {mmap.start, end, mmap.file_offset, module});
   }
   AddThread(record.pid, record.tid);
-  Image& image = processes_[record.pid].image;
+  Image& image = tasks_->processes[record.pid].image;
   if (module != nullptr && module->names_file()) {
     if (image.program == nullptr) image.program = module;
     image.last_file_is_high = mmap.start > UINT32_MAX;
@@ -117,45 +153,45 @@ absl::Status TaskTable::Map(const perf::Record& record, const perf::Mmap& mmap) 
 void TaskTable::Rename(const perf::Record& record, const perf::Comm& comm) {
   // Exec ends the other threads. If one of those called it, that one never gets an EXIT.
   if (comm.exec) {
-    const auto old = processes_.extract(record.pid);
+    const auto old = tasks_->processes.extract(record.pid);
     if (!old.empty()) {
-      for (const int32_t tid : old.mapped().threads) threads_.erase(tid);
+      for (const int32_t tid : old.mapped().threads) tasks_->threads.erase(tid);
     }
   }
   AddThread(record.pid, record.tid).name = comm.name.substr(0, kMaxNameSize);
 }
 
 void TaskTable::Fork(const perf::Record& record, const perf::Fork& fork) {
-  const auto parent = threads_.find(fork.parent_tid);
-  std::string name = parent == threads_.end() ? "" : parent->second.name;
+  const auto parent = tasks_->threads.find(fork.parent_tid);
+  std::string name = parent == tasks_->threads.end() ? "" : parent->second.name;
   Thread& child = AddThread(record.pid, record.tid);
   child.exit_number = 0;
   if (!fork.synthesized || child.name.empty()) child.name = std::move(name);
   if (fork.synthesized || record.pid == fork.parent_pid || record.pid != record.tid) return;
-  const auto origin = processes_.find(fork.parent_pid);
-  Image image = origin == processes_.end() ? Image() : origin->second.image;
-  processes_[record.pid].image = std::move(image);
+  const auto origin = tasks_->processes.find(fork.parent_pid);
+  Image image = origin == tasks_->processes.end() ? Image() : origin->second.image;
+  tasks_->processes[record.pid].image = std::move(image);
 }
 
 void TaskTable::Exit(int32_t tid) {
-  const auto thread = threads_.find(tid);
-  if (thread == threads_.end()) return;
-  thread->second.exit_number = ++exits_;
-  exited_.emplace_back(tid, exits_);
-  if (exited_.size() <= kExitedTasksKept) return;
-  const auto [oldest, number] = exited_.front();
-  exited_.pop_front();
+  const auto thread = tasks_->threads.find(tid);
+  if (thread == tasks_->threads.end()) return;
+  thread->second.exit_number = ++tasks_->exits;
+  tasks_->exited.emplace_back(tid, tasks_->exits);
+  if (tasks_->exited.size() <= kExitedTasksKept) return;
+  const auto [oldest, number] = tasks_->exited.front();
+  tasks_->exited.pop_front();
   // Its ID may have gone to a new thread since.
-  if (const auto found = threads_.find(oldest);
-      found != threads_.end() && found->second.exit_number == number) {
+  if (const auto found = tasks_->threads.find(oldest);
+      found != tasks_->threads.end() && found->second.exit_number == number) {
     DropThread(oldest);
   }
 }
 
 // The names for the nameless are perf's.
 std::string_view TaskTable::NameOf(int32_t tid) {
-  const auto thread = threads_.find(tid);
-  if (thread != threads_.end() && !thread->second.name.empty()) return thread->second.name;
+  const auto thread = tasks_->threads.find(tid);
+  if (thread != tasks_->threads.end() && !thread->second.name.empty()) return thread->second.name;
   if (tid == 0) return "swapper";
   made_up_name_ = ':' + std::to_string(tid);
   return made_up_name_;
@@ -183,9 +219,11 @@ Task TaskTable::Find(const perf::Record& record) {
   const auto* sample = std::get_if<perf::Sample>(&record.body);
   // A virtual machine's addresses mean nothing in the host's spaces.
   if (sample != nullptr && perf::IsGuest(sample->cpu_mode))
-    return {NameOf(record.tid), kernel_arch_, unknown_image_.space, unknown_image_.space};
-  const auto process = processes_.find(record.pid);
-  const Image& image = process == processes_.end() ? unknown_image_ : process->second.image;
+    return {NameOf(record.tid), kernel_arch_, tasks_->unknown_image.space,
+            tasks_->unknown_image.space};
+  const auto process = tasks_->processes.find(record.pid);
+  const Image& image =
+      process == tasks_->processes.end() ? tasks_->unknown_image : process->second.image;
   return {NameOf(record.tid), ArchitectureOf(image, sample), image.space, kernel_};
 }
 

@@ -1,10 +1,10 @@
 // Follows a recording's processes and threads through time.
 #pragma once
 
-#include <deque>
+#include <memory>
+#include <string>
 
-#include "absl/container/flat_hash_set.h"
-#include "absl/container/node_hash_map.h"
+#include "absl/status/status.h"
 #include "unwind/perf_data/records.h"
 #include "unwind/process/address_space.h"
 #include "unwind/process/module_store.h"
@@ -43,6 +43,7 @@ class TaskTable {
 
   // `header` outlives the table, and may gain build IDs as records come.
   TaskTable(const perf::Header& header, FileSearch search, Warn warn, TaskLimits limits = {});
+  ~TaskTable();
 
   // Fails once the table is past a limit.
   absl::Status Apply(const perf::Record& record);
@@ -53,25 +54,13 @@ class TaskTable {
   FileWarnings& file_warnings() { return modules_.warnings(); }
   const KernelAnchor& kernel_anchor() const { return kernel_anchor_; }
   // Threads and processes held.
-  size_t size() const { return threads_.size() + processes_.size(); }
+  size_t size() const;
 
  private:
-  struct Thread {
-    int32_t pid = 0;
-    std::string name;
-    uint64_t exit_number = 0;  // 0 while it lives.
-  };
-
-  struct Image {
-    AddressSpace space;
-    const Module* program = nullptr;  // The first file mapped.
-    bool last_file_is_high = false;   // Above 4 GiB.
-  };
-
-  struct Process {
-    Image image;
-    absl::flat_hash_set<int32_t> threads;
-  };
+  struct Thread;
+  struct Image;
+  struct Process;
+  struct Tasks;
 
   Thread& AddThread(int32_t pid, int32_t tid);
   void DropThread(int32_t tid);
@@ -91,11 +80,7 @@ class TaskTable {
   ModuleStore modules_;
   AddressSpace kernel_;
   KernelAnchor kernel_anchor_;
-  absl::node_hash_map<int32_t, Process> processes_;
-  absl::node_hash_map<int32_t, Thread> threads_;
-  std::deque<std::pair<int32_t, uint64_t>> exited_;  // With their exit numbers, oldest first.
-  uint64_t exits_ = 0;
-  const Image unknown_image_;
+  std::unique_ptr<Tasks> tasks_;
   std::string made_up_name_;
 };
 

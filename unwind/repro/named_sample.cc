@@ -4,7 +4,7 @@
 
 #include "unwind/engine/walk/unwinder.h"
 #include "unwind/io/status_macros.h"
-#include "unwind/output/sample_number.h"
+#include "unwind/output/script.h"
 
 namespace truestack {
 

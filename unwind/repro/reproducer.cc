@@ -4,12 +4,12 @@
 
 #include <filesystem>
 
+#include "unwind/io/regular_file.h"
 #include "unwind/io/status_macros.h"
 #include "unwind/output/escape.h"
 #include "unwind/repro/faithful_pack.h"
-#include "unwind/repro/name_lists.h"
 #include "unwind/repro/reproducer_input.h"
-#include "unwind/repro/sample_recording.h"
+#include "unwind/repro/sample_excerpt.h"
 
 namespace truestack {
 namespace {

@@ -1,9 +1,11 @@
-// Decides how much of a sample, and of its process, goes into a reproducer.
+// The part of a reproducer that comes from the recording: how much of a sample and of its process
+// is kept, and the files that hold it.
 #pragma once
 
 #include <optional>
 #include <set>
 
+#include "unwind/repro/archive.h"
 #include "unwind/repro/blanked_sample.h"
 #include "unwind/repro/named_sample.h"
 
@@ -21,5 +23,14 @@ struct SampleExcerpt {
 // `true_addresses` is empty if the truth is not known.
 SampleExcerpt ChooseExcerpt(const NamedSample& sample, const std::set<uint64_t>& true_addresses,
                             bool keeps_whole_dump);
+
+// Writes a perf.data that holds the sample, its thread's name, and the mappings that it needs.
+// Returns the sample's record, as it is in the new file.
+absl::StatusOr<std::string> WriteSampleRecording(const NamedSample& sample,
+                                                 const SampleExcerpt& excerpt,
+                                                 const std::string& path);
+
+// The kallsyms and perf-PID.map files that name its frames in the kernel and in generated code.
+void AddNameLists(const NamedSample& sample, Archive& archive);
 
 }  // namespace truestack

@@ -1,7 +1,8 @@
-// The function that a frame is in.
+// Names the function that a frame is in, as its source does. The adapter over libiberty.
 #pragma once
 
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "unwind/process/module.h"
@@ -14,5 +15,9 @@ struct FrameName {
 };
 
 std::optional<FrameName> NameAt(const Module* module, uint64_t file_offset);
+
+// For C++ and Rust. Leaves out parameters and Rust's hashes, as perf does. Any other symbol comes
+// back as it is.
+std::string Demangle(std::string_view symbol);
 
 }  // namespace truestack

@@ -2,23 +2,73 @@
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
+#include <elfutils/libdwelf.h>
 
 #include <cerrno>
+#include <filesystem>
 #include <map>
+#include <optional>
 
 #include "unwind/io/memory_room.h"
-#include "unwind/symbols/demangle.h"
-#include "unwind/symbols/dwarf_links.h"
+#include "unwind/io/regular_file.h"
+#include "unwind/symbols/frame_name.h"
 #include "unwind/symbols/range_index.h"
 
 namespace truestack {
 namespace {
+
+namespace fs = std::filesystem;
 
 using DieIndex = RangeIndex<Dwarf_Die>;
 using DwarfHandle = std::unique_ptr<Dwarf, int (*)(Dwarf*)>;
 
 // Damaged DWARF can nest without end.
 constexpr int kMaxDepth = 256;
+
+// libdw takes a relative name from where the file really is.
+fs::path FolderOf(const std::string& path) {
+  std::error_code absent;
+  return fs::canonical(path, absent).parent_path();
+}
+
+std::string TextOf(Dwarf_Die& die, int name) {
+  Dwarf_Attribute attribute;
+  const char* text = dwarf_formstring(dwarf_attr(&die, name, &attribute));
+  return text == nullptr ? "" : text;
+}
+
+// libdw opens files by itself, with paths from the DWARF, and would wait for ever on a FIFO. This
+// is for the file that dwz moved part of `dwarf` to.
+bool LinksToSpecialFile(Dwarf* dwarf, const fs::path& folder) {
+  const char* name = nullptr;
+  const void* build_id = nullptr;
+  return dwelf_dwarf_gnu_debugaltlink(dwarf, &name, &build_id) > 0 && IsSpecialFile(folder / name);
+}
+
+// With -gsplit-dwarf, a unit's entries are in a .dwo file, which libdw finds and checks. `path`
+// is that of the file which holds `unit`.
+std::optional<Dwarf_Die> SplitUnitOf(Dwarf_Die unit, const std::string& path) {
+  uint8_t type = 0;
+  dwarf_cu_info(unit.cu, nullptr, &type, nullptr, nullptr, nullptr, nullptr, nullptr);
+  if (type != DW_UT_skeleton) return std::nullopt;
+  std::vector<fs::path> candidates;
+  for (const int attribute : {DW_AT_dwo_name, DW_AT_GNU_dwo_name}) {
+    if (!dwarf_hasattr(&unit, attribute)) continue;
+    const std::string name = TextOf(unit, attribute);
+    candidates.push_back(FolderOf(path) / name);
+    candidates.push_back(FolderOf(path) / TextOf(unit, DW_AT_comp_dir) / name);
+  }
+  for (const fs::path& candidate : candidates) {
+    if (IsSpecialFile(candidate)) return std::nullopt;
+  }
+  Dwarf_Die split = {};
+  dwarf_cu_info(unit.cu, nullptr, nullptr, nullptr, &split, nullptr, nullptr, nullptr);
+  if (split.addr == nullptr) return std::nullopt;
+  for (const fs::path& candidate : candidates) {
+    if (LinksToSpecialFile(dwarf_cu_getdwarf(split.cu), FolderOf(candidate))) return std::nullopt;
+  }
+  return split;
+}
 
 // libdw's own handler exits with 1, which means that a check failed.
 __attribute__((noreturn)) void OnLackOfMemory() { RunOutOfMemory(); }
@@ -32,7 +82,7 @@ DwarfHandle OpenDwarf(const ElfFile* file, Dwarf* shared) {
   dwarf_new_oom_handler(dwarf.get(), OnLackOfMemory);
   if (shared != nullptr) {
     dwarf_setalt(dwarf.get(), shared);
-  } else if (LinksToSpecialFile(dwarf.get(), file->path())) {
+  } else if (LinksToSpecialFile(dwarf.get(), FolderOf(file->path()))) {
     dwarf.reset();
   }
   return dwarf;

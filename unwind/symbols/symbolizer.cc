@@ -2,13 +2,33 @@
 
 #include <sys/utsname.h>
 
+#include <string>
+
+#include "unwind/elf/plt.h"
 #include "unwind/io/text_file.h"
-#include "unwind/symbols/demangle.h"
+#include "unwind/process/module.h"
+#include "unwind/symbols/frame_name.h"
 
 namespace truestack {
 namespace {
 
 constexpr size_t kMaxJitMaps = 256;
+
+std::string_view NameOfSlot(const ImportSlot& slot, const Module& module) {
+  if (!slot.name.empty()) return slot.name;
+  const FunctionSymbol* resolver = module.symbols().Find(ResolverOf(slot, *module.file()));
+  return resolver == nullptr ? std::string_view() : resolver->name;
+}
+
+// Stubs have no symbols, and get names such as "memcpy@plt". `module` has a file.
+RangeIndex<std::string> NamePltStubs(const Module& module) {
+  std::vector<RangeIndex<std::string>::Range> stubs;
+  for (const PltStub& stub : FindPltStubs(*module.file())) {
+    if (const std::string_view target = NameOfSlot(stub.slot, module); !target.empty())
+      stubs.push_back({stub.start, stub.end, Demangle(target) + "@plt"});
+  }
+  return RangeIndex<std::string>(std::move(stubs));
+}
 
 bool IsThisMachine(const std::string& hostname) {
   utsname names = {};
@@ -29,6 +49,8 @@ Symbolizer::Symbolizer(const SymbolOptions& options, const perf::Header& header,
       search_(search),
       warn_(warn),
       kernel_(options.kernel, search, tasks, std::move(warn)) {}
+
+Symbolizer::~Symbolizer() = default;
 
 Symbolized Symbolizer::Describe(const CodeLocation& location) {
   Symbolized result;

@@ -1,9 +1,11 @@
 // Says what is at a code address: its function, inlined calls and source line.
 #pragma once
 
-#include "absl/container/node_hash_map.h"
+#include <map>
+#include <mutex>
+
 #include "unwind/symbols/kernel_symbols.h"
-#include "unwind/symbols/plt_names.h"
+#include "unwind/symbols/range_index.h"
 #include "unwind/symbols/source_lines.h"
 
 namespace truestack {
@@ -47,6 +49,7 @@ class Symbolizer {
   // `header`, `search` and `tasks` outlive it.
   Symbolizer(const SymbolOptions& options, const perf::Header& header, const FileSearch& search,
              const TaskTable& tasks, Warn warn);
+  ~Symbolizer();
 
   Symbolized Describe(const CodeLocation& location);
   // The symbol, if it alone decides every name that Describe() would give. This is far quicker.
@@ -65,8 +68,8 @@ class Symbolizer {
   std::mutex kernel_mutex_;
   KernelSymbols kernel_;
   // The lock on libelf guards the rest.
-  absl::node_hash_map<const Module*, SourceLines> sources_;
-  absl::node_hash_map<const Module*, PltStubs> stubs_;
+  std::map<const Module*, SourceLines> sources_;
+  std::map<const Module*, RangeIndex<std::string>> stubs_;
   std::map<std::string, std::unique_ptr<JitMap>> jit_maps_;  // Null where there is none.
 };
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "generators/recorder/tracing/host_mappings.h"
-#include "unwind/perf_data/write/record_encoder.h"
+#include "unwind/perf_data/write/writer.h"
 
 namespace truestack {
 namespace {

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "unwind/engine/tables/module_tables.h"
-#include "unwind/symbols/demangle.h"
+#include "unwind/symbols/frame_name.h"
 
 namespace truestack {
 namespace {

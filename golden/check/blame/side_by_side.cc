@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "unwind/output/escape.h"
-#include "unwind/symbols/demangle.h"
 #include "unwind/symbols/frame_name.h"
 
 namespace truestack {

@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include "unwind/io/status_macros.h"
-#include "unwind/perf_data/write/record_encoder.h"
 #include "unwind/perf_data/write/writer.h"
 
 namespace truestack {

@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "unwind/io/regular_file.h"
 #include "unwind/perf_data/testing/test_reading.h"
 
 namespace truestack::perf {

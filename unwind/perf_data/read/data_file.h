@@ -5,7 +5,8 @@
 #include <optional>
 
 #include "unwind/perf_data/read/file_layout.h"
-#include "unwind/perf_data/read/mapped_input.h"
+#include "unwind/perf_data/read/header_builder.h"
+#include "unwind/perf_data/read/input.h"
 #include "unwind/perf_data/read/omissions.h"
 #include "unwind/perf_data/read/tap.h"
 #include "unwind/perf_data/read/time_order.h"

@@ -2,14 +2,72 @@
 
 #include <algorithm>
 #include <bitset>
+#include <filesystem>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "unwind/io/byte_reader.h"
+#include "unwind/io/regular_file.h"
 #include "unwind/io/status_macros.h"
-#include "unwind/perf_data/read/packed_file.h"
-#include "unwind/perf_data/tracepoint_names.h"
+#include "unwind/perf_data/events.h"
+#include "unwind/perf_data/read/header_builder.h"
+#include "unwind/perf_data/read/input.h"
 
 namespace truestack::perf {
 namespace {
+
+// A recording that was packed for its journey has to be unpacked before it is read.
+struct Packer {
+  std::string_view magic;
+  const char* program;
+  std::string_view suffix;
+};
+
+constexpr Packer kPackers[] = {
+    {"\x1f\x8b", "gzip", ".gz"},
+    {"\xfd\x37zXZ", "xz", ".xz"},
+    {"\x28\xb5\x2f\xfd", "zstd", ".zst"},
+    {"\x50\x2a\x4d\x18", "zstd", ".zst"},  // pzstd opens with a skippable frame.
+    {"BZh", "bzip2", ".bz2"},
+    {"\x04\x22\x4d\x18", "lz4", ".lz4"},
+};
+
+std::string ShellWord(const std::string& path) {
+  const std::string word = path.starts_with('-') ? "./" + path : path;
+  const bool is_plain = std::ranges::all_of(word, [](char c) {
+    return absl::ascii_isalnum(c) || std::string_view("/._-+").find(c) != std::string_view::npos;
+  });
+  return is_plain ? word : "'" + absl::StrReplaceAll(word, {{"'", "'\\''"}}) + "'";
+}
+
+std::string CommandFor(const std::string& path, const Packer& packer) {
+  const bool has_suffix = path.ends_with(packer.suffix);
+  // Never the packed file's own name, which the shell would empty.
+  const std::string unpacked =
+      has_suffix ? path.substr(0, path.size() - packer.suffix.size()) : path + ".unpacked";
+  if (unpacked.ends_with(".tar") || path.ends_with(".tgz")) return "tar xf " + ShellWord(path);
+  return absl::StrCat(packer.program, " -dc ", ShellWord(path), " > ", ShellWord(unpacked));
+}
+
+// The format and the command, for an input that opens with `start`. Nothing if it is not packed.
+std::optional<std::string> HowToUnpack(const std::string& name, Bytes start) {
+  for (const Packer& packer : kPackers) {
+    if (!AsText(start).starts_with(packer.magic)) continue;
+    const bool is_stream = name == kStandardInputName || name.starts_with("/dev/");
+    return absl::StrCat("packed with ", packer.program,
+                        is_stream ? absl::StrCat("; pipe it through `", packer.program, " -dc`")
+                                  : "; unpack it with `" + CommandFor(name, packer) + "`");
+  }
+  return std::nullopt;
+}
+
+namespace fs = std::filesystem;
+
+// Only a FIFO that the user has named is worth waiting for.
+absl::Status NotRegular(const std::string& path) {
+  return absl::InvalidArgumentError(path + ": not a regular file");
+}
 
 // The places of the fields of struct perf_file_header.
 constexpr uint64_t kSizeField = 8;
@@ -94,6 +152,38 @@ bool IsUnfinished(ByteReader data, uint64_t index_offset, uint64_t data_size) {
 }
 
 }  // namespace
+
+absl::StatusOr<std::string> HeaderFile(const std::string& path) {
+  std::error_code error;
+  if (path == "-" || !fs::is_directory(path, error)) return path;
+  const fs::path file = fs::path(path) / "data";
+  if (IsSpecialFile(file)) return NotRegular(file);
+  if (fs::exists(file, error) || error) return file.string();
+  return absl::InvalidArgumentError(path +
+                                    ": a directory with no file named data, so not a recording");
+}
+
+absl::StatusOr<std::vector<std::string>> ThreadFiles(const std::string& header_file) {
+  constexpr std::string_view kPrefix = "data.";
+  std::vector<std::string> paths;
+  if (fs::path(header_file).filename() != "data") return paths;
+  const fs::path directory = fs::path(header_file).parent_path();
+  std::error_code error;
+  for (fs::directory_iterator entry(directory.empty() ? "." : directory, error);
+       !error && entry != fs::directory_iterator(); entry.increment(error)) {
+    const std::string name = entry->path().filename();
+    if (name.starts_with(kPrefix) && name != kPrefix &&
+        name.find_first_not_of("0123456789", kPrefix.size()) == std::string::npos) {
+      if (IsSpecialFile(entry->path())) return NotRegular(entry->path());
+      paths.push_back(entry->path());
+    }
+  }
+  if (error) return FileError(directory.string(), error.value());
+  std::ranges::sort(paths, [](const std::string& a, const std::string& b) {
+    return a.size() != b.size() ? a.size() < b.size() : a < b;
+  });
+  return paths;
+}
 
 absl::StatusOr<Signature> ReadSignature(Input& input) {
   ASSIGN_OR_RETURN(const Bytes start, input.Peek(kPipeHeaderSize));

@@ -1,13 +1,24 @@
-// Reads the start of a recording, which says what it is and where its parts lie.
+// Finds the parts of a recording: its files, what kind it is, and where its events, data and
+// features lie.
 #pragma once
 
 #include <map>
 #include <optional>
+#include <string>
+#include <vector>
 
-#include "unwind/perf_data/read/file_input.h"
-#include "unwind/perf_data/read/header_builder.h"
+#include "absl/status/statusor.h"
+#include "unwind/perf_data/read/input.h"
 
 namespace truestack::perf {
+
+class HeaderBuilder;
+
+// The file that holds the header: `path` itself, or "data" in it if it is a directory.
+absl::StatusOr<std::string> HeaderFile(const std::string& path);
+
+// The files data.0, data.1 and so on, in which `perf record --threads` keeps the samples.
+absl::StatusOr<std::vector<std::string>> ThreadFiles(const std::string& header_file);
 
 inline constexpr uint64_t kFeaturesField = 72;  // Of the header. The oldest headers end here.
 inline constexpr uint64_t kSectionSize = 16;    // An offset and a size.

@@ -4,10 +4,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "unwind/io/status_macros.h"
-#include "unwind/perf_data/event_attr.h"
-#include "unwind/perf_data/event_name.h"
+#include "unwind/perf_data/events.h"
 #include "unwind/perf_data/features.h"
-#include "unwind/perf_data/tracepoint_names.h"
 
 namespace truestack::perf {
 namespace {

@@ -1,6 +1,7 @@
 // The names and build IDs that a header gathers.
 #include <gmock/gmock.h>
 
+#include "unwind/perf_data/features.h"
 #include "unwind/perf_data/testing/test_reading.h"
 #include "unwind/perf_data/testing/test_recording.h"
 

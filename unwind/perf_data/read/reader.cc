@@ -8,8 +8,10 @@
 
 #include "absl/strings/str_cat.h"
 #include "unwind/io/status_macros.h"
-#include "unwind/perf_data/read/pipe_input.h"
-#include "unwind/perf_data/read/thread_files.h"
+#include "unwind/perf_data/read/data_file.h"
+#include "unwind/perf_data/read/file_layout.h"
+#include "unwind/perf_data/read/hiperf_stacks.h"
+#include "unwind/perf_data/read/input.h"
 
 namespace truestack::perf {
 namespace {
@@ -27,25 +29,66 @@ std::optional<int64_t> WrittenAt(const std::string& path) {
          fraction;
 }
 
-}  // namespace
+// Merges the records of a recording's files by time. Most recordings have one file.
+class MergingReader final : public Reader {
+ public:
+  MergingReader(Warn warn, Tap* tap) : warn_(std::move(warn)), tap_(tap) {}
 
-absl::StatusOr<std::unique_ptr<Reader>> Reader::Open(const std::string& path, Warn warn, Tap* tap) {
+  absl::Status Start(const std::string& path);
+
+  const Header& header() const override { return builder_.header(); }
+  const RecordDecoder& decoder() const override { return builder_.decoder(); }
+  absl::Status ReadRecords(const RecordHandler& handle) override;
+  bool is_cut() const override { return is_cut_; }
+  uint64_t lost_samples() const override { return omissions_.lost_samples(); }
+  Progress progress() const override;
+  bool record_lasts() const override { return record_lasts_; }
+  void CallBeforeHeaderChanges(std::function<void()> call) override {
+    builder_.CallBeforeChanges(std::move(call));
+  }
+
+ private:
+  absl::Status OpenPipeMode(std::unique_ptr<Input> input);
+  absl::Status OpenFileMode(std::unique_ptr<Input> input, const std::string& path);
+  absl::Status ReadPreamble();
+  absl::Status Merge(const RecordHandler& handle);
+  absl::Status Deliver(const DataFile& file, const RecordHandler& handle);
+  absl::Status CheckEnd(const DataFile& file);
+  void NoteCut();
+  void WarnOfDamagedSections();
+  void WarnOfFlaws();
+
+  Warn warn_;
+  Tap* tap_;
+  std::string name_;
+  HeaderBuilder builder_;
+  Omissions omissions_;
+  HiperfStacks hiperf_stacks_;
+  std::vector<std::unique_ptr<DataFile>> files_;
+  bool record_lasts_ = false;
+  bool is_cut_ = false;
+  bool is_unfinished_ = false;  // The file's own header shows the cut.
+  bool has_started_ = false;
+  bool has_warned_of_sections_ = false;
+  bool has_warned_of_flaws_ = false;
+  uint64_t newest_sample_ = 0;
+  uint64_t late_samples_ = 0;
+};
+
+absl::Status MergingReader::Start(const std::string& path) {
   ASSIGN_OR_RETURN(const std::string header_file, HeaderFile(path));
   ASSIGN_OR_RETURN(auto input, Input::Open(header_file));
   ASSIGN_OR_RETURN(const Signature signature, ReadSignature(*input));
-  std::unique_ptr<Reader> reader(new Reader(std::move(warn)));
-  reader->tap_ = tap;
-  reader->name_ = header_file == path ? input->name() : path;
-  reader->builder_.header().byte_order = signature.byte_order;
-  reader->builder_.header().written_at = WrittenAt(header_file);
-  RETURN_IF_ERROR(signature.is_pipe ? reader->OpenPipeMode(std::move(input))
-                                    : reader->OpenFileMode(std::move(input), header_file));
-  for (const auto& file : reader->files_) file->set_tap(tap);
-  RETURN_IF_ERROR(reader->ReadPreamble());
-  return reader;
+  name_ = header_file == path ? input->name() : path;
+  builder_.header().byte_order = signature.byte_order;
+  builder_.header().written_at = WrittenAt(header_file);
+  RETURN_IF_ERROR(signature.is_pipe ? OpenPipeMode(std::move(input))
+                                    : OpenFileMode(std::move(input), header_file));
+  for (const auto& file : files_) file->set_tap(tap_);
+  return ReadPreamble();
 }
 
-absl::Status Reader::OpenPipeMode(std::unique_ptr<Input> input) {
+absl::Status MergingReader::OpenPipeMode(std::unique_ptr<Input> input) {
   builder_.header().mode = Mode::kPipe;
   if (tap_ != nullptr) {
     ASSIGN_OR_RETURN(const Bytes start, input->Peek(kPipeHeaderSize));
@@ -57,7 +100,7 @@ absl::Status Reader::OpenPipeMode(std::unique_ptr<Input> input) {
   return absl::OkStatus();
 }
 
-absl::Status Reader::OpenFileMode(std::unique_ptr<Input> input, const std::string& path) {
+absl::Status MergingReader::OpenFileMode(std::unique_ptr<Input> input, const std::string& path) {
   // The architecture and the build IDs follow the samples, which cannot be unwound without them.
   if (dynamic_cast<FileInput*>(input.get()) == nullptr) {
     ASSIGN_OR_RETURN(input, Spool(*input));
@@ -93,7 +136,7 @@ absl::Status Reader::OpenFileMode(std::unique_ptr<Input> input, const std::strin
   return absl::OkStatus();
 }
 
-absl::Status Reader::ReadPreamble() {
+absl::Status MergingReader::ReadPreamble() {
   DataFile& first = *files_.front();
   first.ReadPreamble();
   if (header().events.empty()) {
@@ -107,7 +150,7 @@ absl::Status Reader::ReadPreamble() {
   return absl::OkStatus();
 }
 
-absl::Status Reader::ReadRecords(const RecordHandler& handle) {
+absl::Status MergingReader::ReadRecords(const RecordHandler& handle) {
   if (std::exchange(has_started_, true)) {
     for (const auto& file : files_) {
       if (!file->Rewind())
@@ -122,7 +165,7 @@ absl::Status Reader::ReadRecords(const RecordHandler& handle) {
   return absl::OkStatus();
 }
 
-absl::Status Reader::Merge(const RecordHandler& handle) {
+absl::Status MergingReader::Merge(const RecordHandler& handle) {
   using TimeAndFile = std::pair<uint64_t, size_t>;
   std::priority_queue<TimeAndFile, std::vector<TimeAndFile>, std::greater<>> oldest;
   const auto offer = [&](size_t index) {
@@ -140,7 +183,7 @@ absl::Status Reader::Merge(const RecordHandler& handle) {
 }
 
 // Decoding a second time costs less than keeping a Record for each one that waits.
-absl::Status Reader::Deliver(const DataFile& file, const RecordHandler& handle) {
+absl::Status MergingReader::Deliver(const DataFile& file, const RecordHandler& handle) {
   absl::StatusOr<Record> record = builder_.decoder().Decode(file.next_bytes());
   if (!record.ok())
     return file.input().Damage(file.input().position(), std::string(record.status().message()));
@@ -153,7 +196,7 @@ absl::Status Reader::Deliver(const DataFile& file, const RecordHandler& handle) 
   return handle(*record);
 }
 
-absl::Status Reader::CheckEnd(const DataFile& file) {
+absl::Status MergingReader::CheckEnd(const DataFile& file) {
   if (file.is_cut()) NoteCut();
   // What follows the last record of a killed perf may be zeros, or the start of the features.
   if (!is_unfinished_ || !absl::IsDataLoss(file.status())) return file.status();
@@ -161,19 +204,19 @@ absl::Status Reader::CheckEnd(const DataFile& file) {
   return absl::OkStatus();
 }
 
-void Reader::NoteCut() {
+void MergingReader::NoteCut() {
   if (std::exchange(is_cut_, true)) return;
   warn_(name_ + ": the recording is cut short; reading its whole records");
 }
 
-void Reader::WarnOfDamagedSections() {
+void MergingReader::WarnOfDamagedSections() {
   // A cut explains the damage.
   if (!builder_.has_damaged_section() || is_cut_ || files_.front()->is_cut()) return;
   if (std::exchange(has_warned_of_sections_, true)) return;
   warn_(name_ + ": the sections that describe the recording are damaged or cut short");
 }
 
-void Reader::WarnOfFlaws() {
+void MergingReader::WarnOfFlaws() {
   const std::string skipped = omissions_.DescribeSkipped();
   if (!skipped.empty() && (tap_ == nullptr || !tap_->keeps_everything()))
     warn_(name_ + ": skipped " + skipped);
@@ -182,7 +225,7 @@ void Reader::WarnOfFlaws() {
   if (late_samples_ > 0) warn_(absl::StrCat(name_, ": samples out of time order: ", late_samples_));
 }
 
-Progress Reader::progress() const {
+Progress MergingReader::progress() const {
   Progress progress = {.total = 0};
   for (const auto& file : files_) {
     const std::optional<uint64_t> total = file->total_bytes();
@@ -191,6 +234,14 @@ Progress Reader::progress() const {
         total && progress.total ? std::optional(*progress.total + *total) : std::nullopt;
   }
   return progress;
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Reader>> Reader::Open(const std::string& path, Warn warn, Tap* tap) {
+  auto reader = std::make_unique<MergingReader>(std::move(warn), tap);
+  RETURN_IF_ERROR(reader->Start(path));
+  return reader;
 }
 
 }  // namespace truestack::perf

@@ -8,7 +8,7 @@
 #include <fstream>
 #include <thread>
 
-#include "unwind/perf_data/read/buffered_input.h"
+#include "unwind/perf_data/read/input.h"
 #include "unwind/perf_data/testing/test_reading.h"
 #include "unwind/perf_data/testing/test_recording.h"
 
@@ -29,8 +29,9 @@ TestRecording WithSamplesAt(const std::vector<uint64_t>& times, TestFormat forma
 TEST(Reader, ReadsARedirectedFileAndAFifo) {
   for (const bool pipe : {false, true}) {
     const std::string whole = WithSamplesAt({2, 1}, {.pipe = pipe}).Whole();
-    EXPECT_THAT(ReadAsStdin(open(WriteTestFile("in", whole).c_str(), O_RDONLY)).sample_ips,
-                ElementsAre(1, 2));
+    EXPECT_THAT(
+        ReadAsStdin(Descriptor::Open(WriteTestFile("in", whole).c_str(), O_RDONLY)).sample_ips,
+        ElementsAre(1, 2));
     const std::string fifo = TestPath(pipe ? "pipe-mode" : "file-mode");
     ASSERT_EQ(mkfifo(fifo.c_str(), 0600), 0);
     const std::jthread writer([&] { std::ofstream(fifo) << whole; });
@@ -65,7 +66,7 @@ TEST(BufferedInput, GivesTheBytesThatAMappingWould) {
   std::string contents;
   while (contents.size() < 600'000) contents += std::to_string(contents.size());
   const std::string path = WriteTestFile("bytes", "skipped" + contents);
-  BufferedInput input(path, open(path.c_str(), O_RDONLY), 7, 7 + contents.size());
+  BufferedInput input(path, Descriptor::Open(path.c_str(), O_RDONLY), 7, 7 + contents.size());
   for (const size_t size : {65'535, 300'000, 1}) {
     for (input.Seek(3); input.position() < contents.size(); input.Skip(50'001).value())
       ASSERT_TRUE(AsText(input.Peek(size).value()) == contents.substr(input.position(), size));

@@ -1,4 +1,4 @@
-// Turns the bytes of one record into a Record.
+// Turns the bytes of one record into a Record, and finds where a sample's fields are stored.
 #pragma once
 
 #include "absl/container/flat_hash_map.h"
@@ -31,5 +31,28 @@ class RecordDecoder {
   const Header& header_;
   absl::flat_hash_map<uint64_t, const Event*> events_by_id_;
 };
+
+// A stored sample, cut at the fields that a capture decides so that they can be replaced. They are
+// in their stored order, after the record's header. A field that the event lacks is empty.
+struct SampleFields {
+  Bytes before_callchain;
+  Bytes callchain;  // With its length.
+  Bytes before_registers;
+  Bytes registers;  // With their ABI.
+  Bytes before_stack;
+  Bytes stack;  // With both of its sizes.
+  Bytes after_stack;
+
+  // With the header.
+  size_t size_of_others() const {
+    return kRecordHeaderSize + before_callchain.size() + before_registers.size() +
+           before_stack.size() + after_stack.size();
+  }
+  // The room for the dump, of which the kernel may have filled less.
+  Bytes dump() const { return stack.size() <= 16 ? Bytes() : stack.subspan(8, stack.size() - 16); }
+};
+
+// `record` is a sample from the decoder.
+SampleFields FieldsOf(const Record& record, std::endian order);
 
 }  // namespace truestack::perf

@@ -1,6 +1,11 @@
 #include "unwind/perf_data/read/record_splitter.h"
 
+#include <zstd.h>
+#include <zstd_errors.h>
+
 #include <algorithm>
+#include <cstring>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "unwind/io/status_macros.h"
@@ -28,6 +33,62 @@ std::string ImpossibleSize(uint64_t size) {
 
 }  // namespace
 
+// Expands the one zstd stream that runs through a file's compressed records, a little at a time.
+class Decompressor {
+ public:
+  Decompressor();
+
+  // `chunk` must last until Peek() comes up short.
+  void Feed(Bytes chunk) { chunk_ = chunk; }
+
+  // The next `size` bytes, which is at most kMaxRecordSize, or fewer if it needs another chunk.
+  // They last until the next Peek().
+  absl::StatusOr<Bytes> Peek(size_t size);
+  // `size` is at most what Peek() just gave.
+  void Skip(size_t size) { begin_ += size; }
+  bool has_leftover() const { return begin_ != end_; }
+
+ private:
+  std::unique_ptr<ZSTD_DCtx, size_t (*)(ZSTD_DCtx*)> context_;
+  Bytes chunk_;
+  bool may_hold_output_ = false;
+  std::vector<uint8_t> buffer_;
+  size_t begin_ = 0;
+  size_t end_ = 0;
+};
+
+Decompressor::Decompressor()
+    : context_(ZSTD_createDCtx(), ZSTD_freeDCtx), buffer_(2 * kMaxRecordSize) {}
+
+absl::StatusOr<Bytes> Decompressor::Peek(size_t size) {
+  while (end_ - begin_ < size && (!chunk_.empty() || may_hold_output_)) {
+    if (context_ == nullptr) return absl::ResourceExhaustedError("no memory for zstd");
+    std::memmove(buffer_.data(), buffer_.data() + begin_, end_ - begin_);
+    end_ -= std::exchange(begin_, 0);
+    ZSTD_inBuffer in = {chunk_.data(), chunk_.size(), 0};
+    ZSTD_outBuffer out = {buffer_.data(), buffer_.size(), end_};
+    // zstd refuses a window over 128 MiB, which is what perf's highest level uses.
+    const size_t result = ZSTD_decompressStream(context_.get(), &out, &in);
+    if (ZSTD_getErrorCode(result) == ZSTD_error_memory_allocation)
+      return absl::ResourceExhaustedError("no memory for zstd");
+    if (ZSTD_getErrorCode(result) == ZSTD_error_frameParameter_windowTooLarge)
+      return absl::ResourceExhaustedError("compressed with a window of more than 128 MiB");
+    if (ZSTD_isError(result)) {
+      return absl::DataLossError(
+          absl::StrCat("damaged compressed data: ", ZSTD_getErrorName(result)));
+    }
+    chunk_ = chunk_.subspan(in.pos);
+    end_ = out.pos;
+    may_hold_output_ = out.pos == out.size;
+  }
+  return Bytes(buffer_).subspan(begin_, std::min(size, end_ - begin_));
+}
+
+RecordSplitter::RecordSplitter(Input& input, std::endian order, std::optional<uint64_t> end)
+    : input_(input), order_(order), end_(end) {}
+
+RecordSplitter::~RecordSplitter() = default;
+
 StoredRecord RecordSplitter::Describe(Bytes bytes, uint64_t offset) const {
   ByteReader in(bytes, order_);
   StoredRecord record = {.type = in.U32(), .misc = in.U16(), .bytes = bytes, .offset = offset};
@@ -44,7 +105,7 @@ absl::StatusOr<std::optional<StoredRecord>> RecordSplitter::Next() {
       in_chunk_ = false;
     }
     ASSIGN_OR_RETURN(const std::optional<StoredRecord> record, NextInInput());
-    if (!record.has_value()) is_cut_ |= decompressor_.has_value() && decompressor_->has_leftover();
+    if (!record.has_value()) is_cut_ |= decompressor_ != nullptr && decompressor_->has_leftover();
     if (!record.has_value() || !IsCompressed(record->type)) return record;
     RETURN_IF_ERROR(StartChunk(*record));
   }
@@ -98,7 +159,7 @@ absl::Status RecordSplitter::StartChunk(const StoredRecord& record) {
   if (is_cut_) size = std::min<uint64_t>(size, body.remaining());
   const Bytes chunk = body.Take(size);
   if (!body.ok() && !is_cut_) return input_.Damage(record.offset, ImpossibleSize(size));
-  if (!decompressor_.has_value()) decompressor_.emplace();
+  if (decompressor_ == nullptr) decompressor_ = std::make_unique<Decompressor>();
   decompressor_->Feed(chunk);
   in_chunk_ = true;
   return absl::OkStatus();

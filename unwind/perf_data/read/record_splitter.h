@@ -1,12 +1,17 @@
-// Splits the data of one file into records, in the order they are stored.
+// Splits the data of one file into records, in the order they are stored, and expands those that
+// are compressed.
 #pragma once
 
+#include <memory>
 #include <optional>
 
-#include "unwind/perf_data/read/decompressor.h"
+#include "absl/status/statusor.h"
+#include "unwind/io/byte_reader.h"
 #include "unwind/perf_data/read/input.h"
 
 namespace truestack::perf {
+
+class Decompressor;
 
 struct StoredRecord {
   uint32_t type = 0;
@@ -20,8 +25,8 @@ struct StoredRecord {
 class RecordSplitter {
  public:
   // Reads from the input's position up to `end`, or without one, until the input ends.
-  RecordSplitter(Input& input, std::endian order, std::optional<uint64_t> end)
-      : input_(input), order_(order), end_(end) {}
+  RecordSplitter(Input& input, std::endian order, std::optional<uint64_t> end);
+  ~RecordSplitter();
 
   // Nothing at the end. Never a compressed record, but those inside it. The record's bytes last
   // until the next call, or like any of the input's bytes if it was not compressed.
@@ -51,7 +56,7 @@ class RecordSplitter {
   std::optional<uint64_t> end_;
   uint64_t record_size_ = 0;  // Of the record at the input's position, with its payload.
   uint64_t payload_given_ = 0;
-  std::optional<Decompressor> decompressor_;
+  std::unique_ptr<Decompressor> decompressor_;
   bool in_chunk_ = false;
   bool is_cut_ = false;
 };

@@ -41,29 +41,26 @@ Reading ReadAsFile(std::string_view contents, const Inspect& inspect) {
   return ReadPath(WriteTestFile("perf.data", contents), inspect);
 }
 
-Reading ReadAsStdin(int fd, const Inspect& inspect) {
-  const int saved = dup(STDIN_FILENO);
-  dup2(fd, STDIN_FILENO);
-  close(fd);
+Reading ReadAsStdin(Descriptor input, const Inspect& inspect) {
+  const Descriptor saved(dup(STDIN_FILENO));
+  dup2(input.get(), STDIN_FILENO);
+  input.Close();
   Reading reading = ReadPath("-", inspect);
-  dup2(saved, STDIN_FILENO);
-  close(saved);
+  dup2(saved.get(), STDIN_FILENO);
   return reading;
 }
 
 Reading ReadThroughPipe(std::string_view contents, const Inspect& inspect) {
-  int ends[2];
-  if (pipe(ends) != 0) return {.error = "no pipe"};
+  Pipe pipe = Pipe::Open();
+  if (!pipe) return {.error = "no pipe"};
   std::signal(SIGPIPE, SIG_IGN);  // The reader may stop early.
-  const std::jthread writer([contents, fd = ends[1]]() mutable {
-    // An odd size, so that reads end inside records.
-    for (ssize_t written = 0; written >= 0 && !contents.empty();) {
-      written = write(fd, contents.data(), std::min<size_t>(contents.size(), 1021));
-      if (written > 0) contents.remove_prefix(written);
-    }
-    close(fd);
+  const std::jthread writer([contents, &pipe]() mutable {
+    constexpr size_t kPiece = 1021;  // Odd, so that reads end inside records.
+    while (!contents.empty() && pipe.writer.Write(contents.substr(0, kPiece)))
+      contents.remove_prefix(std::min(contents.size(), kPiece));
+    pipe.writer.Close();
   });
-  return ReadAsStdin(ends[0], inspect);
+  return ReadAsStdin(std::move(pipe.reader), inspect);
 }
 
 std::map<std::filesystem::path, size_t> ReadManifest(const std::filesystem::path& folder) {

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "unwind/io/descriptor.h"
 #include "unwind/perf_data/read/reader.h"
 
 namespace truestack::perf {
@@ -28,8 +29,8 @@ using Inspect = std::function<void(const Record&)>;
 Reading ReadPath(const std::string& path, const Inspect& inspect = nullptr);
 Reading ReadAsFile(std::string_view contents, const Inspect& inspect = nullptr);
 Reading ReadThroughPipe(std::string_view contents, const Inspect& inspect = nullptr);
-// Reads "-" while `fd`, which this closes, is the standard input.
-Reading ReadAsStdin(int fd, const Inspect& inspect = nullptr);
+// Reads "-" while `input` is the standard input.
+Reading ReadAsStdin(Descriptor input, const Inspect& inspect = nullptr);
 
 // The recordings that `folder`'s MANIFEST.tsv lists, with their sample counts. Throws if it is
 // damaged or empty.

@@ -3,7 +3,6 @@
 #include <gmock/gmock.h>
 
 #include "unwind/perf_data/testing/test_reading.h"
-#include "unwind/perf_data/write/record_encoder.h"
 
 namespace truestack::perf {
 namespace {

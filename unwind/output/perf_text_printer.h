@@ -1,9 +1,11 @@
-// The fields that `script -F` chooses among.
+// `script --format perf`: the text of `perf script`, column for column, with the fields of `-F`.
 #pragma once
 
+#include <memory>
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "unwind/output/sample_printer.h"
 #include "unwind/perf_data/records.h"
 
 namespace truestack {
@@ -36,5 +38,13 @@ class FieldChoice {
   uint32_t added_ = 0;
   uint32_t removed_ = 0;
 };
+
+struct PerfTextOptions {
+  FieldChoice fields;
+  bool nanoseconds = false;
+};
+
+// The symbolizer outlives the printer.
+std::unique_ptr<SamplePrinter> MakePerfTextPrinter(Symbolizer& symbolizer, PerfTextOptions options);
 
 }  // namespace truestack

@@ -1,17 +1,21 @@
-// The weights of `script --format folded`, gathered from every thread and written in order.
+// `script --format folded`: adds up the events of each distinct stack, and writes the sums in
+// order.
 #pragma once
 
 #include <deque>
+#include <memory>
 #include <mutex>
 #include <string>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/node_hash_map.h"
+#include "unwind/output/sample_printer.h"
 #include "unwind/output/text_output.h"
 #include "unwind/perf_data/records.h"
 
 namespace truestack {
 
+// The weights, gathered from every thread.
 class FoldedStacks {
  public:
   struct Weights {
@@ -33,5 +37,8 @@ class FoldedStacks {
   absl::node_hash_map<std::string, uint32_t> numbers_;
   std::deque<Weights> weights_;
 };
+
+// It only adds to `stacks`, and prints nothing itself. Both arguments outlive it.
+std::unique_ptr<SamplePrinter> MakeFoldedPrinter(Symbolizer& symbolizer, FoldedStacks& stacks);
 
 }  // namespace truestack
