@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <vector>
 
-#include "generators/random_programs/dice.h"
 #include "generators/random_programs/snippets.h"
 
 namespace truestack {

@@ -4,7 +4,6 @@
 
 #include <set>
 
-#include "generators/random_programs/dice.h"
 #include "generators/random_programs/snippets.h"
 
 namespace truestack {

@@ -1,4 +1,5 @@
-// The shared memory through which tracing reaches the recorder. A plugin traces from inside QEMU.
+// The shared memory through which tracing reaches the recorder, and the messages that it carries. A
+// plugin traces from inside QEMU.
 //
 // Unlike a pipe, it keeps what was sent when the guest crashes or is killed, and the guest can
 // neither see it as a descriptor nor close it.
@@ -13,9 +14,13 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <unordered_map>
+#include <vector>
 
 #include "absl/functional/function_ref.h"
+#include "generators/truth/true_stack.h"
 #include "unwind/io/byte_reader.h"
+#include "unwind/io/byte_writer.h"
 
 namespace truestack {
 
@@ -98,6 +103,44 @@ class Channel {
   // The other side's count is read only when this one runs out, as each read moves a cache line.
   uint64_t seen_sent_ = 0;
   uint64_t seen_released_ = 0;
+};
+
+// What follows a sample's record in a message. Both ends are the same build on the same
+// machine, so frames go as they are in memory.
+struct SampleTrailer {
+  uint32_t counter = 0;
+  const TrueStack* truth = nullptr;
+  // From the true SP up, and at most kMaxStack. If not empty, it stands for the record's dump.
+  Bytes stack;
+
+  static constexpr uint64_t kMaxStack = 1 << 20;
+};
+
+// One sample's stack bytes are mostly the last one's. So both ends keep a mirror, in which a byte's
+// place goes by its address, and only the bytes at either end of the stack are sent. Of the
+// frames, only those that have changed are.
+class TrailerWriter {
+ public:
+  // `number` is the message's. A gap means that the reader may have had another writer's bytes.
+  void Append(const SampleTrailer& trailer, uint64_t number, ByteWriter& message);
+
+ private:
+  std::vector<uint8_t> mirror_ = std::vector<uint8_t>(2 * SampleTrailer::kMaxStack);
+  // Where the last stack is in it.
+  size_t last_start_ = 0;
+  size_t last_end_ = 0;
+  uint64_t next_number_ = 0;
+};
+
+class TrailerReader {
+ public:
+  // Nothing if the bytes are damaged. The result lasts until the next call.
+  std::optional<SampleTrailer> Read(Bytes bytes);
+  void Forget(uint32_t thread) { truths_.erase(thread); }
+
+ private:
+  std::unordered_map<uint32_t, TrueStack> truths_;  // Each thread's last.
+  std::vector<uint8_t> mirror_ = std::vector<uint8_t>(2 * SampleTrailer::kMaxStack);
 };
 
 }  // namespace truestack

@@ -1,4 +1,5 @@
-// Checks that a program can be run, and works out the QEMU, sysroot and environment to run it with.
+// Works out how to run a program: the QEMU, the recorder that it can bear, the sysroot and the
+// environment.
 #pragma once
 
 #include <optional>
@@ -7,9 +8,29 @@
 
 #include "absl/status/statusor.h"
 #include "generators/kernel_model/target.h"
-#include "generators/recorder/find_qemu.h"
+#include "unwind/arch/architecture.h"
 
 namespace truestack {
+
+enum class RecorderKind { kPluginOnInternals, kPluginOnRegisterApi, kStub };
+
+// Such as "the GDB stub".
+std::string_view RecorderName(RecorderKind recorder);
+
+struct QemuOptions {
+  std::optional<std::string> program;   // A path, or a name on PATH.
+  std::optional<std::string> recorder;  // "auto", "plugin" or "stub".
+};
+
+struct Qemu {
+  std::string path;
+  std::string version;  // The first line of its -version.
+  RecorderKind recorder;
+  // One line for the user, if the stub was chosen because no plugin can run.
+  std::optional<std::string> notice;
+};
+
+absl::StatusOr<Qemu> FindQemu(const Architecture& arch, const QemuOptions& options = {});
 
 class ElfFile;
 

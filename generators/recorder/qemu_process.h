@@ -8,6 +8,8 @@
 
 #include <memory>
 #include <optional>
+#include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "generators/recorder/guest.h"
@@ -42,6 +44,21 @@ class QemuProcess {
   int reports_;
   bool has_own_pids_;
   bool left_processes_ = false;
+};
+
+// A guest that is being traced into a channel, by whichever recorder.
+class Tracer {
+ public:
+  virtual ~Tracer() = default;
+
+  virtual QemuProcess& qemu() = 0;
+  // Lets the guest get on for a moment. Returns QEMU's status, as waitpid gives it, once it ends.
+  virtual absl::StatusOr<std::optional<int>> Advance() = 0;
+  // What the guest did that could not be followed, to come after its name.
+  virtual std::vector<std::string> Warnings() const { return {}; }
+
+ protected:
+  static constexpr int kPollMicroseconds = 500;
 };
 
 }  // namespace truestack

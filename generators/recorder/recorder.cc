@@ -1,22 +1,93 @@
 #include "generators/recorder/recorder.h"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <cerrno>
 #include <filesystem>
+#include <map>
+#include <string>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "generators/recorder/channel.h"
-#include "generators/recorder/mapped_builds.h"
-#include "generators/recorder/plugin_tracer.h"
-#include "generators/recorder/sample_trailer.h"
 #include "generators/recorder/stub/stub_tracer.h"
+#include "unwind/elf/file_digest.h"
+#include "unwind/io/embedded_file.h"
 #include "unwind/io/regular_file.h"
 #include "unwind/io/status_macros.h"
 #include "unwind/perf_data/read/record_decoder.h"
 #include "unwind/perf_data/write/writer.h"
 
 namespace truestack {
+
+std::vector<EmbeddedFile> EmbeddedPlugin();
+
 namespace {
+
+// The plugin does the tracing, inside QEMU, so there is only its end to wait for.
+class PluginTracer final : public Tracer {
+ public:
+  explicit PluginTracer(std::unique_ptr<QemuProcess> qemu) : qemu_(std::move(qemu)) {}
+
+  QemuProcess& qemu() override { return *qemu_; }
+  absl::StatusOr<std::optional<int>> Advance() override { return qemu_->Wait(kPollMicroseconds); }
+
+ private:
+  std::unique_ptr<QemuProcess> qemu_;
+};
+
+absl::StatusOr<std::unique_ptr<Tracer>> StartPluginTracer(const Guest& guest, Channel& channel,
+                                                          GuestOutput output) {
+  const std::string_view plugin = EmbeddedPlugin().front().contents;
+  const int fd = memfd_create("truestack-plugin", MFD_CLOEXEC);
+  const absl::Cleanup close_plugin = [fd] { close(fd); };
+  if (write(fd, plugin.data(), plugin.size()) != std::ssize(plugin))
+    return FileError("the QEMU plugin", errno);
+  const HostCommand command = QemuCommand(
+      guest,
+      {guest.qemu.recorder == RecorderKind::kPluginOnInternals ? "-singlestep" : "-one-insn-per-tb",
+       "-plugin", absl::StrCat("/proc/self/fd/", fd, ",channel=", channel.fd(), ",self=", fd)});
+  ASSIGN_OR_RETURN(auto qemu, QemuProcess::Start(command, {fd, channel.fd()}, output));
+  return std::make_unique<PluginTracer>(std::move(qemu));
+}
+
+// Which build of each file a guest mapped, so that no reader takes another for it.
+class MappedBuilds {
+ public:
+  // The first build of each path goes into `header`. A guest may replace a file and map it again,
+  // so this returns the build ID that such a mapping must carry itself, and otherwise nothing.
+  // `stamp` is StampOfFile() as of the mapping.
+  std::string_view Note(std::string_view path, uint64_t stamp, perf::Header& header);
+
+ private:
+  std::map<std::pair<std::string, uint64_t>, std::string> own_ids_;
+};
+
+// A build ID that no file has.
+constexpr char kUnknownBuild[] = "replaced";
+
+std::string OwnIdOf(const std::string& path, uint64_t stamp, perf::Header& header) {
+  const auto file = ElfFile::Open(path);
+  if (!file.ok() && !absl::IsNotFound(file.status())) return "";
+  // The guest runs ahead of us.
+  if (!file.ok() || StampOfFile(path) != stamp) return kUnknownBuild;
+  const std::string id((*file)->build_id());
+  const std::string mark = id.empty() ? DigestOf(**file) : id;
+  auto& marks = id.empty() ? header.file_digests : header.build_ids;
+  if (!header.build_ids.contains(path) && !header.file_digests.contains(path))
+    marks.emplace(path, mark);
+  if (const auto first = marks.find(path); first != marks.end() && first->second == mark) return "";
+  return id.empty() || id.size() > perf::kMmapBuildIdSize ? kUnknownBuild : id;
+}
+
+std::string_view MappedBuilds::Note(std::string_view path, uint64_t stamp, perf::Header& header) {
+  if (stamp == 0 || path.ends_with(" (deleted)")) return "";
+  const auto [entry, is_new] = own_ids_.try_emplace({std::string(path), stamp});
+  if (is_new) entry->second = OwnIdOf(entry->first.first, stamp, header);
+  return entry->second;
+}
 
 constexpr std::string_view kRecordingVersion = "truestack-1";
 

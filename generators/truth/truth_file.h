@@ -1,16 +1,30 @@
 // FILE.truth: the true stack of each sample in FILE. docs/formats.md gives the layout.
 #pragma once
 
+#include <array>
+#include <functional>
 #include <memory>
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "generators/truth/stack_codec.h"
+#include "generators/truth/true_stack.h"
 #include "unwind/io/byte_writer.h"
 #include "unwind/io/output_file.h"
 #include "unwind/io/regular_file.h"
 
 namespace truestack {
+
+// Stores a series of true stacks compactly: each one as its change from its thread's last.
+// One object does one of the two jobs, for a whole series.
+class StackCodec {
+ public:
+  void Encode(const TrueStack& stack, ByteWriter& out);
+  // Fails `in` if the bytes are not a stack. The result lasts until the next call.
+  const TrueStack& Decode(ByteReader& in);
+
+ private:
+  std::array<TrueStack, 128> last_;  // Threads share these slots, so that memory is bounded.
+};
 
 // For a symbolic link with no truth of its own, that of its file, if that has one.
 std::string TruthPathOf(const std::string& recording);
@@ -64,6 +78,29 @@ class TruthReader {
   StackCodec stacks_;
   uint64_t unread_ = 0;
   RunSummary summary_;
+};
+
+// The truth beside a recording, for the commands that can do without it.
+class OptionalTruth {
+ public:
+  OptionalTruth(const std::string& recording, std::function<void(const std::string&)> warn);
+
+  // Null if there is none. A file that is damaged, or that does not fit the first sample, counts as
+  // none, with a warning: `perf record` replaces a recording and leaves the old truth.
+  absl::StatusOr<const TrueStack*> Next(Bytes record);
+
+  // Whether every sample so far, and at least one, has had a truth.
+  bool is_in_use() const { return samples_ > 0; }
+  // Of a truth that is in use.
+  const RunSummary& summary() const { return reader_->summary(); }
+  uint64_t unread() const { return reader_->unread(); }
+
+ private:
+  void Ignore(const absl::Status& why);
+
+  std::function<void(const std::string&)> warn_;
+  std::unique_ptr<TruthReader> reader_;
+  uint64_t samples_ = 0;
 };
 
 }  // namespace truestack

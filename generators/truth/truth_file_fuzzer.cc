@@ -3,7 +3,6 @@
 // The input is the file. Its checksum and its hashes of records are made right here.
 #include <xxhash.h>
 
-#include "generators/truth/stack_codec.h"
 #include "generators/truth/truth_file.h"
 #include "unwind/io/fuzz_target.h"
 

@@ -6,7 +6,6 @@
 #include <map>
 #include <random>
 
-#include "generators/truth/stack_codec.h"
 #include "unwind/io/status_macros.h"
 #include "unwind/perf_data/read/reader.h"
 

@@ -7,7 +7,6 @@
 #include <sstream>
 
 #include "absl/strings/str_replace.h"
-#include "generators/witnesses/probed_run.h"
 
 namespace truestack {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "generators/truth/optional_truth.h"
+#include "generators/truth/truth_file.h"
 #include "unwind/io/status_macros.h"
 
 namespace truestack {

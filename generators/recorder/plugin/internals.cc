@@ -8,7 +8,7 @@
 #include <cstring>
 
 #include "generators/recorder/plugin/adapter.h"
-#include "generators/recorder/tracing/host_mappings.h"
+#include "generators/recorder/tracing/mappings.h"
 #include "unwind/io/byte_writer.h"
 
 namespace truestack::qemu {
@@ -161,14 +161,8 @@ class PageTable final : public GuestSpace {
   }
 
   void NoteChange(AddressRange range) override {
-    const auto [first, last] = Overlapping(runs_, range, std::identity());
-    if (first == last) return;
-    const AddressRange rests[] = {{first->second.start, range.start},
-                                  {range.end, std::prev(last)->second.end}};
-    runs_.erase(first, last);
-    for (const AddressRange& rest : rests) {
-      if (!rest.empty()) runs_[rest.end] = rest;
-    }
+    CutOut(runs_, range, std::identity(),
+           [](AddressRange /*run*/, AddressRange part) { return part; });
   }
 
   AddressRange ProgramCode() override { return {qemu_plugin_start_code(), qemu_plugin_end_code()}; }

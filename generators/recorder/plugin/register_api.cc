@@ -12,7 +12,6 @@
 #include <cstring>
 
 #include "generators/recorder/plugin/adapter.h"
-#include "generators/recorder/tracing/guest_start.h"
 #include "generators/recorder/tracing/inferred_space.h"
 #include "unwind/io/byte_writer.h"
 

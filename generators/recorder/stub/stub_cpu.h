@@ -2,7 +2,7 @@
 #pragma once
 
 #include "generators/recorder/stub/remote.h"
-#include "generators/recorder/tracing/guest_start.h"
+#include "generators/recorder/tracing/inferred_space.h"
 
 namespace truestack {
 
@@ -32,6 +32,22 @@ class StubCpu final : public Cpu {
   GuestStart start_;
   std::string core_registers_;  // In hex.
   mutable std::string memory_;
+};
+
+// Does aarch64's exclusive stores for a thread that is being stepped.
+//
+// QEMU forgets an exclusive load at each stop, so the store would always fail, and its loop never
+// end. As in QEMU itself, a store succeeds if memory still holds what was loaded.
+class ExclusiveMonitor {
+ public:
+  // Call these with the thread stopped at the instruction.
+  void BeforeLoad(const StubCpu& cpu);
+  // Returns false, with nothing changed, if the store is to fail.
+  bool Store(StubCpu& cpu);
+
+ private:
+  std::optional<uint64_t> address_;
+  std::string loaded_;
 };
 
 }  // namespace truestack

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "generators/recorder/channel.h"
-#include "generators/recorder/tracer.h"
+#include "generators/recorder/qemu_process.h"
 
 namespace truestack {
 

@@ -89,4 +89,19 @@ auto Overlapping(Map& by_end, AddressRange range, RangeOf range_of) {
   return std::pair(first, last);
 }
 
+// Takes `range` out of such a map. `part_of(entry, part)` gives what an entry becomes when only
+// `part` of it is left.
+template <typename Map, typename RangeOf, typename PartOf>
+void CutOut(Map& by_end, AddressRange range, RangeOf range_of, PartOf part_of) {
+  const auto [first, last] = Overlapping(by_end, range, range_of);
+  if (first == last) return;
+  const auto lowest = first->second;
+  const auto highest = std::prev(last)->second;
+  by_end.erase(first, last);
+  const AddressRange below = {std::invoke(range_of, lowest).start, range.start};
+  const AddressRange above = {range.end, std::invoke(range_of, highest).end};
+  if (!below.empty()) by_end[below.end] = part_of(lowest, below);
+  if (!above.empty()) by_end[above.end] = part_of(highest, above);
+}
+
 }  // namespace truestack

@@ -2,8 +2,7 @@
 
 #include <algorithm>
 
-#include "generators/recorder/tracing/host_mappings.h"
-#include "unwind/perf_data/write/writer.h"
+#include "unwind/perf_data/write/record_encoder.h"
 
 namespace truestack {
 namespace {

@@ -6,7 +6,7 @@
 
 #include <chrono>
 
-#include "generators/truth/stack_codec.h"
+#include "generators/truth/truth_file.h"
 #include "golden/check/grade/grader.h"
 #include "golden/check/grade/peer_recording.h"
 

@@ -7,7 +7,7 @@
 #include <map>
 
 #include "absl/strings/str_split.h"
-#include "generators/random_programs/dice.h"
+#include "generators/random_programs/random_program.h"
 #include "unwind/io/child_process.h"
 #include "unwind/io/embedded_file.h"
 #include "unwind/io/status_macros.h"

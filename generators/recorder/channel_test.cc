@@ -1,4 +1,4 @@
-#include "generators/recorder/sample_trailer.h"
+#include "generators/recorder/channel.h"
 
 #include <gtest/gtest.h>
 

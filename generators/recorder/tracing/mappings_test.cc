@@ -1,4 +1,5 @@
-#include "generators/recorder/tracing/mapping_tracker.h"
+
+#include "generators/recorder/tracing/mappings.h"
 
 #include <fcntl.h>
 #include <gtest/gtest.h>
@@ -9,7 +10,6 @@
 #include <random>
 
 #include "generators/recorder/channel.h"
-#include "generators/recorder/tracing/host_mappings.h"
 
 namespace truestack {
 namespace {
