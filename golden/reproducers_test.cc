@@ -4,8 +4,8 @@
 #include <filesystem>
 #include <set>
 
+#include "golden/check/blame/mismatch.h"
 #include "golden/check/grade/check.h"
-#include "golden/check/report/mismatch.h"
 #include "unwind/explain/explain.h"
 #include "unwind/io/regular_file.h"
 #include "unwind/repro/reproducer_input.h"

@@ -7,7 +7,7 @@
 #include "bench/speed/inputs.h"
 #include "golden/check/peers/replay/libdw_session.h"
 #include "golden/check/peers/replay/libunwind_session.h"
-#include "golden/check/peers/replay_input.h"
+#include "golden/check/peers/replay_peer.h"
 #include "unwind/engine/walk/unwinder.h"
 #include "unwind/io/status_macros.h"
 

@@ -11,7 +11,6 @@
 #include "absl/strings/str_split.h"
 #include "golden/check/grade/check.h"
 #include "golden/check/peers/debian_builds.h"
-#include "golden/check/peers/known_peers.h"
 #include "golden/check/peers/unwinder_list.h"
 #include "tools/demo/demo.h"
 #include "unwind/io/child_process.h"

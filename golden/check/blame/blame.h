@@ -3,16 +3,78 @@
 
 #include <algorithm>
 #include <array>
+#include <compare>
+#include <cstdint>
 #include <map>
 #include <memory>
 #include <numeric>
+#include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
-#include "golden/check/blame/function_key.h"
-#include "golden/check/blame/reason.h"
-
 namespace truestack {
+
+// Whose fault a miss is.
+enum class BlameCause : uint8_t { kCapture, kTable, kUnwinder };
+
+inline constexpr std::array kCauses = {BlameCause::kCapture, BlameCause::kTable,
+                                       BlameCause::kUnwinder};
+
+// Why an unwinder missed a frame.
+enum class Reason : uint8_t {
+  kStackBytes,
+  kRegister,
+  // The files are the rest of an unwinder's input, so these two count against the capture.
+  kMissingFile,
+  kWrongFile,
+  kNoTable,
+  kWrongTable,
+  kUnwinder,
+};
+
+inline constexpr std::array<std::string_view, 7> kReasonNames = {
+    "stack-bytes", "register", "missing-file", "wrong-file", "no-table", "wrong-table", "unwinder"};
+
+constexpr BlameCause CauseOf(Reason reason) {
+  if (reason == Reason::kUnwinder) return BlameCause::kUnwinder;
+  return reason >= Reason::kNoTable ? BlameCause::kTable : BlameCause::kCapture;
+}
+
+constexpr std::string_view NameOf(Reason reason) {
+  return kReasonNames[static_cast<size_t>(reason)];
+}
+
+constexpr std::string_view NameOf(BlameCause cause) {
+  return std::array{"capture", "table", "unwinder"}[static_cast<size_t>(cause)];
+}
+
+constexpr std::optional<Reason> ReasonNamed(std::string_view name) {
+  for (size_t i = 0; i < kReasonNames.size(); ++i) {
+    if (kReasonNames[i] == name) return static_cast<Reason>(i);
+  }
+  return std::nullopt;
+}
+
+inline constexpr std::string_view kProgram = "[program]";
+inline constexpr std::string_view kUnnamed = "[unnamed]";
+
+// A function's identity across builds and checkouts: no directory, version, address or clone
+// suffix. Both parts are printable. `module` is one word, and `function` is words with single
+// spaces.
+struct FunctionKey {
+  std::string module;
+  std::string function;
+
+  auto operator<=>(const FunctionKey&) const = default;
+};
+
+// `name` is demangled.
+FunctionKey KeyOfFunction(std::string_view module_path, std::string_view name);
+
+// The functions of a library with no ".so" in its name count as the program's. This stands beside
+// them, with no samples, so that a baseline can tell when that library did not run.
+FunctionKey KeyOfPlugin(std::string_view path);
 
 // Counts of verdicts, from the best to the worst.
 struct Grades {

@@ -4,9 +4,8 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "golden/check/blame/auditor.h"
-#include "golden/check/blame/captured_frames.h"
-#include "golden/check/blame/function_index.h"
-#include "golden/check/blame/side_by_side.h"
+#include "golden/check/blame/code_index.h"
+#include "golden/check/blame/mismatch.h"
 #include "unwind/explain/rule_text.h"
 
 namespace truestack {
@@ -134,7 +133,7 @@ class Ledger::Books {
     instruction.note = NoteOf(fault, sample);
     if (fault.given == nullptr) return;
     instruction.table_rule = RuleText(*fault.given, *sample.task.arch);
-    instruction.true_rule = RuleText(CapturedFrames(sample).TrueRule(fault), *sample.task.arch);
+    instruction.true_rule = RuleText(TrueRuleOf(fault, sample), *sample.task.arch);
   }
 
   void KeepChainsAndCode(const GradedSample& sample, const CodeSpot& spot,

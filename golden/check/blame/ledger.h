@@ -5,9 +5,10 @@
 #include <memory>
 
 #include "golden/check/blame/blame.h"
-#include "golden/check/grade/grader.h"
 
 namespace truestack {
+
+struct GradedSample;
 
 struct LedgerOptions {
   bool scores_functions = false;  // Without this, an exact sample costs nothing.

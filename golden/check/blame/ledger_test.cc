@@ -6,9 +6,9 @@
 
 #include <set>
 
-#include "golden/check/blame/auditor.h"
-#include "golden/check/blame/side_by_side.h"
+#include "golden/check/blame/mismatch.h"
 #include "golden/check/grade/check.h"
+#include "unwind/arch/decoder.h"
 #include "unwind/io/child_process.h"
 
 namespace truestack {

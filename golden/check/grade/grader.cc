@@ -3,7 +3,8 @@
 #include <algorithm>
 
 #include "generators/kernel_model/capture.h"
-#include "golden/check/grade/peer_stack.h"
+#include "golden/check/grade/entrant.h"
+#include "unwind/engine/walk/unwinder.h"
 #include "unwind/io/status_macros.h"
 
 namespace truestack {
@@ -20,20 +21,33 @@ bool HasRightCaller(const TrueStack& truth, const Stack& stack) {
 
 }  // namespace
 
+// One unwinder, and its verdicts so far.
+struct Grader::Lane {
+  Entrant entrant;
+  std::optional<Unwinder> engine;
+  std::unique_ptr<Peer> peer;
+  Score score;
+  std::vector<Verdict> verdicts;
+  std::map<const Module*, Tally> by_module;
+};
+
 Grader::Grader(const perf::Header& header, GraderOptions options, Warn warn, std::string recording)
     : header_(header),
       recording_(std::move(recording)),
       tasks_(header, std::move(options.search), std::move(warn)),
-      observe_(std::move(options.observe)) {
-  for (Entrant& entrant : options.unwinders) {
-    Lane& lane = lanes_.emplace_back();
-    lane.entrant = std::move(entrant);
+      observe_(std::move(options.observe)),
+      lanes_(options.unwinders.size()) {
+  for (size_t index = 0; index < lanes_.size(); ++index) {
+    Lane& lane = lanes_[index];
+    lane.entrant = std::move(options.unwinders[index]);
     if (lane.entrant.start_peer) continue;
     EngineOptions engine = options.engine;
     if (lane.entrant.adjust_engine) lane.entrant.adjust_engine(engine);
     lane.engine.emplace(std::move(engine));
   }
 }
+
+Grader::~Grader() = default;
 
 // Only a sample tells a 32-bit task from its 64-bit kernel.
 void Grader::StartPeers(const Architecture* task_arch) {

@@ -1,14 +1,31 @@
-// The temporary perf.data for the peers that need a file. It holds the same captures, without the
-// zeros that pad a short stack dump, and names each file where a peer will find it.
+// What peers are given on disk: the very files that the engine reads, and a recording that names
+// them.
 #pragma once
 
-#include "golden/check/grade/peer_files.h"
+#include <map>
+
 #include "unwind/io/byte_writer.h"
 #include "unwind/io/output_file.h"
+#include "unwind/io/temporary_directory.h"
+#include "unwind/process/module.h"
 #include "unwind/process/module_store.h"
 
 namespace truestack {
 
+// Paths at which a peer finds the mapped files.
+class PeerFiles {
+ public:
+  // The recorded path, unless the module's file was found elsewhere, as in a symfs. It is then that
+  // of a temporary copy with the same file name.
+  absl::StatusOr<std::string> PathOf(const Module& module);
+
+ private:
+  std::unique_ptr<TemporaryDirectory> copies_;
+  std::map<const Module*, std::string> paths_;
+};
+
+// The temporary perf.data for the peers that need a file. It holds the same captures, without the
+// zeros that pad a short stack dump, and names each file where a peer will find it.
 class PeerRecording {
  public:
   // The most samples, in bytes, that should be on disk at once. Each piece costs a peer's start.

@@ -1,10 +1,13 @@
-// Verdicts, added up.
+// What a check found: verdicts added up, by unwinder and by module.
 #pragma once
 
 #include <array>
 #include <cstdint>
+#include <map>
 #include <string>
+#include <vector>
 
+#include "generators/truth/guest_end.h"
 #include "golden/check/grade/verdict.h"
 
 namespace truestack {
@@ -49,5 +52,59 @@ struct Score {
     right_callers += other.right_callers;
   }
 };
+
+inline constexpr std::string_view kEngineName = "engine";
+
+enum class UnwinderStatus : uint8_t {
+  kGraded,
+  kNotInstalled,  // It has no score.
+  // These have a score, in which a sample without an answer is incomplete.
+  kCrashed,
+  kHung,
+};
+
+// As in JSON: "graded", "not-installed", "crashed" or "hung".
+std::string_view NameOf(UnwinderStatus status);
+
+struct PeerReport {
+  std::string version;
+  UnwinderStatus status = UnwinderStatus::kGraded;
+  std::string message;      // What went wrong, or what to install.
+  uint64_t unanswered = 0;  // Samples.
+};
+
+struct UnwinderResult : PeerReport {
+  std::string name;
+  Score score;
+  std::map<std::string, Tally> modules;  // By the module that each sample's PC is in.
+
+  bool has_score() const { return status != UnwinderStatus::kNotInstalled; }
+  // Whether it is the engine, as opposed to a peer or another form of it, and wrong or silent.
+  bool fails_check() const;
+  // Another program's result. The first trouble is the one kept.
+  void Add(const UnwinderResult& other);
+};
+
+// A mapped file that could not be read, or is another build.
+struct UnusableFile {
+  std::string path;
+  bool is_missing;
+  uint64_t samples;  // Whose stacks reach it.
+};
+
+struct CheckResult {
+  // Copies from the first unwinder that has a score, for the callers that grade only one.
+  Score score;
+  std::map<std::string, Tally> modules;
+  std::vector<UnwinderResult> unwinders;  // In the order named.
+  GuestEnd guest;
+  std::vector<UnusableFile> unusable_files;
+  bool is_stored = false;  // As opposed to a program that has just run.
+
+  bool engine_failed() const;
+};
+
+// A share as text. It rounds down, so that 100% means all. A share of nothing is "-".
+std::string Percent(uint64_t part, uint64_t whole, int decimals = 2);
 
 }  // namespace truestack

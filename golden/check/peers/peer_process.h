@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "golden/check/grade/peer.h"
+#include "golden/check/grade/score.h"
 
 namespace truestack {
 

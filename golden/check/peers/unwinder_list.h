@@ -1,4 +1,5 @@
-// The unwinders that `--unwinder` can name.
+// The unwinders that `--unwinder` can name, and how each is found and started. A peer that is not
+// installed is one that says so.
 #pragma once
 
 #include <chrono>
@@ -7,6 +8,8 @@
 #include "golden/check/grade/entrant.h"
 
 namespace truestack {
+
+bool HasLibunwindAdapter(const Architecture& arch);
 
 // "engine,libdw,...", for messages.
 std::string UnwinderNames();

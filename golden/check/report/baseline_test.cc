@@ -7,7 +7,6 @@
 #include <random>
 
 #include "absl/strings/str_replace.h"
-#include "golden/check/report/changes.h"
 
 namespace truestack {
 namespace {

@@ -6,12 +6,9 @@
 
 #include "absl/strings/str_join.h"
 #include "generators/truth/truth_file.h"
-#include "golden/check/report/blame_text.h"
-#include "golden/check/report/findings_json.h"
-#include "golden/check/report/html.h"
-#include "golden/check/report/junit.h"
-#include "golden/check/report/mismatch.h"
-#include "golden/check/report/scorecard.h"
+#include "golden/check/blame/mismatch.h"
+#include "golden/check/report/formats.h"
+#include "golden/check/report/text.h"
 #include "unwind/io/input_files.h"
 #include "unwind/io/status_macros.h"
 #include "unwind/output/escape.h"
@@ -183,8 +180,8 @@ absl::StatusOr<CheckReport::Outcome> CheckReport::Finish(const CheckResult& resu
   if (baseline_ && result.score.samples.graded() > 0)
     RETURN_IF_ERROR(CompareWithBaseline(findings));
   RETURN_IF_ERROR(WriteOutputs(findings));
-  return Outcome{options_.json ? FormatFindingsAsJson(findings) : FormatText(findings),
-                 findings.failed(), findings.problems};
+  return Outcome{options_.json ? FormatJson(findings) : FormatText(findings), findings.failed(),
+                 findings.problems};
 }
 
 }  // namespace truestack

@@ -6,6 +6,7 @@
 #include "golden/check/blame/ledger.h"
 #include "golden/check/report/findings.h"
 #include "unwind/io/output_file.h"
+#include "unwind/perf_data/read/reader.h"
 
 namespace truestack {
 

@@ -1,11 +1,11 @@
-#include "golden/check/report/html.h"
-
+// A check's findings as HTML.
 #include <fmt/format.h>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
-#include "golden/check/report/blame_text.h"
+#include "golden/check/report/formats.h"
+#include "golden/check/report/text.h"
 #include "unwind/io/embedded_file.h"
 #include "unwind/output/escape.h"
 

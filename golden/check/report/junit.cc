@@ -1,10 +1,9 @@
-#include "golden/check/report/junit.h"
-
+// A check's findings as JUnit XML.
 #include <fmt/format.h>
 
 #include "absl/strings/str_replace.h"
-#include "golden/check/grade/entrant.h"
-#include "golden/check/report/blame_text.h"
+#include "golden/check/report/formats.h"
+#include "golden/check/report/text.h"
 #include "unwind/output/escape.h"
 
 namespace truestack {

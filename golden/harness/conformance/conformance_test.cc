@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
+#include "golden/check/blame/mismatch.h"
 #include "golden/check/grade/check.h"
 #include "golden/check/report/baseline.h"
-#include "golden/check/report/mismatch.h"
 #include "golden/harness/conformance/description_faults.h"
 #include "unwind/elf/plt.h"
 #include "unwind/io/child_process.h"

@@ -8,7 +8,7 @@
 
 #include "absl/strings/numbers.h"
 #include "generators/random_programs/random_program.h"
-#include "golden/check/report/scorecard.h"
+#include "golden/check/report/text.h"
 #include "golden/harness/random/seed_check.h"
 #include "unwind/io/status_macros.h"
 

@@ -2,9 +2,9 @@
 #include <gtest/gtest.h>
 
 #include "generators/recorder/recorder.h"
+#include "golden/check/blame/mismatch.h"
 #include "golden/check/grade/grader.h"
 #include "golden/check/peers/unwinder_list.h"
-#include "golden/check/report/mismatch.h"
 #include "unwind/io/status_macros.h"
 #include "unwind/repro/blanked_sample.h"
 

@@ -6,8 +6,8 @@
 #include <filesystem>
 #include <random>
 
+#include "golden/check/blame/mismatch.h"
 #include "golden/check/grade/check.h"
-#include "golden/check/report/mismatch.h"
 #include "unwind/io/status_macros.h"
 #include "unwind/perf_data/read/record_decoder.h"
 

@@ -2,7 +2,7 @@
 
 #include <elfutils/libdwfl.h>
 
-#include "golden/check/peers/replay/memory.h"
+#include "golden/check/peers/replay/session.h"
 
 namespace truestack::replay {
 namespace {

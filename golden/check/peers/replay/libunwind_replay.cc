@@ -1,6 +1,6 @@
 // Runs libunwind in a process of its own, of the architecture that the one argument names.
 #include "golden/check/peers/replay/libunwind_session.h"
-#include "golden/check/peers/replay/protocol.h"
+#include "golden/check/peers/replay/session.h"
 
 int main(int argc, char** argv) {
   if (argc != 2) return 2;

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "golden/check/peers/replay/libunwind_abi.h"
-#include "golden/check/peers/replay/memory.h"
+#include "golden/check/peers/replay/session.h"
 
 namespace truestack::replay {
 namespace {

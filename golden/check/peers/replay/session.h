@@ -1,5 +1,6 @@
-// What an unwinding library is given, and what it gives back. This folder is also compiled for each
-// guest architecture, so it uses nothing but the standard library.
+// What an unwinding library is given, what it gives back, and how both travel to the program that
+// calls it. This folder is also compiled for each guest architecture, so it uses nothing but the
+// standard library.
 #pragma once
 
 #include <array>
@@ -9,6 +10,7 @@
 #include <vector>
 
 #include "unwind/io/byte_reader.h"
+#include "unwind/io/byte_writer.h"
 
 namespace truestack::replay {
 
@@ -63,5 +65,44 @@ class Session {
 };
 
 using SessionMaker = std::function<std::unique_ptr<Session>(Process)>;
+
+// The memory that a library may read, as perf serves it: the captured stack, and the mapped files.
+class Memory {
+ public:
+  explicit Memory(const Process& process);
+  Memory(const Memory&) = delete;
+  Memory& operator=(const Memory&) = delete;
+  ~Memory();
+
+  bool ReadWord(const Capture& capture, uint64_t address, uint64_t& word) const;
+
+ private:
+  struct Region {
+    uint64_t start;
+    uint64_t size;
+    Bytes bytes;  // To the end of the file, for a word may straddle the segment's end.
+  };
+
+  int word_size_;
+  std::endian byte_order_;
+  std::vector<Bytes> files_;
+  std::vector<Region> regions_;
+};
+
+// The messages between truestack and a replay program. Each is a 32-bit size, then that many bytes.
+//
+// The program first greets with why its library cannot be loaded, or with nothing. It then keeps
+// each process in the slot named, and answers each capture.
+inline constexpr size_t kSlots = 16;
+
+// A request is one of these, a byte for the slot, and then its subject.
+enum class Request : uint8_t { kProcess, kCapture };
+
+void Encode(const Process& process, ByteWriter& out);
+void Encode(const Capture& capture, ByteWriter& out);
+
+// Serves the standard streams until they end. An answer is a byte that claims completeness, then
+// 64-bit addresses. Returns the program's exit code.
+int Serve(const SessionMaker& make_session, const std::string& greeting = "");
 
 }  // namespace truestack::replay

@@ -1,0 +1,37 @@
+#include "golden/check/grade/score.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+namespace truestack {
+
+bool UnwinderResult::fails_check() const { return name == kEngineName && score.samples.failed(); }
+
+void UnwinderResult::Add(const UnwinderResult& other) {
+  score.Add(other.score);
+  for (const auto& [path, tally] : other.modules) modules[path].Add(tally);
+  unanswered += other.unanswered;
+  if (status != UnwinderStatus::kGraded) return;
+  status = other.status;
+  message = other.message;
+}
+
+bool CheckResult::engine_failed() const {
+  return std::ranges::any_of(unwinders, &UnwinderResult::fails_check);
+}
+
+std::string_view NameOf(UnwinderStatus status) {
+  constexpr std::array kNames = {"graded", "not-installed", "crashed", "hung"};
+  return kNames[static_cast<size_t>(status)];
+}
+
+std::string Percent(uint64_t part, uint64_t whole, int decimals) {
+  if (whole == 0) return "-";
+  long double scale = 1;
+  for (int i = 0; i < decimals; ++i) scale *= 10;
+  return fmt::format("{:.{}f}%", std::floor(100 * scale * part / whole) / scale, decimals);
+}
+
+}  // namespace truestack
