@@ -55,28 +55,25 @@ struct Channel::Shared {
   std::array<Counter, kMaxCounters> counters;  // The file may end before they do.
 };
 
-std::unique_ptr<Channel> Channel::Map(int fd) {
-  const uint64_t lacking = sizeof(Shared) - lseek(fd, 0, SEEK_END);
-  void* memory = mmap(nullptr, sizeof(Shared), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+std::unique_ptr<Channel> Channel::Attach(const Descriptor& file) {
+  const uint64_t lacking = sizeof(Shared) - lseek(file.get(), 0, SEEK_END);
+  void* memory = mmap(nullptr, sizeof(Shared), PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0);
   if (memory == MAP_FAILED) return nullptr;
   return std::unique_ptr<Channel>(
       new Channel(static_cast<Shared*>(memory), kMaxCounters - lacking / sizeof(Counter)));
 }
 
 std::unique_ptr<Channel> Channel::Create(const TraceSettings& settings) {
-  const int fd = memfd_create("truestack-channel", MFD_CLOEXEC);
-  if (fd < 0) return nullptr;
+  Descriptor file = Descriptor::InMemory("truestack-channel");
+  if (!file) return nullptr;
   rlimit file_size = {};
   getrlimit(RLIMIT_FSIZE, &file_size);
   constexpr uint64_t kLeast = sizeof(Shared) - sizeof(Shared::counters) + sizeof(Counter);
   const uint64_t allowed = file_size.rlim_cur / sizeof(Counter) * sizeof(Counter);
   const auto size = static_cast<off_t>(std::clamp<uint64_t>(allowed, kLeast, sizeof(Shared)));
-  std::unique_ptr<Channel> channel = ftruncate(fd, size) == 0 ? Map(fd) : nullptr;
-  if (channel == nullptr) {
-    close(fd);
-    return nullptr;
-  }
-  channel->fd_ = fd;
+  std::unique_ptr<Channel> channel = ftruncate(file.get(), size) == 0 ? Attach(file) : nullptr;
+  if (channel == nullptr) return nullptr;
+  channel->file_ = std::move(file);
   Shared& shared = *channel->shared_;
   shared.settings = settings;
   InitializeRobust(shared.senders);
@@ -85,17 +82,8 @@ std::unique_ptr<Channel> Channel::Create(const TraceSettings& settings) {
   return channel;
 }
 
-std::unique_ptr<Channel> Channel::Attach(int fd) {
-  std::unique_ptr<Channel> channel = Map(fd);
-  close(fd);
-  return channel;
-}
-
 Channel::~Channel() {
-  if (fd_ >= 0) {
-    pthread_mutex_unlock(&shared_->held_by_recorder);
-    close(fd_);
-  }
+  if (file_) pthread_mutex_unlock(&shared_->held_by_recorder);
   munmap(shared_, sizeof(Shared));
 }
 

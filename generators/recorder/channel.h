@@ -21,6 +21,7 @@
 #include "generators/truth/true_stack.h"
 #include "unwind/io/byte_reader.h"
 #include "unwind/io/byte_writer.h"
+#include "unwind/io/descriptor.h"
 
 namespace truestack {
 
@@ -59,15 +60,15 @@ class Channel {
     std::atomic<uint32_t> counters;
   };
 
-  // These return null, with errno set, on failure. Attach() closes `fd`.
+  // These return null, with errno set, on failure.
   static std::unique_ptr<Channel> Create(const TraceSettings& settings);
-  static std::unique_ptr<Channel> Attach(int fd);
+  static std::unique_ptr<Channel> Attach(const Descriptor& file);
 
   Channel(const Channel&) = delete;
   Channel& operator=(const Channel&) = delete;
   ~Channel();
 
-  int fd() const { return fd_; }
+  int fd() const { return file_.get(); }
   const TraceSettings& settings() const;
   Status& status();
 
@@ -92,10 +93,9 @@ class Channel {
   struct Shared;
 
   Channel(Shared* shared, uint32_t max_counters) : shared_(shared), max_counters_(max_counters) {}
-  static std::unique_ptr<Channel> Map(int fd);
   void WaitForRoom(uint64_t end);
 
-  int fd_ = -1;  // Only the recorder keeps one.
+  Descriptor file_;  // Only the recorder keeps one.
   Shared* shared_;
   uint32_t max_counters_;
   std::function<void()> receive_all_ = nullptr;

@@ -6,8 +6,6 @@
 #include <sys/mount.h>
 #include <sys/personality.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -17,7 +15,6 @@
 #include <csignal>
 
 #include "absl/strings/str_cat.h"
-#include "unwind/io/child_process.h"
 #include "unwind/io/regular_file.h"
 
 namespace truestack {
@@ -35,35 +32,31 @@ struct Launch {
 };
 
 bool WriteTo(const char* path, std::string_view text) {
-  const int fd = open(path, O_WRONLY | O_CLOEXEC);
-  const bool written = write(fd, text.data(), text.size()) > 0;
-  close(fd);
-  return written;
+  return Descriptor::Open(path, O_WRONLY).Write(text);
 }
 
-void Report(int fd, int value) {
-  if (write(fd, &value, sizeof(value)) < 0) _exit(1);
+void Report(const Descriptor& reports, int value) {
+  if (write(reports.get(), &value, sizeof(value)) < 0) _exit(1);
 }
 
-std::optional<int> ReadReport(int fd) {
+std::optional<int> ReadReport(const Descriptor& reports) {
   int value = 0;
-  return read(fd, &value, sizeof(value)) == sizeof(value) ? std::optional(value) : std::nullopt;
+  if (read(reports.get(), &value, sizeof(value)) != sizeof(value)) return std::nullopt;
+  return value;
 }
 
-[[noreturn]] void ExecQemu(const Launch& launch) {
-  prctl(PR_SET_PDEATHSIG, SIGKILL);
+int ExecQemu(const Launch& launch) {
+  const Descriptor discard(launch.output == GuestOutput::kDiscard ? open("/dev/null", O_WRONLY)
+                                                                  : -1);
+  // The numbers that the guest's own descriptors get must not depend on our caller's.
+  ConfineThisProcess(
+      {.output = launch.output == GuestOutput::kToStderr ? STDERR_FILENO : discard.get()},
+      launch.passed_fds);
   sigprocmask(SIG_SETMASK, &launch.signal_mask, nullptr);
   // Where a guest's mapping cannot have the address it asks for, the host kernel picks one.
   personality(ADDR_NO_RANDOMIZE);
-  const rlimit no_core = {0, 0};
-  setrlimit(RLIMIT_CORE, &no_core);
-  if (launch.output == GuestOutput::kToStderr) dup2(STDERR_FILENO, STDOUT_FILENO);
-  if (launch.output == GuestOutput::kDiscard) dup2(open("/dev/null", O_WRONLY), STDOUT_FILENO);
-  // The numbers that the guest's own descriptors get must not depend on our caller's.
-  close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC);
-  for (const int fd : launch.passed_fds) fcntl(fd, F_SETFD, 0);
   execve(launch.arguments[0], launch.arguments.data(), launch.environment.data());
-  _exit(127);
+  return 127;
 }
 
 // The end of a namespace's first process ends the others. Without one, it must live to do that.
@@ -94,9 +87,8 @@ bool HasLiveChildren() {
 void KillDescendants() {
   for (;;) {
     std::array<char, 16> children{};
-    const int fd = open("/proc/thread-self/children", O_RDONLY);
-    const ssize_t size = read(fd, children.data(), children.size());
-    close(fd);
+    const ssize_t size = read(Descriptor::Open("/proc/thread-self/children", O_RDONLY).get(),
+                              children.data(), children.size());
     pid_t first = 0;
     std::from_chars(children.data(), children.data() + std::max<ssize_t>(size, 0), first);
     if (first <= 0 || kill(first, SIGKILL) != 0) return;
@@ -106,7 +98,7 @@ void KillDescendants() {
 
 // A namespace's first process ignores signals that it has no handler for, so QEMU is the second.
 // Reports when the namespaces are ready, then QEMU's status, and whether it left any process.
-[[noreturn]] void Supervise(const Launch& launch, int namespaces, int reports) {
+[[noreturn]] void Supervise(const Launch& launch, int namespaces, const Descriptor& reports) {
   if ((namespaces & CLONE_NEWUSER) &&
       !(WriteTo("/proc/self/setgroups", "deny") && WriteTo("/proc/self/uid_map", launch.uid_map) &&
         WriteTo("/proc/self/gid_map", launch.gid_map))) {
@@ -123,11 +115,11 @@ void KillDescendants() {
   prctl(PR_SET_CHILD_SUBREAPER, 1);
   prctl(PR_SET_PDEATHSIG, StopSignal(namespaces != 0));
   Report(reports, 0);
-  const pid_t qemu = _Fork();
-  if (qemu == 0) ExecQemu(launch);
-  if (qemu < 0) _exit(1);
+  // Orphans become ours, so WaitFor() collects every child, and this never goes out of scope.
+  const ChildProcess qemu = ChildProcess::Clone(0, [&] { return ExecQemu(launch); });
+  if (!qemu) _exit(1);
   setpgid(0, 0);  // Out of reach of a SIGKILL for the whole job.
-  const std::optional<int> status = WaitFor(qemu, StopSignal(namespaces != 0));
+  const std::optional<int> status = WaitFor(qemu.pid(), StopSignal(namespaces != 0));
   const bool left_processes = HasLiveChildren();
   if (namespaces == 0) KillDescendants();
   if (status) {
@@ -148,21 +140,24 @@ absl::StatusOr<std::unique_ptr<QemuProcess>> QemuProcess::Start(const HostComman
   constexpr int kPrivileged = CLONE_NEWPID | CLONE_NEWNS;
   int error_number = 0;
   for (const int namespaces : {kPrivileged, kPrivileged | CLONE_NEWUSER, 0}) {
-    std::array<int, 2> reports{};
-    if (pipe2(reports.data(), O_CLOEXEC) != 0) return FileError(command.arguments[0], errno);
-    const auto pid = static_cast<pid_t>(syscall(SYS_clone, namespaces | SIGCHLD, 0, 0, 0, 0));
+    Pipe reports = Pipe::Open();
+    if (!reports) return FileError(command.arguments[0], errno);
+    ChildProcess supervisor = ChildProcess::Clone(namespaces, [&]() -> int {
+      // With its own read end closed, the first report fails if we died before PR_SET_PDEATHSIG.
+      reports.reader.Close();
+      Supervise(launch, namespaces, reports.writer);
+    });
     error_number = errno;
-    // With its own read end closed, the first report fails if we died before PR_SET_PDEATHSIG.
-    close(reports[pid == 0 ? 0 : 1]);
-    if (pid == 0) Supervise(launch, namespaces, reports[1]);
-    std::unique_ptr<QemuProcess> process(new QemuProcess(pid, reports[0], namespaces != 0));
-    if (ReadReport(reports[0])) return process;
+    reports.writer.Close();
+    std::unique_ptr<QemuProcess> process(
+        new QemuProcess(std::move(supervisor), std::move(reports.reader), namespaces != 0));
+    if (ReadReport(process->reports_)) return process;
   }
   return FileError(command.arguments[0], error_number);
 }
 
 std::optional<int> QemuProcess::Wait(int microseconds) {
-  pollfd readable = {.fd = reports_, .events = POLLIN};
+  pollfd readable = {.fd = reports_.get(), .events = POLLIN};
   const timespec timeout = {.tv_nsec = microseconds * 1000L};
   if (ppoll(&readable, 1, &timeout, nullptr) <= 0) return std::nullopt;
   const int status = ReadReport(reports_).value_or(SIGKILL);
@@ -171,11 +166,8 @@ std::optional<int> QemuProcess::Wait(int microseconds) {
 }
 
 void QemuProcess::Kill() {
-  if (supervisor_ > 0) {
-    kill(supervisor_, StopSignal(has_own_pids_));
-    waitpid(std::exchange(supervisor_, -1), nullptr, 0);
-  }
-  if (reports_ >= 0) close(std::exchange(reports_, -1));
+  supervisor_.Kill(StopSignal(has_own_pids_));
+  reports_.Close();
 }
 
 }  // namespace truestack

@@ -4,8 +4,6 @@
 // one or without, everything that the guest forked ends too, whichever way the recorder ends.
 #pragma once
 
-#include <sys/types.h>
-
 #include <memory>
 #include <optional>
 #include <string>
@@ -13,6 +11,8 @@
 
 #include "absl/status/statusor.h"
 #include "generators/recorder/guest.h"
+#include "unwind/io/child_process.h"
+#include "unwind/io/descriptor.h"
 
 namespace truestack {
 
@@ -37,11 +37,13 @@ class QemuProcess {
   void Kill();
 
  private:
-  QemuProcess(pid_t supervisor, int reports, bool has_own_pids)
-      : supervisor_(supervisor), reports_(reports), has_own_pids_(has_own_pids) {}
+  QemuProcess(ChildProcess supervisor, Descriptor reports, bool has_own_pids)
+      : supervisor_(std::move(supervisor)),
+        reports_(std::move(reports)),
+        has_own_pids_(has_own_pids) {}
 
-  pid_t supervisor_;
-  int reports_;
+  ChildProcess supervisor_;
+  Descriptor reports_;
   bool has_own_pids_;
   bool left_processes_ = false;
 };

@@ -1,19 +1,16 @@
 #include "generators/recorder/recorder.h"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <cerrno>
 #include <filesystem>
 #include <map>
 #include <string>
 
-#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "generators/recorder/channel.h"
 #include "generators/recorder/stub/stub_tracer.h"
 #include "unwind/elf/file_digest.h"
+#include "unwind/io/descriptor.h"
 #include "unwind/io/embedded_file.h"
 #include "unwind/io/regular_file.h"
 #include "unwind/io/status_macros.h"
@@ -40,16 +37,14 @@ class PluginTracer final : public Tracer {
 
 absl::StatusOr<std::unique_ptr<Tracer>> StartPluginTracer(const Guest& guest, Channel& channel,
                                                           GuestOutput output) {
-  const std::string_view plugin = EmbeddedPlugin().front().contents;
-  const int fd = memfd_create("truestack-plugin", MFD_CLOEXEC);
-  const absl::Cleanup close_plugin = [fd] { close(fd); };
-  if (write(fd, plugin.data(), plugin.size()) != std::ssize(plugin))
-    return FileError("the QEMU plugin", errno);
+  const Descriptor plugin =
+      Descriptor::InMemory("truestack-plugin", EmbeddedPlugin().front().contents);
+  if (!plugin) return FileError("the QEMU plugin", errno);
   const HostCommand command = QemuCommand(
       guest,
       {guest.qemu.recorder == RecorderKind::kPluginOnInternals ? "-singlestep" : "-one-insn-per-tb",
-       "-plugin", absl::StrCat("/proc/self/fd/", fd, ",channel=", channel.fd(), ",self=", fd)});
-  ASSIGN_OR_RETURN(auto qemu, QemuProcess::Start(command, {fd, channel.fd()}, output));
+       "-plugin", absl::StrCat(plugin.path(), ",channel=", channel.fd(), ",self=", plugin.get())});
+  ASSIGN_OR_RETURN(auto qemu, QemuProcess::Start(command, {plugin.get(), channel.fd()}, output));
   return std::make_unique<PluginTracer>(std::move(qemu));
 }
 

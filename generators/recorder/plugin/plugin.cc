@@ -1,13 +1,13 @@
 // The TCG plugin's entry points. QEMU is told to make each block one instruction, and
 // the registers are up to date where a block starts.
 #include <pthread.h>
-#include <unistd.h>
 
 #include <cstdio>
 #include <cstdlib>
 
 #include "generators/recorder/plugin/adapter.h"
 #include "generators/recorder/tracing/traced_thread.h"
+#include "unwind/io/descriptor.h"
 
 namespace truestack {
 namespace {
@@ -58,8 +58,8 @@ int Install(uint64_t id, int api_version, int argc, char** argv) {
       std::sscanf(argv[1], "self=%d", &self_fd) != 1) {
     return 1;
   }
-  close(self_fd);
-  Channel* channel = Channel::Attach(channel_fd).release();
+  Descriptor(self_fd).Close();
+  Channel* channel = Channel::Attach(Descriptor(channel_fd)).release();
   if (channel == nullptr) return 1;
   adapter = (api_version == 1 ? qemu::AdaptToInternals(*channel, OnExecute)
                               : qemu::AdaptToRegisterApi(*channel, OnExecute, api_version))

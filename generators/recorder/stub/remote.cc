@@ -4,67 +4,17 @@
 #include <poll.h>
 #include <sys/socket.h>
 #include <sys/un.h>
-#include <unistd.h>
 
 #include <array>
 #include <cerrno>
-#include <cstdlib>
-#include <filesystem>
 #include <numeric>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "unwind/io/regular_file.h"
+#include "unwind/io/status_macros.h"
 
 namespace truestack {
-namespace {
-
-// The numbers that the guest's own descriptors get must not depend on what we have open.
-int OutOfTheWay(int fd) {
-  constexpr int kHigh = 200;
-  const int moved = fcntl(fd, F_DUPFD_CLOEXEC, kHigh);
-  if (moved < 0) return fd;
-  close(fd);
-  return moved;
-}
-
-}  // namespace
-
-StubSocket::StubSocket(std::string directory)
-    : directory_(std::move(directory)),
-      directory_fd_(OutOfTheWay(open(directory_.c_str(), O_PATH | O_CLOEXEC))),
-      socket_(OutOfTheWay(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0))) {}
-
-absl::StatusOr<std::unique_ptr<StubSocket>> StubSocket::Create() {
-  std::error_code error;
-  const std::filesystem::path parent = std::filesystem::temp_directory_path(error);
-  if (error) return FileError("the temporary directory", error.value());
-  std::string directory = parent / "truestack-XXXXXX";
-  if (mkdtemp(directory.data()) == nullptr) return FileError(parent.string(), errno);
-  std::unique_ptr<StubSocket> socket(new StubSocket(directory));
-  if (socket->directory_fd_ < 0 || socket->socket_ < 0) return FileError(directory, errno);
-  return socket;
-}
-
-StubSocket::~StubSocket() {
-  unlink(path().c_str());
-  close(directory_fd_);
-  close(socket_);
-  rmdir(directory_.c_str());
-}
-
-std::string StubSocket::path() const {
-  return absl::StrCat("/proc/self/fd/", directory_fd_, "/stub");
-}
-
-int StubSocket::Connect() {
-  sockaddr_un address = {.sun_family = AF_UNIX};
-  path().copy(address.sun_path, sizeof(address.sun_path) - 1);
-  if (connect(socket_, reinterpret_cast<const sockaddr*>(&address), sizeof(address)) != 0)
-    return -1;
-  return std::exchange(socket_, -1);
-}
-
 namespace {
 
 constexpr int kPollMilliseconds = 10;
@@ -75,9 +25,32 @@ std::string ChecksumOf(std::string_view packet) {
   return absl::StrCat(absl::Hex(sum, absl::kZeroPad2));
 }
 
+// The numbers that the guest's own descriptors get must not depend on what we have open.
+Descriptor OutOfTheWay(Descriptor descriptor) {
+  constexpr int kHigh = 200;
+  Descriptor moved(fcntl(descriptor.get(), F_DUPFD_CLOEXEC, kHigh));
+  return std::move(moved ? moved : descriptor);
+}
+
 }  // namespace
 
-Remote::~Remote() { close(socket_); }
+absl::StatusOr<std::unique_ptr<StubSocket>> StubSocket::Create() {
+  std::unique_ptr<StubSocket> made(new StubSocket());
+  ASSIGN_OR_RETURN(made->directory_, TemporaryDirectory::Create());
+  const std::string& directory = made->directory_->path();
+  made->opened_ = OutOfTheWay(Descriptor::Open(directory.c_str(), O_PATH));
+  made->socket_ = OutOfTheWay(Descriptor(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0)));
+  if (!made->opened_ || !made->socket_) return FileError(directory, errno);
+  return made;
+}
+
+Descriptor StubSocket::Connect() {
+  sockaddr_un address = {.sun_family = AF_UNIX};
+  path().copy(address.sun_path, sizeof(address.sun_path) - 1);
+  if (connect(socket_.get(), reinterpret_cast<const sockaddr*>(&address), sizeof(address)) != 0)
+    return {};
+  return std::move(socket_);
+}
 
 void Remote::Fail(const std::string& reason) {
   if (std::exchange(is_open_, false)) status_ = absl::DataLossError("QEMU's GDB stub " + reason);
@@ -85,7 +58,7 @@ void Remote::Fail(const std::string& reason) {
 
 void Remote::Write(std::string_view bytes) {
   while (is_open_ && !bytes.empty()) {
-    const ssize_t sent = send(socket_, bytes.data(), bytes.size(), MSG_NOSIGNAL);
+    const ssize_t sent = send(socket_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
     if (sent >= 0) bytes.remove_prefix(sent);
     is_open_ = sent >= 0 || errno == EINTR;
   }
@@ -123,10 +96,10 @@ std::optional<std::string> Remote::Poll() {
       return packet;
     }
     // A blocked recv would also wake each time that the stub reads.
-    pollfd readable = {.fd = socket_, .events = POLLIN};
+    pollfd readable = {.fd = socket_.get(), .events = POLLIN};
     if (poll(&readable, 1, kPollMilliseconds) <= 0) break;
     std::array<char, 8192> chunk;
-    const ssize_t size = recv(socket_, chunk.data(), chunk.size(), 0);
+    const ssize_t size = recv(socket_.get(), chunk.data(), chunk.size(), 0);
     is_open_ = size > 0;
     if (is_open_) received_.append(chunk.data(), size);
   }

@@ -10,42 +10,37 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "unwind/io/descriptor.h"
+#include "unwind/io/temporary_directory.h"
 
 namespace truestack {
 
 // The socket that QEMU's GDB stub listens on, in a directory that only this user can enter.
+// A connection outlives both.
 class StubSocket {
  public:
   static absl::StatusOr<std::unique_ptr<StubSocket>> Create();
 
-  StubSocket(const StubSocket&) = delete;
-  StubSocket& operator=(const StubSocket&) = delete;
-  // Removes the socket and the directory. A connection outlives them.
-  ~StubSocket();
-
   // The path goes through the directory's descriptor, since a socket's holds only about 100 bytes.
   // QEMU also holds our end, or when we are killed it would let the guest run, and crash aloud.
-  std::vector<int> fds_for_qemu() const { return {directory_fd_, socket_}; }
-  std::string path() const;
+  std::vector<int> fds_for_qemu() const { return {opened_.get(), socket_.get()}; }
+  std::string path() const { return opened_.path() + "/stub"; }
 
-  // Gives the connected socket away, or -1 while QEMU is not listening.
-  int Connect();
+  // Gives the connected socket away. It is empty while QEMU is not listening.
+  Descriptor Connect();
 
  private:
-  explicit StubSocket(std::string directory);
+  StubSocket() = default;
 
-  std::string directory_;
-  int directory_fd_;
-  int socket_;
+  std::unique_ptr<TemporaryDirectory> directory_;
+  Descriptor opened_;  // That directory.
+  Descriptor socket_;
 };
 
 class Remote {
  public:
   // Takes a connected socket.
-  explicit Remote(int socket) : socket_(socket) {}
-  Remote(const Remote&) = delete;
-  Remote& operator=(const Remote&) = delete;
-  ~Remote();
+  explicit Remote(Descriptor socket) : socket_(std::move(socket)) {}
 
   // Once the stub has gone or failed, nothing is sent, and replies are empty.
   bool is_open() const { return is_open_; }
@@ -68,7 +63,7 @@ class Remote {
  private:
   void Write(std::string_view bytes);
 
-  int socket_;
+  Descriptor socket_;
   bool is_open_ = true;
   bool owes_acknowledgement_ = false;
   absl::Status status_;

@@ -276,10 +276,10 @@ void Stepper::Resume(std::string_view packet, Turn turn) {
   remote_.Send(packet);
 }
 
-pid_t PeerOf(int socket) {
+pid_t PeerOf(const Descriptor& socket) {
   ucred peer = {};
   socklen_t size = sizeof(peer);
-  getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size);
+  getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size);
   return peer.pid;
 }
 
@@ -309,9 +309,9 @@ class StubTracer final : public Tracer {
 
   absl::StatusOr<std::optional<int>> Advance() override {
     if (!remote_ || !remote_->is_open()) {
-      const int fd = remote_ ? -1 : socket_->Connect();
-      if (fd < 0) return WaitForEnd();
-      RETURN_IF_ERROR(Attach(fd));
+      Descriptor connection = remote_ ? Descriptor() : socket_->Connect();
+      if (!connection) return WaitForEnd();
+      RETURN_IF_ERROR(Attach(std::move(connection)));
     } else if (const std::optional<std::string> packet = remote_->Poll()) {
       RETURN_IF_ERROR(OnPacket(*packet));
     }
@@ -327,11 +327,11 @@ class StubTracer final : public Tracer {
   }
 
  private:
-  absl::Status Attach(int fd) {
+  absl::Status Attach(Descriptor connection) {
     socket_.reset();
-    const pid_t pid = PeerOf(fd);
+    const pid_t pid = PeerOf(connection);
     const std::string process = absl::StrCat("/proc/", pid);
-    StubCpu& cpu = cpu_.emplace(*guest_.target->arch, remote_.emplace(fd));
+    StubCpu& cpu = cpu_.emplace(*guest_.target->arch, remote_.emplace(std::move(connection)));
     const GuestStart start = TakeGuestStart(cpu);
     cpu.set_start(start);
     uint64_t thread = 0;

@@ -4,12 +4,12 @@
 #include <fcntl.h>
 #include <gtest/gtest.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include <filesystem>
 #include <random>
 
 #include "generators/recorder/channel.h"
+#include "unwind/io/descriptor.h"
 
 namespace truestack {
 namespace {
@@ -22,13 +22,11 @@ class MappingTrackerTest : public testing::Test, public GuestSpace, public Machi
  protected:
   MappingTrackerTest() : Machine(*ArchitectureOfUname("x86_64")) {
     for (const char* name : {"first", "second"}) {
-      files_open_.push_back(open((testing::TempDir() + name).c_str(), O_RDWR | O_CREAT, 0600));
+      files_open_.push_back(
+          Descriptor::Open((testing::TempDir() + name).c_str(), O_RDWR | O_CREAT, 0600));
     }
   }
-  ~MappingTrackerTest() override {
-    munmap(PointerTo(0), kPages * kGuestPageSize);
-    for (const int fd : files_open_) close(fd);
-  }
+  ~MappingTrackerTest() override { munmap(PointerTo(0), kPages * kGuestPageSize); }
 
   void lock() override {}
   void unlock() override {}
@@ -78,7 +76,7 @@ class MappingTrackerTest : public testing::Test, public GuestSpace, public Machi
 
   const uint64_t base_ = reinterpret_cast<uint64_t>(
       mmap(nullptr, kPages* kGuestPageSize, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
-  std::vector<int> files_open_;
+  std::vector<Descriptor> files_open_;
   std::set<uint64_t> executable_;
   std::vector<AddressRange> looked_at_;
   MappedFiles files_{"/proc/self", 0};
@@ -95,7 +93,7 @@ TEST_F(MappingTrackerTest, AnnouncesTheCodeThatTheKernelLists) {
                                  Syscall::kMprotect, Syscall::kChangeMappings}[random() % 41 / 10];
     const bool is_file = kind != Syscall::kMunmap && random() % 3 != 0;
     const bool executable = kind != Syscall::kMunmap && random() % 2 == 0;
-    const int fd = is_file ? files_open_[random() % 2] : -1;
+    const int fd = is_file ? files_open_[random() % 2].get() : -1;
     Do(kind, page, pages, executable, fd, is_file ? random() % 100 : 0);
     if (random() % 3 != 0) continue;
 
@@ -116,12 +114,12 @@ TEST_F(MappingTrackerTest, AnnouncesTheCodeThatTheKernelLists) {
 
 TEST_F(MappingTrackerTest, LooksOnlyAtTheLibraryThatWasLoaded) {
   tracker_.TakeChanges();
-  Do(Syscall::kMmap, 0, 4, true, files_open_[0]);
-  Do(Syscall::kMmap, 4, 3, false, files_open_[1]);
+  Do(Syscall::kMmap, 0, 4, true, files_open_[0].get());
+  Do(Syscall::kMmap, 4, 3, false, files_open_[1].get());
   EXPECT_EQ(tracker_.TakeChanges().added.size(), 4U) << "the second file has no code yet";
 
   looked_at_.clear();
-  Do(Syscall::kMmap, 5, 1, true, files_open_[1], 1);
+  Do(Syscall::kMmap, 5, 1, true, files_open_[1].get(), 1);
   Do(Syscall::kMmap, 20, 9, false);
   const std::string path = std::filesystem::canonical(testing::TempDir() + "second");
   const auto page = [&](uint64_t number, bool executable) {
@@ -133,7 +131,7 @@ TEST_F(MappingTrackerTest, LooksOnlyAtTheLibraryThatWasLoaded) {
             (std::vector{page(1, true), page(0, false), page(2, false)}));
   EXPECT_EQ(looked_at_, (std::vector<AddressRange>{{AddressOf(4), AddressOf(7)}}));
 
-  Do(Syscall::kMmap, 8, 1, false, files_open_[1], 4);
+  Do(Syscall::kMmap, 8, 1, false, files_open_[1].get(), 4);
   EXPECT_EQ(tracker_.TakeChanges().added, std::vector{page(4, false)});
   Do(Syscall::kMunmap, 4, 5, false);
   EXPECT_EQ(tracker_.TakeChanges().gone.size(), 4U);

@@ -3,19 +3,14 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <poll.h>
-#include <sys/mman.h>
-#include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
-#include <csignal>
 #include <cstring>
 
 #include "absl/strings/ascii.h"
-#include "unwind/io/child_process.h"
 
 namespace truestack {
 namespace {
@@ -23,32 +18,28 @@ namespace {
 constexpr int kPollMilliseconds = 5;
 constexpr size_t kErrorBytesKept = 300;
 
-[[noreturn]] void Become(const PeerCommand& command, int input, int output, int errors) {
-  setpgid(0, 0);
-  prctl(PR_SET_PDEATHSIG, SIGKILL);
-  const rlimit no_core = {0, 0};
-  setrlimit(RLIMIT_CORE, &no_core);
-  dup2(input, STDIN_FILENO);
-  dup2(output, STDOUT_FILENO);
-  dup2(errors, STDERR_FILENO);
-  closefrom(STDERR_FILENO + 1);
-  const std::string_view program = command.embedded;
-  if (program.empty() ||
-      write(memfd_create("replay", 0), program.data(), program.size()) == std::ssize(program)) {
-    execvp(command.words.front().c_str(), ExecArray(command.words).data());
-  }
-  dprintf(STDERR_FILENO, "cannot start: %s\n", std::strerror(errno));
-  _exit(127);
+bool PassEmbedded(std::string_view program) {
+  const int fd = Descriptor::InMemory("replay", program).Release();
+  return fd >= 0 && dup2(fd, kEmbeddedFd) >= 0 && fcntl(kEmbeddedFd, F_SETFD, 0) == 0;
 }
 
-// Closes `fd` at its end.
-void ReadSome(int& fd, std::string& text) {
+int Become(const PeerCommand& command, const StandardStreams& streams) {
+  setpgid(0, 0);
+  ConfineThisProcess(streams);
+  if (command.embedded.empty() || PassEmbedded(command.embedded))
+    execvp(command.words.front().c_str(), ExecArray(command.words).data());
+  dprintf(STDERR_FILENO, "cannot start: %s\n", std::strerror(errno));
+  return 127;
+}
+
+// Closes `stream` at its end.
+void ReadSome(Descriptor& stream, std::string& text) {
   std::array<char, 1 << 16> chunk;
-  const ssize_t size = read(fd, chunk.data(), chunk.size());
+  const ssize_t size = read(stream.get(), chunk.data(), chunk.size());
   if (size > 0) {
     text.append(chunk.data(), size);
   } else {
-    close(std::exchange(fd, -1));
+    stream.Close();
   }
 }
 
@@ -57,42 +48,34 @@ void ReadSome(int& fd, std::string& text) {
 PeerProcess::PeerProcess(const PeerCommand& command, Seconds patience, bool takes_input)
     : patience_(patience) {
   RestartClock();
-  int input[2] = {-1, -1};
-  int output[2] = {-1, -1};
-  int errors[2] = {-1, -1};
-  // A socket, unlike a pipe, can refuse a write without a signal.
-  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, input) == 0 &&
-      pipe2(output, O_CLOEXEC) == 0 && pipe2(errors, O_CLOEXEC) == 0) {
-    pid_ = fork();
+  Pipe input = Pipe::OfSockets();
+  Pipe output = Pipe::Open();
+  Pipe errors = Pipe::Open();
+  if (input && output && errors) {
+    child_ = ChildProcess::Fork([&] {
+      return Become(command, {input.reader.get(), output.writer.get(), errors.writer.get()});
+    });
   }
-  if (pid_ == 0) Become(command, input[0], output[1], errors[1]);
-  if (pid_ < 0) end_ = {.status = UnwinderStatus::kCrashed, .message = std::strerror(errno)};
-  for (const int fd : {input[0], output[1], errors[1]}) close(fd);
-  input_ = input[1];
-  output_ = output[0];
-  errors_ = errors[0];
-  if (!takes_input) shutdown(input_, SHUT_RDWR);
+  if (!child_) end_ = {.status = UnwinderStatus::kCrashed, .message = std::strerror(errno)};
+  input_ = std::move(input.writer);
+  output_ = std::move(output.reader);
+  errors_ = std::move(errors.reader);
+  if (!takes_input) shutdown(input_.get(), SHUT_RDWR);
 }
 
 PeerProcess::~PeerProcess() {
   patience_ = Seconds(0);
   End();
-  for (const int fd : {input_, output_, errors_}) close(fd);
 }
 
 void PeerProcess::RestartClock() { started_ = std::chrono::steady_clock::now(); }
 
-bool PeerProcess::HasExited() const {
-  siginfo_t info = {};
-  return waitid(P_PID, pid_, &info, WEXITED | WNOHANG | WNOWAIT) != 0 || info.si_pid != 0;
-}
-
 bool PeerProcess::Fill() {
   if (end_ || std::chrono::steady_clock::now() - started_ > patience_) return false;
   buffer_.erase(0, std::exchange(taken_, 0));
-  std::array<pollfd, 2> streams = {{{output_, POLLIN}, {errors_, POLLIN}}};
+  std::array<pollfd, 2> streams = {{{output_.get(), POLLIN}, {errors_.get(), POLLIN}}};
   // What it started may hold the streams open after it has gone.
-  if (poll(streams.data(), streams.size(), kPollMilliseconds) == 0 && HasExited() &&
+  if (poll(streams.data(), streams.size(), kPollMilliseconds) == 0 && child_.HasExited() &&
       poll(streams.data(), streams.size(), 0) == 0) {
     return false;
   }
@@ -104,7 +87,8 @@ bool PeerProcess::Fill() {
 
 bool PeerProcess::Send(std::string_view bytes) {
   while (!bytes.empty()) {
-    const ssize_t sent = send(input_, bytes.data(), bytes.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
+    const ssize_t sent =
+        send(input_.get(), bytes.data(), bytes.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
     if (sent < 0 && (errno != EAGAIN || !Fill())) return false;
     if (sent > 0) bytes.remove_prefix(sent);
   }
@@ -139,13 +123,10 @@ std::optional<std::string_view> PeerProcess::ReadLine(size_t limit) {
 
 const PeerReport& PeerProcess::End() {
   if (end_) return *end_;
-  shutdown(input_, SHUT_RDWR);
+  shutdown(input_.get(), SHUT_RDWR);
   while (Fill()) continue;
-  const bool hung = !HasExited();
-  kill(-pid_, SIGKILL);
-  kill(pid_, SIGKILL);
-  int status = 0;
-  waitpid(pid_, &status, 0);
+  const bool hung = !child_.HasExited();
+  const int status = child_.KillGroup();
   PeerReport& report = end_.emplace();
   if (!hung && status == 0) return report;
   report.status = hung ? UnwinderStatus::kHung : UnwinderStatus::kCrashed;

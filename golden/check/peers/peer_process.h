@@ -1,21 +1,21 @@
 // A peer's process, which may crash, hang or print anything.
 #pragma once
 
-#include <sys/types.h>
-
 #include <chrono>
-#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "golden/check/grade/score.h"
+#include "unwind/io/child_process.h"
+#include "unwind/io/descriptor.h"
 
 namespace truestack {
 
 using Seconds = std::chrono::duration<double>;
 
 // Where a command finds its `embedded` program.
+inline constexpr int kEmbeddedFd = 3;
 inline constexpr std::string_view kEmbeddedPath = "/proc/self/fd/3";
 
 struct PeerCommand {
@@ -47,15 +47,14 @@ class PeerProcess {
  private:
   // Waits a little for output. Returns false if no more will come.
   bool Fill();
-  bool HasExited() const;
   std::string_view Take(size_t size);
 
   Seconds patience_;
   std::chrono::steady_clock::time_point started_;
-  pid_t pid_ = -1;
-  int input_ = -1;
-  int output_ = -1;
-  int errors_ = -1;
+  ChildProcess child_;
+  Descriptor input_;
+  Descriptor output_;
+  Descriptor errors_;
   std::string buffer_;
   size_t taken_ = 0;
   std::string last_errors_;

@@ -2,7 +2,6 @@
 #include <fmt/format.h>
 
 #include <cstdio>
-#include <cstdlib>
 #include <filesystem>
 #include <map>
 
@@ -11,6 +10,7 @@
 #include "golden/check/report/text.h"
 #include "golden/harness/random/seed_check.h"
 #include "unwind/io/status_macros.h"
+#include "unwind/io/temporary_directory.h"
 
 namespace truestack {
 namespace {
@@ -90,11 +90,11 @@ int main(int argc, char** argv) {
     fmt::print(stderr, "usage: check_seeds FIRST COUNT\n");
     return 2;
   }
+  const absl::StatusOr<std::string> made = truestack::MakeUniqueDirectory("seeds");
   // Recordings name files by their real paths.
   std::error_code error;
-  std::string directory =
-      truestack::fs::canonical(truestack::fs::temp_directory_path(error), error) / "seeds-XXXXXX";
-  if (error || mkdtemp(directory.data()) == nullptr) {
+  const std::string directory = made.ok() ? truestack::fs::canonical(*made, error) : "";
+  if (directory.empty()) {
     fmt::print(stderr, "check_seeds: cannot make a temporary directory\n");
     return 2;
   }

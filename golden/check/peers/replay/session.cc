@@ -6,15 +6,16 @@
 
 #include <cstdio>
 
+#include "unwind/io/descriptor.h"
+
 namespace truestack::replay {
 namespace {
 
 Bytes MapFile(const std::string& path) {
-  const int fd = open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  if (fd < 0) return {};
-  const auto size = static_cast<size_t>(lseek(fd, 0, SEEK_END));
-  const void* data = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, fd, 0);
-  close(fd);
+  const Descriptor file = Descriptor::Open(path.c_str(), O_RDONLY);
+  if (!file) return {};
+  const auto size = static_cast<size_t>(lseek(file.get(), 0, SEEK_END));
+  const void* data = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.get(), 0);
   return data == MAP_FAILED ? Bytes() : Bytes(static_cast<const uint8_t*>(data), size);
 }
 
