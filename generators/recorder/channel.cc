@@ -31,6 +31,25 @@ void InitializeRobust(pthread_mutex_t& mutex) {
   pthread_mutexattr_destroy(&attributes);
 }
 
+// The changed frames follow this, and then the stack bytes that are not shared.
+struct Head {
+  uint32_t counter;
+  uint32_t is_sure;
+  uint32_t thread;
+  uint32_t unchanged;
+  uint32_t frames;
+  // Places in the mirror. The bytes from `kept_start` to `kept_end` stay as they are.
+  uint32_t start;
+  uint32_t kept_start;
+  uint32_t kept_end;
+  uint32_t end;
+};
+
+template <typename T>
+Bytes BytesOf(std::span<const T> values) {
+  return {reinterpret_cast<const uint8_t*>(values.data()), values.size_bytes()};
+}
+
 }  // namespace
 
 uint64_t StampOfFile(const std::string& path) {
@@ -139,29 +158,6 @@ Bytes Channel::Receive() {
   }
   return {};
 }
-
-namespace {
-
-// The changed frames follow this, and then the stack bytes that are not shared.
-struct Head {
-  uint32_t counter;
-  uint32_t is_sure;
-  uint32_t thread;
-  uint32_t unchanged;
-  uint32_t frames;
-  // Places in the mirror. The bytes from `kept_start` to `kept_end` stay as they are.
-  uint32_t start;
-  uint32_t kept_start;
-  uint32_t kept_end;
-  uint32_t end;
-};
-
-template <typename T>
-Bytes BytesOf(std::span<const T> values) {
-  return {reinterpret_cast<const uint8_t*>(values.data()), values.size_bytes()};
-}
-
-}  // namespace
 
 void TrailerWriter::Append(const SampleTrailer& trailer, uint64_t number, ByteWriter& message) {
   const TrueStack& truth = *trailer.truth;

@@ -57,57 +57,6 @@ const char* WhyNoPluginRuns(const std::string& path, Version version, const std:
   return "gives plugins no registers";
 }
 
-}  // namespace
-
-std::string_view RecorderName(RecorderKind recorder) {
-  if (recorder == RecorderKind::kPluginOnInternals) return "the plugin, on QEMU 7.2's internals";
-  if (recorder == RecorderKind::kPluginOnRegisterApi) return "the plugin, on the register API";
-  return "the GDB stub";
-}
-
-absl::StatusOr<Qemu> FindQemu(const Architecture& arch, const QemuOptions& options) {
-  const std::string wanted = options.recorder.value_or("auto");
-  if (wanted != "auto" && wanted != "plugin" && wanted != "stub")
-    return absl::InvalidArgumentError("--recorder " + wanted + ": expected auto, plugin or stub");
-  const Target& target = TargetOf(arch);
-  ASSIGN_OR_RETURN(const std::string path, FindProgram(target, options));
-  ASSIGN_OR_RETURN(const CommandResult said, RunCommand({path, "-version"}));
-  Qemu qemu = {path, said.output.substr(0, said.output.find('\n')), RecorderKind::kStub};
-  const Version version = VersionIn(qemu.version);
-  if (version < kWithInternals) {
-    const std::string words =
-        said.exit_code == 0 ? qemu.version : said.errors.substr(0, said.errors.find('\n'));
-    return absl::FailedPreconditionError(
-        absl::StrCat(path, ": the recorder needs QEMU 7.2 or later, and this says '", words, "'"));
-  }
-  ASSIGN_OR_RETURN(const CommandResult help, RunCommand({path, "-h"}));
-  if (!help.output.starts_with(absl::StrCat("usage: ", std::string(target.qemu), " "))) {
-    return absl::FailedPreconditionError(absl::StrCat(path, ": not a ", std::string(target.qemu),
-                                                      ", which ", std::string(arch.name),
-                                                      " programs need"));
-  }
-
-  const char* obstacle = WhyNoPluginRuns(path, version, help.output);
-  if (wanted != "stub" && obstacle == nullptr) {
-    qemu.recorder = version == kWithInternals ? RecorderKind::kPluginOnInternals
-                                              : RecorderKind::kPluginOnRegisterApi;
-    return qemu;
-  }
-  if (wanted == "plugin")
-    return absl::FailedPreconditionError(absl::StrCat("--recorder plugin: ", path, " ", obstacle));
-  if (target.read_shape == nullptr) {
-    return absl::UnimplementedError(
-        absl::StrCat(std::string(arch.name), " cannot be recorded through QEMU's GDB stub"));
-  }
-  if (wanted == "auto") {
-    qemu.notice =
-        absl::StrCat(path, " ", obstacle, "; recording through its GDB stub, which is much slower");
-  }
-  return qemu;
-}
-
-namespace {
-
 namespace fs = std::filesystem;
 
 bool Exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
@@ -183,6 +132,53 @@ absl::Status CheckCpuModel(const Guest& guest) {
 }
 
 }  // namespace
+
+std::string_view RecorderName(RecorderKind recorder) {
+  if (recorder == RecorderKind::kPluginOnInternals) return "the plugin, on QEMU 7.2's internals";
+  if (recorder == RecorderKind::kPluginOnRegisterApi) return "the plugin, on the register API";
+  return "the GDB stub";
+}
+
+absl::StatusOr<Qemu> FindQemu(const Architecture& arch, const QemuOptions& options) {
+  const std::string wanted = options.recorder.value_or("auto");
+  if (wanted != "auto" && wanted != "plugin" && wanted != "stub")
+    return absl::InvalidArgumentError("--recorder " + wanted + ": expected auto, plugin or stub");
+  const Target& target = TargetOf(arch);
+  ASSIGN_OR_RETURN(const std::string path, FindProgram(target, options));
+  ASSIGN_OR_RETURN(const CommandResult said, RunCommand({path, "-version"}));
+  Qemu qemu = {path, said.output.substr(0, said.output.find('\n')), RecorderKind::kStub};
+  const Version version = VersionIn(qemu.version);
+  if (version < kWithInternals) {
+    const std::string words =
+        said.exit_code == 0 ? qemu.version : said.errors.substr(0, said.errors.find('\n'));
+    return absl::FailedPreconditionError(
+        absl::StrCat(path, ": the recorder needs QEMU 7.2 or later, and this says '", words, "'"));
+  }
+  ASSIGN_OR_RETURN(const CommandResult help, RunCommand({path, "-h"}));
+  if (!help.output.starts_with(absl::StrCat("usage: ", std::string(target.qemu), " "))) {
+    return absl::FailedPreconditionError(absl::StrCat(path, ": not a ", std::string(target.qemu),
+                                                      ", which ", std::string(arch.name),
+                                                      " programs need"));
+  }
+
+  const char* obstacle = WhyNoPluginRuns(path, version, help.output);
+  if (wanted != "stub" && obstacle == nullptr) {
+    qemu.recorder = version == kWithInternals ? RecorderKind::kPluginOnInternals
+                                              : RecorderKind::kPluginOnRegisterApi;
+    return qemu;
+  }
+  if (wanted == "plugin")
+    return absl::FailedPreconditionError(absl::StrCat("--recorder plugin: ", path, " ", obstacle));
+  if (target.read_shape == nullptr) {
+    return absl::UnimplementedError(
+        absl::StrCat(std::string(arch.name), " cannot be recorded through QEMU's GDB stub"));
+  }
+  if (wanted == "auto") {
+    qemu.notice =
+        absl::StrCat(path, " ", obstacle, "; recording through its GDB stub, which is much slower");
+  }
+  return qemu;
+}
 
 absl::StatusOr<std::string> ChooseSysroot(const std::optional<std::string>& given,
                                           const ElfFile& program, const Target& target) {

@@ -15,6 +15,38 @@ constexpr uint8_t kHasSp = 0x80;  // In a frame's kind.
 // The recorder keeps 250,000 calls.
 constexpr uint64_t kMaxFrames = 1 << 20;
 
+constexpr std::string_view kMagic = "TRUESTACK TRUTH\n";
+constexpr uint32_t kVersion = 3;
+constexpr size_t kFooterSize = 24;
+constexpr size_t kChecksumBlock = 1 << 16;
+
+uint32_t Fingerprint(Bytes record) { return XXH3_64bits(record.data(), record.size()); }
+
+// Each block's hash seeds the next one's, so a writer needs no more than one block at a time.
+uint64_t Checksum(Bytes bytes, uint64_t seed) {
+  for (ByteReader in(bytes); !in.done();) {
+    const Bytes block = in.Take(std::min(in.remaining(), kChecksumBlock));
+    seed = XXH3_64bits_withSeed(block.data(), block.size(), seed);
+  }
+  return seed;
+}
+
+void WriteEnd(const GuestEnd& end, ByteWriter& out) {
+  for (const std::optional<Ending>& ending : {end.ending, end.expected.ending})
+    out.U8(ending ? ending->kind : 0).U8(ending ? ending->number : 0);
+  out.U8(end.expected.allows_unrecorded).U8(end.lost_exec).U8(end.lost_child);
+  out.U8(end.left_processes);
+}
+
+GuestEnd ReadEnd(ByteReader& in) {
+  const auto ending = [&]() -> std::optional<Ending> {
+    const Ending read = {static_cast<Ending::Kind>(in.U8()), in.U8()};
+    if (read.kind > Ending::kTimeout) in.Fail();
+    return read.kind == 0 ? std::nullopt : std::optional(read);
+  };
+  return {ending(), {ending(), in.U8() != 0}, in.U8() != 0, in.U8() != 0, in.U8() != 0};
+}
+
 }  // namespace
 
 void StackCodec::Encode(const TrueStack& stack, ByteWriter& out) {
@@ -56,42 +88,6 @@ const TrueStack& StackCodec::Decode(ByteReader& in) {
   }
   return stack;
 }
-
-namespace {
-
-constexpr std::string_view kMagic = "TRUESTACK TRUTH\n";
-constexpr uint32_t kVersion = 3;
-constexpr size_t kFooterSize = 24;
-constexpr size_t kChecksumBlock = 1 << 16;
-
-uint32_t Fingerprint(Bytes record) { return XXH3_64bits(record.data(), record.size()); }
-
-// Each block's hash seeds the next one's, so a writer needs no more than one block at a time.
-uint64_t Checksum(Bytes bytes, uint64_t seed) {
-  for (ByteReader in(bytes); !in.done();) {
-    const Bytes block = in.Take(std::min(in.remaining(), kChecksumBlock));
-    seed = XXH3_64bits_withSeed(block.data(), block.size(), seed);
-  }
-  return seed;
-}
-
-void WriteEnd(const GuestEnd& end, ByteWriter& out) {
-  for (const std::optional<Ending>& ending : {end.ending, end.expected.ending})
-    out.U8(ending ? ending->kind : 0).U8(ending ? ending->number : 0);
-  out.U8(end.expected.allows_unrecorded).U8(end.lost_exec).U8(end.lost_child);
-  out.U8(end.left_processes);
-}
-
-GuestEnd ReadEnd(ByteReader& in) {
-  const auto ending = [&]() -> std::optional<Ending> {
-    const Ending read = {static_cast<Ending::Kind>(in.U8()), in.U8()};
-    if (read.kind > Ending::kTimeout) in.Fail();
-    return read.kind == 0 ? std::nullopt : std::optional(read);
-  };
-  return {ending(), {ending(), in.U8() != 0}, in.U8() != 0, in.U8() != 0, in.U8() != 0};
-}
-
-}  // namespace
 
 std::string TruthPathOf(const std::string& recording) {
   namespace fs = std::filesystem;

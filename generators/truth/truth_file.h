@@ -15,7 +15,7 @@
 namespace truestack {
 
 // Stores a series of true stacks compactly: each one as its change from its thread's last.
-// One object does one of the two jobs, for a whole series.
+// One object either encodes or decodes, for a whole series.
 class StackCodec {
  public:
   void Encode(const TrueStack& stack, ByteWriter& out);

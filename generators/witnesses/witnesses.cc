@@ -35,6 +35,19 @@ absl::StatusOr<uint64_t> LinkedAddressOfProbe(const ElfFile& program) {
   return absl::NotFoundError(program.path() + " has no Probe()");
 }
 
+std::vector<Chain> ParseBacktraces(const std::string& output) {
+  const std::string_view prefix = "chain:";
+  std::istringstream in(output);
+  std::vector<Chain> chains;
+  for (std::string line; std::getline(in, line);) {
+    if (!line.starts_with(prefix)) continue;
+    std::istringstream words(line.substr(prefix.size()));
+    Chain& chain = chains.emplace_back();
+    for (uint64_t address = 0; words >> std::hex >> address;) chain.push_back(address);
+  }
+  return chains;
+}
+
 }  // namespace
 
 std::vector<std::string> WitnessGuests() {
@@ -80,23 +93,6 @@ absl::StatusOr<ProbedRun> RecordProbes(const GuestOptions& guest) {
   if (!run.warnings.empty()) return absl::AbortedError(run.warnings.front());
   return result;
 }
-
-namespace {
-
-std::vector<Chain> ParseBacktraces(const std::string& output) {
-  const std::string_view prefix = "chain:";
-  std::istringstream in(output);
-  std::vector<Chain> chains;
-  for (std::string line; std::getline(in, line);) {
-    if (!line.starts_with(prefix)) continue;
-    std::istringstream words(line.substr(prefix.size()));
-    Chain& chain = chains.emplace_back();
-    for (uint64_t address = 0; words >> std::hex >> address;) chain.push_back(address);
-  }
-  return chains;
-}
-
-}  // namespace
 
 std::vector<Chain> ReadOwnReport(const std::string& path) {
   const auto file = MappedFile::Open(path).value();

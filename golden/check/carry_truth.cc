@@ -43,6 +43,16 @@ class TruthCopy {
   std::unique_ptr<TruthWriter> writer_;
 };
 
+absl::Status WriteTruthFile(const std::string& path, Bytes record, const TrueStack& truth,
+                            const RunSummary& summary) {
+  ASSIGN_OR_RETURN(const auto file, OutputFile::Create(path));
+  TruthWriter writer(*file);
+  RETURN_IF_ERROR(writer.Add(record, truth));
+  RETURN_IF_ERROR(writer.End(summary));
+  RETURN_IF_ERROR(file->Finish());
+  return file->Publish();
+}
+
 }  // namespace
 
 absl::StatusOr<std::string> ConvertWithTruth(ConvertOptions options, const std::string& output,
@@ -58,20 +68,6 @@ absl::StatusOr<std::string> ConvertWithTruth(ConvertOptions options, const std::
       "wrote {}: {} samples in {} bytes, which took {}; {} of {} user stacks are complete", output,
       done.samples, done.sample_bytes_after, done.sample_bytes_before, done.complete, done.unwound);
 }
-
-namespace {
-
-absl::Status WriteTruthFile(const std::string& path, Bytes record, const TrueStack& truth,
-                            const RunSummary& summary) {
-  ASSIGN_OR_RETURN(const auto file, OutputFile::Create(path));
-  TruthWriter writer(*file);
-  RETURN_IF_ERROR(writer.Add(record, truth));
-  RETURN_IF_ERROR(writer.End(summary));
-  RETURN_IF_ERROR(file->Finish());
-  return file->Publish();
-}
-
-}  // namespace
 
 absl::StatusOr<Reproducer> MakeReproducerWithTruth(SampleSource source, bool whole_dump,
                                                    const Warn& warn) {

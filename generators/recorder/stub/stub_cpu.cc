@@ -13,7 +13,30 @@ namespace {
 constexpr uint64_t kLargestRead = 2048;
 constexpr uint64_t kLargestWrite = 1024;
 
+constexpr int kZeroRegister = 31;  // As a base, it is SP, which GDB also numbers 31.
+
 std::string InHex(Bytes bytes) { return absl::BytesToHexString(std::string(AsText(bytes))); }
+
+// size:2 0010000 L pair Rs:5 o0 Rt2:5 Rn:5 Rt:5
+struct Access {
+  explicit Access(const StubCpu& cpu) {
+    constexpr uint64_t kWithoutTag = Bit(56) - 1;
+    const uint32_t word = ByteReader(cpu.Memory(cpu.pc(), 4)).U32();
+    const auto field = [&](int shift) { return static_cast<int>(word >> shift & 31); };
+    address = cpu.ReadRegister(field(5)) & kWithoutTag;
+    element_size = size_t{1} << (word >> 30);
+    elements = {field(0)};
+    if (word & Bit(21)) elements.push_back(field(10));
+    status = field(16);
+  }
+
+  size_t size() const { return element_size * elements.size(); }
+
+  uint64_t address;
+  size_t element_size;
+  std::vector<int> elements;
+  int status;
+};
 
 }  // namespace
 
@@ -75,33 +98,6 @@ void StubCpu::WriteMemory(uint64_t address, Bytes bytes) {
                              InHex(part)));
   }
 }
-
-namespace {
-
-constexpr int kZeroRegister = 31;  // As a base, it is SP, which GDB also numbers 31.
-
-// size:2 0010000 L pair Rs:5 o0 Rt2:5 Rn:5 Rt:5
-struct Access {
-  explicit Access(const StubCpu& cpu) {
-    constexpr uint64_t kWithoutTag = Bit(56) - 1;
-    const uint32_t word = ByteReader(cpu.Memory(cpu.pc(), 4)).U32();
-    const auto field = [&](int shift) { return static_cast<int>(word >> shift & 31); };
-    address = cpu.ReadRegister(field(5)) & kWithoutTag;
-    element_size = size_t{1} << (word >> 30);
-    elements = {field(0)};
-    if (word & Bit(21)) elements.push_back(field(10));
-    status = field(16);
-  }
-
-  size_t size() const { return element_size * elements.size(); }
-
-  uint64_t address;
-  size_t element_size;
-  std::vector<int> elements;
-  int status;
-};
-
-}  // namespace
 
 void ExclusiveMonitor::BeforeLoad(const StubCpu& cpu) {
   const Access load(cpu);

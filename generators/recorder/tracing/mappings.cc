@@ -12,6 +12,11 @@
 namespace truestack {
 namespace {
 
+// The same on every supported architecture.
+constexpr uint64_t kProtectExecute = 4;
+constexpr uint64_t kMapAnonymous = 0x20;
+constexpr int64_t kLastError = -4095;
+
 // QEMU has a mount namespace of its own. Seen from a chroot, its files then have the chroot's
 // directory before their names.
 std::string OuterNameOfRoot(const std::string& task) {
@@ -48,6 +53,8 @@ std::vector<HostMapping> ReadMaps(const std::string& task, uint64_t guest_base) 
   }
   return mappings;
 }
+
+AddressRange PagesOf(uint64_t address, uint64_t size) { return {address, PageEnd(address + size)}; }
 
 }  // namespace
 
@@ -119,17 +126,6 @@ AddressRange MappedFiles::WithWholeFiles(AddressRange range) {
   while (continues(last)) ++last;
   return range.Hull(first->second.range).Hull(std::prev(last)->second.range);
 }
-
-namespace {
-
-// The same on every supported architecture.
-constexpr uint64_t kProtectExecute = 4;
-constexpr uint64_t kMapAnonymous = 0x20;
-constexpr int64_t kLastError = -4095;
-
-AddressRange PagesOf(uint64_t address, uint64_t size) { return {address, PageEnd(address + size)}; }
-
-}  // namespace
 
 // Once the pages are free, another thread may map them and tell us before this one returns.
 void MappingTracker::BeforeSyscall(const SyscallInProgress& call) {

@@ -89,6 +89,17 @@ ChainRow Describe(const GradedSample& sample, const Pair& pair) {
   return row;
 }
 
+std::string Disassemble(const AddressSpace& space, uint64_t pc) {
+  const Mapping* mapping = space.Find(pc);
+  const ElfFile* file = mapping == nullptr ? nullptr : mapping->module->file();
+  const std::optional<uint64_t> address =
+      file == nullptr ? std::nullopt : file->AddressOfOffset(mapping->OffsetOf(pc));
+  if (!address) return std::string(kNoCode);
+  const FunctionSymbol* function = mapping->module->symbols().Find(*address);
+  return Disassembler().Text(*file, *address,
+                             function == nullptr ? std::nullopt : std::optional(function->thumb));
+}
+
 }  // namespace
 
 std::vector<ChainRow> SideBySide(const GradedSample& sample) {
@@ -103,21 +114,6 @@ std::vector<ChainRow> SideBySide(const GradedSample& sample) {
   for (const Pair& pair : pairs) rows.push_back(Describe(sample, pair));
   return rows;
 }
-
-namespace {
-
-std::string Disassemble(const AddressSpace& space, uint64_t pc) {
-  const Mapping* mapping = space.Find(pc);
-  const ElfFile* file = mapping == nullptr ? nullptr : mapping->module->file();
-  const std::optional<uint64_t> address =
-      file == nullptr ? std::nullopt : file->AddressOfOffset(mapping->OffsetOf(pc));
-  if (!address) return std::string(kNoCode);
-  const FunctionSymbol* function = mapping->module->symbols().Find(*address);
-  return Disassembler().Text(*file, *address,
-                             function == nullptr ? std::nullopt : std::optional(function->thumb));
-}
-
-}  // namespace
 
 std::string DescribeMismatch(const GradedSample& sample) {
   const uint64_t pc = sample.truth.frames.front().address;

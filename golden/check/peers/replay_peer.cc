@@ -12,6 +12,10 @@
 namespace truestack {
 namespace {
 
+// A crash or a hang costs one sample, for the program is started again, up to these limits.
+constexpr int kMaxCrashes = 200;
+constexpr int kMaxHangs = 2;
+
 // libunwind searches only the layout that every linker writes: version 1, a 4-byte pointer, a
 // 4-byte count, and 4-byte entries relative to the header.
 void FindFdeTable(const ElfFile& elf, replay::LoadedFile& file) {
@@ -49,50 +53,6 @@ std::optional<uint64_t> BiasOf(const ElfFile& elf, const Mapping& mapping) {
   }
   return std::nullopt;
 }
-
-}  // namespace
-
-absl::StatusOr<replay::Process> DescribeProcess(const Architecture& arch, const AddressSpace& space,
-                                                PeerFiles& files) {
-  replay::Process process = {std::string(arch.name), static_cast<uint32_t>(arch.word_size),
-                             static_cast<uint32_t>(arch.pc), arch.byte_order == std::endian::big};
-  for (const auto& [end, mapping] : space.by_end()) {
-    const ElfFile* elf = mapping.module->file();
-    const std::optional<uint64_t> bias = elf == nullptr ? std::nullopt : BiasOf(*elf, mapping);
-    if (!bias) continue;
-    ASSIGN_OR_RETURN(const std::string path, files.PathOf(*mapping.module));
-    if (!process.files.empty() && process.files.back().path == path &&
-        process.files.back().bias == *bias) {
-      process.files.back().code_end = end;
-      continue;
-    }
-    process.files.push_back({path, *bias, mapping.start, end});
-    replay::LoadedFile& file = process.files.back();
-    file.has_debug_frame = elf->HasSection(".debug_frame");
-    FindFdeTable(*elf, file);
-    FindSegments(*elf, file);
-  }
-  return process;
-}
-
-std::optional<replay::Capture> CaptureOf(const Architecture& arch, const perf::Sample& sample) {
-  Registers registers;
-  ReadRegisters(sample, arch, registers);
-  if (!registers.Has(arch.pc) || !registers.Has(arch.sp)) return std::nullopt;
-  replay::Capture capture = {.stack_start = registers[arch.sp], .stack = sample.stack};
-  for (int reg = 0; reg < std::ssize(capture.registers); ++reg) {
-    if (!registers.Has(reg)) continue;
-    capture.known_registers |= Bit(reg);
-    capture.registers[reg] = registers[reg];
-  }
-  return capture;
-}
-
-namespace {
-
-// A crash or a hang costs one sample, for the program is started again, up to these limits.
-constexpr int kMaxCrashes = 200;
-constexpr int kMaxHangs = 2;
 
 class ReplayPeer final : public Peer {
  public:
@@ -190,6 +150,42 @@ class ReplayPeer final : public Peer {
 };
 
 }  // namespace
+
+absl::StatusOr<replay::Process> DescribeProcess(const Architecture& arch, const AddressSpace& space,
+                                                PeerFiles& files) {
+  replay::Process process = {std::string(arch.name), static_cast<uint32_t>(arch.word_size),
+                             static_cast<uint32_t>(arch.pc), arch.byte_order == std::endian::big};
+  for (const auto& [end, mapping] : space.by_end()) {
+    const ElfFile* elf = mapping.module->file();
+    const std::optional<uint64_t> bias = elf == nullptr ? std::nullopt : BiasOf(*elf, mapping);
+    if (!bias) continue;
+    ASSIGN_OR_RETURN(const std::string path, files.PathOf(*mapping.module));
+    if (!process.files.empty() && process.files.back().path == path &&
+        process.files.back().bias == *bias) {
+      process.files.back().code_end = end;
+      continue;
+    }
+    process.files.push_back({path, *bias, mapping.start, end});
+    replay::LoadedFile& file = process.files.back();
+    file.has_debug_frame = elf->HasSection(".debug_frame");
+    FindFdeTable(*elf, file);
+    FindSegments(*elf, file);
+  }
+  return process;
+}
+
+std::optional<replay::Capture> CaptureOf(const Architecture& arch, const perf::Sample& sample) {
+  Registers registers;
+  ReadRegisters(sample, arch, registers);
+  if (!registers.Has(arch.pc) || !registers.Has(arch.sp)) return std::nullopt;
+  replay::Capture capture = {.stack_start = registers[arch.sp], .stack = sample.stack};
+  for (int reg = 0; reg < std::ssize(capture.registers); ++reg) {
+    if (!registers.Has(reg)) continue;
+    capture.known_registers |= Bit(reg);
+    capture.registers[reg] = registers[reg];
+  }
+  return capture;
+}
 
 std::unique_ptr<Peer> StartReplayPeer(PeerCommand command, std::string version,
                                       const std::string& remedy, Seconds patience,

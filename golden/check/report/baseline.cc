@@ -20,6 +20,8 @@ constexpr uint64_t kMaxCount = uint64_t{1} << 56;  // So that sums do not overfl
 
 using Words = std::vector<std::string>;
 
+constexpr std::array kMissLevels = {Grades::kIncomplete, Grades::kSilent, Grades::kWrong};
+
 std::string TextOf(const Grades& grades) { return absl::StrJoin(grades.counts, "/"); }
 
 bool Parse(const std::string& text, Grades& grades) {
@@ -94,80 +96,6 @@ absl::Status CheckVersion(const std::string& path, const Words& first) {
   return absl::InvalidArgumentError(
       fmt::format("{}: baseline format {} needs a newer truestack", path, version));
 }
-
-}  // namespace
-
-Baseline::Section SectionOf(const FunctionScores& functions) {
-  Baseline::Section section;
-  for (const auto& [key, score] : functions) {
-    FunctionScore& kept = section.functions[key];
-    if (score.samples.missed() > 0 || IsLoader(key)) kept = {score.samples, score.instructions};
-    for (const auto& [culprit, samples] : score.culprits) section.causes.insert(culprit);
-  }
-  return section;
-}
-
-std::vector<std::string> BaselineNames(const std::vector<std::string>& unwinders) {
-  const auto shortened = [](const std::string& name) {
-    const size_t slash = name.rfind('/');
-    return slash == std::string::npos ? name : "cmd:" + name.substr(slash + 1);
-  };
-  std::vector<std::string> names;
-  for (const std::string& name : unwinders) {
-    const bool is_unique = std::ranges::count(unwinders, shortened(name), shortened) == 1;
-    names.push_back(Printable(is_unique ? shortened(name) : name, " "));
-  }
-  return names;
-}
-
-std::string FormatBaseline(const Baseline& baseline) {
-  std::string text = fmt::format(
-      "truestack baseline {}\n"
-      "# counts SAMPLES INSTRUCTIONS MODULE FUNCTION, each as exact/incomplete/silent/wrong\n"
-      "arch {}\ncapture {}\n",
-      kVersion, baseline.arch, baseline.capture);
-  for (const auto& [name, section] : baseline.unwinders) {
-    text += fmt::format("\nunwinder {}\n", name);
-    for (const auto& [key, reason] : section.causes)
-      text += fmt::format("cause {} {} {}\n", NameOf(reason), key.module, key.function);
-    for (const auto& [key, score] : section.functions) {
-      text += score.samples.total() == 0
-                  ? "exact"
-                  : fmt::format("counts {} {}", TextOf(score.samples), TextOf(score.instructions));
-      text += fmt::format(" {} {}\n", key.module, key.function);
-    }
-  }
-  return text + "\nend\n";
-}
-
-absl::StatusOr<Baseline> ReadBaseline(const std::string& path) {
-  std::error_code error;
-  if (std::filesystem::file_size(path, error) > kMaxBytes && !error)
-    return absl::InvalidArgumentError(path + ": a baseline may be 64 MiB at most");
-  ASSIGN_OR_RETURN(const Words lines, ReadLines(path));
-  const auto is_ignored = [](const std::string& line) { return line.empty() || line[0] == '#'; };
-  const size_t first = std::ranges::find_if_not(lines, is_ignored) - lines.begin();
-  RETURN_IF_ERROR(CheckVersion(
-      path, first == lines.size() ? Words() : Words(absl::StrSplit(lines[first], ' '))));
-  Parser parser;
-  for (size_t i = first + 1; i < lines.size(); ++i) {
-    if (is_ignored(lines[i])) continue;
-    const std::string_view problem = Printable(lines[i]) == lines[i]
-                                         ? parser.Read(absl::StrSplit(lines[i], ' '))
-                                         : "it is not text";
-    if (!problem.empty()) {
-      return absl::InvalidArgumentError(
-          fmt::format("{}:{}: the baseline is damaged at this line: {}", path, i + 1, problem));
-    }
-  }
-  if (!parser.has_ended())
-    return absl::InvalidArgumentError(path + ": the baseline is cut short: it has no `end`");
-  return parser.Take();
-}
-
-namespace {
-
-constexpr std::array kMissLevels = {Grades::kIncomplete, Grades::kSilent, Grades::kWrong};
 
 bool HasMoreMisses(const Grades& a, const Grades& b) {
   return std::ranges::any_of(kMissLevels, [&](int at) { return a.AtLeast(at) > b.AtLeast(at); });
@@ -248,6 +176,74 @@ void FindRenamed(std::vector<FunctionChange>& added, FunctionScores& removed, co
 }
 
 }  // namespace
+
+Baseline::Section SectionOf(const FunctionScores& functions) {
+  Baseline::Section section;
+  for (const auto& [key, score] : functions) {
+    FunctionScore& kept = section.functions[key];
+    if (score.samples.missed() > 0 || IsLoader(key)) kept = {score.samples, score.instructions};
+    for (const auto& [culprit, samples] : score.culprits) section.causes.insert(culprit);
+  }
+  return section;
+}
+
+std::vector<std::string> BaselineNames(const std::vector<std::string>& unwinders) {
+  const auto shortened = [](const std::string& name) {
+    const size_t slash = name.rfind('/');
+    return slash == std::string::npos ? name : "cmd:" + name.substr(slash + 1);
+  };
+  std::vector<std::string> names;
+  for (const std::string& name : unwinders) {
+    const bool is_unique = std::ranges::count(unwinders, shortened(name), shortened) == 1;
+    names.push_back(Printable(is_unique ? shortened(name) : name, " "));
+  }
+  return names;
+}
+
+std::string FormatBaseline(const Baseline& baseline) {
+  std::string text = fmt::format(
+      "truestack baseline {}\n"
+      "# counts SAMPLES INSTRUCTIONS MODULE FUNCTION, each as exact/incomplete/silent/wrong\n"
+      "arch {}\ncapture {}\n",
+      kVersion, baseline.arch, baseline.capture);
+  for (const auto& [name, section] : baseline.unwinders) {
+    text += fmt::format("\nunwinder {}\n", name);
+    for (const auto& [key, reason] : section.causes)
+      text += fmt::format("cause {} {} {}\n", NameOf(reason), key.module, key.function);
+    for (const auto& [key, score] : section.functions) {
+      text += score.samples.total() == 0
+                  ? "exact"
+                  : fmt::format("counts {} {}", TextOf(score.samples), TextOf(score.instructions));
+      text += fmt::format(" {} {}\n", key.module, key.function);
+    }
+  }
+  return text + "\nend\n";
+}
+
+absl::StatusOr<Baseline> ReadBaseline(const std::string& path) {
+  std::error_code error;
+  if (std::filesystem::file_size(path, error) > kMaxBytes && !error)
+    return absl::InvalidArgumentError(path + ": a baseline may be 64 MiB at most");
+  ASSIGN_OR_RETURN(const Words lines, ReadLines(path));
+  const auto is_ignored = [](const std::string& line) { return line.empty() || line[0] == '#'; };
+  const size_t first = std::ranges::find_if_not(lines, is_ignored) - lines.begin();
+  RETURN_IF_ERROR(CheckVersion(
+      path, first == lines.size() ? Words() : Words(absl::StrSplit(lines[first], ' '))));
+  Parser parser;
+  for (size_t i = first + 1; i < lines.size(); ++i) {
+    if (is_ignored(lines[i])) continue;
+    const std::string_view problem = Printable(lines[i]) == lines[i]
+                                         ? parser.Read(absl::StrSplit(lines[i], ' '))
+                                         : "it is not text";
+    if (!problem.empty()) {
+      return absl::InvalidArgumentError(
+          fmt::format("{}:{}: the baseline is damaged at this line: {}", path, i + 1, problem));
+    }
+  }
+  if (!parser.has_ended())
+    return absl::InvalidArgumentError(path + ": the baseline is cut short: it has no `end`");
+  return parser.Take();
+}
 
 std::string_view NameOf(FunctionChange::Kind kind) {
   return std::array{"worse", "better", "new", "renamed", "removed"}[kind];

@@ -34,14 +34,6 @@ std::string FormatAsBaseline(const Findings& findings) {
   return FormatBaseline(baseline);
 }
 
-std::string FormatEnd(const Findings& findings) {
-  std::string text = DescribeGuestEnd(findings.result.guest);
-  if (!text.empty()) text += "\n";
-  for (const Problem& problem : findings.problems)
-    text += fmt::format("Failed: {}.\n", Printable(problem.message));
-  return text.empty() ? "" : "\n" + text;
-}
-
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<CheckReport>> CheckReport::Start(ReportOptions options,
@@ -102,10 +94,11 @@ void CheckReport::Observe(const GradedSample& sample) {
   if (shown.samples++ < options_.show) shown.text += "\n" + DescribeMismatch(sample);
 }
 
-std::string CheckReport::FormatText(const Findings& findings) const {
-  std::string text = FormatCheck(findings.result) + FormatBlame(findings, options_.blame_rows);
-  for (const auto& [unwinder, shown] : shown_) text += shown.text;
-  return text + FormatChanges(findings) + FormatEnd(findings);
+std::string CheckReport::Format(const Findings& findings) const {
+  if (options_.json) return FormatJson(findings);
+  std::string mismatches;
+  for (const auto& [unwinder, shown] : shown_) mismatches += shown.text;
+  return FormatText(findings, options_.blame_rows, mismatches);
 }
 
 absl::Status CheckReport::CompareWithBaseline(Findings& findings) const {
@@ -180,8 +173,7 @@ absl::StatusOr<CheckReport::Outcome> CheckReport::Finish(const CheckResult& resu
   if (baseline_ && result.score.samples.graded() > 0)
     RETURN_IF_ERROR(CompareWithBaseline(findings));
   RETURN_IF_ERROR(WriteOutputs(findings));
-  return Outcome{options_.json ? FormatJson(findings) : FormatText(findings), findings.failed(),
-                 findings.problems};
+  return Outcome{Format(findings), findings.failed(), findings.problems};
 }
 
 }  // namespace truestack

@@ -54,7 +54,7 @@ class CheckReport {
   absl::Status OpenOutputs();
   Ledger& LedgerOf(size_t unwinder);
   absl::Status CompareWithBaseline(Findings& findings) const;
-  std::string FormatText(const Findings& findings) const;
+  std::string Format(const Findings& findings) const;
   bool MayWriteBaseline(const Findings& findings, const Destination& destination) const;
   absl::Status WriteOutputs(const Findings& findings);
 

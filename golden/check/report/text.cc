@@ -14,6 +14,10 @@ namespace {
 
 using Row = std::vector<std::string>;
 
+constexpr size_t kWrongRulesShown = 3;
+constexpr size_t kWorseShown = 50;
+constexpr size_t kOthersShown = 10;
+
 // The first `text_columns` are set left, and the numbers after them right.
 std::string FormatTable(const std::vector<Row>& rows, size_t text_columns) {
   std::vector<size_t> widths(rows.front().size());
@@ -97,38 +101,6 @@ std::string FormatModules(const UnwinderResult& result, bool is_alone) {
       Percent(score.exact_and_complete, score.samples.exact()));
 }
 
-}  // namespace
-
-std::string FormatScorecard(const std::vector<UnwinderResult>& results) {
-  const bool has_names = !std::ranges::all_of(results, IsEngine);
-  Row headings = {"arch", "capture"};
-  if (has_names) headings.insert(headings.end(), {"unwinder", "version"});
-  std::vector<Row> rows = {WithHeadings(headings, results.front().score.by_site)};
-  rows.back().emplace_back("weighted");
-  for (const UnwinderResult& result : results) {
-    const Score& score = result.score;
-    Row row = {score.arch, score.capture};
-    if (has_names) {
-      row.push_back(OneLine(result.name));
-      row.push_back(result.has_score() ? OneLine(result.version) : InWords(result.status));
-    }
-    if (result.has_score()) {
-      row = WithCounts(row, score.samples);
-      row.push_back(Percent(score.weighted.exact(), score.weighted.graded()));
-    }
-    row.resize(rows.front().size(), "-");
-    rows.push_back(row);
-  }
-  return FormatTable(rows, headings.size()) + FormatNotes(results);
-}
-
-std::string FormatScorecard(const std::vector<Score>& scores) {
-  std::vector<UnwinderResult> results;
-  results.reserve(scores.size());
-  for (const Score& score : scores) results.push_back({{}, std::string(kEngineName), score});
-  return FormatScorecard(results);
-}
-
 std::string FormatCheck(const CheckResult& result) {
   std::string text = FormatScorecard(result.unwinders);
   const bool is_alone = result.unwinders.size() == 1;
@@ -138,12 +110,6 @@ std::string FormatCheck(const CheckResult& result) {
   }
   return text;
 }
-
-namespace {
-
-constexpr size_t kWrongRulesShown = 3;
-constexpr size_t kWorseShown = 50;
-constexpr size_t kOthersShown = 10;
 
 std::string FileName(std::string_view path) { return Printable(path.substr(path.rfind('/') + 1)); }
 
@@ -200,6 +166,14 @@ std::string FormatCulprits(const UnwinderFindings& unwinder, size_t rows) {
   return text;
 }
 
+std::string FormatBlame(const Findings& findings, size_t rows) {
+  std::string text;
+  for (const UnwinderFindings& unwinder : findings.unwinders) {
+    if (!unwinder.blame.culprits.empty()) text += FormatCulprits(unwinder, rows);
+  }
+  return text;
+}
+
 std::string Misses(const FunctionScore& score) {
   if (score.samples.missed() == 0) return "exact";
   const auto& counts = score.samples.counts;
@@ -210,33 +184,6 @@ std::string Misses(const FunctionScore& score) {
                         std::array{"", "incomplete", "silent", "wrong"}[level]);
   }
   return fmt::format("{} of {}", text, score.samples.total());
-}
-
-}  // namespace
-
-std::string FormatBlame(const Findings& findings, size_t rows) {
-  std::string text;
-  for (const UnwinderFindings& unwinder : findings.unwinders) {
-    if (!unwinder.blame.culprits.empty()) text += FormatCulprits(unwinder, rows);
-  }
-  return text;
-}
-
-std::string DescribeScore(const FunctionScore& score) {
-  if (score.culprits.empty()) return Misses(score);
-  const auto& [key, reason] = std::ranges::max_element(score.culprits, {}, [](const auto& one) {
-                                return one.second;
-                              })->first;
-  return fmt::format("{} ({} in {} {}{})", Misses(score), NameOf(reason), key.module, key.function,
-                     score.culprits.size() > 1 ? ", and others" : "");
-}
-
-std::string DescribeChange(const FunctionChange& change) {
-  const std::string was = !change.before ? "not there"
-                          : change.old_name.empty()
-                              ? Misses(*change.before)
-                              : fmt::format("{}, {}", change.old_name, Misses(*change.before));
-  return fmt::format("was {}; is {}", was, change.after ? DescribeScore(*change.after) : "gone");
 }
 
 std::string FormatChanges(const Findings& findings) {
@@ -261,6 +208,68 @@ std::string FormatChanges(const Findings& findings) {
     }
   }
   return text;
+}
+
+std::string FormatEnd(const Findings& findings) {
+  std::string text = DescribeGuestEnd(findings.result.guest);
+  if (!text.empty()) text += "\n";
+  for (const Problem& problem : findings.problems)
+    text += fmt::format("Failed: {}.\n", Printable(problem.message));
+  return text.empty() ? "" : "\n" + text;
+}
+
+}  // namespace
+
+std::string FormatScorecard(const std::vector<UnwinderResult>& results) {
+  const bool has_names = !std::ranges::all_of(results, IsEngine);
+  Row headings = {"arch", "capture"};
+  if (has_names) headings.insert(headings.end(), {"unwinder", "version"});
+  std::vector<Row> rows = {WithHeadings(headings, results.front().score.by_site)};
+  rows.back().emplace_back("weighted");
+  for (const UnwinderResult& result : results) {
+    const Score& score = result.score;
+    Row row = {score.arch, score.capture};
+    if (has_names) {
+      row.push_back(OneLine(result.name));
+      row.push_back(result.has_score() ? OneLine(result.version) : InWords(result.status));
+    }
+    if (result.has_score()) {
+      row = WithCounts(row, score.samples);
+      row.push_back(Percent(score.weighted.exact(), score.weighted.graded()));
+    }
+    row.resize(rows.front().size(), "-");
+    rows.push_back(row);
+  }
+  return FormatTable(rows, headings.size()) + FormatNotes(results);
+}
+
+std::string FormatScorecard(const std::vector<Score>& scores) {
+  std::vector<UnwinderResult> results;
+  results.reserve(scores.size());
+  for (const Score& score : scores) results.push_back({{}, std::string(kEngineName), score});
+  return FormatScorecard(results);
+}
+
+std::string DescribeScore(const FunctionScore& score) {
+  if (score.culprits.empty()) return Misses(score);
+  const auto& [key, reason] = std::ranges::max_element(score.culprits, {}, [](const auto& one) {
+                                return one.second;
+                              })->first;
+  return fmt::format("{} ({} in {} {}{})", Misses(score), NameOf(reason), key.module, key.function,
+                     score.culprits.size() > 1 ? ", and others" : "");
+}
+
+std::string DescribeChange(const FunctionChange& change) {
+  const std::string was = !change.before ? "not there"
+                          : change.old_name.empty()
+                              ? Misses(*change.before)
+                              : fmt::format("{}, {}", change.old_name, Misses(*change.before));
+  return fmt::format("was {}; is {}", was, change.after ? DescribeScore(*change.after) : "gone");
+}
+
+std::string FormatText(const Findings& findings, size_t blame_rows, const std::string& mismatches) {
+  return FormatCheck(findings.result) + FormatBlame(findings, blame_rows) + mismatches +
+         FormatChanges(findings) + FormatEnd(findings);
 }
 
 }  // namespace truestack

@@ -14,11 +14,9 @@ std::string FormatScorecard(const std::vector<UnwinderResult>& results);
 // The same for the engine alone.
 std::string FormatScorecard(const std::vector<Score>& scores);
 
-std::string FormatCheck(const CheckResult& result);
-
-// Shows the largest `rows` functions of each module and reason.
-std::string FormatBlame(const Findings& findings, size_t rows);
-std::string FormatChanges(const Findings& findings);
+// All of it. It shows the largest `blame_rows` functions of each module and reason, and then
+// `mismatches`, which are samples as text.
+std::string FormatText(const Findings& findings, size_t blame_rows, const std::string& mismatches);
 
 // Such as "2 incomplete and 1 wrong of 40 (wrong-table in libc.so memcpy)".
 std::string DescribeScore(const FunctionScore& score);

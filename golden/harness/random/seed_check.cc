@@ -20,6 +20,9 @@ std::vector<EmbeddedFile> EmbeddedBuildTable();
 
 namespace {
 
+constexpr std::string_view kWholeStack = "dwarf,65528";
+constexpr std::string_view kCaptures[] = {kWholeStack, "fp"};
+
 struct Recipe {
   std::string variant;
   std::string strip;
@@ -45,52 +48,6 @@ std::string InRealDirectory(const std::string& tool) {
   std::error_code error;
   return std::filesystem::canonical(found.parent_path(), error) / tool;
 }
-
-}  // namespace
-
-std::string SeedBuild::ShellCommand() const {
-  std::string text;
-  for (const auto& command : commands)
-    text += fmt::format("{}{}", text.empty() ? "" : " && ", fmt::join(command, " "));
-  return text;
-}
-
-SeedBuild PlanBuild(uint64_t seed, const std::string& directory) {
-  static const RecipesByArch all = ReadRecipes();
-  const auto& [arch, recipes] = *std::next(all.begin(), static_cast<int>(seed % all.size()));
-  Dice dice(~seed);  // The program's own dice start from the seed.
-  const Recipe& recipe = dice.Pick(recipes);
-  const std::string path = fmt::format("{}/seed{}", directory, seed);
-  SeedBuild build = {.name = arch + "-" + recipe.variant,
-                     .source = path + ".c",
-                     .program = path,
-                     .unstripped = path,
-                     .commands = {recipe.compile}};
-  build.commands[0].insert(build.commands[0].end(), {build.source, "-o", build.unstripped});
-  if (dice.OneIn(3)) {
-    build.name += "-stripped";
-    build.program += ".stripped";
-    build.commands.push_back({recipe.strip, build.unstripped, "-o", build.program});
-  }
-  return build;
-}
-
-absl::Status Compile(const SeedBuild& build, const std::string& text) {
-  if (!(std::ofstream(build.source) << text << std::flush))
-    return absl::UnavailableError(build.source + ": cannot be written");
-  for (std::vector<std::string> command : build.commands) {
-    command.front() = InRealDirectory(command.front());
-    ASSIGN_OR_RETURN(const CommandResult result, RunCommand(command));
-    if (result.exit_code != 0)
-      return absl::InternalError(command.front() + " failed:\n" + result.errors);
-  }
-  return absl::OkStatus();
-}
-
-namespace {
-
-constexpr std::string_view kWholeStack = "dwarf,65528";
-constexpr std::string_view kCaptures[] = {kWholeStack, "fp"};
 
 // `symbols` come from the unstripped program, which the engine does not see.
 bool IsInOwnCode(const GradedSample& sample, const SeedBuild& build, const SymbolTable& symbols) {
@@ -134,6 +91,45 @@ struct Misses {
 };
 
 }  // namespace
+
+std::string SeedBuild::ShellCommand() const {
+  std::string text;
+  for (const auto& command : commands)
+    text += fmt::format("{}{}", text.empty() ? "" : " && ", fmt::join(command, " "));
+  return text;
+}
+
+SeedBuild PlanBuild(uint64_t seed, const std::string& directory) {
+  static const RecipesByArch all = ReadRecipes();
+  const auto& [arch, recipes] = *std::next(all.begin(), static_cast<int>(seed % all.size()));
+  Dice dice(~seed);  // The program's own dice start from the seed.
+  const Recipe& recipe = dice.Pick(recipes);
+  const std::string path = fmt::format("{}/seed{}", directory, seed);
+  SeedBuild build = {.name = arch + "-" + recipe.variant,
+                     .source = path + ".c",
+                     .program = path,
+                     .unstripped = path,
+                     .commands = {recipe.compile}};
+  build.commands[0].insert(build.commands[0].end(), {build.source, "-o", build.unstripped});
+  if (dice.OneIn(3)) {
+    build.name += "-stripped";
+    build.program += ".stripped";
+    build.commands.push_back({recipe.strip, build.unstripped, "-o", build.program});
+  }
+  return build;
+}
+
+absl::Status Compile(const SeedBuild& build, const std::string& text) {
+  if (!(std::ofstream(build.source) << text << std::flush))
+    return absl::UnavailableError(build.source + ": cannot be written");
+  for (std::vector<std::string> command : build.commands) {
+    command.front() = InRealDirectory(command.front());
+    ASSIGN_OR_RETURN(const CommandResult result, RunCommand(command));
+    if (result.exit_code != 0)
+      return absl::InternalError(command.front() + " failed:\n" + result.errors);
+  }
+  return absl::OkStatus();
+}
 
 absl::StatusOr<SeedResult> CheckSeed(const SeedBuild& build, const EngineOptions& engine) {
   ASSIGN_OR_RETURN(const auto unstripped, ElfFile::Open(build.unstripped));

@@ -8,6 +8,7 @@
 
 #include "golden/check/blame/mismatch.h"
 #include "golden/check/grade/check.h"
+#include "unwind/engine/walk/unwinder.h"
 #include "unwind/io/status_macros.h"
 #include "unwind/perf_data/read/record_decoder.h"
 

@@ -19,37 +19,6 @@ Bytes MapFile(const std::string& path) {
   return data == MAP_FAILED ? Bytes() : Bytes(static_cast<const uint8_t*>(data), size);
 }
 
-}  // namespace
-
-Memory::Memory(const Process& process)
-    : word_size_(static_cast<int>(process.word_size)),
-      byte_order_(process.is_big_endian ? std::endian::big : std::endian::little) {
-  for (const LoadedFile& file : process.files) {
-    const ByteReader bytes(files_.emplace_back(MapFile(file.path)));
-    for (const Segment& segment : file.segments)
-      regions_.push_back({segment.address, segment.size, bytes.At(segment.file_offset).Rest()});
-  }
-}
-
-Memory::~Memory() {
-  for (const Bytes file : files_) munmap(const_cast<uint8_t*>(file.data()), file.size());
-}
-
-bool Memory::ReadWord(const Capture& capture, uint64_t address, uint64_t& word) const {
-  const auto read = [&](Bytes bytes, uint64_t start) {
-    ByteReader in = ByteReader(bytes, byte_order_).At(address - start);
-    word = in.Word(word_size_);
-    return in.ok();
-  };
-  if (read(capture.stack, capture.stack_start)) return true;
-  for (const Region& region : regions_) {
-    if (address - region.start < region.size) return read(region.bytes, region.start);
-  }
-  return false;
-}
-
-namespace {
-
 constexpr std::array kFileFields = {&LoadedFile::bias,      &LoadedFile::code_start,
                                     &LoadedFile::code_end,  &LoadedFile::eh_frame_header,
                                     &LoadedFile::fde_table, &LoadedFile::fde_count,
@@ -93,6 +62,33 @@ void Send(Bytes message) {
 }
 
 }  // namespace
+
+Memory::Memory(const Process& process)
+    : word_size_(static_cast<int>(process.word_size)),
+      byte_order_(process.is_big_endian ? std::endian::big : std::endian::little) {
+  for (const LoadedFile& file : process.files) {
+    const ByteReader bytes(files_.emplace_back(MapFile(file.path)));
+    for (const Segment& segment : file.segments)
+      regions_.push_back({segment.address, segment.size, bytes.At(segment.file_offset).Rest()});
+  }
+}
+
+Memory::~Memory() {
+  for (const Bytes file : files_) munmap(const_cast<uint8_t*>(file.data()), file.size());
+}
+
+bool Memory::ReadWord(const Capture& capture, uint64_t address, uint64_t& word) const {
+  const auto read = [&](Bytes bytes, uint64_t start) {
+    ByteReader in = ByteReader(bytes, byte_order_).At(address - start);
+    word = in.Word(word_size_);
+    return in.ok();
+  };
+  if (read(capture.stack, capture.stack_start)) return true;
+  for (const Region& region : regions_) {
+    if (address - region.start < region.size) return read(region.bytes, region.start);
+  }
+  return false;
+}
 
 void Encode(const Process& process, ByteWriter& out) {
   out.CString(process.arch).U32(process.word_size).U32(process.pc);

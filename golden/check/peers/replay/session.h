@@ -89,10 +89,9 @@ class Memory {
   std::vector<Region> regions_;
 };
 
-// The messages between truestack and a replay program. Each is a 32-bit size, then that many bytes.
-//
-// The program first greets with why its library cannot be loaded, or with nothing. It then keeps
-// each process in the slot named, and answers each capture.
+// Each message between truestack and a replay program is a 32-bit size, then that many bytes. The
+// program first greets with why its library cannot be loaded, or with nothing. It then keeps each
+// process in the slot named, and answers each capture.
 inline constexpr size_t kSlots = 16;
 
 // A request is one of these, a byte for the slot, and then its subject.
