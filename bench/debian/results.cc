@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "golden/check/grade/percent.h"
+#include "golden/check/grade/score.h"
 
 namespace truestack {
 namespace {

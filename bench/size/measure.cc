@@ -10,7 +10,7 @@
 #include "absl/strings/str_split.h"
 #include "bench/size/byte_meter.h"
 #include "bench/size/stack_trials.h"
-#include "generators/truth/optional_truth.h"
+#include "generators/truth/truth_file.h"
 #include "unwind/io/status_macros.h"
 #include "unwind/output/progress_line.h"
 

@@ -6,7 +6,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-#include "golden/check/grade/percent.h"
+#include "golden/check/grade/score.h"
 #include "unwind/output/escape.h"
 
 namespace truestack {

@@ -3,9 +3,9 @@
 #include <deque>
 #include <map>
 
-#include "golden/check/grade/check_result.h"
+#include "golden/check/grade/entrant.h"
 #include "golden/check/grade/peer_recording.h"
-#include "golden/check/grade/peer_stack.h"
+#include "golden/check/grade/score.h"
 #include "unwind/engine/walk/finished_chain.h"
 #include "unwind/engine/walk/unwinder.h"
 #include "unwind/engine/walk/user_state.h"

@@ -4,8 +4,7 @@
 #include <csignal>
 #include <cstdio>
 
-#include "golden/check/convert_with_truth.h"
-#include "golden/check/sample_truth.h"
+#include "golden/check/carry_truth.h"
 #include "tools/cli/command.h"
 #include "tools/cli/input_flags.h"
 #include "unwind/explain/explain.h"

@@ -12,7 +12,7 @@
 #include "golden/check/grade/check.h"
 #include "golden/check/peers/unwinder_list.h"
 #include "golden/check/report/check_report.h"
-#include "golden/check/report/scorecard.h"
+#include "golden/check/report/text.h"
 #include "tools/cli/command.h"
 #include "tools/cli/input_flags.h"
 #include "tools/demo/demo.h"

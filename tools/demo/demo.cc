@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "generators/recorder/find_qemu.h"
+#include "generators/recorder/guest.h"
 #include "unwind/io/output_file.h"
 #include "unwind/io/status_macros.h"
 #include "unwind/io/temporary_directory.h"
