@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "unwind/io/child_process.h"
 
 namespace truestack::bench {
 
@@ -41,11 +42,6 @@ void AddContest(const std::string& name, int rounds, std::function<absl::Status(
 Contest::Contender OnThisThread(std::function<void()> work);
 
 using Words = std::vector<std::string>;
-
-inline Words Joined(Words first, const Words& second) {
-  first.insert(first.end(), second.begin(), second.end());
-  return first;
-}
 
 inline constexpr char kTruestack[] = "./truestack";
 

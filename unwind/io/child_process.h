@@ -63,6 +63,13 @@ class ChildProcess {
 // with its parent, dumps no core, and inherits only `streams` and `passed`. Nothing is allocated.
 void ConfineThisProcess(const StandardStreams& streams, std::span<const int> passed = {});
 
+// Builds a command from its parts.
+inline std::vector<std::string> Joined(std::vector<std::string> words,
+                                       const std::vector<std::string>& more) {
+  words.insert(words.end(), more.begin(), more.end());
+  return words;
+}
+
 // The null-terminated array that exec takes. It points into `words`.
 std::vector<char*> ExecArray(const std::vector<std::string>& words);
 

@@ -36,11 +36,6 @@ class AbsentPeer final : public Peer {
   }
 };
 
-Words Joined(Words words, const Words& more) {
-  words.insert(words.end(), more.begin(), more.end());
-  return words;
-}
-
 std::string_view ReplayProgram(const std::string& name) {
   const std::vector<EmbeddedFile> programs = ReplayPrograms();
   const auto found = std::ranges::find(programs, name, &EmbeddedFile::name);
