@@ -9,7 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "generators/recorder/channel.h"
 #include "generators/recorder/stub/stub_tracer.h"
-#include "unwind/elf/file_digest.h"
+#include "unwind/elf/build_identity.h"
 #include "unwind/io/descriptor.h"
 #include "unwind/io/embedded_file.h"
 #include "unwind/io/regular_file.h"

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "unwind/perf_data/write/record_encoder.h"
+#include "unwind/perf_data/write/writer.h"
 
 namespace truestack {
 namespace {
