@@ -1,0 +1,245 @@
+// The rules for what compilers, linkers and C libraries write on riscv64.
+#include <gtest/gtest.h>
+
+#include "unwind/engine/testing/test_program.h"
+
+namespace truestack {
+namespace {
+
+TEST(Riscv64Rules, PrologueAndEpilogue) {
+  ExpectRules("riscv64", R"(
+    .function f
+      => code: cfa = sp, ra = ra
+      1141  addi sp, sp, -16
+      => code: cfa = sp+16, ra = ra
+      e406  sd ra, 8(sp)
+      => code: cfa = sp+16, ra = [cfa-8]
+      e022  sd s0, 0(sp)
+      links => inherited, ra in lr, cfa = sp+16
+      0800  addi s0, sp, 16
+      links => own record, ra in lr, cfa = sp+16, cfa = fp+0
+      9502  jalr a0
+      return => code: cfa = sp+16, ra = [cfa-8], s0 = [cfa-16]
+      links return => own record, cfa = sp+16, cfa = fp+0
+      60a2  ld ra, 8(sp)
+      6402  ld s0, 0(sp)
+      links => inherited, ra in lr, cfa = sp+16
+      0141  addi sp, sp, 16
+      => code: cfa = sp, ra = ra
+      8082  ret
+  )");
+}
+
+TEST(Riscv64Rules, CallsOfEachLength) {
+  ExpectRulesEvenIfStripped("riscv64", R"(
+    .function leaf
+      8082               ret
+    .function f
+      1141               addi sp, sp, -16
+      e406               sd ra, 8(sp)
+      00000097 ffa080e7  call leaf
+      return => code: cfa = sp+16, ra = [cfa-8]
+      ff3ff0ef           jal leaf
+      return => code: cfa = sp+16, ra = [cfa-8]
+      9782               jalr a5
+      return => code: cfa = sp+16, ra = [cfa-8]
+      60a2               ld ra, 8(sp)
+      return => follows no call
+      0141               addi sp, sp, 16
+      8082               ret
+  )");
+}
+
+TEST(Riscv64Rules, FrameSizeInARegister) {
+  ExpectRulesEvenIfStripped("riscv64", R"(
+    .function f
+      1141      addi sp, sp, -16
+      e406      sd ra, 8(sp)
+      6509      lui a0, 2
+      f405051b  addiw a0, a0, -192
+      40a10133  sub sp, sp, a0
+      9582      jalr a1
+      return => code: cfa = sp+8016, ra = [cfa-8]
+      6289      lui t0, 2
+      f4028293  addi t0, t0, -192
+      9116      add sp, sp, t0
+      => code: cfa = sp+16, ra = [cfa-8]
+      60a2      ld ra, 8(sp)
+      0141      addi sp, sp, 16
+      8082      ret
+  )");
+}
+
+TEST(Riscv64Rules, Alloca) {
+  ExpectRulesEvenIfStripped("riscv64", R"(
+    .function f
+      1141      addi sp, sp, -16
+      e406      sd ra, 8(sp)
+      e022      sd s0, 0(sp)
+      0800      addi s0, sp, 16
+      40a10133  sub sp, sp, a0
+      fc017113  andi sp, sp, -64
+      9582      jalr a1
+      return => code: cfa = s0, ra = [cfa-8], s0 = [cfa-16]
+      ff040113  addi sp, s0, -16
+      60a2      ld ra, 8(sp)
+      6402      ld s0, 0(sp)
+      0141      addi sp, sp, 16
+      8082      ret
+  )");
+}
+
+TEST(Riscv64Rules, FarTailCall) {
+  ExpectRulesEvenIfStripped("riscv64", R"(
+    .function leaf
+      8082      ret
+    .function f
+      1141      addi sp, sp, -16
+      e406      sd ra, 8(sp)
+      9502      jalr a0
+      => code: cfa = sp+16, ra = [cfa-8]
+      60a2      ld ra, 8(sp)
+      0141      addi sp, sp, 16
+      => code: cfa = sp, ra = ra
+    far:
+      00000317  auipc t1, %pcrel_hi(leaf)
+      => code: cfa = sp, ra = ra
+      ff430067  jalr zero, %pcrel_lo(far)(t1)
+  )");
+}
+
+TEST(Riscv64Rules, LazyPlt) {
+  ExpectRules("riscv64", R"(
+    .import puts
+    .plt
+      => code: cfa = sp, ra = ra
+      00003397  auipc t2, 3
+      41c30333  sub t1, t1, t3
+      8003be03  ld t3, -2048(t2)
+      => code: cfa = sp, ra = ra
+      8e02      jr t3
+    stub:
+      => code: cfa = sp, ra = ra
+      00002e17  auipc t3, %pcrel_hi(puts_slot)
+      7f2e3e03  ld t3, %pcrel_lo(stub)(t3)
+      => code: cfa = sp, ra = ra
+      000e0367  jalr t1, t3
+      return => follows no call
+      0001      nop
+  )");
+}
+
+TEST(Riscv64Rules, CloneIsToldApartByItsResult) {
+  const TestProgram program("riscv64", R"(
+    .function clone
+      00000073  ecall
+    shared:
+      00054363  bltz a0, parent
+      c111      beqz a0, child
+    parent:
+      8082      ret
+    child:
+      6582      ld a1, 0(sp)
+      6522      ld a0, 8(sp)
+      9582      jalr a1
+    .end
+    .entry
+      fefff0ef  jal clone
+    in_start:
+      9002      ebreak
+  )");
+  EXPECT_EQ(program.Walk({.pc = "shared+4", .registers = "ra=in_start a0=0", .stack = "0"}),
+            "shared+4; outermost");
+  EXPECT_EQ(program.Walk({.pc = "shared", .registers = "ra=in_start a0=77", .stack = "0"}),
+            "shared, code in_start; outermost");
+}
+
+// The context holds the PC and then x1 to x31, after 38 words.
+TEST(Riscv64Rules, SignalTrampoline) {
+  const TestProgram program("riscv64", R"(
+    .function restorer
+      08b00893  li a7, 139
+      00000073  ecall
+    .function leaf
+      8082      ret
+    .entry
+      fffff0ef  jal leaf
+    in_start:
+      9002      ebreak
+  )");
+  EXPECT_EQ(program.Walk({.pc = "restorer", .stack = "0*38 leaf in_start sp+1024"}),
+            "restorer, signal at leaf, code in_start; outermost");
+}
+
+// The kernel writes LR in place of the return address of the first record.
+class Riscv64Chain : public testing::Test {
+ protected:
+  const TestProgram program_{"riscv64", R"(
+    .entry
+      006000ef  jal main
+    in_start:
+      9002      ebreak
+    .function main
+      1141      addi sp, sp, -16
+      e406      sd ra, 8(sp)
+      e022      sd s0, 0(sp)
+      0800      addi s0, sp, 16
+      008000ef  jal f
+    in_main:
+      9502      jalr a0
+    after_pointer:
+      bffd      j in_main
+    .function f
+      1141      addi sp, sp, -16
+      e022      sd s0, 0(sp)
+      0800      addi s0, sp, 16
+    half_record:
+      links => own record, leaf record, ra in lr, cfa = sp+16
+      e406      sd ra, 8(sp)
+    before_call:
+      9502      jalr a0
+    in_f:
+      60a2      ld ra, 8(sp)
+      6402      ld s0, 0(sp)
+      0141      addi sp, sp, 16
+      8082      ret
+    .function frameless
+      8082      ret
+    .function gcc_leaf
+      1141      addi sp, sp, -16
+      e422      sd s0, 8(sp)
+      0800      addi s0, sp, 16
+    in_gcc_leaf:
+      links => other use, leaf record, ra in lr, cfa = sp+16
+      6422      ld s0, 8(sp)
+      0141      addi sp, sp, 16
+      8082      ret
+  )"};
+};
+
+TEST_F(Riscv64Chain, IsWholeWhileLrRepeatsTheRecord) {
+  EXPECT_EQ(program_.Walk({.pc = "before_call", .chain = "in_main in_start"}),
+            "before_call, lr in_main, fp in_start; outermost");
+  EXPECT_EQ(program_.Walk({.pc = "half_record", .chain = "in_main in_start"}),
+            "half_record, lr in_main, fp in_start; outermost");
+}
+
+TEST_F(Riscv64Chain, HasAGapWhereTheReplacedLinkWasNeeded) {
+  EXPECT_EQ(program_.Walk({.pc = "in_f", .chain = "in_f in_start"}),
+            "in_f, gap inferred main, fp in_start; outermost");
+  EXPECT_EQ(program_.Walk({.pc = "frameless", .chain = "in_f in_start"}),
+            "frameless, lr in_f, gap inferred main, fp in_start; outermost");
+}
+
+TEST_F(Riscv64Chain, EndsAfterALeafRecordUnlessThereAreStackBytes) {
+  EXPECT_EQ(program_.Walk({.pc = "in_gcc_leaf", .chain = "after_pointer in_start"}),
+            "in_gcc_leaf, lr after_pointer; no-frame-pointer");
+  EXPECT_EQ(program_.Walk({.pc = "in_gcc_leaf",
+                           .registers = "ra=after_pointer s0=sp+16",
+                           .stack = "0 sp+32 0 in_start",
+                           .options = "methods=fp+lr"}),
+            "in_gcc_leaf, lr after_pointer, fp in_start; outermost");
+}
+
+}  // namespace
+}  // namespace truestack
