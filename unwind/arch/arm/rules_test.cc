@@ -161,6 +161,43 @@ TEST(ArmRules, StatesAndLiteralsSideBySide) {
   )");
 }
 
+// As ARM code, the first word is `pop {r4, fp, ip, pc}`.
+TEST(ArmRules, BytesThatReadWellInBothStates) {
+  const TestProgram program("armv7", R"(
+    .thumb
+    both:
+      9810       ldr r0, [sp, #64]
+      e8bd 8010  pop.w {r4, pc}
+      bf00       nop
+  )");
+  EXPECT_EQ(program.Ask("both"),
+            "either cfa = sp+8, ra = [cfa-4], r4 = [cfa-8]; "
+            "or cfa = sp+16, ra = [cfa-4], r4 = [cfa-16], fp = [cfa-12]");
+  ExpectRulesEvenIfStripped("armv7", R"(
+    .thumb
+    .function prologue_decides
+      b510       push {r4, lr}
+      e7ff       b body
+    body:
+      => code: cfa = sp+8, ra = [cfa-4], r4 = [cfa-8]
+      9810       ldr r0, [sp, #64]
+      e8bd 8010  pop.w {r4, pc}
+      bf00       nop
+  )");
+}
+
+TEST(ArmRules, TableGivesAnEntryButNotItsState) {
+  ExpectRules("armv7", R"(
+    .thumb
+      .cfi_startproc
+      b082  sub sp, #8
+      => code: cfa = sp+8, ra = lr
+    forever:
+      9801  ldr r0, [sp, #4]
+      e7fd  b forever
+  )");
+}
+
 TEST(ArmRules, LiteralAfterACallIsNotRun) {
   ExpectRulesEvenIfStripped("armv7", R"(
     .thumb
@@ -477,6 +514,12 @@ TEST(ArmRules, SignalTrampolines) {
             "plain, signal at leaf, code in_start; outermost");
   EXPECT_EQ(program.Walk({.pc = "leaf", .registers = "lr=rt", .stack = "0*32" + context}),
             "leaf, code at rt, signal at leaf, code in_start; outermost");
+}
+
+// A recording has no bytes of that page, and the kernel puts its trampolines anywhere in it.
+TEST(ArmRules, SignalPageDoesNotTellWhichFrameItIs) {
+  const TestProgram program("armv7", ".map page [sigpage]");
+  EXPECT_EQ(program.Ask("page+16", "return"), "none (no-rule)");
 }
 
 }  // namespace

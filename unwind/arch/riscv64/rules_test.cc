@@ -108,6 +108,16 @@ TEST(Riscv64Rules, FarTailCall) {
   )");
 }
 
+TEST(Riscv64Rules, IndirectTailCallWithNoEntryInSight) {
+  ExpectRules("riscv64", R"(
+      => code: cfa = sp+16, ra = [cfa-8]
+      60a2  ld ra, 8(sp)
+      0141  addi sp, sp, 16
+      => code: cfa = sp, ra = ra
+      8782  jr a5
+  )");
+}
+
 TEST(Riscv64Rules, LazyPlt) {
   ExpectRules("riscv64", R"(
     .import puts

@@ -39,6 +39,17 @@ TEST(FromTheEntry, TracksRegistersThroughMovesAndStores) {
   )");
 }
 
+TEST(FromTheEntry, SlotThatIsOverwrittenHoldsNoRegister) {
+  ExpectRules("x86_64", R"(
+    .function f
+      53                       push %rbx
+      => code: cfa = sp+16, ra = [cfa-8], bx = [cfa-16]
+      48 c7 04 24 00 00 00 00  movq $0, (%rsp)
+      => code: cfa = sp+16, ra = [cfa-8]
+      0f 0b                    ud2
+  )");
+}
+
 TEST(FromTheEntry, SlotBelowSpIsNotInASample) {
   ExpectRules("x86_64", R"(
     .function f
@@ -251,6 +262,52 @@ TEST(CallsThatNeverReturn, OwnFunctionsAreKnownByTheirCode) {
       ff d0           call *%rax
       return => code: cfa = sp+16, ra = [cfa-8], bx = [cfa-16]
       5b              pop %rbx
+      c3              ret
+  )");
+}
+
+TEST(CallsThatNeverReturn, WrapperIsLikeTheImportThatItJumpsTo) {
+  ExpectRules("aarch64", R"(
+    .import exit
+    .import puts
+    .plt
+    exit:
+      f0000010  adrp x16, exit_slot
+      f9400211  ldr x17, [x16, :lo12:exit_slot]
+      d61f0220  br x17
+    puts:
+      f0000010  adrp x16, puts_slot
+      f9400611  ldr x17, [x16, :lo12:puts_slot]
+      d61f0220  br x17
+    .text
+    quit:
+      17fffe00  b exit
+    print:
+      17fffe02  b puts
+      97fffffe  bl quit
+      return => none (no-rule)
+      f84107fe  ldr x30, [sp], #16
+      d65f03c0  ret
+      97fffffc  bl print
+      return => code: cfa = sp+16, ra = [cfa-16]
+      f84107fe  ldr x30, [sp], #16
+      d65f03c0  ret
+  )");
+}
+
+TEST(CallsThatNeverReturn, LongjmpLeavesTheStack) {
+  ExpectRules("x86_64", R"(
+    longjmp:
+      48 8b 6f 08     mov 8(%rdi), %rbp
+      48 8b 67 30     mov 48(%rdi), %rsp
+      ff e2           jmp *%rdx
+    forwards:
+      ff e2           jmp *%rdx
+      e8 ef ff ff ff  call longjmp
+      return => none (no-rule)
+      c3              ret
+      e8 f3 ff ff ff  call forwards
+      return => code: cfa = sp+8, ra = [cfa-8]
       c3              ret
   )");
 }

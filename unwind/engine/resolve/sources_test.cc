@@ -236,6 +236,22 @@ TEST(CodeAlone, HandlersOfAnInterpreterHaveTheFrameOfItsDispatch) {
   )");
 }
 
+TEST(CodeAlone, OnArmAHandlersOwnReturnMustAgreeWithTheDispatch) {
+  ExpectRules("armv7", R"(
+    .thumb
+      b500  push {lr}
+      6803  ldr r3, [r0]
+      4718  bx r3
+      => code: cfa = sp+4, ra = [cfa-4]
+      4798  blx r3
+      bd00  pop {pc}
+      => either cfa = sp+12, ra = [cfa-4]; or cfa = sp+4, ra = [cfa-4]
+      4798  blx r3
+      b002  add sp, #8
+      bd00  pop {pc}
+  )");
+}
+
 TEST(CodeAlone, WrapperHasNoFrameIfNoFunctionEnclosesIt) {
   ExpectRules("x86_64", R"(
       // Nothing shows that this is not the middle of a function.
@@ -289,6 +305,29 @@ TEST(CodeAlone, ColdPartTakesTheRuleOfWhereItJumpsBack) {
       ff d0  call *%rax
       return => code: cfa = sp+16, ra = [cfa-8], bx = [cfa-16]
       eb f8  jmp forever
+  )");
+}
+
+TEST(CodeAlone, ColdPartOfARealignedFrameHangsFromTheSameFramePointer) {
+  ExpectRules("i686", R"(
+    .function main
+      8d 4c 24 04  lea 4(%esp), %ecx
+      83 e4 f0     and $-16, %esp
+      ff 71 fc     push -4(%ecx)
+      55           push %ebp
+      89 e5        mov %esp, %ebp
+      51           push %ecx
+    forever:
+      ff d0        call *%eax
+      eb fc        jmp forever
+    .end
+      ff d0        call *%eax
+      return => code: cfa = [bp-4], ra = [cfa-4], bp = [bp]
+      eb f8        jmp forever
+      ff d0        call *%eax
+      return => none (no-rule)
+      89 c5        mov %eax, %ebp
+      eb f2        jmp forever
   )");
 }
 

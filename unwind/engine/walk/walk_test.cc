@@ -426,6 +426,55 @@ TEST(Walk, RestoresRegistersThatAnOuterRuleNeeds) {
             "spoilt, code in_outer; missing-register");
 }
 
+// Each inner frame gives the caller's bp in another way. The outer one finds its CFA by it.
+TEST(Walk, RecoversARegisterFromEveryKindOfLocation) {
+  const TestProgram program("x86_64", R"(
+    .entry
+      ff d0  call *%rax
+    in_start:
+      f4     hlt
+      .cfi_startproc
+      .cfi_def_cfa bp, 8
+      ff d0  call *%rax
+    in_outer:
+      .cfi_startproc
+      .cfi_register bp, bx
+    in_bx:
+      fc     cld
+      .cfi_escape 0x14, 6, 8
+    cfa_plus_8:
+      fc     cld
+      .cfi_escape 0x16, 6, 2, 0x77, 16
+    sp_plus_16:
+      fc     cld
+      .cfi_escape 0x10, 6, 2, 0x77, 0x78
+    popped_by_expression:
+      fc     cld
+      .cfi_def_cfa_offset 16
+      .cfi_offset bp, -16
+      fc     cld
+      .cfi_def_cfa_offset 8
+    popped:
+      fc     cld
+      .cfi_offset bp, -24
+    in_red_zone:
+      fc     cld
+  )");
+  const auto walk = [&](const std::string& pc, const std::string& registers) {
+    return program.Walk({.pc = pc,
+                         .registers = registers,
+                         .stack = "in_outer 0 in_start",
+                         .options = "methods=cfi"});
+  };
+  const std::string whole = ", cfi in_outer, cfi in_start; outermost";
+  EXPECT_EQ(walk("in_bx", "bp=0 bx=sp+16"), "in_bx" + whole);
+  EXPECT_EQ(walk("cfa_plus_8", "bp=0"), "cfa_plus_8" + whole);
+  EXPECT_EQ(walk("sp_plus_16", "bp=0"), "sp_plus_16" + whole);
+  EXPECT_EQ(walk("popped_by_expression", "bp=sp+16"), "popped_by_expression" + whole);
+  EXPECT_EQ(walk("popped", "bp=sp+16"), "popped" + whole);
+  EXPECT_EQ(walk("in_red_zone", "bp=sp+16"), "in_red_zone, cfi in_outer; missing-register");
+}
+
 // 0x0f defines the CFA as [bp-4], and 0x10 puts bp at [bp].
 TEST(Walk, CrossesARealignedFrame) {
   const TestProgram program("i686", R"(
