@@ -53,8 +53,7 @@ absl::Status SearchFlags::Open(std::string& input, FileSearch& search, KernelFil
 
 std::vector<Flag> EngineFlags::After(std::vector<Flag> flags) {
   flags = SearchFlags::After(std::move(flags));
-  flags.push_back(
-      {"--methods", "LIST", "Use only these of cfi,exidx,code,signal,fp,lr,inferred", &methods_});
+  flags.push_back({"--methods", "LIST", "Use only these of " + MethodSet::Names(), &methods_});
   return flags;
 }
 

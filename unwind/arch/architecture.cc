@@ -48,6 +48,10 @@ std::span<const Architecture* const> Architectures() {
   return all;
 }
 
+size_t IndexOf(const Architecture& arch) {
+  return std::ranges::find(Architectures(), &arch) - Architectures().begin();
+}
+
 const Architecture* ArchitectureNamed(std::string_view name) {
   return FindArchitecture([&](const Architecture& arch) { return arch.name == name; });
 }

@@ -14,8 +14,8 @@
 
 namespace truestack {
 
-// Registers go by their DWARF numbers, all of which are below this.
-inline constexpr int kMaxRegisters = 33;
+// Registers go by their DWARF numbers. Those whose number is not below this are given one that is.
+inline constexpr int kMaxRegisters = 35;
 inline constexpr int kNoRegister = -1;
 
 constexpr uint64_t Bit(int number) { return uint64_t{1} << number; }
@@ -42,6 +42,8 @@ struct FrameRecordLayout {
   int return_address = 0;
   // False where compilers use other layouts unless asked, so unknown code cannot be trusted.
   bool is_standard = false;
+  // Its return address is the one that the call pushed, so the caller's SP is just above it.
+  bool tops_frame = false;
 
   bool exists() const { return next != return_address; }
 };
@@ -106,7 +108,13 @@ struct Architecture {
   int fp;
   int lr = kNoRegister;  // kNoRegister where a call pushes its return address.
   uint64_t callee_saved;
-  // The bytes above a caller's SP where its callee saves registers. Tables put the CFA above them.
+  // A table's columns below this are registers' own numbers.
+  int dwarf_registers = 33;
+  // Columns of the other registers that unwinding needs: the column, then the number it goes by.
+  std::vector<std::pair<int, int>> other_columns;
+  // The bytes above a caller's SP where its callee may save registers.
+  int linkage_area = 0;
+  // How far above the caller's SP tables put the CFA.
   int register_save_area = 0;
 
   // Clears what is not address in a code pointer: the Thumb bit, a signature.
@@ -121,13 +129,27 @@ struct Architecture {
   PltMatcher* match_plt_stub = nullptr;
   CodePatterns patterns;
   int syscall_result = 0;
-  int exception_register = 0;  // The first that carries an exception to its handler.
+  // The first that carries an exception to its handler, if tables show that it is saved for that.
+  int exception_register = 0;
   // Slots of a sample that only some kernels fill, beyond `registers`: perf's number, then DWARF's.
   std::vector<std::pair<int, int>> extra_perf_slots;
 
   bool has_lr() const { return lr != kNoRegister; }
   bool has_thumb() const { return (code_address_mask & 1) == 0; }
+  uint64_t lr_mask() const { return has_lr() ? Bit(lr) : 0; }
+  // The register that a return address is restored to.
+  int return_register() const { return has_lr() ? lr : pc; }
+  int pushed_by_call() const { return has_lr() ? 0 : word_size; }
   uint64_t word_mask() const { return word_size == 8 ? UINT64_MAX : UINT32_MAX; }
+
+  // kMaxRegisters or more if unwinding has no use for the column.
+  uint64_t RegisterOfColumn(uint64_t column) const {
+    if (column < static_cast<uint64_t>(dwarf_registers)) return column;
+    for (const auto& [other, number] : other_columns) {
+      if (column == static_cast<uint64_t>(other)) return number;
+    }
+    return column < kMaxRegisters ? kMaxRegisters : column;
+  }
 
   const Register* FindRegister(std::string_view register_name) const;
   const Register& DwarfRegister(int dwarf) const;
@@ -136,6 +158,8 @@ struct Architecture {
 };
 
 std::span<const Architecture* const> Architectures();
+// Its place in that list, and in each registry that Bazel writes.
+size_t IndexOf(const Architecture& arch);
 
 // These return null for an architecture that has no description.
 const Architecture* ArchitectureNamed(std::string_view name);
@@ -145,7 +169,7 @@ const Architecture* ArchitectureOfElf(int machine, int word_size, std::endian by
 // "i686, x86_64, ...", for messages.
 std::string ArchitectureNames();
 
-// unwind/arch/NAME.cc defines one of these, and needs no declaration here.
+// Each folder's description.cc defines one of these, and needs no declaration here.
 using Description = const Architecture&();
 
 const Architecture& I686();

@@ -85,6 +85,25 @@ struct DecodedInstruction {
   }
 };
 
+// An instruction on a path through the code.
+struct Position {
+  CodeAddress at;
+  // Where instructions can be conditional: what is left of an IT block, and a condition that the
+  // path so far shows to hold.
+  uint8_t if_then = 0;
+  uint8_t holds = kAlways;
+
+  auto operator<=>(const Position&) const = default;
+
+  uint8_t ConditionOf(const DecodedInstruction& instruction) const {
+    return if_then != 0 ? if_then >> 4 : instruction.condition;
+  }
+  // ITAdvance() in the Arm Architecture Reference Manual.
+  uint8_t NextIfThen() const {
+    return (if_then & 7) == 0 ? 0 : (if_then & 0xe0) | (if_then << 1 & 0x1f);
+  }
+};
+
 class Decoder {
  public:
   virtual ~Decoder() = default;
@@ -96,7 +115,7 @@ class Decoder {
   virtual std::span<const int> call_sizes() const = 0;
 };
 
-// unwind/arch/NAME_decoder.cc defines one of these.
+// Each folder's decoder.cc defines one of these.
 using DecoderMaker = std::unique_ptr<Decoder>(const Architecture& arch);
 
 // Null for an architecture with no decoder, which is then unwound by its tables alone.

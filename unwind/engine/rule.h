@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "absl/container/inlined_vector.h"
+#include "unwind/engine/evidence.h"
 #include "unwind/engine/stack.h"
 #include "unwind/io/byte_reader.h"
 
@@ -42,10 +43,13 @@ struct Location {
 };
 
 struct Rule {
-  static Rule Stopping(Stop reason) { return {.stop = reason}; }
+  static Rule Stopping(Stop reason, EvidenceSet why = {}) {
+    return {.stop = reason, .evidence = why};
+  }
   // For code that allows two answers.
   static Rule OneOf(const Rule& a, const Rule& b) {
-    Rule rule = Stopping(Stop::kAmbiguousCode);
+    Rule rule = Stopping(Stop::kAmbiguousCode, a.evidence);
+    rule.evidence.Add(b.evidence);
     if (!a.stop && !b.stop)
       rule.candidates = std::make_shared<const std::vector<Rule>>(std::vector{a, b});
     return rule;
@@ -64,13 +68,26 @@ struct Rule {
   uint8_t cfa_register = 0;
   int32_t cfa_offset = 0;  // Or the offset of the expression.
   Location return_address;
+  EvidenceSet evidence;                    // It means something even with a `stop`.
   absl::InlinedVector<Location, 6> saved;  // Other registers keep their values.
   Bytes expressions;
   std::shared_ptr<const std::string> own_expressions;  // Where they come from no table.
   // With kAmbiguousCode, and if not null: one of these holds.
   std::shared_ptr<const std::vector<Rule>> candidates;
 
-  void MarkOverwritten() {
+  // The same rule, resting on more.
+  Rule Using(EvidenceSet more) && {
+    evidence.Add(more);
+    return std::move(*this);
+  }
+  Rule Using(EvidenceSet more) const& { return Rule(*this).Using(more); }
+
+  bool ReturnsThrough(int reg) const {
+    return !stop && return_address.kind == Location::kInRegister && return_address.operand == reg;
+  }
+
+  void MarkOverwritten(Evidence why) {
+    evidence.Add(why);
     may_be_overwritten = true;
     for (Location& location : saved) location.kind = Location::kUndefined;
   }
@@ -101,6 +118,7 @@ struct FrameLinks {
   bool is_outermost = false;
   std::optional<int32_t> cfa_from_fp;
   std::optional<int32_t> cfa_from_sp;
+  EvidenceSet evidence;
 
   bool operator==(const FrameLinks&) const = default;
 };

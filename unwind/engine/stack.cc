@@ -13,6 +13,7 @@ namespace {
 
 constexpr std::array kMethodNames = {"sample", "kernel", "converted", "cfi", "exidx",
                                      "code",   "signal", "fp",        "lr",  "inferred"};
+constexpr const char* const* kFirstChoice = kMethodNames.begin() + static_cast<int>(Method::kCfi);
 constexpr std::array kStopNames = {
     "outermost",          "no-user-state", "unknown-architecture", "unmapped",
     "missing-file",       "no-rule",       "ambiguous-code",       "bad-table",
@@ -26,16 +27,16 @@ static_assert(kStopNames.size() == static_cast<size_t>(Stop::kDepthLimit) + 1);
 std::string_view NameOf(Method method) { return kMethodNames[static_cast<size_t>(method)]; }
 std::string_view NameOf(Stop stop) { return kStopNames[static_cast<size_t>(stop)]; }
 
+std::string MethodSet::Names() { return absl::StrJoin(kFirstChoice, kMethodNames.end(), ","); }
+
 absl::StatusOr<MethodSet> MethodSet::Parse(const std::string& names) {
-  const auto* const first = kMethodNames.begin() + static_cast<int>(Method::kCfi);
   MethodSet methods = {};
   for (const absl::string_view name : absl::StrSplit(names, ',')) {
     const auto* const found =
-        std::find(first, kMethodNames.end(), absl::StripAsciiWhitespace(name));
+        std::find(kFirstChoice, kMethodNames.end(), absl::StripAsciiWhitespace(name));
     if (found == kMethodNames.end()) {
       return absl::InvalidArgumentError(
-          absl::StrCat("--methods: no method '", name, "'; use some of ",
-                       absl::StrJoin(first, kMethodNames.end(), ",")));
+          absl::StrCat("--methods: no method '", name, "'; use some of ", Names()));
     }
     methods.bits_ |= BitOf(static_cast<Method>(found - kMethodNames.begin()));
   }

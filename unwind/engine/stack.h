@@ -27,6 +27,13 @@ enum class Method : uint8_t {
 class MethodSet {
  public:
   static constexpr MethodSet All() { return MethodSet(UINT32_MAX); }
+  // Every table format, and signal frames.
+  static constexpr MethodSet Tables() {
+    using enum Method;
+    return MethodSet(~MethodSet({kCode, kFramePointer, kLinkRegister, kInferred}).bits_);
+  }
+  // "cfi,exidx,...": those that a user can name.
+  static std::string Names();
   // From a list such as "cfi,fp".
   static absl::StatusOr<MethodSet> Parse(const std::string& names);
 

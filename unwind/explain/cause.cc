@@ -48,7 +48,9 @@ class Diagnostician {
     if (stop == Stop::kSwitchingStacks) return Of(Cause::kSwitchingStacks);
     if (module() == nullptr) return Of(Cause::kUnmapped);
     // The new thread is told from its parent by the result of clone.
-    if (steps_.empty()) return OfRegister(Cause::kMissingRegister, arch().syscall_result);
+    if (steps_.empty() ||
+        (steps_[0].rule != nullptr && steps_[0].rule->evidence.Has(Evidence::kNewThread)))
+      return OfRegister(Cause::kMissingRegister, arch().syscall_result);
     if (const std::optional<Diagnosis> of_file = OfAbsentFile()) return *of_file;
     if (stop == Stop::kEndOfDump) return OfUnreadWord(steps_.back());
     if (stop == Stop::kMissingRegister) return OfAbsentRegister();

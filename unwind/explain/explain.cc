@@ -1,9 +1,12 @@
 #include "unwind/explain/explain.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
+#include <map>
+#include <tuple>
 
 #include "unwind/engine/walk/unwinder.h"
-#include "unwind/explain/findings.h"
 #include "unwind/explain/sample_steps.h"
 #include "unwind/io/status_macros.h"
 #include "unwind/output/progress_line.h"
@@ -11,6 +14,87 @@
 
 namespace truestack {
 namespace {
+
+constexpr size_t kFunctionsNamed = 3;
+
+// Empty where there is no file to look at, since an offset would then help nobody.
+std::string FunctionAt(const CodeLocation& location, Symbolizer& symbolizer) {
+  if (location.kind == CodeLocation::kKernel) return "";
+  const Symbolized name = symbolizer.Describe(location);
+  if (!name.symbol.empty()) return name.symbol;
+  if (location.kind != CodeLocation::kFile || location.module->file() == nullptr) return "";
+  return fmt::format("{}+{:#x}", name.module.substr(name.module.rfind('/') + 1), location.position);
+}
+
+// Largest first, and then by name.
+std::vector<NamedCount> RankCounts(const std::map<std::string, uint64_t>& counts) {
+  std::vector<NamedCount> ranked;
+  ranked.reserve(counts.size());
+  for (const auto& [name, samples] : counts) ranked.push_back({name, samples});
+  std::stable_sort(ranked.begin(), ranked.end(),
+                   [](const NamedCount& a, const NamedCount& b) { return a.samples > b.samples; });
+  return ranked;
+}
+
+// Groups diagnoses by cause and module, and ranks the groups.
+class Findings {
+ public:
+  void Add(uint64_t number, const UnwoundSample& sample, const Diagnosis& diagnosis);
+
+  // Largest first. Leaves `need` to the caller.
+  std::vector<Finding> Ranked(const FileFinder& finder, Symbolizer& symbolizer) const;
+
+ private:
+  struct Site {
+    CodeLocation location;
+    uint64_t samples = 0;
+  };
+
+  struct Group {
+    Finding finding;
+    const Module* module;
+    std::map<std::pair<const Module*, uint64_t>, Site> sites;
+  };
+
+  std::map<std::tuple<Cause, const Module*, std::string>, Group> groups_;
+};
+
+void Findings::Add(uint64_t number, const UnwoundSample& sample, const Diagnosis& diagnosis) {
+  Group& group = groups_[{diagnosis.cause, diagnosis.module, diagnosis.register_name}];
+  Finding& finding = group.finding;
+  if (finding.samples++ == 0) {
+    finding.cause = diagnosis.cause;
+    finding.first_sample = number;
+    finding.register_name = diagnosis.register_name;
+    group.module = diagnosis.module;
+  }
+  finding.dump_size = std::max<uint64_t>(finding.dump_size, sample.sample.event->user_stack_size);
+  const CodeLocation location = sample.LocationOf(sample.stack.frames[diagnosis.frame]);
+  Site& site = group.sites[{location.module, location.position}];
+  site = {location, site.samples + 1};
+}
+
+std::vector<Finding> Findings::Ranked(const FileFinder& finder, Symbolizer& symbolizer) const {
+  std::vector<Finding> findings;
+  for (const auto& [key, group] : groups_) {
+    Finding& finding = findings.emplace_back(group.finding);
+    if (group.module != nullptr) {
+      finding.module = group.module->path();
+      finding.build_id = HexOf(finder.RecordedBuildId(*group.module));
+      finding.refusal = group.module->found().refusal;
+    }
+    std::map<std::string, uint64_t> by_function;
+    for (const auto& [place, site] : group.sites)
+      by_function[FunctionAt(site.location, symbolizer)] += site.samples;
+    by_function.erase("");
+    finding.functions = RankCounts(by_function);
+    finding.functions.resize(std::min(finding.functions.size(), kFunctionsNamed));
+  }
+  std::sort(findings.begin(), findings.end(), [](const Finding& a, const Finding& b) {
+    return std::tie(b.samples, a.first_sample) < std::tie(a.samples, b.first_sample);
+  });
+  return findings;
+}
 
 class Survey {
  public:
@@ -73,7 +157,7 @@ class Survey {
     const Registers& outermost = steps_.back().registers;
     if (!innermost.Has(sp) || !outermost.Has(sp)) return;
     // The outermost frame's callee may save its registers above that frame's SP.
-    const uint64_t top = outermost[sp] + sample.task.arch->register_save_area;
+    const uint64_t top = outermost[sp] + sample.task.arch->linkage_area;
     dumps_.AddComplete(sample.record, top);
     if (const uint64_t depth = top - innermost[sp]; depth <= kLargestDump)
       result_.deepest_complete = std::max(result_.deepest_complete, depth);

@@ -33,6 +33,7 @@ struct Finding {
 struct ExplainedStep {
   std::string source;  // Such as ".eh_frame".
   std::string rule;
+  std::vector<std::string_view> evidence;
   std::vector<std::pair<std::string, uint64_t>> registers;  // Those that the rule starts from.
   std::vector<StackRead> reads;
   std::optional<uint64_t> refused_caller;

@@ -55,6 +55,7 @@ Json FrameJson(const ExplainedFrame& explained) {
   if (!step) return json;
   json["source"] = step->source;
   json["rule"] = step->rule;
+  json["evidence"] = step->evidence;
   json["registers"] = Json::object();
   for (const auto& [reg, value] : step->registers) json["registers"][reg] = Hex(value);
   json["reads"] = Json::array();

@@ -95,7 +95,10 @@ std::string ReadText(const StackRead& read, const ExplainedSample& sample) {
 }
 
 std::string StepText(const ExplainedStep& step, const ExplainedSample& sample) {
-  std::string text = Field("source", step.source) + Field("rule", step.rule);
+  std::string text = Field("source", step.source);
+  if (!step.evidence.empty())
+    text += Field("using", fmt::format("{}", fmt::join(step.evidence, ", ")));
+  text += Field("rule", step.rule);
   std::string registers;
   for (const auto& [name, value] : step.registers)
     registers += fmt::format("{}{} = {:#x}", registers.empty() ? "" : ", ", name, value);

@@ -39,7 +39,8 @@ bool Translate(ByteReader& code, const Architecture& arch, std::vector<std::stri
   } else if (op == DW_OP_consts) {
     terms.push_back(std::to_string(code.Sleb()));
   } else if ((op >= DW_OP_breg0 && op <= DW_OP_breg31) || op == DW_OP_bregx) {
-    const std::string name = RegisterName(op == DW_OP_bregx ? code.Uleb() : op - DW_OP_breg0, arch);
+    const std::string name = RegisterName(
+        op == DW_OP_bregx ? arch.RegisterOfColumn(code.Uleb()) : op - DW_OP_breg0, arch);
     terms.push_back(Sum(name, code.Sleb()));
   } else if (op == DW_OP_deref && !terms.empty()) {
     terms.back() = fmt::format("[{}]", terms.back());

@@ -36,7 +36,7 @@ uint64_t RegistersUsed(const WalkStep& step, const Architecture& arch) {
 }
 
 ExplainedStep ExplainStep(const WalkStep& step, const Architecture& arch) {
-  ExplainedStep explained = {.reads = step.reads};
+  ExplainedStep explained = {.evidence = step.evidence.Names(), .reads = step.reads};
   if (step.rule != nullptr) explained.rule = RuleText(*step.rule, arch);
   if (step.links != nullptr)
     explained.rule += (step.rule == nullptr ? "" : "; ") + LinksText(*step.links);
@@ -49,6 +49,37 @@ ExplainedStep ExplainStep(const WalkStep& step, const Architecture& arch) {
 }
 
 }  // namespace
+
+std::string_view RuleSources::TableAt(const Frame& frame) {
+  const auto [entry, is_new] = found_.try_emplace({frame.module, frame.instruction_offset()});
+  if (is_new) entry->second = FindTable(frame);
+  return entry->second;
+}
+
+std::string_view RuleSources::FindTable(const Frame& frame, std::optional<Method> method) {
+  const ElfFile* file = frame.module == nullptr ? nullptr : frame.module->file();
+  if (file == nullptr || file->arch() == nullptr) return "";
+  const std::optional<uint64_t> address = file->AddressOfOffset(frame.instruction_offset());
+  if (!address) return "";
+  ModuleTables& tables = tables_.try_emplace(frame.module, *frame.module).first->second;
+  for (const auto& table : tables.all()) {
+    if (method && method != table->method()) continue;
+    const std::optional<TableEntry> entry = table->Find(*address);
+    if (entry && entry->RuleAt(*address).stop != Stop::kNoRule) return entry->section;
+  }
+  return "";
+}
+
+std::string RuleSources::Describe(const Frame& frame, const WalkStep& step) {
+  if (step.rule == nullptr) return "the kernel's frame-pointer chain";
+  if (step.links != nullptr && (step.caller || !step.reads.empty())) return "the frame pointer";
+  const std::string table(TableAt(frame));
+  if (step.rule->stop == Stop::kOutermost) return "the thread's entry";
+  if (step.rule->stop) return table.empty() ? "no table" : table;
+  if (step.rule->method == Method::kSignal) return "the kernel's signal frame";
+  if (step.rule->method != Method::kCode) return std::string(FindTable(frame, step.rule->method));
+  return table.empty() ? "code analysis" : "code analysis, in place of " + table;
+}
 
 ExplainedSample ExplainSteps(const UnwoundSample& sample, std::span<const WalkStep> steps,
                              Symbolizer& symbolizer, RuleSources& sources) {

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "unwind/engine/walk/place_cache.h"
 #include "unwind/engine/walk/unwinder.h"
 
 namespace truestack {

@@ -76,9 +76,9 @@ class Chooser {
     if (const FunctionSymbol* symbol = module_.symbols().Find(address)) {
       before = address - symbol->start;
       after = symbol->end - address;
-    } else if (const auto fde = tables_ ? tables_->FindFde(address) : std::nullopt) {
-      before = address - fde->start;
-      after = fde->end - address;
+    } else if (const auto entry = tables_ ? tables_->Find(address) : std::nullopt) {
+      before = address - entry->start;
+      after = entry->end - address;
     }
     uint64_t start = address - std::min(address, std::min(before, limit) + margin_);
     uint64_t end = address + std::max(kUsualRead, std::min(after, limit)) + margin_;

@@ -5,8 +5,8 @@
 
 #include "unwind/elf/build_identity.h"
 #include "unwind/elf/plt.h"
+#include "unwind/engine/tables/module_tables.h"
 #include "unwind/repro/sparse_elf.h"
-#include "unwind/repro/table_excerpt.h"
 
 namespace truestack {
 namespace {
@@ -218,6 +218,37 @@ void AddBuildId(SparseElf& out) {
   ByteWriter note = out.Writer();
   note.U32(4).U32(id.size()).U32(NT_GNU_BUILD_ID).CString("GNU").Append(AsBytes(id)).Align(4);
   out.Append({".note.gnu.build-id", SHT_NOTE}, note.bytes());
+}
+
+// Takes each table's entries for the code that is kept.
+class SparseTables final : public TableExcerpt {
+ public:
+  SparseTables(const AddressRanges& code, SparseElf& out) : code_(code), out_(out) {}
+
+  bool HasCodeWithin(uint64_t start, uint64_t end) const override {
+    return code_.Overlaps(start, end);
+  }
+  void Keep(const char* section, uint64_t address, uint64_t size) override {
+    out_.Keep({section, SHT_PROGBITS}, address, size);
+  }
+  void Replace(const char* section, uint32_t section_type, uint32_t segment_type, uint64_t address,
+               Bytes bytes) override {
+    out_.Replace({section, section_type}, address, bytes, segment_type);
+  }
+  void Append(const char* section, Bytes bytes) override {
+    out_.Append({section, SHT_PROGBITS}, bytes);
+  }
+
+ private:
+  const AddressRanges& code_;
+  SparseElf& out_;
+};
+
+void AddTables(const Module& module, const AddressRanges& code, SparseElf& out) {
+  if (module.file()->arch() == nullptr) return;
+  SparseTables excerpt(code, out);
+  const ModuleTables tables(module);
+  for (const auto& table : tables.all()) table->CopyTo(excerpt);
 }
 
 }  // namespace

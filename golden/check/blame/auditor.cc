@@ -332,7 +332,7 @@ class TableAudit {
     if (const std::optional<Fault> no_file = FaultOfFile(attempt.place, frame)) return *no_file;
     if (rule.stop == Stop::kNoRule || rule.stop == Stop::kUnmapped)
       return {Reason::kNoTable, frame};
-    if (rule.method == Method::kExidx && truth_[frame].kind == TrueFrameKind::kStopped)
+    if (rule.evidence.Has(Evidence::kTableAtCalls) && truth_[frame].kind == TrueFrameKind::kStopped)
       return {Reason::kNoTable, frame, ".ARM.exidx holds only at calls"};
     Fault fault = {
         .reason = Reason::kWrongTable, .frame = frame, .given = &rule, .step = attempt.step};
@@ -380,7 +380,7 @@ Fault AuditChain(PlaceCache& tables, const GradedSample& sample, size_t last) {
 
   if (last == 0 && arch.has_lr()) {
     const Rule& rule = tables.RuleOf(place);
-    const bool has_table = !rule.stop && rule.method == Method::kCfi;
+    const bool has_table = !rule.stop && rule.evidence.Has(Evidence::kTable);
     const bool table_says_lr = has_table && rule.return_address.kind == Location::kInRegister;
     const Registers registers = CapturedFrames(sample).registers();
     if (!registers.Has(arch.lr)) {

@@ -95,10 +95,10 @@ struct FunctionIndex::ModuleIndex {
         return Make(Demangle(symbol->name), true, symbol->start, symbol->end, symbol->thumb);
       });
     }
-    const std::optional<Fde> fde = tables ? tables->FindFde(address) : std::nullopt;
-    if (!fde) return rest;
-    return remembered(fde->start, fde->end, [&] {
-      return Make(fmt::format("function at {:#x}", fde->start), false, fde->start, fde->end);
+    const std::optional<TableEntry> entry = tables ? tables->Find(address) : std::nullopt;
+    if (!entry) return rest;
+    return remembered(entry->start, entry->end, [&] {
+      return Make(fmt::format("function at {:#x}", entry->start), false, entry->start, entry->end);
     });
   }
 

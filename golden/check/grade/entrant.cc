@@ -9,9 +9,10 @@
 namespace truestack {
 namespace {
 
-class Resolver {
+class FrameResolver {
  public:
-  Resolver(const Task& task, const TrueStack& truth, bool minus_one, std::vector<Frame>& frames)
+  FrameResolver(const Task& task, const TrueStack& truth, bool minus_one,
+                std::vector<Frame>& frames)
       : space_(task.user),
         mask_(task.arch == nullptr ? UINT64_MAX
                                    : task.arch->code_address_mask & task.arch->word_mask()),
@@ -77,7 +78,7 @@ void ResolvePeerStack(const PeerStack& answer, const Task& task, const TrueStack
                       Stack& stack) {
   stack.frames.clear();
   stack.stop = answer.ending == PeerEnding::kOutermost ? Stop::kOutermost : Stop::kNoRule;
-  Resolver resolver(task, truth, answer.minus_one, stack.frames);
+  FrameResolver resolver(task, truth, answer.minus_one, stack.frames);
   bool after_gap = false;
   for (const PeerFrame& frame : answer.frames) {
     const size_t first = stack.frames.size();
@@ -98,7 +99,7 @@ void ResolvePeerStack(const PeerStack& answer, const Task& task, const TrueStack
 }
 
 void UseTablesAlone(EngineOptions& options) {
-  options.methods = {Method::kCfi, Method::kExidx, Method::kSignal};
+  options.methods = MethodSet::Tables();
   options.reads_code = false;
 }
 

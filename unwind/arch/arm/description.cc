@@ -42,6 +42,7 @@ Architecture Describe() {
       .frame_record = {.next = -12, .return_address = -4, .is_standard = false},
       .lazy_binding = {.size = 4, .return_address = 0},
       .match_plt_stub = MatchPltStub,
+      .exception_register = kNoRegister,
       // A 64-bit kernel repeats LR, SP and PC in its own slots for them.
       .extra_perf_slots = {{30, 14}, {31, 13}, {32, 15}},
   };

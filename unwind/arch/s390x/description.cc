@@ -78,6 +78,7 @@ Architecture Describe() {
       .fp = 11,
       .lr = 14,
       .callee_saved = Bits({6, 7, 8, 9, 10, 11, 12, 13, 24, 25, 26, 27, 28, 29, 30, 31}),
+      .linkage_area = kSaveArea,
       .register_save_area = kSaveArea,
       .code_address_mask = UINT64_MAX,
       .signal_trampolines = SignalTrampolines(),

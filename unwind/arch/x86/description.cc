@@ -60,7 +60,7 @@ Architecture DescribeI686() {
       .fp = kBp,
       .callee_saved = Bits({kBx, kBp, kSi, kDi}),
       .code_address_mask = UINT32_MAX,
-      .frame_record = {.next = 0, .return_address = 4, .is_standard = true},
+      .frame_record = {.next = 0, .return_address = 4, .is_standard = true, .tops_frame = true},
       .signal_trampolines =
           {// pop %eax; mov $sigreturn, %eax; int $0x80
            {"\x58\xb8\x77\x00\x00\x00\xcd\x80"sv,
@@ -100,7 +100,7 @@ Architecture DescribeX86_64() {
       .fp = kBp,
       .callee_saved = Bits({kBx, kBp, 12, 13, 14, 15}),
       .code_address_mask = UINT64_MAX,
-      .frame_record = {.next = 0, .return_address = 8, .is_standard = true},
+      .frame_record = {.next = 0, .return_address = 8, .is_standard = true, .tops_frame = true},
       // mov $rt_sigreturn, %rax; syscall
       .signal_trampolines = {{"\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05"sv,
                               {{0, kUcontextHeader}, {7, kUcontextHeader}},

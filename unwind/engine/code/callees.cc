@@ -4,7 +4,6 @@
 #include <set>
 
 #include "unwind/elf/plt.h"
-#include "unwind/engine/code/control_flow.h"
 
 namespace truestack {
 namespace {
@@ -83,9 +82,10 @@ class Callees::Exploration {
       return;
     }
     const std::optional<DecodedInstruction> instruction = code_.Decode(path.position.at);
-    // Only 32-bit Arm has data after a call. Elsewhere the instruction is newer than the decoder.
-    has_doubt_ |= !instruction && (!arch_.has_thumb() || path.depths_of_calls.empty());
-    if (!instruction || UsesLostLinkRegister(arch_, *instruction, path.state)) return;
+    // Unless it is data after a call, the instruction is newer than the decoder.
+    has_doubt_ |=
+        !instruction && (!code_.habits().has_data_among_code || path.depths_of_calls.empty());
+    if (!instruction || code_.idioms().UsesLostLr(*instruction, path.state)) return;
     if (instruction->literal) literals_.insert(*instruction->literal);
     is_straight_ &= instruction->condition == kAlways && instruction->if_then == 0 &&
                     (instruction->flow == Flow::kNext || instruction->flow == Flow::kReturn);
@@ -97,10 +97,10 @@ class Callees::Exploration {
       if (path.depths_of_calls.empty() && HasLeftStack(state)) return;
       if (edge == Edge::kIndirect) {
         has_doubt_ = true;
-      } else if (arch_.has_lr()) {
-        Leave(path, state, state[arch_.sp], 0);
+      } else if (code_.habits().pushes_arguments) {
+        Leave(path, state, sp, state[arch_.sp].offset - arch_.pushed_by_call());
       } else {
-        Leave(path, state, sp, state[arch_.sp].offset - arch_.word_size);
+        Leave(path, state, state[arch_.sp], 0);
       }
     };
     ForEachSuccessor(*instruction, path.position, path.state, go_on);
@@ -137,7 +137,7 @@ class Callees::Exploration {
     found_->popped = popped;
     found_->is_trivial = is_straight_ && steps_ < kTrivialSteps;
     if (!found_->is_trivial) return;
-    // i686's PC thunks follow no calling convention, and their callers count on that.
+    // PC thunks follow no calling convention, and their callers count on that.
     found_->kept = 0;
     for (int reg = 0; reg < kMaxRegisters; ++reg) {
       if (reg != arch_.lr && after[reg] == Value::Initial(reg)) found_->kept |= Bit(reg);

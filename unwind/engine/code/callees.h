@@ -3,7 +3,6 @@
 
 #include <map>
 
-#include "unwind/engine/code/abstract_state.h"
 #include "unwind/engine/code/code_reader.h"
 
 namespace truestack {

@@ -3,13 +3,13 @@
 #include <algorithm>
 
 #include "unwind/elf/plt.h"
-#include "unwind/engine/code/abstract_state.h"
 
 namespace truestack {
 
 CodeReader::CodeReader(const ElfFile& file, Decoder& decoder)
     : file_(file), arch_(*file.arch()), decoder_(decoder) {
   for (const char* name : kPltSections) plt_.push_back(file.FindSection(name));
+  idioms_ = MakeIdioms(*this);
 }
 
 std::optional<DecodedInstruction> CodeReader::Decode(CodeAddress at) const {
@@ -33,6 +33,20 @@ bool CodeReader::IsInPlt(uint64_t address) const {
                      [&](const Section& section) { return section.Contains(address); });
 }
 
+uint64_t CodeReader::StartOfText(uint64_t address) const {
+  const Section text = file_.FindSection(".text");
+  return text.Contains(address) ? text.address : 0;
+}
+
+std::optional<DecodedInstruction> CodeReader::DecodeAlone(uint64_t address) const {
+  return habits().has_two_instruction_sets ? std::nullopt : Decode({address});
+}
+
+uint64_t CodeReader::PastLandingPad(uint64_t start, uint64_t end) const {
+  const std::optional<DecodedInstruction> first = DecodeAlone(start);
+  return first && first->is_padding && start + first->size < end ? start + first->size : start;
+}
+
 bool CodeReader::JumpsToLazyBinder(uint64_t address) const {
   AbstractState state(arch_);
   for (uint64_t at = plt_.front().address; at < address;) {
@@ -41,7 +55,7 @@ bool CodeReader::JumpsToLazyBinder(uint64_t address) const {
     state.Execute(*instruction);
     at += instruction->size;
   }
-  return state[arch_.sp] != Value::Initial(arch_.sp);
+  return state.HasFrame();
 }
 
 std::optional<DecodedInstruction> CodeReader::CallBefore(CodeAddress return_address) const {

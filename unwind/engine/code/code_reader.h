@@ -3,21 +3,42 @@
 
 #include <vector>
 
-#include "unwind/arch/decoder.h"
+#include "unwind/arch/idioms.h"
 #include "unwind/elf/elf_file.h"
 
 namespace truestack {
 
-class CodeReader {
+// A frame's PC, as a link-time address.
+struct CodePoint {
+  CodeAddress at;  // Only a return address tells Arm's state.
+  bool is_return_address = false;
+
+  // A call may be the last instruction of its function, so a return address is looked up just
+  // before itself.
+  uint64_t instruction() const { return at.address - (is_return_address ? 1 : 0); }
+};
+
+class CodeReader final : public Code {
  public:
   CodeReader(const ElfFile& file, Decoder& decoder);
+  CodeReader(const CodeReader&) = delete;
+  CodeReader& operator=(const CodeReader&) = delete;
 
   const ElfFile& file() const { return file_; }
-  const Architecture& arch() const { return arch_; }
+  const Idioms& idioms() const { return *idioms_; }
+  const Habits& habits() const { return idioms_->habits(); }
 
-  std::optional<DecodedInstruction> Decode(CodeAddress at) const;
+  const Architecture& arch() const override { return arch_; }
+  Bytes BytesAt(uint64_t address) const override { return file_.BytesAt(address); }
+  std::optional<DecodedInstruction> Decode(CodeAddress at) const override;
+  bool IsInPlt(uint64_t address) const override;
+  uint64_t StartOfText(uint64_t address) const override;
 
-  bool IsInPlt(uint64_t address) const;
+  // Nothing where an address alone does not tell the instruction set.
+  std::optional<DecodedInstruction> DecodeAlone(uint64_t address) const;
+  // Where a function's first real instruction is, after any landing pad for branch protection.
+  uint64_t PastLandingPad(uint64_t start, uint64_t end) const;
+
   // The first indirect jump of .plt goes to the loader, if something was pushed before it.
   bool JumpsToLazyBinder(uint64_t address) const;
 
@@ -29,6 +50,7 @@ class CodeReader {
   const Architecture& arch_;
   Decoder& decoder_;
   std::vector<Section> plt_;
+  std::unique_ptr<Idioms> idioms_;
 };
 
 }  // namespace truestack

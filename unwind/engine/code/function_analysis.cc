@@ -15,14 +15,14 @@ bool IsSame(const Rule& a, const Rule& b) {
 
 }  // namespace
 
-FunctionAnalysis::FunctionAnalysis(const Architecture& arch, const FunctionFlow& flow)
+FunctionAnalysis::FunctionAnalysis(const Idioms& idioms, const FunctionFlow& flow)
     : callees_(flow.callees),
       has_tail_call_(flow.has_tail_call),
       has_cold_part_(flow.has_cold_part),
       is_sound_(!flow.returns_astray),
       returns_(flow.returns_well),
       opens_frame_(flow.opens_frame) {
-  if (flow.at_dispatch) dispatch_rule_ = RuleOfState(arch, *flow.at_dispatch, is_sound_);
+  if (flow.at_dispatch) dispatch_rule_ = RuleOfState(idioms, *flow.at_dispatch, is_sound_);
   const AbstractState* unseen = flow.has_unseen_paths ? &*flow.at_dispatch : nullptr;
   for (auto node = flow.nodes.begin(); node != flow.nodes.end();) {
     // A sample does not tell which way the conditions went, so all ways must agree.
@@ -38,16 +38,17 @@ FunctionAnalysis::FunctionAnalysis(const Architecture& arch, const FunctionFlow&
 
     // A return address is looked up inside its call, when the callee has the scratch registers.
     const bool calls = instruction && instruction->flow == Flow::kCall;
-    AddRow(arch, address, calls ? address + 1 : end, state, unseen);
+    AddRow(idioms, address, calls ? address + 1 : end, state, unseen);
     if (!calls) continue;
     state.ReturnFromCall(kept);
-    AddRow(arch, address + 1, end, state, unseen);
+    AddRow(idioms, address + 1, end, state, unseen);
   }
 }
 
-void FunctionAnalysis::AddRow(const Architecture& arch, uint64_t start, uint64_t end,
+void FunctionAnalysis::AddRow(const Idioms& idioms, uint64_t start, uint64_t end,
                               const AbstractState& state, const AbstractState* unseen) {
-  Row row = {start, end, RuleOfState(arch, state, is_sound_), LinksOfState(arch, state)};
+  const Architecture& arch = idioms.arch();
+  Row row = {start, end, RuleOfState(idioms, state, is_sound_), LinksOfState(arch, state)};
   // A path that the analysis could not follow may have made a call. It joins this one in the frame
   // that it was dispatched from, and runs on into the epilogue.
   if (unseen != nullptr && row.rule.return_address.is_slot()) {

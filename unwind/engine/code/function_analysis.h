@@ -17,7 +17,7 @@ class FunctionAnalysis {
     FrameLinks links;
   };
 
-  FunctionAnalysis(const Architecture& arch, const FunctionFlow& flow);
+  FunctionAnalysis(const Idioms& idioms, const FunctionFlow& flow);
 
   // Null where no path from the entry leads.
   const Row* Find(uint64_t address) const;
@@ -40,7 +40,7 @@ class FunctionAnalysis {
 
  private:
   // `unseen` is the state at a computed jump whose targets are not known, or null.
-  void AddRow(const Architecture& arch, uint64_t start, uint64_t end, const AbstractState& state,
+  void AddRow(const Idioms& idioms, uint64_t start, uint64_t end, const AbstractState& state,
               const AbstractState* unseen);
 
   std::vector<Row> rows_;

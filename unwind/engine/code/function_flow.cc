@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "unwind/engine/code/epilogue.h"
-
 namespace truestack {
 namespace {
 
@@ -22,6 +20,8 @@ class Follower {
       : callees_(callees),
         code_(callees.code()),
         arch_(code_.arch()),
+        idioms_(code_.idioms()),
+        habits_(code_.habits()),
         bounds_(bounds),
         check_(check),
         dead_ends_(dead_ends) {}
@@ -29,28 +29,25 @@ class Follower {
   FunctionFlow Run() && {
     Reach({bounds_.entry}, AbstractState(arch_), 0);
     Settle();
-    // 32-bit Arm keeps data among its code, so what no path reaches may not be code at all.
-    const bool fills_holes = !arch_.has_thumb() && bounds_.extent == FunctionBounds::kWhole;
+    const bool fills_holes =
+        !habits_.has_data_among_code && bounds_.extent == FunctionBounds::kWhole;
     if (fills_holes) FillHoles();
     for (const auto& [position, state] : at_indirect_jumps_) {
-      if (!HasFrame(state)) continue;
+      if (!state.HasFrame()) continue;
       if (!flow_.at_dispatch) flow_.at_dispatch = state;
       flow_.at_dispatch->Join(state);
     }
     flow_.has_unseen_paths = flow_.at_dispatch && !fills_holes;
     if (flow_.nodes.size() >= kMaxFunctionInstructions) return {};
     NoteDeadEnds();
-    // With a link register no callee pops, so one good return vouches for the entry.
-    flow_.returns_astray = returns_astray_ && !(arch_.has_lr() && flow_.returns_well);
+    // Where no callee pops, one good return vouches for the entry.
+    flow_.returns_astray = returns_astray_ && (habits_.pushes_arguments || !flow_.returns_well);
     return std::move(flow_);
   }
 
  private:
   bool Inside(uint64_t address) const {
     return address >= bounds_.entry.address && address < bounds_.end;
-  }
-  bool HasFrame(const AbstractState& state) const {
-    return state[arch_.sp] != Value::Initial(arch_.sp);
   }
 
   void Reach(Position position, const AbstractState& state, uint64_t after_call) {
@@ -110,39 +107,28 @@ class Follower {
 
   void NoteReturn(const AbstractState& state) {
     if (!state[arch_.sp].known()) return;
-    const bool well =
-        state[arch_.pc] == ReturnAddressAtEntry(arch_) && !(arch_.has_lr() && HasFrame(state));
+    const bool well = state[arch_.pc] == ReturnAddressAtEntry(arch_) &&
+                      (habits_.pushes_arguments || !state.HasFrame());
     (well ? flow_.returns_well : returns_astray_) = true;
-  }
-
-  bool HasSavedLr(const AbstractState& state) const {
-    return state.FindSlot(Value::Initial(arch_.lr), arch_.sp).has_value();
-  }
-
-  // A function calls with SP aligned, while a block in mid-function starts with it aligned.
-  bool IsAlignedForCall(const AbstractState& state) const {
-    constexpr int kAlignment = 16;
-    const Value sp = state[arch_.sp];
-    return sp.base == Value::kAlignedSp ||
-           (sp.IsOffsetFrom(arch_.sp) && (CfaAtEntry(arch_).offset - sp.offset) % kAlignment == 0);
   }
 
   void NoteIndirectJump(Position position, const AbstractState& state) {
     at_indirect_jumps_.insert_or_assign(position, state);
     const Value sp = state[arch_.sp];
-    flow_.has_tail_call |= !HasFrame(state);
-    flow_.opens_frame |= arch_.has_lr() ? HasSavedLr(state) : HasFrame(state);
+    flow_.has_tail_call |= !state.HasFrame();
+    flow_.opens_frame |= idioms_.DispatchesWithFrame(state);
     // An epilogue that has no prologue, or one that matches.
     returns_astray_ |=
         bounds_.extent == FunctionBounds::kReachable && sp.IsOffsetFrom(arch_.sp) && sp.offset > 0;
-    flow_.returns_well |= arch_.has_lr() && has_had_frame_ && !HasFrame(state) &&
-                          state[arch_.lr] == Value::Initial(arch_.lr) &&
-                          (arch_.has_thumb() || FollowsEpilogue(code_, position.at));
+    flow_.returns_well |=
+        has_had_frame_ && !state.HasFrame() &&
+        state.ReturnAddressOfCallee() == ReturnAddressAtEntry(arch_) &&
+        (habits_.frameless_jump_is_tail_call || idioms_.FollowsEpilogue(position.at));
   }
 
   void LeaveCall(Position position, const DecodedInstruction& call, Position next,
                  AbstractState state) {
-    flow_.opens_frame |= arch_.has_lr() ? HasSavedLr(state) : IsAlignedForCall(state);
+    flow_.opens_frame |= idioms_.CallsWithFrame(state);
     const bool goes_on = bounds_.extent != FunctionBounds::kUpToCalls;
     const CallEffect effect = goes_on ? callees_.EffectOf(call) : callees_.UsualEffect();
     flow_.nodes.at(position).kept_by_callee = effect.returns ? effect.kept : arch_.callee_saved;
@@ -155,9 +141,9 @@ class Follower {
     const FunctionFlow::Node& node = flow_.nodes.at(position);
     if (!node.instruction) return;
     const DecodedInstruction& instruction = *node.instruction;
-    if (UsesLostLinkRegister(arch_, instruction, node.state))
+    if (idioms_.UsesLostLr(instruction, node.state))
       return ran_into_another_function_.push_back(node.after_call);
-    has_had_frame_ |= HasFrame(node.state);
+    has_had_frame_ |= node.state.HasFrame();
     if (instruction.literal) literals_.insert(*instruction.literal);
     if (instruction.flow == Flow::kCall && !instruction.targets.empty())
       flow_.callees.insert(instruction.targets[0].address);
@@ -171,7 +157,7 @@ class Follower {
                          NoteIndirectJump(position, state);
                        } else {
                          if (edge == Edge::kJump && !Inside(to.at.address))
-                           (HasFrame(state) ? flow_.has_cold_part : flow_.has_tail_call) = true;
+                           (state.HasFrame() ? flow_.has_cold_part : flow_.has_tail_call) = true;
                          Reach(to, state, node.after_call);
                        }
                      });
@@ -202,8 +188,7 @@ class Follower {
   std::optional<bool> PopsMatch(uint64_t address, AbstractState state) const {
     constexpr int kMaxSteps = 256;
     std::set<uint64_t> seen;
-    for (int steps = 0; !arch_.has_lr() && steps < kMaxSteps && seen.insert(address).second;
-         ++steps) {
+    for (int steps = 0; steps < kMaxSteps && seen.insert(address).second; ++steps) {
       const std::optional<DecodedInstruction> instruction = code_.Decode({address});
       if (!instruction || instruction->flow == Flow::kIndirectJump ||
           instruction->flow == Flow::kTrap)
@@ -230,14 +215,15 @@ class Follower {
     // With a frame, an indirect jump is no tail call, so those are the likelier way here.
     const bool any_with_frame =
         std::any_of(at_indirect_jumps_.begin(), at_indirect_jumps_.end(),
-                    [&](const auto& jump) { return HasFrame(jump.second); });
+                    [&](const auto& jump) { return jump.second.HasFrame(); });
     std::map<int32_t, std::optional<bool>> fits_by_depth;
     std::optional<AbstractState> joined;
     for (const auto& [position, state] : at_indirect_jumps_) {
       const auto [verdict, is_new] = fits_by_depth.try_emplace(state[arch_.sp].offset);
-      if (is_new && depths_differ) verdict->second = PopsMatch(address, state);
+      if (is_new && depths_differ && habits_.pushes_arguments)
+        verdict->second = PopsMatch(address, state);
       const std::optional<bool> fits = verdict->second ? verdict->second : check_(address, state);
-      if (!fits.value_or(HasFrame(state) == any_with_frame)) continue;
+      if (!fits.value_or(state.HasFrame() == any_with_frame)) continue;
       if (!joined) joined = state;
       joined->Join(state);
     }
@@ -252,6 +238,8 @@ class Follower {
   Callees& callees_;
   const CodeReader& code_;
   const Architecture& arch_;
+  const Idioms& idioms_;
+  const Habits& habits_;
   const FunctionBounds& bounds_;
   const StateCheck& check_;
   DeadEnds& dead_ends_;

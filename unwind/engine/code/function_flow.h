@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "unwind/engine/code/callees.h"
-#include "unwind/engine/code/control_flow.h"
 
 namespace truestack {
 

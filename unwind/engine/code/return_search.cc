@@ -3,8 +3,7 @@
 #include <deque>
 #include <set>
 
-#include "unwind/engine/code/conditional_code.h"
-#include "unwind/engine/code/exit_rule.h"
+#include "unwind/engine/code/state_rule.h"
 
 namespace truestack {
 namespace {
@@ -15,6 +14,8 @@ class Search {
       : callees_(callees),
         code_(callees.code()),
         arch_(code_.arch()),
+        idioms_(code_.idioms()),
+        habits_(code_.habits()),
         landmarks_(landmarks),
         past_calls_(depth != SearchDepth::kUpToCalls),
         to_landmark_(depth == SearchDepth::kToLandmark) {}
@@ -76,7 +77,7 @@ class Search {
   void PassCall(const Path& path, const DecodedInstruction& call, Path after) {
     const CallEffect effect = callees_.EffectOf(call);
     after.state.ReturnFromCall(effect.kept, effect.popped);
-    if (effect.is_trivial && !arch_.has_lr())
+    if (effect.is_trivial && habits_.calls_pc_thunks)
       return paths_.push_front({after.position, after.state, path.calls});
     if (effect.returns) return paths_.push_back(std::move(after));
     LeaveByLandmark(path);
@@ -107,38 +108,14 @@ class Search {
   void Note(const DecodedInstruction& instruction, const AbstractState& state) {
     result_.meets_syscall |= instruction.is_syscall;
     for (const Operation& operation : instruction.operations) {
-      result_.saves_link_register |= operation.kind == Operation::kStore &&
-                                     operation.reg == arch_.lr && arch_.has_lr() &&
-                                     operation.base == arch_.sp && operation.offset < 0 &&
-                                     state[arch_.lr] == Value::Initial(arch_.lr);
+      result_.saves_link_register |=
+          idioms_.SavesLr(operation) && state[arch_.lr] == Value::Initial(arch_.lr);
     }
   }
 
-  Value ReturnAddressOfCallee(const AbstractState& state) const {
-    return arch_.has_lr() ? state[arch_.lr] : state.Load(state[arch_.sp]);
-  }
-
-  void LeaveByTailCall(const AbstractState& state, int calls) {
-    Leave(ReturnAddressOfCallee(state), state[arch_.sp].Plus(arch_.has_lr() ? 0 : arch_.word_size),
-          state, calls);
-  }
-
-  // x86 also raises SP to drop a call's arguments, so there it takes a popped register to tell.
-  bool IsAfterEpilogue(const AbstractState& state) const {
-    const Value sp = state[arch_.sp];
-    const auto was_popped = [&](int reg) {
-      return state[reg].loaded && sp.IsOffsetFrom(state[reg].base) &&
-             state[reg].offset < sp.offset && (sp.base != arch_.sp || state[reg].offset >= 0);
-    };
-    if (arch_.has_lr()) {
-      return sp.offset > 0 &&
-             (was_popped(arch_.lr) ||
-              (sp.IsOffsetFrom(arch_.sp) && state[arch_.lr] == Value::Initial(arch_.lr)));
-    }
-    for (int reg = 0; reg < kMaxRegisters; ++reg) {
-      if ((arch_.callee_saved & Bit(reg)) && was_popped(reg) && sp.offset > 0) return true;
-    }
-    return false;
+  void LeaveByTailCall(const AbstractState& state, int calls, EvidenceSet why = {}) {
+    Leave(state.ReturnAddressOfCallee(), state[arch_.sp].Plus(arch_.pushed_by_call()), state, calls,
+          why);
   }
 
   // An indirect jump may as well be a switch. It is a tail call in a stub, or after an epilogue.
@@ -146,28 +123,32 @@ class Search {
                       const AbstractState& state) {
     const uint64_t address = path.position.at.address;
     const Value sp = state[arch_.sp];
-    const Value return_address = ReturnAddressOfCallee(state);
+    const Value return_address = state.ReturnAddressOfCallee();
     if (code_.IsInPlt(address) && code_.JumpsToLazyBinder(address)) {
       const LazyBindingFrame& frame = arch_.lazy_binding;
       Leave(frame.return_address ? state.Load(sp.Plus(*frame.return_address)) : return_address,
-            sp.Plus(frame.size), state, path.calls);
-    } else if (code_.IsInPlt(address) || (arch_.has_lr() && IsAfterEpilogue(state))) {
+            sp.Plus(frame.size), state, path.calls, Evidence::kLazyBinding);
+    } else if (code_.IsInPlt(address)) {
       LeaveByTailCall(state, path.calls);
+    } else if (!habits_.pushes_arguments && idioms_.IsAfterEpilogue(state)) {
+      LeaveByTailCall(state, path.calls, Evidence::kTailCall);
     } else if (LeaveByLandmark(path)) {
       return;
-    } else if (past_calls_ && IsAfterEpilogue(state)) {
-      LeaveByTailCall(state, path.calls);
+    } else if (past_calls_ && idioms_.IsAfterEpilogue(state)) {
+      // A pop may only have dropped an argument, so this is less sure than a landmark.
+      LeaveByTailCall(state, path.calls, Evidence::kTailCall);
     } else if (path.calls == 0 && sp == Value::Initial(arch_.sp) &&
                return_address == ReturnAddressAtEntry(arch_)) {
-      constexpr int kIp = 12;
       result_.jumps_without_frame_change = true;
-      result_.is_veneer |= arch_.has_thumb() && visited_.size() <= 4 && !jump.operations.empty() &&
-                           jump.operations[0].base == kIp;
+      result_.is_veneer |= habits_.veneer_register != kNoRegister && visited_.size() <= 4 &&
+                           !jump.operations.empty() &&
+                           jump.operations[0].base == habits_.veneer_register;
     }
   }
 
-  void Leave(Value return_address, Value cfa, const AbstractState& state, int calls) {
-    if (!arch_.has_lr()) {
+  void Leave(Value return_address, Value cfa, const AbstractState& state, int calls,
+             EvidenceSet why = {}) {
+    if (habits_.pushes_arguments) {
       // The CFA is just above a pushed return address. A `ret` that pops more may be returning from
       // a function that pops its arguments, or be the lazy binder's way to jump.
       const Value above =
@@ -177,13 +158,13 @@ class Search {
       if (!past_calls_ && cfa != above) return;
       cfa = above;
     }
-    const Rule rule = RuleOfExit(arch_, return_address, cfa, state);
+    const Rule rule = RuleOfExit(idioms_, return_address, cfa, state).Using(why);
     if (rule.stop) return;
     // An epilogue gets SP from a frame pointer. From anywhere else, it is longjmp that is
     // returning.
     if ((arch_.has_lr() || !rule.return_address.is_slot()) && cfa.base != arch_.sp &&
         !(arch_.callee_saved & Bit(cfa.base)) && !result_.saves_link_register) {
-      found_ = Rule::Stopping(Stop::kSwitchingStacks);
+      found_ = Rule::Stopping(Stop::kSwitchingStacks, Evidence::kLongJump);
       return;
     }
     if (!found_) {
@@ -197,6 +178,8 @@ class Search {
   Callees& callees_;
   const CodeReader& code_;
   const Architecture& arch_;
+  const Idioms& idioms_;
+  const Habits& habits_;
   const Landmarks& landmarks_;
   const bool past_calls_;
   const bool to_landmark_;
@@ -225,11 +208,14 @@ SearchResult SearchForReturn(Callees& callees, CodeAddress start, bool after_cal
     return effect.returns ? search_from({start}) : SearchResult{};
   }
 
-  Position position = PositionOfSample(code, start);
-  const std::optional<ConditionalEpilogue> epilogue = FindConditionalEpilogue(code, start);
+  Position position = code.idioms().PositionOfSample(start);
+  const std::optional<ConditionalEpilogue> epilogue = code.idioms().FindConditionalEpilogue(start);
   if (!epilogue) return search_from(position);
+  // It has either run up to the PC or been skipped, and the walk takes a rule only if the other
+  // leads nowhere.
   position.holds = epilogue->condition;
-  return {Rule::OneOf(search_from(position).rule, search_from(epilogue->start).rule)};
+  return {Rule::OneOf(search_from(position).rule, search_from(epilogue->start).rule)
+              .Using(Evidence::kConditionalEpilogue)};
 }
 
 }  // namespace truestack

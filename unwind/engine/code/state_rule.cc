@@ -1,10 +1,34 @@
 #include "unwind/engine/code/state_rule.h"
 
-#include "unwind/engine/code/control_flow.h"
-#include "unwind/engine/code/rule_expressions.h"
+#include <dwarf.h>
+
+#include "unwind/io/byte_writer.h"
 
 namespace truestack {
 namespace {
+
+// DWARF expressions, where an offset from the CFA will not do.
+class RuleExpressions {
+ public:
+  // Adds `reg + offset`, or the word there. Returns the operand that names it in a rule.
+  int32_t Add(int reg, int32_t offset, bool load) {
+    ByteWriter expression;
+    expression.U8(DW_OP_breg0 + reg).Sleb(offset);
+    if (load) expression.U8(DW_OP_deref);
+    const auto operand = static_cast<int32_t>(all_.bytes().size());
+    all_.Uleb(expression.bytes().size()).Append(expression.bytes());
+    return operand;
+  }
+
+  void GiveTo(Rule& rule) const {
+    if (all_.bytes().empty()) return;
+    rule.own_expressions = std::make_shared<const std::string>(AsText(all_.bytes()));
+    rule.expressions = AsBytes(*rule.own_expressions);
+  }
+
+ private:
+  ByteWriter all_;
+};
 
 std::optional<int32_t> CfaFrom(int reg, const Architecture& arch, const AbstractState& state) {
   if (!state[reg].IsOffsetFrom(arch.sp)) return std::nullopt;
@@ -13,12 +37,14 @@ std::optional<int32_t> CfaFrom(int reg, const Architecture& arch, const Abstract
 
 class RuleReader {
  public:
-  RuleReader(const Architecture& arch, const AbstractState& state, bool trust_sp)
-      : arch_(arch), state_(state), trust_sp_(trust_sp) {}
+  RuleReader(const Idioms& idioms, const AbstractState& state, bool trust_sp)
+      : arch_(idioms.arch()),
+        lent_registers_(idioms.habits().lent_registers),
+        state_(state),
+        trust_sp_(trust_sp) {}
 
   Rule Read() && {
-    rule_.return_address =
-        Locate(ReturnAddressAtEntry(arch_), arch_.has_lr() ? arch_.lr : arch_.pc);
+    rule_.return_address = Locate(ReturnAddressAtEntry(arch_), arch_.return_register());
     if (rule_.return_address.kind == Location::kUndefined || !LocateCfa())
       return Rule::Stopping(Stop::kAmbiguousCode);
     for (int reg = 0; reg < kMaxRegisters; ++reg) {
@@ -28,18 +54,17 @@ class RuleReader {
         rule_.saved.push_back(location);
     }
     expressions_.GiveTo(rule_);
-    if (LendsItsRegisters()) rule_.MarkOverwritten();
+    if (LendsItsRegisters()) rule_.MarkOverwritten(Evidence::kLentRegisters);
     return std::move(rule_);
   }
 
  private:
-  // 32-bit Arm's runtime starts a throw by saving every register, and then unwinds them in place.
+  // Marking a frame so only makes the walk stricter.
   bool LendsItsRegisters() const {
-    constexpr int kLastGeneral = 11;
-    for (int reg = 0; reg <= kLastGeneral; ++reg) {
-      if (!arch_.has_thumb() || !state_.FindSlot(Value::Initial(reg), arch_.sp)) return false;
+    for (uint64_t left = lent_registers_; left != 0; left &= left - 1) {
+      if (!state_.FindSlot(Value::Initial(std::countr_zero(left)), arch_.sp)) return false;
     }
-    return state_.FindSlot(Value::Initial(arch_.sp), arch_.sp).has_value();
+    return lent_registers_ != 0;
   }
 
   // After alloca or a realignment, some other register holds the way back, or else a slot does.
@@ -88,6 +113,7 @@ class RuleReader {
   }
 
   const Architecture& arch_;
+  const uint64_t lent_registers_;
   const AbstractState& state_;
   const bool trust_sp_;
   RuleExpressions expressions_;
@@ -96,8 +122,8 @@ class RuleReader {
 
 }  // namespace
 
-Rule RuleOfState(const Architecture& arch, const AbstractState& state, bool trust_sp) {
-  return RuleReader(arch, state, trust_sp).Read();
+Rule RuleOfState(const Idioms& idioms, const AbstractState& state, bool trust_sp) {
+  return RuleReader(idioms, state, trust_sp).Read();
 }
 
 FrameLinks LinksOfState(const Architecture& arch, const AbstractState& state) {
@@ -126,7 +152,49 @@ FrameLinks LinksOfState(const Architecture& arch, const AbstractState& state) {
 }
 
 Rule RuleAtEntry(const Architecture& arch) {
-  return RuleOfState(arch, AbstractState(arch), /*trust_sp=*/true);
+  const auto reg = static_cast<uint8_t>(arch.return_register());
+  return {.method = Method::kCode,
+          .cfa_register = static_cast<uint8_t>(arch.sp),
+          .cfa_offset = arch.pushed_by_call(),
+          .return_address = arch.has_lr() ? Location{Location::kInRegister, reg, reg}
+                                          : Location{Location::kAtCfa, reg, -arch.word_size}};
+}
+
+Rule RuleOfExit(const Idioms& idioms, Value return_address, Value cfa, const AbstractState& state) {
+  const Architecture& arch = idioms.arch();
+  const bool holds_cfa = idioms.LoadsCallersSp(return_address, cfa, state[arch.fp]);
+  if ((cfa.loaded && !holds_cfa) || cfa.base >= kMaxRegisters ||
+      (cfa.base == arch.sp && cfa.offset < 0))
+    return Rule::Stopping(Stop::kNoRule);
+
+  RuleExpressions expressions;
+  const auto locate = [&](Value value, int reg) -> Location {
+    const auto column = static_cast<uint8_t>(reg);
+    if (value.loaded && (value.base != arch.sp || value.offset >= 0)) {
+      if (value.base == cfa.base && !holds_cfa) {
+        if (value.offset < cfa.offset) return {Location::kAtCfa, column, value.offset - cfa.offset};
+      } else if ((value.base == arch.sp || value.base == arch.fp) &&
+                 (holds_cfa || value != return_address)) {
+        // The frame is realigned, or holds the CFA.
+        return {Location::kAtExpression, column, expressions.Add(value.base, value.offset, false)};
+      }
+    }
+    if (value.base < kMaxRegisters && value == Value::Initial(value.base))
+      return {Location::kInRegister, column, value.base};
+    return {Location::kUndefined, column};
+  };
+  Rule rule = {.method = Method::kCode,
+               .cfa_is_expression = holds_cfa,
+               .cfa_register = cfa.base,
+               .cfa_offset = holds_cfa ? expressions.Add(cfa.base, cfa.offset, true) : cfa.offset,
+               .return_address = locate(return_address, arch.return_register())};
+  if (rule.return_address.kind == Location::kUndefined) return Rule::Stopping(Stop::kNoRule);
+  for (int reg = 0; reg < kMaxRegisters; ++reg) {
+    if ((arch.callee_saved & Bit(reg)) && state[reg] != Value::Initial(reg))
+      rule.saved.push_back(locate(state[reg], reg));
+  }
+  expressions.GiveTo(rule);
+  return rule;
 }
 
 }  // namespace truestack

@@ -28,7 +28,7 @@ std::optional<Rule> SignalRuleAt(const ElfFile& file, uint64_t address) {
   for (const SignalTrampoline& trampoline : arch.signal_trampolines) {
     for (const auto& [offset, context] : trampoline.instructions) {
       if (AsText(file.BytesAt(address - offset)).starts_with(trampoline.code))
-        return RuleOf(arch, trampoline, context);
+        return RuleOf(arch, trampoline, context).Using(Evidence::kTrampoline);
     }
   }
   return std::nullopt;
@@ -37,7 +37,8 @@ std::optional<Rule> SignalRuleAt(const ElfFile& file, uint64_t address) {
 std::optional<Rule> SignalPageRule(const Architecture& arch, uint64_t offset) {
   for (const SignalTrampoline& trampoline : arch.signal_trampolines) {
     if (arch.signal_trampolines.size() == 1 || trampoline.page_offset == offset)
-      return RuleOf(arch, trampoline, trampoline.instructions.front().context);
+      return RuleOf(arch, trampoline, trampoline.instructions.front().context)
+          .Using(Evidence::kSignalPage);
   }
   return std::nullopt;
 }

@@ -1,37 +1,22 @@
 #include "unwind/engine/tables/module_tables.h"
 
-#include <algorithm>
-
-#include "unwind/engine/tables/dwarf/interpreter.h"
+#include "unwind/engine/tables/dwarf/dwarf_table.h"
+#include "unwind/engine/tables/exidx/exidx.h"
 
 namespace truestack {
 
-ModuleTables::ModuleTables(const Module& module)
-    : module_(module), eh_frame_(FdeIndex::OfEhFrame(*module.file())), exidx_(*module.file()) {}
-
-std::optional<Fde> ModuleTables::FindFde(uint64_t address) {
-  if (last_address_ != address) last_fde_ = SearchFde(address);
-  last_address_ = address;
-  return last_fde_;
+// The one list of formats.
+ModuleTables::ModuleTables(const Module& module) {
+  tables_.push_back(MakeDwarfTable(module));
+  tables_.push_back(MakeExidxTable(*module.file()));
 }
 
-std::optional<Fde> ModuleTables::SearchFde(uint64_t address) {
-  if (std::optional<Fde> fde = eh_frame_.Find(address)) return fde;
-  if (!debug_frame_) debug_frame_.emplace(DebugFrameOf(module_));
-  return debug_frame_->Find(address);
-}
-
-bool ModuleTables::IsSilentAt(uint64_t address) {
-  const std::optional<Fde> fde = FindFde(address);
-  if (!fde) return false;
-  const Bytes program =
-      fde->section->At(fde->program.begin).Take(fde->program.end - fde->program.begin);
-  return std::ranges::all_of(program, [](uint8_t opcode) { return opcode == 0; });
-}
-
-Rule ModuleTables::CfiRuleAt(uint64_t address) {
-  const std::optional<Fde> fde = FindFde(address);
-  return fde ? CompileCfi(*fde, address) : Rule::Stopping(Stop::kNoRule);
+std::optional<TableEntry> ModuleTables::Search(uint64_t address, bool only_at_calls) const {
+  for (const auto& table : tables_) {
+    if (table->holds_only_at_calls() != only_at_calls) continue;
+    if (std::optional<TableEntry> entry = table->Find(address)) return entry;
+  }
+  return std::nullopt;
 }
 
 }  // namespace truestack

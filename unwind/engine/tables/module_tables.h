@@ -1,33 +1,32 @@
-// The unwind tables of one module, chosen per address.
+// The unwind tables of one module, in every format.
 #pragma once
 
-#include "unwind/engine/tables/dwarf/fde_index.h"
-#include "unwind/engine/tables/exidx/exidx.h"
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "unwind/engine/tables/unwind_table.h"
 #include "unwind/process/module.h"
 
 namespace truestack {
 
 class ModuleTables {
  public:
+  // The module has a file, of a described architecture.
   explicit ModuleTables(const Module& module);
 
-  std::optional<Fde> FindFde(uint64_t address);
-  // Whether an FDE covers the address, and never mentions a frame.
-  bool IsSilentAt(uint64_t address);
-  // These stop with kNoRule where there is no table.
-  Rule CfiRuleAt(uint64_t address);
-  Rule ExidxRuleAt(uint64_t address) const { return exidx_.RuleAt(address); }
+  // Most trusted first.
+  std::span<const std::unique_ptr<UnwindTable>> all() const { return tables_; }
+
+  // From the first table that covers the address, among those that hold at every instruction.
+  std::optional<TableEntry> Find(uint64_t address) const { return Search(address, false); }
+  // Likewise, among those that hold only at calls.
+  std::optional<TableEntry> FindForCall(uint64_t address) const { return Search(address, true); }
 
  private:
-  std::optional<Fde> SearchFde(uint64_t address);
+  std::optional<TableEntry> Search(uint64_t address, bool only_at_calls) const;
 
-  const Module& module_;
-  FdeIndex eh_frame_;
-  std::optional<FdeIndex> debug_frame_;
-  ExidxTable exidx_;
-  // One rule asks for its entry several times.
-  std::optional<uint64_t> last_address_;
-  std::optional<Fde> last_fde_;
+  std::vector<std::unique_ptr<UnwindTable>> tables_;
 };
 
 }  // namespace truestack

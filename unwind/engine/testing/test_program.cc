@@ -8,6 +8,7 @@
 #include <deque>
 #include <map>
 
+#include "unwind/engine/walk/place_cache.h"
 #include "unwind/engine/walk/unwinder.h"
 #include "unwind/explain/rule_text.h"
 #include "unwind/io/byte_writer.h"

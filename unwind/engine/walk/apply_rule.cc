@@ -5,10 +5,10 @@
 namespace truestack {
 namespace {
 
-class Step {
+class RuleEvaluation {
  public:
-  Step(const Rule& rule, const Architecture& arch, const StackDump& dump,
-       const Registers& registers)
+  RuleEvaluation(const Rule& rule, const Architecture& arch, const StackDump& dump,
+                 const Registers& registers)
       : rule_(rule),
         arch_(arch),
         dump_(dump),
@@ -98,7 +98,7 @@ class Step {
 
 std::optional<Stop> ApplyRule(const Rule& rule, const Architecture& arch, const StackDump& dump,
                               Registers& registers) {
-  Step step(rule, arch, dump, registers);
+  RuleEvaluation step(rule, arch, dump, registers);
   uint64_t pc = 0;
   if (!step.FindCfa() || !step.Recover(rule.return_address, pc)) return step.failure();
 
@@ -122,7 +122,7 @@ std::optional<Stop> ApplyRule(const Rule& rule, const Architecture& arch, const 
   if ((lost & Bit(arch.sp)) != 0) return step.failure();
   registers.Set(arch.sp, step.cfa());
   for (const Location& location : rule.saved) registers.Set(location.reg, values[location.reg]);
-  if (arch.has_lr() && !rule.is_signal_frame) lost |= Bit(arch.lr);
+  if (!rule.is_signal_frame) lost |= arch.lr_mask();
   registers.Forget(lost);
   registers.Set(arch.pc, pc);
   return std::nullopt;

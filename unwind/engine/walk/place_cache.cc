@@ -1,25 +1,127 @@
 #include "unwind/engine/walk/place_cache.h"
 
+#include <dwarf.h>
+
+#include <map>
+
+#include "absl/container/node_hash_map.h"
+#include "absl/container/node_hash_set.h"
 #include "unwind/engine/resolve/code_patterns.h"
 #include "unwind/engine/resolve/signal_rule.h"
 
 namespace truestack {
 namespace {
 
+// Keeps one copy of each distinct rule. A large program has a few thousand.
+class RuleSet {
+ public:
+  // The result lasts as long as the set.
+  const Rule& Intern(Rule rule) { return *rules_.insert(std::move(rule)).first; }
+
+ private:
+  static auto Scalars(const Rule& rule) {
+    return std::tuple(rule.stop, rule.method, rule.is_signal_frame, rule.enters_handlers,
+                      rule.may_be_overwritten, rule.cfa_is_expression, rule.cfa_register,
+                      rule.cfa_offset, rule.expressions.data(), rule.expressions.size(),
+                      rule.candidates.get(), rule.evidence);
+  }
+
+  struct Hash {
+    size_t operator()(const Rule& rule) const {
+      uint64_t slots = rule.return_address.operand;
+      for (const Location& saved : rule.saved)
+        slots = slots * 1021 + saved.reg * 37 + saved.operand;
+      return absl::HashOf(slots, rule.cfa_offset, rule.expressions.data(), rule.candidates.get());
+    }
+  };
+
+  struct Equal {
+    bool operator()(const Rule& a, const Rule& b) const {
+      return Scalars(a) == Scalars(b) && a.return_address == b.return_address && a.saved == b.saved;
+    }
+  };
+
+  absl::node_hash_set<Rule, Hash, Equal> rules_;
+};
+
+bool IsNear(int64_t offset) { return offset == static_cast<int16_t>(offset); }
+
+bool IsNearSlot(const Location& location) {
+  return location.is_slot() && location.operand != 0 && IsNear(location.operand);
+}
+
+// N, if the expression is FP + N followed by exactly `rest`.
+std::optional<int64_t> OffsetFromFp(const Architecture& arch, const Rule& rule, int32_t expression,
+                                    std::string_view rest) {
+  ByteReader block = ByteReader(rule.expressions).At(expression);
+  ByteReader in = block.Slice(block.Uleb());
+  const bool is_from_fp = in.U8() == DW_OP_breg0 + arch.fp;
+  const int64_t offset = in.Sleb();
+  return is_from_fp && in.ok() && AsText(in.Rest()) == rest ? std::optional(offset) : std::nullopt;
+}
+
+ModuleCode* CodeOf(const Place& place) {
+  return place.resolver == nullptr ? nullptr : place.resolver->code();
+}
+
+// `caller` has code.
 const ModuleCode::CallTarget& CallTargetOf(Place& caller) {
   if (caller.call_target == nullptr) {
     caller.call_target =
-        std::make_unique<ModuleCode::CallTarget>(caller.code->CallTargetBefore(caller.point.at));
+        std::make_unique<ModuleCode::CallTarget>(CodeOf(caller)->CallTargetBefore(caller.point.at));
   }
   return *caller.call_target;
 }
 
 }  // namespace
 
+void Shortcut::Summarize(const Architecture& arch, const Rule& whole) {
+  rule = whole.stop == Stop::kOutermost && !whole.may_be_overwritten ? kOutermost : kOther;
+  method = whole.method;
+  if (whole.stop || whole.may_be_overwritten || whole.is_signal_frame ||
+      !IsNearSlot(whole.return_address) || whole.Find(arch.sp) != nullptr) {
+    return;
+  }
+  const Location* fp = whole.Find(arch.fp);
+  if (whole.cfa_is_expression) {
+    constexpr char kDereference[] = {DW_OP_deref, 0};
+    const std::optional<int64_t> saved_cfa =
+        OffsetFromFp(arch, whole, whole.cfa_offset, kDereference);
+    if (!saved_cfa || !IsNear(*saved_cfa) || fp == nullptr || fp->kind != Location::kAtExpression ||
+        OffsetFromFp(arch, whole, fp->operand, "") != 0) {
+      return;
+    }
+    rule = kRealigned;
+    cfa_offset = static_cast<int16_t>(*saved_cfa);
+  } else {
+    if ((whole.cfa_register != arch.sp && whole.cfa_register != arch.fp) ||
+        !IsNear(whole.cfa_offset) || (fp != nullptr && !IsNearSlot(*fp))) {
+      return;
+    }
+    rule = whole.cfa_register == arch.sp ? kFromSp : kFromFp;
+    cfa_offset = static_cast<int16_t>(whole.cfa_offset);
+    saved_fp = static_cast<int16_t>(fp == nullptr ? 0 : fp->operand);
+  }
+  return_address = static_cast<int16_t>(whole.return_address.operand);
+  deepest_slot = -std::min({int{return_address}, int{saved_fp}, 0});
+}
+
+// What a warm walk does not touch.
+struct PlaceCache::Store {
+  RuleSet rules;
+  absl::node_hash_map<std::pair<const Module*, const Architecture*>, ModulePlaces> modules;
+  std::map<const Architecture*, std::unique_ptr<Decoder>> decoders;
+  absl::node_hash_map<const Module*, Resolver> resolvers;
+};
+
+PlaceCache::~PlaceCache() = default;
+
 PlaceCache::PlaceCache(EngineOptions options)
-    : options_(std::move(options)), recent_(size_t{1} << kRecentBits) {
+    : options_(std::move(options)),
+      recent_(size_t{1} << kRecentBits),
+      store_(std::make_unique<Store>()) {
   places_.push_back({.may_be_return_address = false,
-                     .rule = &rules_.Intern(Rule::Stopping(Stop::kUnmapped)),
+                     .rule = &store_->rules.Intern(Rule::Stopping(Stop::kUnmapped)),
                      .links = FrameLinks{}});
 }
 
@@ -28,7 +130,8 @@ PlaceCache::Region PlaceCache::FindRegion(const AddressSpace& space, const Archi
   const Mapping* mapping = space.Find(address);
   if (mapping == nullptr) return {};
   const auto entry =
-      modules_.try_emplace({mapping->module, &arch}, ModulePlaces{mapping->module, &arch}).first;
+      store_->modules.try_emplace({mapping->module, &arch}, ModulePlaces{mapping->module, &arch})
+          .first;
   return {mapping->start, mapping->end - mapping->start, mapping->file_offset, &entry->second};
 }
 
@@ -51,18 +154,21 @@ void PlaceCache::Describe(const Architecture& arch, Place& place) {
   if (place.module->path() == "[sigpage]") {
     place.is_trampoline = true;
     const std::optional<Rule> rule = SignalPageRule(arch, place.file_offset);
-    if (rule && options_.methods.Has(Method::kSignal)) place.rule = &rules_.Intern(*rule);
+    if (rule && options_.methods.Has(Method::kSignal)) place.rule = &store_->rules.Intern(*rule);
   } else if (file != nullptr && file->arch() == &arch) {
     const uint64_t before = place.point.is_return_address ? 1 : 0;
     const std::optional<uint64_t> address = file->AddressOfOffset(place.file_offset - before);
     place.may_be_return_address = false;
     if (!address) return;
-    place.code = &CodeOf(*place.module);
+    place.resolver = &ResolverOf(*place.module);
+    const ModuleCode* code = place.resolver->code();
     place.point.at.address = *address + before;
-    place.is_shared_with_new_thread = before == 0 && place.code->IsSharedWithNewThread(*address);
+    place.is_shared_with_new_thread =
+        before == 0 &&
+        (code != nullptr ? code->IsSharedWithNewThread(*address) : MayFollowClone(*file, *address));
     place.is_trampoline = SignalRuleAt(*file, place.point.at.address).has_value();
     place.may_be_return_address = place.is_trampoline || before == 0 ||
-                                  (place.code->MayBeReturnAddress(place.point.at) &&
+                                  ((code == nullptr || code->reader().CallBefore(place.point.at)) &&
                                    MayFollowCall(*file, place.point.at.address)) ||
                                   RuleOf(place).is_signal_frame;
   }
@@ -70,49 +176,52 @@ void PlaceCache::Describe(const Architecture& arch, Place& place) {
   if (place.is_trampoline) place.point.is_return_address = false;
 }
 
-ModuleCode& PlaceCache::CodeOf(const Module& module) {
-  const auto [decoder, is_new] = decoders_.try_emplace(module.file()->arch());
+Resolver& PlaceCache::ResolverOf(const Module& module) {
+  const auto [decoder, is_new] = store_->decoders.try_emplace(module.file()->arch());
   if (is_new && options_.reads_code) decoder->second = MakeDecoder(*decoder->first);
-  return code_.try_emplace(&module, module, decoder->second.get(), options_.methods).first->second;
+  return store_->resolvers.try_emplace(&module, module, decoder->second.get(), options_.methods)
+      .first->second;
 }
 
 const Rule& PlaceCache::Keep(Rule rule) {
   if (options_.alter_rule) options_.alter_rule(rule);
-  return rules_.Intern(std::move(rule));
+  return store_->rules.Intern(std::move(rule));
 }
 
 void PlaceCache::CompileRule(Place& place) {
-  if (place.code != nullptr) {
-    place.rule = &Keep(place.code->RuleAt(place.point));
+  if (place.resolver != nullptr) {
+    place.rule = &Keep(place.resolver->RuleAt(place.point));
     return;
   }
   const bool is_missing = place.module->names_file() && place.module->file() == nullptr;
-  place.rule = &rules_.Intern(Rule::Stopping(is_missing ? Stop::kMissingFile : Stop::kNoRule));
+  place.rule =
+      &store_->rules.Intern(Rule::Stopping(is_missing ? Stop::kMissingFile : Stop::kNoRule));
 }
 
 const Rule& PlaceCache::CheckedRuleOf(Place& place) {
-  if (place.code == nullptr) return RuleOf(place);
+  if (place.resolver == nullptr) return RuleOf(place);
   if (place.checked_rule == nullptr)
-    place.checked_rule = &Keep(place.code->CheckedRuleAt(place.point));
+    place.checked_rule = &Keep(place.resolver->CheckedRuleAt(place.point));
   return *place.checked_rule;
 }
 
 std::optional<ModuleCode::Callee> PlaceCache::CalleeOf(Place& place) {
-  if (place.code == nullptr) return std::nullopt;
+  if (CodeOf(place) == nullptr) return std::nullopt;
   const ModuleCode::CallTarget& target = CallTargetOf(place);
-  if (place.callee == nullptr) place.callee = place.code->AnalyzeCallee(target);
+  if (place.callee == nullptr) place.callee = CodeOf(place)->AnalyzeCallee(target);
   if (place.callee == nullptr) return std::nullopt;
   return ModuleCode::Callee{target.entry.address, place.callee};
 }
 
 bool PlaceCache::IsCalledFrom(const Place& callee, Place& caller) {
-  return callee.code != nullptr && caller.code != nullptr &&
-         callee.code->StartsFunctionAround(CallTargetOf(caller), callee.point.instruction());
+  return CodeOf(callee) != nullptr && CodeOf(caller) != nullptr &&
+         CodeOf(callee)->StartsFunctionAround(CallTargetOf(caller), callee.point.instruction());
 }
 
 void PlaceCache::CompileLinks(Place& place) const {
-  place.links = place.code == nullptr || place.is_trampoline ? FrameLinks{}
-                                                             : place.code->LinksAt(place.point);
+  place.links = place.resolver == nullptr || place.is_trampoline
+                    ? FrameLinks{}
+                    : place.resolver->LinksAt(place.point);
   if (options_.alter_links) options_.alter_links(*place.links);
 }
 

@@ -3,24 +3,60 @@
 
 #include <array>
 #include <deque>
-#include <functional>
+#include <memory>
+#include <optional>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "absl/container/node_hash_map.h"
-#include "unwind/engine/walk/place.h"
-#include "unwind/engine/walk/rule_set.h"
+#include "unwind/engine/resolve/resolver.h"
+#include "unwind/engine/walk/unwinder.h"
 #include "unwind/process/address_space.h"
 
 namespace truestack {
 
-struct EngineOptions {
-  MethodSet methods = MethodSet::All();
-  // If false, no instruction is decoded, so the tables are believed whatever they say.
-  bool reads_code = true;
-  // These see each result before it is cached. Tests use them to break the engine on purpose.
-  std::function<void(Rule&)> alter_rule;
-  std::function<void(FrameLinks&)> alter_links;
+// What has been learned of one address in a module, as a sampled PC or as a return address.
+struct Place {
+  const Module* module = nullptr;  // Null if nothing is mapped there.
+  uint64_t file_offset = 0;
+  Resolver* resolver = nullptr;  // Null if there is no file to read.
+  CodePoint point;
+  uint32_t number = 0;  // As in Frame::place.
+  bool is_trampoline = false;
+  bool is_shared_with_new_thread = false;
+  bool may_be_return_address = true;
+
+  // A walk seldom needs more than one of these, so each is compiled when first asked for.
+  const Rule* rule = nullptr;
+  const Rule* checked_rule = nullptr;
+  std::optional<FrameLinks> links;
+  std::unique_ptr<ModuleCode::CallTarget> call_target;
+  const FunctionAnalysis* callee = nullptr;
+};
+
+// All that the usual step needs of a place, small enough to sit in a hash table's slot:
+//
+//   CFA = (SP or FP) + cfa_offset
+//   PC  = memory[CFA + return_address]
+//   FP  = memory[CFA + saved_fp], unless that offset is 0
+//
+// In a realigned frame, such as that of each `main` on i686, CFA = memory[FP + cfa_offset] and
+// FP = memory[FP].
+struct Shortcut {
+  enum RuleKind : uint8_t { kUnknown, kFromSp, kFromFp, kRealigned, kOutermost, kOther };
+
+  uint32_t place = 0;
+  int16_t cfa_offset = 0;
+  int16_t return_address = 0;
+  int16_t saved_fp = 0;
+  uint16_t deepest_slot = 0;  // How far below the CFA those two reach.
+  RuleKind rule = kUnknown;
+  Method method = Method::kCfi;
+  bool has_own_record = false;  // False until a walk of the kernel's chain has looked.
+  // Whether a walk takes it without more ado, as a return address or as a sampled PC.
+  bool follows_call : 1 = false;
+  bool starts_walk : 1 = false;
+
+  void Summarize(const Architecture& arch, const Rule& whole);
 };
 
 class PlaceCache {
@@ -52,6 +88,7 @@ class PlaceCache {
   };
 
   explicit PlaceCache(EngineOptions options);
+  ~PlaceCache();
 
   MethodSet methods() const { return options_.methods; }
 
@@ -103,6 +140,8 @@ class PlaceCache {
   static constexpr int kRecentBits = 9;
   static constexpr int kChunkBits = 14;
 
+  struct Store;
+
   struct RecentRegion {
     uint64_t version = 0;
     Region region;
@@ -122,19 +161,16 @@ class PlaceCache {
   Region FindRegion(const AddressSpace& space, const Architecture& arch, uint64_t address);
   Shortcut& Add(ModulePlaces& module, ModulePlaces::Role role, uint64_t offset);
   void Describe(const Architecture& arch, Place& place);
-  ModuleCode& CodeOf(const Module& module);
+  Resolver& ResolverOf(const Module& module);
   const Rule& Keep(Rule rule);
   void CompileRule(Place& place);
   void CompileLinks(Place& place) const;
 
   EngineOptions options_;
   std::vector<RecentRegion> recent_;
-  RuleSet rules_;
   std::deque<Place> places_;  // The first stands for all that is unmapped.
   Shortcut unmapped_;
-  absl::node_hash_map<std::pair<const Module*, const Architecture*>, ModulePlaces> modules_;
-  absl::node_hash_map<const Module*, ModuleCode> code_;
-  absl::node_hash_map<const Architecture*, std::unique_ptr<Decoder>> decoders_;
+  std::unique_ptr<Store> store_;
 };
 
 }  // namespace truestack

@@ -29,6 +29,16 @@ void AppendAsWritten(const perf::Sample& sample, ChainPart part, const AddressSp
 
 }  // namespace
 
+struct Unwinder::Caches {
+  explicit Caches(EngineOptions options) : places(std::move(options)) {}
+
+  PlaceCache places;
+  RecentCallers recent{places};
+};
+
+Unwinder::Unwinder(EngineOptions options) : caches_(std::make_unique<Caches>(std::move(options))) {}
+Unwinder::~Unwinder() = default;
+
 void Unwinder::Prefetch(const perf::Sample& sample) {
   constexpr size_t kCacheLine = 64;
   constexpr size_t kUsualDepth = 2048;
@@ -51,23 +61,13 @@ void Unwinder::Unwind(const Task& task, const perf::Sample& sample, Stack& stack
 
   if (sample.converted != 0) return ReadFinishedChain(sample, chain.user, task.user, stack);
 
-  Registers registers;
-  if (task.arch != nullptr) {
-    const RegisterReader& reader = register_reader_.For(*sample.event, *task.arch);
-    if (steps == nullptr && !sample.stack.empty()) {
-      const size_t first = stack.frames.size();
-      if (const std::optional<Stop> stop = usual_.ByRules(task, sample, reader, stack.frames)) {
-        stack.stop = *stop;
-        return;
-      }
-      stack.frames.resize(first);
-    }
-    reader.ReadAll(sample, registers);
-  }
   std::optional<uint64_t> pc;
   if (in_user) pc = sample.ip;
   if (chain.user.size() > 0) pc = sample.callchain[chain.user.begin];
-  if (task.arch != nullptr && registers.Has(task.arch->pc)) pc = registers[task.arch->pc];
+  if (task.arch != nullptr) {
+    const RegisterReader& reader = register_reader_.For(*sample.event, *task.arch);
+    if (const std::optional<uint64_t> sampled = reader.Read(sample, task.arch->pc)) pc = sampled;
+  }
 
   if (!pc) {
     stack.stop = Stop::kNoUserState;
@@ -81,9 +81,8 @@ void Unwinder::Unwind(const Task& task, const perf::Sample& sample, Stack& stack
     AppendAsWritten(sample, chain.user, task.user, Method::kFramePointer, stack);
     stack.stop = Stop::kEndOfChain;
   } else {
-    registers.Set(task.arch->pc, *pc);
-    stack.stop =
-        WalkUserStack(places_, usual_, task, sample, chain.user, registers, stack.frames, steps);
+    stack.stop = WalkUserStack(caches_->recent, task, sample, *pc, chain.user, register_reader_,
+                               stack.frames, steps);
   }
 }
 

@@ -1,19 +1,33 @@
 // The engine: a sample and the mapped files in, a stack out.
 #pragma once
 
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "unwind/engine/rule.h"
 #include "unwind/engine/stack.h"
-#include "unwind/engine/walk/place_cache.h"
-#include "unwind/engine/walk/usual_steps.h"
+#include "unwind/engine/walk/user_state.h"
 #include "unwind/engine/walk/walk_step.h"
 #include "unwind/perf_data/records.h"
 #include "unwind/process/task_table.h"
 
 namespace truestack {
 
+struct EngineOptions {
+  MethodSet methods = MethodSet::All();
+  // If false, no instruction is decoded, so the tables are believed whatever they say.
+  bool reads_code = true;
+  // These see each result before it is cached. Tests use them to break the engine on purpose.
+  std::function<void(Rule&)> alter_rule;
+  std::function<void(FrameLinks&)> alter_links;
+};
+
 // Not thread-safe. The modules that it is shown must outlive it.
 class Unwinder {
  public:
-  explicit Unwinder(EngineOptions options = {}) : places_(std::move(options)) {}
+  explicit Unwinder(EngineOptions options = {});
+  ~Unwinder();
   Unwinder(const Unwinder&) = delete;
   Unwinder& operator=(const Unwinder&) = delete;
 
@@ -27,8 +41,9 @@ class Unwinder {
   static void Prefetch(const perf::Sample& sample);
 
  private:
-  PlaceCache places_;
-  UsualSteps usual_{places_};
+  struct Caches;
+
+  std::unique_ptr<Caches> caches_;
   RegisterReader register_reader_;
 };
 

@@ -1,19 +1,16 @@
-// The one walk loop, over stack bytes or over the kernel's frame-pointer chain.
+// The walk from a sampled PC to the outermost frame that can be trusted.
 #pragma once
 
 #include <vector>
 
-#include "unwind/engine/walk/place_cache.h"
-#include "unwind/engine/walk/user_state.h"
-#include "unwind/engine/walk/usual_steps.h"
+#include "unwind/engine/walk/usual_step.h"
 #include "unwind/engine/walk/walk_step.h"
-#include "unwind/process/task_table.h"
 
 namespace truestack {
 
-// Appends the user frames. `registers` holds at least the PC. `steps` may be null.
-Stop WalkUserStack(PlaceCache& places, UsualSteps& usual, const Task& task,
-                   const perf::Sample& sample, ChainPart chain, const Registers& registers,
-                   std::vector<Frame>& frames, std::vector<WalkStep>* steps);
+// Appends the user frames. `steps` may be null.
+Stop WalkUserStack(RecentCallers& recent, const Task& task, const perf::Sample& sample, uint64_t pc,
+                   ChainPart chain, const RegisterReader& reader, std::vector<Frame>& frames,
+                   std::vector<WalkStep>* steps);
 
 }  // namespace truestack

@@ -17,6 +17,7 @@ struct WalkStep {
   const Rule* rule = nullptr;
   // Set if the walk turned to the frame pointer and LR.
   const FrameLinks* links = nullptr;
+  EvidenceSet evidence;  // All that the rule, the links and the walk's own choices rest on.
   std::vector<StackRead> reads;
   // Set if the step gave a caller. The walk may still have refused it, and then ends here.
   std::optional<Registers> caller;

@@ -3,8 +3,8 @@
 // The input is a byte that picks the architecture, one that picks the kind of section, and then the
 // section. A header is followed by the .eh_frame that it indexes.
 #include "unwind/elf/test_elf.h"
+#include "unwind/engine/tables/dwarf/entries.h"
 #include "unwind/engine/tables/dwarf/expression.h"
-#include "unwind/engine/tables/dwarf/fde_index.h"
 #include "unwind/engine/tables/dwarf/interpreter.h"
 #include "unwind/engine/testing/fuzzed_rule.h"
 

@@ -4,8 +4,8 @@
 
 #include <random>
 
+#include "unwind/engine/tables/dwarf/entries.h"
 #include "unwind/engine/tables/dwarf/expression.h"
-#include "unwind/engine/tables/dwarf/fde_index.h"
 #include "unwind/engine/tables/dwarf/interpreter.h"
 #include "unwind/io/byte_writer.h"
 

@@ -1,5 +1,5 @@
-// Decodes the entries of .eh_frame (Linux Standard Base, "Exception Frames") and .debug_frame
-// (DWARF 5, section 6.4.1).
+// Finds and decodes the entries of .eh_frame (Linux Standard Base, "Exception Frames") and
+// .debug_frame (DWARF 5, section 6.4.1).
 #pragma once
 
 #include <optional>
@@ -39,6 +39,7 @@ struct Cie {
 
 struct Fde {
   const CfiSection* section;
+  uint64_t offset;
   Cie cie;
   uint64_t start;
   uint64_t end;
@@ -50,5 +51,34 @@ std::optional<Fde> DecodeFde(const CfiSection& section, uint64_t offset);
 
 // The offset of every entry, up to the first that does not fit.
 std::vector<uint64_t> EntryOffsets(const CfiSection& section);
+
+// Finds the FDE that covers an address.
+class FdeIndex {
+ public:
+  // Uses the sorted table in .eh_frame_hdr where there is one, and so reads no entry in advance.
+  static FdeIndex OfEhFrame(const ElfFile& file);
+  // Reads every entry.
+  explicit FdeIndex(const CfiSection& section);
+
+  const CfiSection& section() const { return section_; }
+  // The result points into this object.
+  std::optional<Fde> Find(uint64_t address) const;
+
+ private:
+  struct Entry {
+    uint64_t start;
+    uint64_t offset;
+  };
+
+  FdeIndex(const CfiSection& section, uint64_t table_base, Bytes table)
+      : section_(section), table_base_(table_base), table_(table) {}
+  size_t size() const { return table_.empty() ? entries_.size() : table_.size() / 8; }
+  Entry At(size_t index) const;
+
+  CfiSection section_;
+  uint64_t table_base_ = 0;
+  Bytes table_;
+  std::vector<Entry> entries_;
+};
 
 }  // namespace truestack

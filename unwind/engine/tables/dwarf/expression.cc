@@ -73,7 +73,7 @@ class Evaluator {
     // clang-format off
     switch (op) {
       case DW_OP_nop:         return;
-      case DW_OP_bregx:       return PushRegister(code_.Uleb());
+      case DW_OP_bregx:       return PushRegister(arch_.RegisterOfColumn(code_.Uleb()));
       case DW_OP_deref:       return Dereference(arch_.word_size);
       case DW_OP_deref_size:  return Dereference(code_.U8());
       case DW_OP_const1u:     return Push(code_.U8());

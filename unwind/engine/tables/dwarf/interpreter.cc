@@ -36,6 +36,8 @@ class Interpreter {
     ok_ &= in.ok();
   }
 
+  uint64_t Register(uint64_t column) const { return arch_.RegisterOfColumn(column); }
+
   int32_t Narrow(int64_t value) {
     ok_ &= value == static_cast<int32_t>(value);
     return static_cast<int32_t>(value);
@@ -84,10 +86,11 @@ class Interpreter {
   }
 
   // Only a function that hands an exception to its handler saves the register that carries it,
-  // and every callee-saved one. 32-bit Arm has its own way to throw.
+  // and every callee-saved one.
   bool SavesForHandler() const {
+    if (arch_.exception_register == kNoRegister || fde_.cie.is_signal_frame) return false;
     const uint64_t needed = arch_.callee_saved | Bit(arch_.exception_register);
-    return (row_.described & needed) == needed && !arch_.has_thumb() && !fde_.cie.is_signal_frame;
+    return (row_.described & needed) == needed;
   }
 
   void MoveTo(uint64_t location) {
@@ -124,8 +127,8 @@ class Interpreter {
       case DW_CFA_advance_loc2:       return Advance(in.U16());
       case DW_CFA_advance_loc4:       return Advance(in.U32());
       case DW_CFA_set_loc:            return MoveTo(fde_.section->ReadPointer(in, fde_.cie.pointer_encoding));
-      case DW_CFA_offset:             return Set(low, Location::kAtCfa, Scaled(in.Uleb()));
-      case DW_CFA_restore:            return Restore(low, initial_);
+      case DW_CFA_offset:             return Set(Register(low), Location::kAtCfa, Scaled(in.Uleb()));
+      case DW_CFA_restore:            return Restore(Register(low), initial_);
       case DW_CFA_remember_state:     return RememberRow();
       case DW_CFA_restore_state:      return RestoreRow();
       // After an expression this is invalid, but GCC leaves an SVE frame so, and means the register.
@@ -136,7 +139,7 @@ class Interpreter {
       // The walk strips the signature from every return address, signed or not.
       case DW_CFA_AARCH64_negate_ra_state:
       case DW_CFA_nop:                return;
-      default:                        return ExecuteOnRegister(op, in.Uleb(), in);
+      default:                        return ExecuteOnRegister(op, Register(in.Uleb()), in);
     }
     // clang-format on
   }
@@ -151,7 +154,7 @@ class Interpreter {
       case DW_CFA_restore_extended:   return Restore(reg, initial_);
       case DW_CFA_same_value:         return Restore(reg, {});
       case DW_CFA_undefined:          return Set(reg, kUndefined, 0);
-      case DW_CFA_register:           return Set(reg, kInRegister, static_cast<int64_t>(in.Uleb()));
+      case DW_CFA_register:           return Set(reg, kInRegister, static_cast<int64_t>(Register(in.Uleb())));
       case DW_CFA_offset_extended:    return Set(reg, kAtCfa, Scaled(in.Uleb()));
       case DW_CFA_offset_extended_sf: return Set(reg, kAtCfa, Scaled(in.Sleb()));
       case DW_CFA_val_offset:         return Set(reg, kCfaPlus, Scaled(in.Uleb()));
@@ -165,7 +168,7 @@ class Interpreter {
   }
 
   Rule RuleOfRow() const {
-    const uint64_t column = fde_.cie.return_address_column;
+    const uint64_t column = Register(fde_.cie.return_address_column);
     if (column >= kMaxRegisters) return Rule::Stopping(Stop::kBadTable);
     const auto reg = static_cast<uint8_t>(column);
     Rule rule = {.is_signal_frame = fde_.cie.is_signal_frame,
@@ -183,8 +186,9 @@ class Interpreter {
     // A popped return address can only have gone back into a link register.
     if (reg == arch_.pc && rule.return_address.is_slot())
       rule.return_address.kind = Location::kAtCfa;
-    if (jump_buffer_register_ == row_.cfa_register) rule = Rule::Stopping(Stop::kSwitchingStacks);
-    for (uint64_t left = row_.described & ~Bit(reg); left != 0 && !rule.stop; left &= left - 1)
+    if (jump_buffer_register_ == row_.cfa_register)
+      return Rule::Stopping(Stop::kSwitchingStacks, Evidence::kJumpBuffer);
+    for (uint64_t left = row_.described & ~Bit(reg); left != 0; left &= left - 1)
       rule.saved.push_back(row_.columns[std::countr_zero(left)]);
     return rule;
   }

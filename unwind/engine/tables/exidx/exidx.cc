@@ -1,10 +1,11 @@
 #include "unwind/engine/tables/exidx/exidx.h"
 
+#include <elf.h>
+
 #include <algorithm>
 #include <array>
 #include <utility>
 
-#include "unwind/engine/tables/sorted_table.h"
 #include "unwind/io/byte_writer.h"
 
 namespace truestack {
@@ -123,26 +124,70 @@ Rule CompileEntry(ByteReader words) {
                     : Rule::Stopping(Stop::kNoRule);
 }
 
+// The index has two words for each function: its address, and its opcodes or where they are.
+class ExidxTable final : public UnwindTable {
+ public:
+  explicit ExidxTable(const ElfFile& file) : file_(file), index_(file.FindSection(".ARM.exidx")) {}
+
+  Method method() const override { return Method::kExidx; }
+  bool holds_only_at_calls() const override { return true; }
+
+  std::optional<TableEntry> Find(uint64_t address) override {
+    const auto start_of = [&](size_t entry) { return TargetAt(entry * 8) & ~uint64_t{1}; };
+    const size_t after = CountUpTo(index_.bytes.size() / 8, address, start_of);
+    if (after == 0 || WordAt(after * 8 - 4) == kCannotUnwind) return std::nullopt;
+    return TableEntry{this, ".ARM.exidx", after * 8 - 8, start_of(after - 1), UINT64_MAX};
+  }
+
+  Rule Compile(const TableEntry& entry, uint64_t /*address*/) override {
+    const uint64_t second = entry.offset + 4;
+    return CompileEntry((WordAt(second) & kIsInline) ? ByteReader(index_.bytes).At(second).Slice(4)
+                                                     : ByteReader(file_.BytesAt(TargetAt(second))));
+  }
+
+  // An entry covers all the code up to the next, so one that says "cannot unwind" ends each run.
+  void CopyTo(TableExcerpt& excerpt) const override {
+    constexpr uint64_t kUsualExtabEntry = 32;  // The engine's reads keep the rest of a longer one.
+    const size_t size = index_.bytes.size();
+    ByteWriter index(file_.byte_order());
+    const auto point_to = [&](uint32_t target) {
+      index.U32((target - (index_.address + index.size())) & ~kIsInline);
+    };
+    bool in_run = false;
+    for (uint64_t offset = 0; offset + 8 <= size; offset += 8) {
+      const uint64_t end = offset + 16 <= size ? TargetAt(offset + 8) : UINT32_MAX;
+      const bool is_kept = excerpt.HasCodeWithin(TargetAt(offset), end);
+      if (!std::exchange(in_run, is_kept) && !is_kept) continue;
+      point_to(TargetAt(offset));
+      const uint32_t word = is_kept ? WordAt(offset + 4) : kCannotUnwind;
+      if (word == kCannotUnwind || (word & kIsInline) != 0) {
+        index.U32(word);
+        continue;
+      }
+      const uint64_t entry = TargetAt(offset + 4);
+      point_to(entry);
+      excerpt.Keep(".ARM.extab", entry,
+                   std::min<uint64_t>(kUsualExtabEntry, file_.BytesAt(entry).size()));
+    }
+    excerpt.Replace(".ARM.exidx", SHT_ARM_EXIDX, PT_ARM_EXIDX, index_.address, index.bytes());
+  }
+
+ private:
+  uint32_t WordAt(uint64_t offset) const { return ByteReader(index_.bytes).At(offset).U32(); }
+  uint64_t TargetAt(uint64_t offset) const {
+    return Prel31(index_.address + offset, WordAt(offset));
+  }
+
+  const ElfFile& file_;
+  Section index_;
+};
+
 }  // namespace
 
 Rule CompileUnwindOpcodes(Bytes opcodes) { return OpcodeCompiler(opcodes).Compile(); }
 
-uint64_t ExidxTable::FunctionAt(size_t entry) const {
-  return Prel31(index_.address + entry * 8, ByteReader(index_.bytes).At(entry * 8).U32()) &
-         ~uint64_t{1};
-}
-
-Rule ExidxTable::RuleAt(uint64_t address) const {
-  const size_t after =
-      CountUpTo(index_.bytes.size() / 8, address, [&](size_t entry) { return FunctionAt(entry); });
-  if (after == 0) return Rule::Stopping(Stop::kNoRule);
-  const size_t offset = after * 8 - 4;
-  const ByteReader entry = ByteReader(index_.bytes).At(offset).Slice(4);
-  const uint32_t word = entry.At(0).U32();
-  if (word == kCannotUnwind) return Rule::Stopping(Stop::kNoRule);
-  return CompileEntry((word & kIsInline)
-                          ? entry
-                          : ByteReader(file_.BytesAt(Prel31(index_.address + offset, word))));
+std::unique_ptr<UnwindTable> MakeExidxTable(const ElfFile& file) {
+  return std::make_unique<ExidxTable>(file);
 }
 
 }  // namespace truestack

@@ -3,23 +3,14 @@
 // epilogue.
 #pragma once
 
+#include <memory>
+
 #include "unwind/elf/elf_file.h"
-#include "unwind/engine/rule.h"
+#include "unwind/engine/tables/unwind_table.h"
 
 namespace truestack {
 
-class ExidxTable {
- public:
-  explicit ExidxTable(const ElfFile& file) : file_(file), index_(file.FindSection(".ARM.exidx")) {}
-
-  Rule RuleAt(uint64_t address) const;
-
- private:
-  uint64_t FunctionAt(size_t entry) const;
-
-  const ElfFile& file_;
-  Section index_;
-};
+std::unique_ptr<UnwindTable> MakeExidxTable(const ElfFile& file);
 
 Rule CompileUnwindOpcodes(Bytes opcodes);
 

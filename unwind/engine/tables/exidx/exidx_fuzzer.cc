@@ -18,11 +18,12 @@ void Fuzz(ByteReader input) {
           "input", TestElf(Armv7(), {{".ARM.extab", std::string(AsText(table)), kAddress},
                                      {".ARM.exidx", std::string(AsText(index)), index_address}}))
           .value();
-  const ExidxTable exidx(*file);
+  const std::unique_ptr<UnwindTable> exidx = MakeExidxTable(*file);
   for (ByteReader entries(index); !entries.done();) {
     const uint64_t place = index_address + entries.position();
     const int32_t distance = static_cast<int32_t>(entries.Slice(8).U32() << 1) >> 1;
-    TryRule(exidx.RuleAt((place + distance) & UINT32_MAX), Armv7(), table);
+    const uint64_t address = (place + distance) & UINT32_MAX;
+    if (const auto entry = exidx->Find(address)) TryRule(entry->RuleAt(address), Armv7(), table);
   }
   TryRule(CompileUnwindOpcodes(table), Armv7(), table);
 }

@@ -1,0 +1,141 @@
+// How an architecture's compilers and ABI use its instructions. The analysis of code is shared, and
+// asks these questions wherever architectures differ.
+//
+// The defaults suit a machine with a link register, one instruction set, and no data among its
+// code. Any other has an idioms.cc in its folder.
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "absl/container/inlined_vector.h"
+#include "absl/functional/function_ref.h"
+#include "unwind/arch/abstract_state.h"
+
+namespace truestack {
+
+// How far before an address its function may start.
+inline constexpr uint64_t kMaxPrologueDistance = 1 << 17;
+
+// The instructions of one file.
+class Code {
+ public:
+  virtual ~Code() = default;
+
+  virtual const Architecture& arch() const = 0;
+  // Up to the end of the segment.
+  virtual Bytes BytesAt(uint64_t address) const = 0;
+  virtual std::optional<DecodedInstruction> Decode(CodeAddress at) const = 0;
+  virtual bool IsInPlt(uint64_t address) const = 0;
+  // The start of .text if the address is in it, or else 0.
+  virtual uint64_t StartOfText(uint64_t address) const = 0;
+};
+
+struct Habits {
+  // An address alone does not tell how to decode it.
+  bool has_two_instruction_sets = false;
+  // Bytes that no path reaches may not be code, so functions are found by their prologues.
+  bool has_data_among_code = false;
+  // SP moves within a function's body, and a callee may pop what its caller pushed.
+  bool pushes_arguments = false;
+  // Code learns its own address by calling a function of an instruction or two.
+  bool calls_pc_thunks = false;
+  // The zeros with which linkers fill the space between sections decode as instructions.
+  bool decodes_zeros = false;
+  // Epilogues load saved registers before they move SP, and tables mention the loads late.
+  bool restores_before_release = true;
+  // A frame that a table leaves out goes unnoticed if an old return address happens to be at SP.
+  bool may_return_by_stale_word = false;
+  // Switches have instructions of their own, so an indirect jump with no frame leaves the function.
+  bool frameless_jump_is_tail_call = false;
+  // The C library's clone has no table, and calls a thread's function just before it exits.
+  bool clone_lacks_table = false;
+  // The one that a linker's veneers jump through, if no compiler dispatches through it.
+  int veneer_register = kNoRegister;
+  // A function that saves all of these starts a throw, which then unwinds them in place.
+  uint64_t lent_registers = 0;
+};
+
+// The ways to decode an address.
+using Readings = absl::InlinedVector<CodeAddress, 2>;
+
+// A conditional epilogue that the PC is in the middle of. Without the flags, it may be half done or
+// not done at all.
+struct ConditionalEpilogue {
+  Position start;
+  uint8_t condition;
+};
+
+class Idioms {
+ public:
+  explicit Idioms(const Code& code, Habits habits = {})
+      : code_(code), arch_(code.arch()), habits_(habits) {}
+  virtual ~Idioms() = default;
+
+  const Architecture& arch() const { return arch_; }
+  const Habits& habits() const { return habits_; }
+
+  // Reading the bytes.
+
+  // For an address that is known to have run, going by the bytes around it. There is at least one.
+  virtual Readings ReadingsAt(uint64_t address) const { return {CodeAddress{address}}; }
+  // False if it is in the middle of an instruction.
+  virtual bool StartsInstruction(CodeAddress at) const;
+  // A sample may fall where the instructions ahead are conditional.
+  virtual Position PositionOfSample(CodeAddress at) const { return {at}; }
+  virtual std::optional<ConditionalEpilogue> FindConditionalEpilogue(CodeAddress) const {
+    return std::nullopt;
+  }
+
+  // Prologues.
+
+  // With data among the code: what look like prologues near or before `at`, nearest first, while
+  // `visit` returns true.
+  virtual void ForEachPrologue(CodeAddress /*at*/,
+                               absl::FunctionRef<bool(CodeAddress)> /*visit*/) const {}
+  // Whether the operation stores LR as a prologue does.
+  virtual bool SavesLr(const Operation& operation) const;
+  // Whether only a prologue could have led to this state at a call, or at a computed jump.
+  virtual bool CallsWithFrame(const AbstractState& state) const { return HasSavedLr(state); }
+  virtual bool DispatchesWithFrame(const AbstractState& state) const { return HasSavedLr(state); }
+  // No function saves LR, or returns through it, once a call has overwritten it. So a path from an
+  // entry that does has run on past a call that never returns.
+  virtual bool UsesLostLr(const DecodedInstruction& instruction, const AbstractState& state) const;
+
+  // Epilogues.
+
+  // Whether a path that began in mid-function has released a frame.
+  virtual bool IsAfterEpilogue(const AbstractState& state) const;
+  // Whether an instruction that releases a frame runs straight on to `at`.
+  virtual bool FollowsEpilogue(CodeAddress at) const;
+  // Whether these values, at a return, came from a frame that holds the caller's SP itself.
+  virtual bool LoadsCallersSp(Value /*return_address*/, Value /*sp*/, Value /*fp*/) const {
+    return false;
+  }
+
+  // Tables.
+
+  // Whether a table's rule for this sampled PC is worth checking against the code. LR looks right
+  // even when SP is not, so by default every one is.
+  virtual bool TableMayLagAt(uint64_t /*address*/) const { return true; }
+  // A quick proof that the function at `entry` has no frame at `address`. False proves nothing.
+  virtual bool IsSurelyFrameless(uint64_t /*entry*/, uint64_t /*address*/) const { return false; }
+
+ protected:
+  // Whether the register was loaded from a slot that SP has since passed.
+  bool WasPopped(int reg, const AbstractState& state) const;
+  bool HasSavedLr(const AbstractState& state) const;
+
+  const Code& code_;
+  const Architecture& arch_;
+
+ private:
+  const Habits habits_;
+};
+
+// A folder's idioms.cc defines one of these.
+using IdiomsMaker = std::unique_ptr<Idioms>(const Code& code);
+
+std::unique_ptr<Idioms> MakeIdioms(const Code& code);
+
+}  // namespace truestack

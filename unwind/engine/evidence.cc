@@ -1,0 +1,63 @@
+#include "unwind/engine/evidence.h"
+
+#include <array>
+#include <bit>
+
+namespace truestack {
+namespace {
+
+constexpr std::array kEvidenceNames = {"table",
+                                       "table-at-calls",
+                                       "trampoline",
+                                       "signal-page",
+                                       "program-entry",
+                                       "from-entry",
+                                       "prologue",
+                                       "to-return",
+                                       "from-likely-start",
+                                       "to-return-past-calls",
+                                       "to-landmark",
+                                       "guessed-instruction-set",
+                                       "conditional-epilogue",
+                                       "lazy-binding",
+                                       "tail-call",
+                                       "dispatched-code",
+                                       "before-prologue",
+                                       "veneer",
+                                       "thread-exit",
+                                       "long-jump",
+                                       "lent-registers",
+                                       "jump-buffer",
+                                       "realigned-record",
+                                       "past-program-entry",
+                                       "landing-pad",
+                                       "cfa-below-return-address",
+                                       "throw-landing",
+                                       "entry-without-end",
+                                       "lr-after-call",
+                                       "late-frame",
+                                       "lost-lr",
+                                       "lagging-table",
+                                       "whole-function",
+                                       "unlisted-saves",
+                                       "new-thread",
+                                       "only-candidate",
+                                       "called-by-name",
+                                       "unchecked-link",
+                                       "stale-link",
+                                       "inferred-caller",
+                                       "chain-loop"};
+static_assert(kEvidenceNames.size() == kEvidenceCount);
+
+}  // namespace
+
+std::string_view NameOf(Evidence evidence) { return kEvidenceNames[static_cast<size_t>(evidence)]; }
+
+std::vector<std::string_view> EvidenceSet::Names() const {
+  std::vector<std::string_view> names;
+  for (uint64_t left = bits_; left != 0; left &= left - 1)
+    names.emplace_back(kEvidenceNames[std::countr_zero(left)]);
+  return names;
+}
+
+}  // namespace truestack

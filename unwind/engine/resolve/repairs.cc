@@ -1,0 +1,214 @@
+#include "unwind/engine/resolve/repairs.h"
+
+#include <algorithm>
+
+namespace truestack {
+namespace {
+
+// A slot that SP has passed means the register itself.
+Location Effective(const Architecture& arch, const Rule& rule, Location location) {
+  if (location.kind != Location::kPushed) return location;
+  const bool popped =
+      rule.cfa_register == arch.sp && int64_t{rule.cfa_offset} + location.operand < 0;
+  return popped ? Location{Location::kInRegister, location.reg, location.reg}
+                : Location{Location::kAtCfa, location.reg, location.operand};
+}
+
+bool Contradicts(const Architecture& arch, const Rule& table, const Rule& code) {
+  // A frame pointer has been saved. A register that still holds the caller's value cannot be one.
+  if (table.cfa_register != code.cfa_register) {
+    if (table.cfa_register == arch.sp && table.saved.empty() &&
+        code.Find(code.cfa_register) != nullptr)
+      return true;
+    return (arch.callee_saved & Bit(table.cfa_register)) &&
+           code.Find(table.cfa_register) == nullptr;
+  }
+  if (table.cfa_offset != code.cfa_offset) return true;
+  // Between saving LR and the first call, either place is right. Two slots cannot both be.
+  const Location stated = Effective(arch, table, table.return_address);
+  return stated.is_slot() && stated != code.return_address && code.return_address.is_slot();
+}
+
+// The table's rule, unless the code's shows it to be wrong. `repair` is the name of the check.
+Rule Reconcile(const Architecture& arch, Rule table, const Rule& code, Evidence repair) {
+  if (table.is_signal_frame || table.may_be_overwritten) return table;
+  if (code.candidates != nullptr) return code.Using(repair);
+  if (code.stop || table.cfa_is_expression) return table;
+  if (!table.stop && code.own_expressions != nullptr) return table;
+  if (table.stop || Contradicts(arch, table, code)) return code.Using(repair);
+  // A register that the table has not yet, or never, said to be saved is surely in the code's slot.
+  if (!table.return_address.is_slot() && code.return_address.is_slot()) {
+    table.return_address = code.return_address;
+    table.evidence.Add(Evidence::kUnlistedSaves);
+  }
+  for (const Location& saved : code.saved) {
+    if (!saved.is_slot() || table.Find(saved.reg) != nullptr) continue;
+    table.saved.push_back(saved);
+    table.evidence.Add(Evidence::kUnlistedSaves);
+  }
+  return table;
+}
+
+// A function can keep its return address no higher than its caller's linkage area. A table that
+// says otherwise has left out what was pushed before the entry, as that of aarch64's lazy binder
+// does.
+void LiftCfaAboveReturnAddress(const Architecture& arch, Rule& table) {
+  Location& return_address = table.return_address;
+  if (table.stop || table.is_signal_frame || table.cfa_is_expression || !return_address.is_slot() ||
+      return_address.operand < arch.linkage_area)
+    return;
+  const auto lift =
+      static_cast<uint32_t>(return_address.operand - arch.linkage_area) + arch.word_size;
+  const auto lower = [&](Location& location) {
+    if (location.is_slot()) location.operand = static_cast<int32_t>(location.operand - lift);
+  };
+  table.cfa_offset = static_cast<int32_t>(table.cfa_offset + lift);
+  lower(return_address);
+  std::ranges::for_each(table.saved, lower);
+  table.evidence.Add(Evidence::kCfaBelowReturnAddress);
+}
+
+// A table's rule on its way through the repairs. Each returns true if no later one is needed.
+struct Suspect {
+  ModuleCode& code;
+  const Architecture& arch;
+  const TableEntry& entry;
+  const CodePoint& point;
+  Rule& rule;
+
+  void Check(const Rule& of_code, Evidence repair) const {
+    rule = Reconcile(arch, std::move(rule), of_code, repair);
+  }
+  bool MayLag() const {
+    if (point.is_return_address) return false;
+    if (rule.stop) return rule.stop != Stop::kSwitchingStacks;
+    return code.reader().idioms().TableMayLagAt(point.at.address);
+  }
+};
+
+// Not every linker marks where code without an entry starts, so the one before runs on over it.
+// The code is believed only where it has a known entry, or returns with no further call.
+bool RepairEntryWithoutEnd(const Suspect& it) {
+  if (it.entry.end == UINT64_MAX && !it.rule.stop)
+    it.Check(it.code.rules().RuleAfterCall(it.point), Evidence::kEntryWithoutEnd);
+  return false;
+}
+
+// A call overwrites LR, whatever the table says.
+bool RepairLrAfterCall(const Suspect& it) {
+  if (!it.point.is_return_address || !it.rule.ReturnsThrough(it.arch.lr)) return false;
+  it.rule = it.code.rules().RuleAt(it.point).Using(Evidence::kLrAfterCall);
+  return true;
+}
+
+// A table that has yet to mention a frame may be late, and the word at SP a stale return address.
+// The code is believed in a prologue, where it is certain, or if the table never says anything.
+bool RepairLateFrame(const Suspect& it) {
+  const CodeReader& reader = it.code.reader();
+  if (!reader.habits().may_return_by_stale_word || it.rule.stop ||
+      it.rule.cfa_register != it.arch.sp || it.rule.cfa_offset != it.arch.pushed_by_call())
+    return false;
+  const uint64_t address = it.point.instruction();
+  if (!it.point.is_return_address && reader.idioms().IsSurelyFrameless(it.entry.start, address))
+    return true;
+  if (const FunctionAnalysis::Row* row = it.code.functions().PrologueRowAt(address)) {
+    it.Check(row->rule.Using(Evidence::kPrologue), Evidence::kLateFrame);
+    return true;
+  }
+  const FunctionAnalysis::Row* row =
+      it.entry.is_silent ? it.code.functions().RowAt(address) : nullptr;
+  if (row != nullptr) it.Check(row->rule.Using(Evidence::kFromEntry), Evidence::kLateFrame);
+  return row != nullptr;
+}
+
+// longjmp and setcontext may load LR from a buffer and not tell the table. They do so at once, or
+// just before they load SP. This only ends a walk, so it can give no wrong frame.
+bool RepairLostLr(const Suspect& it) {
+  if (!it.rule.ReturnsThrough(it.arch.lr) || !it.MayLag()) return false;
+  const uint64_t address = it.point.at.address;
+  const FunctionAnalysis::Row* row = it.code.functions().PrologueRowAt(address);
+  if (row == nullptr) {
+    const std::optional<DecodedInstruction> next = it.code.reader().DecodeAlone(address);
+    const auto loads_sp = [&](const Operation& operation) {
+      return operation.kind == Operation::kLoad && operation.reg == it.arch.sp;
+    };
+    if (next && std::ranges::any_of(next->operations, loads_sp))
+      row = it.code.functions().RowAt(address);
+  }
+  if (row == nullptr || !row->rule.stop || row->links.return_address_in_lr) return false;
+  it.rule = Rule::Stopping(Stop::kSwitchingStacks, Evidence::kLostLr);
+  return true;
+}
+
+// A path with no call on it, from the entry or on to a return, is certain.
+bool RepairLaggingTable(const Suspect& it) {
+  if (it.MayLag())
+    it.Check(it.code.rules().CertainRuleAt(it.point.at.address), Evidence::kLaggingTable);
+  return true;
+}
+
+struct Repair {
+  bool (*apply)(const Suspect&);
+  bool mends_links;  // Whether it is also applied for RuleUse::kLinks.
+};
+
+// In the order that they are tried.
+constexpr Repair kRepairs[] = {
+    {RepairEntryWithoutEnd, false},  //
+    {RepairLrAfterCall, false},      //
+    {RepairLateFrame, true},         //
+    {RepairLostLr, true},            //
+    {RepairLaggingTable, true},
+};
+
+}  // namespace
+
+Rule MendedRule(ModuleCode& code, const TableEntry& entry, const CodePoint& point) {
+  const uint64_t address = point.instruction();
+  if (entry.table->holds_only_at_calls()) return entry.RuleAt(address);
+  // Start-up code keeps small helpers after its end, inside an entry that says there is no caller.
+  // They are called, so they have one.
+  if (entry.start < code.end_of_program_entry() && code.end_of_program_entry() <= address)
+    return Rule::Stopping(Stop::kNoRule, Evidence::kPastProgramEntry);
+
+  // A landing pad does nothing, so the rule after it holds at it. The directives that describe its
+  // function's entry may come only after it.
+  const uint64_t row =
+      address == entry.start ? code.reader().PastLandingPad(entry.start, entry.end) : address;
+  Rule rule = entry.RuleAt(row);
+  if (row != address) rule.evidence.Add(Evidence::kLandingPad);
+  LiftCfaAboveReturnAddress(code.reader().arch(), rule);
+  // The walk then demands more of the return address, and uses no other saved register.
+  if (rule.enters_handlers && code.MayBeLanding(point.at, entry.end))
+    rule.MarkOverwritten(Evidence::kThrowLanding);
+  return rule;
+}
+
+Rule RepairedRule(ModuleCode& code, const TableEntry& entry, const CodePoint& point, Rule table,
+                  RuleUse use) {
+  const Suspect suspect = {code, code.reader().arch(), entry, point, table};
+  for (const Repair& repair : kRepairs) {
+    if ((use == RuleUse::kWholeRule || repair.mends_links) && repair.apply(suspect)) break;
+  }
+  return table;
+}
+
+// Where the two differ and neither is surer, the walk is given both.
+Rule RuleCheckedAgainstFunction(ModuleCode& code, const CodePoint& point, const Rule& table) {
+  if (table.method == Method::kCode || table.is_signal_frame ||
+      (table.stop && table.stop != Stop::kBadTable))
+    return table;
+  const Rule of_code = code.rules().RuleAt(point);
+  Rule repaired = Reconcile(code.reader().arch(), table, of_code, Evidence::kWholeFunction);
+  if (of_code.stop || table.stop || table.may_be_overwritten || table.cfa_is_expression)
+    return repaired;
+  // Rules on different registers cannot be compared until the registers are known. And at a call
+  // the code is no surer than a table, since an import may pop its arguments.
+  const bool is_overruled = repaired.method == Method::kCode;
+  const bool is_open =
+      is_overruled ? point.is_return_address : table.cfa_register != of_code.cfa_register;
+  if (!is_open) return repaired;
+  return Rule::OneOf(is_overruled ? table : repaired, of_code).Using(Evidence::kWholeFunction);
+}
+
+}  // namespace truestack

@@ -1,0 +1,299 @@
+#include "unwind/engine/walk/whole_step.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "unwind/engine/walk/apply_rule.h"
+
+namespace truestack {
+
+WholeStep::WholeStep(RecentCallers& recent, const Task& task, const perf::Sample& sample,
+                     ChainPart chain, const Registers& registers, bool checks_tables,
+                     std::vector<Frame>& frames, std::vector<WalkStep>* steps)
+    : recent_(recent),
+      places_(recent.places()),
+      task_(task),
+      arch_(*task.arch),
+      sample_(sample),
+      registers_(registers),
+      frames_(frames),
+      steps_(steps),
+      dump_(arch_, registers.Has(arch_.sp) ? registers[arch_.sp] : 0,
+            registers.Has(arch_.sp) ? sample.stack : Bytes(), steps == nullptr ? nullptr : &reads_),
+      checks_tables_(checks_tables),
+      uses_chain_(chain.size() > 0 && (sample.stack.empty() || !registers.Has(arch_.sp))),
+      chain_(chain),
+      context_(RecentCallers::ContextOf(task, /*for_chain=*/true)),
+      next_in_chain_(chain.begin + 1),
+      chain_skips_record_(uses_chain_ && arch_.chain_starts_with_lr && chain.size() > 1) {
+  if (chain_skips_record_) registers_.Set(arch_.lr, sample.callchain[next_in_chain_++]);
+}
+
+std::optional<Stop> WholeStep::Begin() {
+  Append(places_.Find(task_.user, arch_, registers_[arch_.pc], false));
+  if (!place_->is_shared_with_new_thread) return std::nullopt;
+  // clone returns 0 in the child, which has no caller. Without its result, either may be running.
+  const bool has_result = registers_.Has(arch_.syscall_result);
+  if (has_result && registers_[arch_.syscall_result] != 0) return std::nullopt;
+  static const Rule& kChild = *new Rule(Rule::Stopping(Stop::kOutermost, Evidence::kNewThread));
+  static const Rule& kEither =
+      *new Rule(Rule::Stopping(Stop::kAmbiguousCode, Evidence::kNewThread));
+  const Rule& rule = has_result ? kChild : kEither;
+  if (steps_ != nullptr) {
+    BeginReport();
+    Report(rule);
+  }
+  return rule.stop;
+}
+
+std::optional<Stop> WholeStep::TakeAndCheck() {
+  if (place_ == nullptr) {
+    place_ = &places_[frames_.back().place];
+    registers_.Forget(UINT64_MAX);
+  }
+  gap_ = false;
+  interrupted_ = false;
+  if (steps_ != nullptr) BeginReport();
+  const std::optional<Stop> stop = uses_chain_ ? FollowLinks(Stop::kNoRule) : FollowRule();
+  if (steps_ != nullptr) EndReport(stop);
+  if (stop) return stop;
+
+  Place& caller = places_.Find(task_.user, arch_, registers_[arch_.pc], !interrupted_);
+  if (caller.module == nullptr && !interrupted_) return Stop::kUnmapped;
+  if (!interrupted_ && !caller.may_be_return_address) return Stop::kBadReturnAddress;
+  if (gap_ && !BridgeGap(caller)) {
+    Note(Evidence::kStaleLink);
+    return Stop::kNoFramePointer;
+  }
+  if (uses_chain_ && method_ == Method::kFramePointer && !gap_ && ChainIsFull() &&
+      ClosesLoop(caller)) {
+    Note(Evidence::kChainLoop);
+    return Stop::kNoProgress;
+  }
+  Append(caller);
+  return std::nullopt;
+}
+
+void WholeStep::Append(Place& place) {
+  place_ = &place;
+  frames_.push_back({.address = registers_[arch_.pc] & arch_.code_address_mask,
+                     .module = place.module,
+                     .file_offset = place.file_offset,
+                     .place = place.number,
+                     .method = method_,
+                     .is_return_address = place.point.is_return_address,
+                     .after_gap = gap_});
+  has_own_record_ = uses_chain_ && steps_ == nullptr && !lost_frame_pointer_ &&
+                    !chain_skips_record_ && !ChainIsFull() &&
+                    places_.methods().Has(Method::kFramePointer) && recent_.HasOwnRecord(place);
+}
+
+bool WholeStep::ChainIsFull() const {
+  const size_t limit =
+      sample_.event->max_stack != 0 ? sample_.event->max_stack : perf::kDefaultMaxStack;
+  return sample_.callchain.size() > limit;
+}
+
+// x86 kernels follow a chain that loops until it is full, as they do deep recursion. It loops if
+// `caller` has been met already, and its call cannot have led to the last frame.
+bool WholeStep::ClosesLoop(Place& caller) const {
+  const bool repeats = std::ranges::any_of(frames_, [&](const Frame& frame) {
+    return frame.module == caller.module && frame.file_offset == caller.file_offset;
+  });
+  if (!repeats) return false;
+  const std::optional<ModuleCode::Callee> called = PlaceCache::CalleeOf(caller);
+  if (!called || called->analysis->may_run_elsewhere()) return false;
+  return place_->module != caller.module ||
+         called->analysis->Find(place_->point.instruction()) == nullptr;
+}
+
+std::optional<Stop> WholeStep::FollowRule() {
+  const Rule& given = checks_tables_ ? places_.CheckedRuleOf(*place_) : places_.RuleOf(*place_);
+  const Rule& rule = given.candidates == nullptr ? given : ChooseCandidate(given);
+  if (steps_ != nullptr) Report(rule);
+  if (&rule != &given) {
+    Note(given.evidence);
+    Note(Evidence::kOnlyCandidate);
+  }
+  const std::optional<Stop> stop =
+      rule.stop ? rule.stop : ApplyRule(rule, arch_, dump_, registers_);
+  if (rule.may_be_overwritten) {
+    // A handler's address follows no call to the function that throws.
+    Note(Evidence::kCalledByName);
+    if (stop || !PlaceCache::IsCalledFrom(
+                    *place_, places_.Find(task_.user, arch_, registers_[arch_.pc], true)))
+      return Stop::kSwitchingStacks;
+  }
+  if (!stop) {
+    method_ = rule.method;
+    interrupted_ = rule.is_signal_frame;
+    return std::nullopt;
+  }
+  // A rule that ran into the end of the dump, or led nowhere, would not be bettered.
+  const bool has_no_answer = stop == Stop::kNoRule || stop == Stop::kMissingFile ||
+                             stop == Stop::kMissingRegister || stop == Stop::kUnmapped;
+  return has_no_answer ? FollowLinks(*stop) : stop;
+}
+
+// One candidate is true, so if the others lead to no return address, it is the one left. Returns
+// `ambiguous` itself if that does not settle it.
+const Rule& WholeStep::ChooseCandidate(const Rule& ambiguous) {
+  const Rule* left = nullptr;
+  std::pair<uint64_t, uint64_t> result;
+  for (const Rule& candidate : *ambiguous.candidates) {
+    Registers caller = registers_;
+    // One that runs out of stack bytes or registers may still be the true one.
+    const std::optional<Stop> stop = ApplyRule(candidate, arch_, dump_, caller);
+    if (stop ? stop == Stop::kNoProgress
+             : !places_.Find(task_.user, arch_, caller[arch_.pc], true).may_be_return_address)
+      continue;
+    const std::pair found(caller[arch_.pc], caller[arch_.sp]);
+    if (left != nullptr && (stop || found != result)) return ambiguous;
+    left = &candidate;
+    result = found;
+  }
+  return left == nullptr ? ambiguous : *left;
+}
+
+std::optional<Stop> WholeStep::FollowLinks(Stop otherwise) {
+  const FrameLinks& links = places_.LinksOf(*place_);
+  if (steps_ != nullptr) Report(links);
+  if (links.is_outermost) return Stop::kOutermost;
+  // With its own record, a function's caller is the next link of the chain, and LR would double
+  // it.
+  const bool is_next_link = links.frame_pointer == FrameLinks::kOwnRecord && !chain_skips_record_ &&
+                            !links.has_leaf_record;
+  if (links.return_address_in_lr && !is_next_link && places_.methods().Has(Method::kLinkRegister) &&
+      registers_.Has(arch_.lr)) {
+    TakeLinkRegister(links);
+    return std::nullopt;
+  }
+  if (!places_.methods().Has(Method::kFramePointer)) return otherwise;
+  if (links.frame_pointer == FrameLinks::kOtherUse || links.has_leaf_record || lost_frame_pointer_)
+    return uses_chain_ ? Stop::kNoFramePointer : otherwise;
+  // A dump lets the user come back with the right files, so there a doubtful link is taken only
+  // for generated code, which will never have any. It is marked as a gap.
+  if (links.frame_pointer == FrameLinks::kUnknown && !place_->is_trampoline) {
+    const bool is_generated = place_->module != nullptr && !place_->module->names_file();
+    const bool plausible = uses_chain_
+                               ? arch_.frame_record.is_standard || place_->resolver == nullptr
+                               : arch_.frame_record.is_standard && is_generated;
+    if (!plausible) return uses_chain_ ? Stop::kNoFramePointer : otherwise;
+    Note(Evidence::kUncheckedLink);
+  }
+  gap_ = !is_next_link;
+  chain_skips_record_ = false;
+  method_ = Method::kFramePointer;
+  // That record holds LR as the signal found it, which need not be a live return address.
+  if (place_->is_trampoline && arch_.signal_frame_has_record) {
+    if (const std::optional<Stop> stop = TakeFrameRecord(links)) return stop;
+  }
+  return TakeFrameRecord(links);
+}
+
+void WholeStep::TakeLinkRegister(const FrameLinks& links) {
+  method_ = Method::kLinkRegister;
+  const uint64_t return_address = registers_[arch_.lr];
+  const bool has_record = links.frame_pointer == FrameLinks::kOwnRecord;
+  lost_frame_pointer_ = uses_chain_ && !has_record && links.frame_pointer != FrameLinks::kInherited;
+  chain_skips_record_ &= !has_record;
+  const int link = has_record ? arch_.frame_record.next : arch_.frame_record.return_address;
+  uint64_t saved_fp = 0;
+  const bool has_saved_fp = links.has_leaf_record && registers_.Has(arch_.fp) &&
+                            dump_.ReadWord(registers_[arch_.fp] + link, saved_fp);
+  const bool has_sp = registers_.Has(arch_.sp) && links.cfa_from_sp;
+  if (has_sp) registers_.Set(arch_.sp, registers_[arch_.sp] + *links.cfa_from_sp);
+  registers_.Forget(~((has_sp ? Bit(arch_.sp) : 0) |
+                      (links.frame_pointer == FrameLinks::kInherited ? Bit(arch_.fp) : 0)));
+  if (has_saved_fp) registers_.Set(arch_.fp, saved_fp);
+  registers_.Set(arch_.pc, return_address);
+}
+
+std::optional<Stop> WholeStep::TakeFrameRecord(const FrameLinks& links) {
+  if (uses_chain_) {
+    if (next_in_chain_ >= chain_.end) return ChainIsFull() ? Stop::kDepthLimit : Stop::kEndOfChain;
+    registers_.Forget(UINT64_MAX);
+    registers_.Set(arch_.pc, sample_.callchain[next_in_chain_++]);
+    return std::nullopt;
+  }
+
+  if (!registers_.Has(arch_.fp)) return Stop::kMissingRegister;
+  const uint64_t fp = registers_[arch_.fp];
+  if (fp <= last_record_ ||
+      (registers_.Has(arch_.sp) && fp < registers_[arch_.sp] - arch_.frame_record.next))
+    return Stop::kNoFramePointer;
+  uint64_t next = 0;
+  uint64_t return_address = 0;
+  if (!dump_.ReadWord(fp + arch_.frame_record.next, next) ||
+      !dump_.ReadWord(fp + arch_.frame_record.return_address, return_address)) {
+    return Stop::kEndOfDump;
+  }
+  last_record_ = fp;
+  registers_.Forget(UINT64_MAX);
+  registers_.Set(arch_.fp, next);
+  registers_.Set(arch_.pc, return_address);
+  if (!gap_ && links.cfa_from_fp) {
+    registers_.Set(arch_.sp, fp + *links.cfa_from_fp);
+  } else if (gap_ && arch_.frame_record.tops_frame) {
+    registers_.Set(arch_.sp, fp + arch_.frame_record.return_address + arch_.word_size);
+  }
+  return std::nullopt;
+}
+
+// The record that gave `caller` belongs to a function that the walk has not seen, if it is a
+// record at all. The call before the return address names that function. Returns false if it is
+// one that makes no record, since the link is then a stale word.
+bool WholeStep::BridgeGap(Place& caller) {
+  const std::optional<ModuleCode::Callee> callee = PlaceCache::CalleeOf(caller);
+  const bool makes_record = callee && callee->analysis->makes_frame_record();
+  // Where most code makes no record, a link that cannot be checked is likelier stale than not.
+  if (!callee || callee->analysis->has_tail_call())
+    return makes_record || arch_.frame_record.is_standard || caller.resolver == nullptr;
+  if (!makes_record) return false;
+  if (places_.methods().Has(Method::kInferred) && place_->module == caller.module)
+    Infer(*callee, caller);
+  return true;
+}
+
+// With no tail call, only the callee can own the record. That it calls the function below is
+// the evidence that the record is live.
+void WholeStep::Infer(const ModuleCode::Callee& callee, const Place& caller) {
+  const SymbolTable& symbols = caller.module->symbols();
+  const FunctionSymbol* below = symbols.Find(place_->point.instruction());
+  const FunctionSymbol* skipped = symbols.Find(callee.entry);
+  if (places_.LinksOf(*place_).frame_pointer == FrameLinks::kUnknown || below == nullptr ||
+      skipped == nullptr || callee.analysis->may_have_cold_part() ||
+      !callee.analysis->Calls(below->start)) {
+    return;
+  }
+  const uint64_t distance = callee.entry - caller.point.at.address;
+  frames_.push_back({.address = (registers_[arch_.pc] & arch_.code_address_mask) + distance,
+                     .module = caller.module,
+                     .file_offset = caller.file_offset + distance,
+                     .method = Method::kInferred,
+                     .after_gap = true});
+  gap_ = false;
+  Note(Evidence::kInferredCaller);
+}
+
+[[gnu::cold]] void WholeStep::BeginReport() {
+  steps_->push_back({.frame = frames_.size() - 1, .registers = registers_});
+  if (place_->is_shared_with_new_thread) Note(Evidence::kNewThread);
+}
+
+[[gnu::cold]] void WholeStep::Report(const Rule& rule) {
+  steps_->back().rule = &rule;
+  Note(rule.evidence);
+}
+
+[[gnu::cold]] void WholeStep::Report(const FrameLinks& links) {
+  steps_->back().links = &links;
+  Note(links.evidence);
+}
+
+[[gnu::cold]] void WholeStep::EndReport(std::optional<Stop> stop) {
+  steps_->back().reads = std::exchange(reads_, {});
+  if (!stop) steps_->back().caller = registers_;
+}
+
+}  // namespace truestack

@@ -1,0 +1,88 @@
+// One step of a walk with every register, and by any method: a rule over the stack's bytes, LR, a
+// frame record, or the next link of the kernel's chain.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "unwind/engine/walk/usual_step.h"
+#include "unwind/engine/walk/walk_step.h"
+
+namespace truestack {
+
+class WholeStep {
+ public:
+  // `registers` holds at least the PC. Each step is described in `steps`, if that is not null.
+  WholeStep(RecentCallers& recent, const Task& task, const perf::Sample& sample, ChainPart chain,
+            const Registers& registers, bool checks_tables, std::vector<Frame>& frames,
+            std::vector<WalkStep>* steps);
+
+  std::optional<Stop> Begin();
+
+  std::optional<Stop> Take() {
+    // Most links of a chain need no more than this.
+    if (has_own_record_ && next_in_chain_ < chain_.end) {
+      if (const auto* caller = recent_.Find(task_, sample_.callchain[next_in_chain_], context_)) {
+        ++next_in_chain_;
+        frames_.emplace_back(caller->frame).method = Method::kFramePointer;
+        has_own_record_ = caller->step.has_own_record;
+        place_ = nullptr;
+        return std::nullopt;
+      }
+    }
+    return TakeAndCheck();
+  }
+
+ private:
+  std::optional<Stop> TakeAndCheck();
+  void Append(Place& place);
+  bool ChainIsFull() const;
+  bool ClosesLoop(Place& caller) const;
+
+  // These move the registers to the caller's frame.
+  std::optional<Stop> FollowRule();
+  std::optional<Stop> FollowLinks(Stop otherwise);
+  void TakeLinkRegister(const FrameLinks& links);
+  std::optional<Stop> TakeFrameRecord(const FrameLinks& links);
+
+  const Rule& ChooseCandidate(const Rule& ambiguous);
+  bool BridgeGap(Place& caller);
+  void Infer(const ModuleCode::Callee& callee, const Place& caller);
+
+  void BeginReport();
+  void Report(const Rule& rule);
+  void Report(const FrameLinks& links);
+  void EndReport(std::optional<Stop> stop);
+  void Note(EvidenceSet used) {
+    if (steps_ != nullptr) steps_->back().evidence.Add(used);
+  }
+
+  RecentCallers& recent_;
+  PlaceCache& places_;
+  const Task& task_;
+  const Architecture& arch_;
+  const perf::Sample& sample_;
+  Registers registers_;
+  std::vector<Frame>& frames_;
+  std::vector<WalkStep>* const steps_;
+  std::vector<StackRead> reads_;
+  const StackDump dump_;
+  const bool checks_tables_;
+  const bool uses_chain_;
+  const ChainPart chain_;
+  const uint64_t context_;
+
+  // Of the last frame. Null if that came by a plain link, which leaves the registers behind.
+  Place* place_ = nullptr;
+  bool has_own_record_ = false;  // Set only where the next link can be taken without more ado.
+  size_t next_in_chain_;
+  bool chain_skips_record_;  // It has no link for the record that the frame pointer is at.
+  uint64_t last_record_ = 0;
+  bool lost_frame_pointer_ = false;
+  // Of the last step.
+  Method method_ = Method::kSample;
+  bool gap_ = false;
+  bool interrupted_ = false;
+};
+
+}  // namespace truestack
