@@ -24,7 +24,7 @@ struct Reach {
 
 // These hold link-time addresses.
 using Instructions = std::map<const Module*, std::set<uint64_t>>;
-using Code = std::map<const Module*, AddressRanges>;
+using CodeByModule = std::map<const Module*, AddressRanges>;
 using Reads = std::map<const Module*, std::vector<uint64_t>>;
 
 // The log has where a read starts. This covers an instruction, and most jump tables after one.
@@ -120,9 +120,10 @@ Instructions InstructionsOfFrames(const UnwoundSample& sample, const SampleExcer
 }
 
 // Has an entry for each of the excerpt's modules that has a file.
-Code ChooseCode(const UnwoundSample& sample, const SampleExcerpt& excerpt, const Reach& reach) {
+CodeByModule ChooseCode(const UnwoundSample& sample, const SampleExcerpt& excerpt,
+                        const Reach& reach) {
   Instructions frames = InstructionsOfFrames(sample, excerpt);
-  Code kept;
+  CodeByModule kept;
   for (const auto& [module, addresses] : LogReads(sample, excerpt, reach)) {
     Chooser chooser(*module, reach.margin, kept[module]);
     for (const uint64_t address : addresses)
@@ -159,7 +160,7 @@ std::map<uint64_t, Symbolized> NamesIn(const Module& module, const NamedSample& 
   return names;
 }
 
-std::string Pack(const NamedSample& sample, Archive archive, const Code& code) {
+std::string Pack(const NamedSample& sample, Archive archive, const CodeByModule& code) {
   for (const auto& [module, kept] : code)
     archive[SymfsEntryOf(module->path())] = ExcerptOf(*module, kept, NamesIn(*module, sample));
   return PackArchive(archive);
@@ -186,7 +187,7 @@ struct Run {
   uint64_t end;
 };
 
-std::vector<Run> RunsWithoutFrames(Instructions instructions, const Code& code) {
+std::vector<Run> RunsWithoutFrames(Instructions instructions, const CodeByModule& code) {
   std::vector<Run> runs;
   for (const auto& entry : code) {
     const std::set<uint64_t>& frames = instructions[entry.first];
@@ -202,7 +203,7 @@ std::vector<Run> RunsWithoutFrames(Instructions instructions, const Code& code) 
 // Drops such runs in ever smaller groups. Returns nothing if that does not meet the goal.
 absl::StatusOr<std::optional<std::string>> PackThinned(const NamedSample& sample,
                                                        const SampleExcerpt& excerpt,
-                                                       const Archive& archive, Code code) {
+                                                       const Archive& archive, CodeByModule code) {
   constexpr int kMaxTrials = 48;
   const std::vector<Run> runs =
       RunsWithoutFrames(InstructionsOfFrames(sample.unwound, excerpt), code);
@@ -214,7 +215,7 @@ absl::StatusOr<std::optional<std::string>> PackThinned(const NamedSample& sample
   };
   split(runs);
   for (int trial = 0; trial < kMaxTrials && !groups.empty(); ++trial, groups.pop_front()) {
-    Code thinner = code;
+    CodeByModule thinner = code;
     for (const Run& run : groups.front()) thinner[run.module].RemoveRangeEndingAt(run.end);
     std::string packed = Pack(sample, archive, thinner);
     ASSIGN_OR_RETURN(const bool is_faithful, IsFaithful(packed, sample));
@@ -236,9 +237,9 @@ absl::StatusOr<std::string> PackFaithfully(const NamedSample& sample, const Samp
     return ChooseCode(sample.unwound, excerpt, reach);
   };
   std::optional<std::string> widest_faithful;
-  Code narrowest_faithful;
+  CodeByModule narrowest_faithful;
   for (const Reach& reach : kReaches) {
-    Code code = choose(reach);
+    CodeByModule code = choose(reach);
     std::string packed = Pack(sample, archive, code);
     ASSIGN_OR_RETURN(const bool is_faithful, IsFaithful(packed, sample));
     if (!is_faithful) break;
