@@ -5,6 +5,7 @@
 
 #include <filesystem>
 
+#include "fixtures/matrix/matrix.h"
 #include "generators/recorder/record_to_files.h"
 #include "golden/check/grade/check.h"
 #include "unwind/io/temporary_directory.h"
@@ -52,7 +53,7 @@ struct Case {
 const CaptureFlags kFp = {.call_graph = "fp", .user_registers = "all"};
 const CaptureFlags kDwarf = {.call_graph = "dwarf,8192"};
 
-const Case kCases[] = {
+const std::vector<Case> kCases = {
     {"i686", kFp, {48, 48, 80, 184}},
     {"x86_64", kFp, {48, 48, 80, 216}},
     {"armv7", kFp, {48, 64, 96, 184}},
@@ -91,11 +92,19 @@ class Sizes : public testing::TestWithParam<Case> {
   const Recorded recorded_ = Record(GetParam().arch, GetParam().capture, path_);
 };
 
-INSTANTIATE_TEST_SUITE_P(Captures, Sizes, testing::ValuesIn(kCases), [](const auto& info) {
-  const CaptureFlags& capture = info.param.capture;
-  return info.param.arch + (capture.call_graph == "fp" ? "_fp" : "_dwarf") +
-         (capture.as_64_bit_kernel ? "_on_64" : "");
-});
+using PredictedSizes = Sizes;
+
+std::string NameOfCase(const Case& one) {
+  return one.arch + (one.capture.call_graph == "fp" ? "_fp" : "_dwarf") +
+         (one.capture.as_64_bit_kernel ? "_on_64" : "");
+}
+
+INSTANTIATE_TEST_SUITE_P(Captures, Sizes, testing::ValuesIn(kCases),
+                         [](const auto& info) { return NameOfCase(info.param); });
+INSTANTIATE_TEST_SUITE_P(Captures, PredictedSizes,
+                         testing::ValuesIn(CasesToRun(
+                             kCases, NameOfCase, {"aarch64_fp", "x86_64_dwarf", "i686_fp_on_64"})),
+                         [](const auto& info) { return NameOfCase(info.param); });
 
 TEST_P(Sizes, ArePinned) {
   const SizeReport report = MeasureSizes({.input = path_}, Refuse).value();
@@ -107,7 +116,7 @@ TEST_P(Sizes, ArePinned) {
   }
 }
 
-TEST_P(Sizes, EqualThoseOfNewRecordings) {
+TEST_P(PredictedSizes, EqualThoseOfNewRecordings) {
   const SizeReport report =
       MeasureSizes({.input = path_, .masks = {"sp"}, .dump_sizes = {"100"}}, Refuse).value();
   EXPECT_TRUE(report.recorded().accuracy.has_value());

@@ -136,7 +136,7 @@ TEST_F(MemoryCap, ChangesNoResult) {
       "truestack script -j 64 --format jsonl && truestack size --json && "
       "truestack convert -o small && sha256sum small";
   scratch_.Output("truestack record -c 100 --call-graph dwarf,1024 -- ./guest");
-  const std::string expected = scratch_.Output("truncate -s 2G perf.data guest; " + commands);
+  const std::string expected = scratch_.Output("truncate -s 1025M perf.data guest; " + commands);
   EXPECT_THAT(expected, testing::HasSubstr(R"("symbol":"main")"));
   EXPECT_TRUE(scratch_.Output("ulimit -v 1048576; " + commands) == expected);
 }

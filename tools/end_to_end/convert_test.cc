@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "fixtures/matrix/matrix.h"
 #include "tools/end_to_end/scratch.h"
 
 namespace truestack {
@@ -52,7 +53,8 @@ std::vector<Case> Cases() {
     if (arch != "aarch64")
       cases.push_back({arch + "_on_64", "leaf." + arch + ".O2-fp", "-c 61 --kernel-64"});
   }
-  return cases;
+  return CasesToRun(cases, [](const Case& one) { return one.name; },
+                    {"aarch64_signals", "i686_short", "aarch64_fp", "armv7_on_64"});
 }
 
 class Convert : public testing::TestWithParam<Case> {};

@@ -1,6 +1,7 @@
 // `truestack explain` on recordings whose truth has been deleted.
 #include <gtest/gtest.h>
 
+#include "fixtures/matrix/matrix.h"
 #include "tools/end_to_end/scratch.h"
 
 namespace truestack {
@@ -32,7 +33,7 @@ class Explain : public testing::TestWithParam<std::string> {
 };
 
 INSTANTIATE_TEST_SUITE_P(Architectures, Explain,
-                         testing::Values("i686", "x86_64", "armv7", "aarch64", "s390x", "riscv64"),
+                         testing::ValuesIn(ArchitectureNamesToRun({"x86_64", "armv7"})),
                          [](const auto& info) { return info.param; });
 
 TEST_P(Explain, NamesAShortDumpAndASizeThatIsEnoughAndTight) {

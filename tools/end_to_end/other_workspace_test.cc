@@ -4,6 +4,7 @@
 
 #include <cstdlib>
 
+#include "fixtures/matrix/matrix.h"
 #include "tools/end_to_end/scratch.h"
 
 namespace truestack {
@@ -19,15 +20,19 @@ class OtherWorkspace : public testing::Test {
     scratch_.Output(
         R"sh(checkout=$(dirname "$(realpath "$DATA"/tools/rules/truestack_test.bzl)")/../..
         cp -r "$checkout"/{WORKSPACE,BUILD.bazel,.bazelversion,examples,tools} . &&
+        mkdir generators && cp -r "$checkout"/generators/packages generators &&
         rm -f examples/bazel/bazel-* && mkdir bin && cp "$DATA"/truestack bin)sh");
   }
   ~OtherWorkspace() override { Bazel("shutdown"); }
 
+  // Its server runs beside the suite's, so it is kept small.
   CommandResult Bazel(const std::string& arguments) const {
-    return scratch_.Run("export XDG_CACHE_HOME=${XDG_CACHE_HOME:-'" + home_ +
-                        "'/.cache} PATH=$PWD/bin:/usr/bin:/bin; cd examples/bazel && "
-                        "../../tools/bazel " +
-                        arguments + " 2>&1");
+    return scratch_.Run(
+        "export XDG_CACHE_HOME=${XDG_CACHE_HOME:-'" + home_ +
+        "'/.cache} PATH=$PWD/bin:/usr/bin:/bin; cd examples/bazel && "
+        "../../tools/bazel --host_jvm_args=-Xmx400m "
+        "--host_jvm_args=-XX:+UseSerialGC --host_jvm_args=-XX:TieredStopAtLevel=1 " +
+        arguments + " 2>&1");
   }
   std::string Log(const std::string& name) const {
     return scratch_.Output("cat examples/bazel/bazel-testlogs/" + name);
@@ -58,8 +63,9 @@ TEST_F(OtherWorkspace, PassesThenFailsOnWorseCfiUntilThatIsAccepted) {
 }
 
 TEST_F(OtherWorkspace, BuildsTheLibraryAndUnwindsWithIt) {
+  if (!IsWideRun()) GTEST_SKIP() << "it compiles the library again, so it needs --config=wide";
   scratch_.Output(R"sh(cp -r "$(dirname "$(realpath "$DATA"/unwind/process_unwinder.h)")" .)sh");
-  const CommandResult run = Bazel("run :own_stack");
+  const CommandResult run = Bazel("run --jobs=1 :own_stack");
   ASSERT_EQ(run.exit_code, 0) << run.output;
   EXPECT_THAT(run.output, testing::ContainsRegex(" PrintStack\n[0-9a-f]+ main\n.* _start\n$"));
 }

@@ -3,6 +3,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "fixtures/matrix/matrix.h"
+#include "generators/kernel_model/target.h"
 #include "tools/end_to_end/scratch.h"
 
 namespace truestack {
@@ -108,8 +110,8 @@ TEST_F(Outcome, ARecordingWhoseProgramIsGoneOrRebuiltFails) {
 }
 
 TEST_F(Outcome, TheChildOfPosixSpawnIsGraded) {
-  for (const std::string triple : {"i686-linux-gnu", "x86_64-linux-gnu", "arm-linux-gnueabihf",
-                                   "aarch64-linux-gnu", "s390x-linux-gnu", "riscv64-linux-gnu"}) {
+  for (const Architecture* arch : ArchitecturesToRun({"x86_64", "aarch64"})) {
+    const std::string triple(TargetOf(*arch).triple);
     BuildBusyGuest(triple);
     EXPECT_EQ(json::parse(Output("truestack check --json -- ./busy spawn"))["ungraded"], 0)
         << triple;

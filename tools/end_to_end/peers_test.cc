@@ -4,6 +4,7 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 
+#include "fixtures/matrix/matrix.h"
 #include "golden/check/peers/debian_builds.h"
 #include "tools/end_to_end/scratch.h"
 
@@ -100,10 +101,13 @@ TEST_F(Peers, FindFilesThatHaveMovedToASymfs) {
 }
 
 TEST_F(Peers, OtherArchitecturesRunTheirOwnBuilds) {
-  const CommandResult fetch = scratch_.Run("XDG_CACHE_HOME= truestack fetch-peers");
+  const std::vector<std::string> archs =
+      CasesToRun<std::string>({"i686", "armv7", "aarch64"}, std::identity(), {"aarch64"});
+  const CommandResult fetch =
+      scratch_.Run("XDG_CACHE_HOME= truestack fetch-peers " + (IsWideRun() ? "" : archs.front()));
   if (fetch.errors.find("Failed to fetch") != std::string::npos) GTEST_SKIP() << fetch.errors;
   ASSERT_EQ(fetch.exit_code, 0) << fetch.errors;
-  for (const std::string arch : {"i686", "armv7", "aarch64"}) {
+  for (const std::string& arch : archs) {
     Record(arch);
     const json unwinders = Check("--unwinder libunwind,perf", "XDG_CACHE_HOME=");
     for (const char* name : {"libunwind", "perf"}) {
@@ -222,9 +226,13 @@ TEST_F(Peers, ACommandsArgumentsMayHoldCommas) {
 
 TEST_F(Peers, ReadALongRunInPiecesOfBoundedSize) {
   WriteMock("stat -c %s \"$1\" >>sizes; " + kAsJson);
-  const json unwinders =
-      Check("-c 4 --call-graph dwarf,65528 --unwinder engine,cmd:./mock,perf -- " + GuestFor(kHost),
-            "ulimit -f 48000;");
+  // The environment is on the stack, so a large one fills each dump.
+  const json unwinders = Check(
+      "-c 200 --call-graph dwarf,65528 -E PADDING=$(printf %050000d 0) "
+      "--unwinder engine,cmd:./mock,perf -- " +
+          GuestFor(kHost),
+      "ulimit -f 48000;");
+  EXPECT_GT(samples_ * 50000, 48000 * 1024) << "one file could not hold them";
   EXPECT_GT(std::stoi(scratch_.Output("wc -l <sizes")), 1);
   EXPECT_EQ(unwinders["cmd:./mock"]["modules"], unwinders["engine"]["modules"]);
   EXPECT_EQ(unwinders["perf"]["unanswered"], 0);

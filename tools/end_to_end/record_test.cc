@@ -2,12 +2,68 @@
 #include <gmock/gmock.h>
 
 #include <sstream>
+#include <stdexcept>
+#include <string>
+#include <vector>
 
-#include "tools/end_to_end/recording.h"
+#include "fixtures/matrix/matrix.h"
+#include "generators/kernel_model/target.h"
+#include "generators/truth/true_stack.h"
+#include "generators/truth/truth_file.h"
 #include "tools/end_to_end/scratch.h"
+#include "unwind/io/status_macros.h"
+#include "unwind/perf_data/read/reader.h"
+#include "unwind/perf_data/records.h"
+#include "unwind/process/address_space.h"
 
 namespace truestack {
 namespace {
+
+// What `truestack record` wrote.
+struct Recording {
+  perf::Header header;
+  RunSummary summary;
+  // For each sample: its true frames as offsets in their files, and how many registers it has.
+  std::vector<std::vector<uint64_t>> true_offsets;
+  std::vector<size_t> registers;
+};
+
+std::vector<uint64_t> OffsetsOf(const TrueStack& truth, const AddressSpace& space) {
+  std::vector<uint64_t> offsets;
+  for (const TrueFrame& frame : truth.frames) {
+    const Mapping* mapping = space.Find(frame.address);
+    if (mapping == nullptr) throw std::runtime_error("a true frame lies in no mapping");
+    offsets.push_back(mapping->OffsetOf(frame.address));
+  }
+  return offsets;
+}
+
+absl::Status LoadInto(const std::string& path, Recording& recording) {
+  const auto refuse = [](const std::string& warning) { throw std::runtime_error(warning); };
+  ASSIGN_OR_RETURN(const auto reader, perf::Reader::Open(path, refuse));
+  ASSIGN_OR_RETURN(const auto truths, TruthReader::Open(TruthPathOf(path)));
+  recording = {.header = reader->header(), .summary = truths->summary()};
+  AddressSpace space;
+  RETURN_IF_ERROR(reader->ReadRecords([&](const perf::Record& record) -> absl::Status {
+    if (const auto* mmap = std::get_if<perf::Mmap>(&record.body))
+      space.Map({mmap->start, mmap->start + mmap->size, mmap->file_offset, nullptr});
+    if (const auto* sample = std::get_if<perf::Sample>(&record.body)) {
+      ASSIGN_OR_RETURN(const TrueStack* truth, truths->Next(record.bytes));
+      recording.true_offsets.push_back(OffsetsOf(*truth, space));
+      recording.registers.push_back(sample->registers.size());
+    }
+    return absl::OkStatus();
+  }));
+  return truths->ExpectEnd();
+}
+
+// Throws, which fails the test, if the recording or its truth has any flaw.
+Recording LoadRecording(const std::string& path) {
+  Recording recording;
+  if (const absl::Status status = LoadInto(path, recording); !status.ok())
+    throw std::runtime_error(status.ToString());
+  return recording;
+}
 
 using testing::Each;
 using testing::HasSubstr;
@@ -43,7 +99,7 @@ class RecordOn : public Record, public testing::WithParamInterface<std::string> 
 };
 
 INSTANTIATE_TEST_SUITE_P(Architectures, RecordOn,
-                         testing::Values("i686", "x86_64", "armv7", "aarch64", "s390x", "riscv64"),
+                         testing::ValuesIn(ArchitectureNamesToRun({"x86_64", "armv7", "s390x"})),
                          [](const auto& info) { return info.param; });
 
 TEST_P(RecordOn, GivesTheSameBytesEveryTime) {
@@ -93,7 +149,7 @@ TEST_P(RecordOn, StockPerfReadsEverySample) {
   const auto stacks = PerfStacks();
   ASSERT_EQ(stacks.size(), recording.true_offsets.size());
   for (size_t i = 0; i < stacks.size(); ++i) {
-    if (GetParam() == "s390x") {
+    if (!TargetOf(*ArchitectureNamed(GetParam())).walk) {
       ASSERT_THAT(stacks[i], testing::IsEmpty()) << "its kernel writes no chain";
     } else {
       ASSERT_EQ(stacks[i].at(0), recording.true_offsets[i].at(0)) << i;
@@ -173,7 +229,7 @@ TEST_F(Record, KeepsTheRegistersAskedFor) {
 
 TEST_F(Record, StopsAGuestThatHangs) {
   const CommandResult result =
-      Run("truestack record -c 100 --timeout 3 -- " + GuestFor("armv7") + " hang");
+      Run("truestack record -c 100 --timeout 2 -- " + GuestFor("armv7") + " hang");
   EXPECT_EQ(result.exit_code, 1);
   EXPECT_THAT(result.errors, HasSubstr("stopped by the timeout"));
   EXPECT_FALSE(Load().true_offsets.empty());
@@ -198,4 +254,5 @@ TEST_F(Record, ChecksAProgramOfTheHost) {
 }
 
 }  // namespace
+
 }  // namespace truestack

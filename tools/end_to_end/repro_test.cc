@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <sstream>
 
+#include "fixtures/matrix/matrix.h"
 #include "tools/end_to_end/scratch.h"
 
 namespace truestack {
@@ -36,6 +37,8 @@ struct Trip {
   std::string flags;  // For a method that another would take the place of.
 };
 
+std::string NameOfTrip(const Trip& trip) { return trip.arch + "_" + trip.method; }
+
 std::vector<Trip> Trips() {
   std::vector<Trip> trips;
   for (const std::string arch : {"i686", "x86_64", "armv7", "aarch64"}) {
@@ -53,14 +56,15 @@ std::vector<Trip> Trips() {
   trips.push_back({"riscv64", "code", "signals", "O2-nofp", "--call-graph dwarf,4096"});
   trips.push_back({"riscv64", "lr", "leaf", "O2-fp", "--call-graph fp"});
   trips.push_back({"armv7", "exidx", "exceptions", "O2-nofp", "-c 499"});
-  return trips;
+  return CasesToRun(trips, NameOfTrip,
+                    {"x86_64_cfi", "armv7_exidx", "i686_code", "s390x_signal", "i686_fp",
+                     "x86_64_inferred", "aarch64_lr"});
 }
 
 class RoundTrip : public testing::TestWithParam<Trip> {};
 
-INSTANTIATE_TEST_SUITE_P(Methods, RoundTrip, testing::ValuesIn(Trips()), [](const auto& info) {
-  return info.param.arch + "_" + info.param.method;
-});
+INSTANTIATE_TEST_SUITE_P(Methods, RoundTrip, testing::ValuesIn(Trips()),
+                         [](const auto& info) { return NameOfTrip(info.param); });
 
 TEST_P(RoundTrip, GivesTheSameFramesNamesAndVerdict) {
   const Trip& trip = GetParam();
@@ -110,7 +114,7 @@ class Secrets : public testing::TestWithParam<std::string> {
 };
 
 INSTANTIATE_TEST_SUITE_P(On, Secrets,
-                         testing::Values("i686", "x86_64", "armv7", "aarch64", "riscv64", "s390x"),
+                         testing::ValuesIn(ArchitectureNamesToRun({"x86_64", "armv7"})),
                          [](const auto& info) { return info.param; });
 
 TEST_P(Secrets, AreLeftOutOfTheStackUnlessTheWholeDumpIsAskedFor) {

@@ -58,13 +58,13 @@ def library(name, files = ["*"], exclude = [], generated = [], deps = [], teston
     srcs = _matching(files, ".cc", exclude) + generated
     _compile(name, srcs, deps, testonly, apart, optimize, hdrs = _matching(files, ".h", exclude), **attributes)
 
-def _code_of(name, srcs, deps, testonly, optimize = True):
-    _compile(name + "_code", srcs, deps, testonly, optimize = optimize, alwayslink = True, visibility = ["//visibility:private"])
+def _code_of(name, srcs, deps, testonly, **attributes):
+    _compile(name + "_code", srcs, deps, testonly, alwayslink = True, visibility = ["//visibility:private"], **attributes)
     return [name + "_code"]
 
 def program(name, src = None, deps = [], testonly = False, optimize = True, **attributes):
     """A program built from `src`, which by default is NAME.cc. A test's program has GoogleTest."""
-    code = _code_of(name, [src or name + ".cc"], deps, testonly, optimize)
+    code = _code_of(name, [src or name + ".cc"], deps, testonly, optimize = optimize, tags = attributes.get("tags"))
     native.cc_binary(name = name, testonly = testonly, deps = code + ([_GTEST] if testonly else []), **attributes)
 
 def unit_test(name, srcs = None, deps = [], size = "small", **attributes):
