@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 
 #include "generators/truth/truth_file.h"
+#include "unwind/io/output_file.h"
 #include "unwind/io/status_macros.h"
+#include "unwind/repro/reproducer_input.h"
 
 namespace truestack {
 namespace {
@@ -53,22 +55,6 @@ absl::Status WriteTruthFile(const std::string& path, Bytes record, const TrueSta
   return file->Publish();
 }
 
-}  // namespace
-
-absl::StatusOr<std::string> ConvertWithTruth(ConvertOptions options, const std::string& output,
-                                             const Warn& warn) {
-  ASSIGN_OR_RETURN(const auto file, OutputFile::Create(output));
-  TruthCopy truth(options.input, file->destination(), warn);
-  options.observe = [&](Bytes before, Bytes after) { return truth.Add(before, after); };
-  ASSIGN_OR_RETURN(const Conversion done, Convert(options, *file, warn));
-  RETURN_IF_ERROR(truth.Finish(done.samples));
-  RETURN_IF_ERROR(file->Publish());
-  RETURN_IF_ERROR(truth.Publish());
-  return fmt::format(
-      "wrote {}: {} samples in {} bytes, which took {}; {} of {} user stacks are complete", output,
-      done.samples, done.sample_bytes_after, done.sample_bytes_before, done.complete, done.unwound);
-}
-
 absl::StatusOr<Reproducer> MakeReproducerWithTruth(SampleSource source, bool whole_dump,
                                                    const Warn& warn) {
   const auto reader = TruthReader::Open(TruthPathOf(source.input));
@@ -98,6 +84,52 @@ absl::StatusOr<Reproducer> MakeReproducerWithTruth(SampleSource source, bool who
     return WriteTruthFile(path, record, *truth, summary);
   };
   return MakeReproducer(source, {whole_dump, {addresses, write}}, warn);
+}
+
+}  // namespace
+
+absl::StatusOr<std::string> ConvertWithTruth(ConvertOptions options, const std::string& output,
+                                             const Warn& warn) {
+  ASSIGN_OR_RETURN(const auto file, OutputFile::Create(output));
+  TruthCopy truth(options.input, file->destination(), warn);
+  options.observe = [&](Bytes before, Bytes after) { return truth.Add(before, after); };
+  ASSIGN_OR_RETURN(const Conversion done, Convert(options, *file, warn));
+  RETURN_IF_ERROR(truth.Finish(done.samples));
+  RETURN_IF_ERROR(file->Publish());
+  RETURN_IF_ERROR(truth.Publish());
+  return fmt::format(
+      "wrote {}: {} samples in {} bytes, which took {}; {} of {} user stacks are complete", output,
+      done.samples, done.sample_bytes_after, done.sample_bytes_before, done.complete, done.unwound);
+}
+
+absl::Status RunRepro(ReproRequest request, absl::FunctionRef<absl::Status(std::string_view)> print,
+                      const Warn& warn) {
+  auto& [source, whole_dump, makes_one, output, export_to] = request;
+  bool is_stdout_taken = false;
+  if (output) {
+    ASSIGN_OR_RETURN(const Destination destination, Destination::Find(*output));
+    is_stdout_taken = destination.IsStandardOutput();
+  }
+  const auto tell = [&](const std::string& text) {
+    if (!is_stdout_taken) return print(text);
+    std::fputs(text.c_str(), stderr);
+    return absl::OkStatus();
+  };
+
+  Archive archive;
+  if (makes_one) {
+    ASSIGN_OR_RETURN(const auto unpacked,
+                     UnpackIfReproducer(source.input, source.search, &source.kernel, warn));
+    ASSIGN_OR_RETURN(const Reproducer made, MakeReproducerWithTruth(source, whole_dump, warn));
+    if (output) RETURN_IF_ERROR(WriteWholeFile(*output, made.bytes));
+    RETURN_IF_ERROR(tell(output ? made.Summary(*output) : made.holds));
+    ASSIGN_OR_RETURN(archive, UnpackArchive("the new file", AsBytes(made.bytes)));
+  } else {
+    ASSIGN_OR_RETURN(archive, ReadReproducer(source.input));
+  }
+  if (!export_to) return absl::OkStatus();
+  RETURN_IF_ERROR(Export(archive, *export_to));
+  return tell(ExportSummary(archive, *export_to));
 }
 
 }  // namespace truestack

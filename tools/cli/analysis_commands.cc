@@ -9,7 +9,6 @@
 #include "tools/cli/input_flags.h"
 #include "unwind/explain/explain.h"
 #include "unwind/explain/explanation_text.h"
-#include "unwind/io/output_file.h"
 #include "unwind/io/status_macros.h"
 #include "unwind/output/info.h"
 #include "unwind/output/script.h"
@@ -152,58 +151,38 @@ class ReproCommand final : public Command {
 
   std::vector<Flag> Flags() override {
     return kernel_.After(search_.After({
-        InputFlag(source_.input),
+        InputFlag(request_.source.input),
         {"--sample", "N", "The sample to save, counting from 0", &sample_},
-        {"-o,--output", "FILE", "Write the reproducer", &output_},
+        {"-o,--output", "FILE", "Write the reproducer", &request_.output},
         {"--whole-dump", "", "Keep all registers and stack bytes, with any secrets in them",
-         &whole_dump_},
-        {"--export", "DIR", "Write it as DIR/perf.data and DIR/symfs, for other tools", &export_},
+         &request_.whole_dump},
+        {"--export", "DIR", "Write it as DIR/perf.data and DIR/symfs, for other tools",
+         &request_.export_to},
     }));
   }
 
   absl::StatusOr<ExitCode> Run() override {
-    if (!output_ && !export_) return absl::InvalidArgumentError("give -o FILE or --export DIR");
+    if (!request_.output && !request_.export_to)
+      return absl::InvalidArgumentError("give -o FILE or --export DIR");
+    SampleSource& source = request_.source;
     if (sample_) {
-      ASSIGN_OR_RETURN(source_.number, ParseSampleNumber(*sample_));
+      ASSIGN_OR_RETURN(source.number, ParseSampleNumber(*sample_));
     }
-    ASSIGN_OR_RETURN(source_.kernel, kernel_.Files());
-    if (!sample_ && !IsReproducer(source_.input))
-      return absl::InvalidArgumentError("give --sample N, as " + source_.input +
+    ASSIGN_OR_RETURN(source.kernel, kernel_.Files());
+    if (!sample_ && !IsReproducer(source.input))
+      return absl::InvalidArgumentError("give --sample N, as " + source.input +
                                         " is no reproducer");
-    ASSIGN_OR_RETURN(const Archive archive,
-                     sample_ || output_ ? Make() : ReadReproducer(source_.input));
-    if (!export_) return kSuccess;
-    RETURN_IF_ERROR(Export(archive, *export_));
-    RETURN_IF_ERROR(Tell(ExportSummary(archive, *export_)));
+    request_.makes_one = sample_ || request_.output;
+    if (request_.makes_one) {
+      ASSIGN_OR_RETURN(source.search, search_.Search());
+    }
+    RETURN_IF_ERROR(RunRepro(request_, Print, PrintWarning));
     return kSuccess;
   }
 
  private:
-  absl::Status Tell(const std::string& text) const {
-    if (!is_stdout_taken_) return Print(text);
-    std::fputs(text.c_str(), stderr);
-    return absl::OkStatus();
-  }
-
-  absl::StatusOr<Archive> Make() {
-    if (output_) {
-      ASSIGN_OR_RETURN(const Destination destination, Destination::Find(*output_));
-      is_stdout_taken_ = destination.IsStandardOutput();
-    }
-    RETURN_IF_ERROR(search_.Open(source_.input, source_.search, &source_.kernel));
-    ASSIGN_OR_RETURN(const Reproducer made,
-                     MakeReproducerWithTruth(source_, whole_dump_, PrintWarning));
-    if (output_) RETURN_IF_ERROR(WriteWholeFile(*output_, made.bytes));
-    RETURN_IF_ERROR(Tell(output_ ? made.Summary(*output_) : made.holds));
-    return UnpackArchive("the new file", AsBytes(made.bytes));
-  }
-
-  SampleSource source_;
+  ReproRequest request_;
   std::optional<std::string> sample_;
-  std::optional<std::string> output_;
-  std::optional<std::string> export_;
-  bool whole_dump_ = false;
-  bool is_stdout_taken_ = false;
   SearchFlags search_;
   KernelFlags kernel_;
 };

@@ -9,7 +9,6 @@
 #include "bench/size/size_output.h"
 #include "generators/recorder/record_to_files.h"
 #include "generators/recorder/recorder.h"
-#include "golden/check/grade/check.h"
 #include "golden/check/peers/unwinder_list.h"
 #include "golden/check/report/check_report.h"
 #include "golden/check/report/text.h"
@@ -17,7 +16,6 @@
 #include "tools/cli/input_flags.h"
 #include "tools/demo/demo.h"
 #include "unwind/io/status_macros.h"
-#include "unwind/repro/reproducer_input.h"
 
 namespace truestack::cli {
 namespace {
@@ -29,7 +27,6 @@ class GuestFlags {
   std::vector<Flag> After(std::vector<Flag> flags);
 
   bool has_program() const { return !options_.guest.command.empty(); }
-  const std::vector<std::string>& command() const { return options_.guest.command; }
   // Whether any flag was given that only makes sense with a program.
   bool has_settings() const;
   absl::StatusOr<RecorderOptions> Options() const;
@@ -230,18 +227,15 @@ class CheckCommand final : public Command {
       return absl::InvalidArgumentError(
           "-i: a recording's capture is fixed; drop the flags for running a program");
     RETURN_IF_ERROR(guest_.Expected({}).status());
-    GraderOptions options;
-    ASSIGN_OR_RETURN(options.unwinders, unwinders_.Unwinders());
-    ASSIGN_OR_RETURN(options.search, engine_.Search());
-    ASSIGN_OR_RETURN(options.engine.methods, engine_.Methods());
-    ASSIGN_OR_RETURN(const auto report,
-                     CheckReport::Start(report_.options(), Subject(), PrintWarning));
-    options.observe = [&](const GradedSample& sample) { report->Observe(sample); };
-    ASSIGN_OR_RETURN(CheckResult result, Check(options));
-    ASSIGN_OR_RETURN(result.guest.expected, guest_.Expected(result.guest.expected));
-    if (!result.guest.ending && unpacked_ == nullptr)
-      PrintWarning("this truth file is of a version that does not say how the guest ended");
-    ASSIGN_OR_RETURN(const CheckReport::Outcome outcome, report->Finish(result));
+    CheckRequest request = {.input = input_.value_or("perf.data"), .report = report_.options()};
+    request.expect = [this](ExpectedEnd recorded) { return *guest_.Expected(recorded); };
+    ASSIGN_OR_RETURN(request.grader.unwinders, unwinders_.Unwinders());
+    ASSIGN_OR_RETURN(request.grader.search, engine_.Search());
+    ASSIGN_OR_RETURN(request.grader.engine.methods, engine_.Methods());
+    if (guest_.has_program() || guest_.has_settings()) {
+      ASSIGN_OR_RETURN(request.program, guest_.Options());
+    }
+    ASSIGN_OR_RETURN(const CheckReport::Outcome outcome, RunCheck(request, PrintWarning));
     RETURN_IF_ERROR(Print(outcome.text));
     ExitCode code = outcome.failed ? kCheckFailed : kSuccess;
     for (const Problem& problem : outcome.problems) {
@@ -253,41 +247,11 @@ class CheckCommand final : public Command {
   }
 
  private:
-  absl::StatusOr<CheckResult> Check(const GraderOptions& options) {
-    if (!guest_.has_program() && !guest_.has_settings()) return CheckFile(options);
-    ASSIGN_OR_RETURN(RecorderOptions program, guest_.Options());
-    program.output = GuestOutput::kToStderr;
-    if (!program.guest.seed && (report_.options().baseline || report_.options().write_baseline))
-      program.guest.seed = kFixedSeed;
-    return CheckProgram(program, options, PrintWarning);
-  }
-
-  absl::StatusOr<CheckResult> CheckFile(GraderOptions options) {
-    const std::string given = input_.value_or("perf.data");
-    std::string path = given;
-    ASSIGN_OR_RETURN(unpacked_, UnpackIfReproducer(path, options.search, nullptr, PrintWarning));
-    if (unpacked_ != nullptr && !HoldsTruth(*unpacked_))
-      return absl::NotFoundError(given + ": the reproducer holds no truth to grade against");
-    const auto is_peer = [](const Entrant& entrant) { return entrant.start_peer != nullptr; };
-    if (IsBlanked(path) && std::ranges::any_of(options.unwinders, is_peer)) {
-      PrintWarning(
-          given +
-          ": its data words are blanked, so a peer that takes one for an address may "
-          "go wrong in another way than on the recording; `repro --whole-dump` keeps them");
-    }
-    return CheckRecording(path, options, PrintWarning);
-  }
-
-  std::vector<std::string> Subject() const {
-    return guest_.has_program() ? guest_.command() : std::vector{input_.value_or("perf.data")};
-  }
-
   std::optional<std::string> input_;
   UnwinderFlags unwinders_;
   ReportFlags report_;
   EngineFlags engine_;
   GuestFlags guest_;
-  std::unique_ptr<TemporaryDirectory> unpacked_;
 };
 
 void ShowProgress(size_t done, size_t total) {

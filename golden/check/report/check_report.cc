@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <filesystem>
 
 #include "absl/strings/str_join.h"
@@ -12,6 +13,7 @@
 #include "unwind/io/input_files.h"
 #include "unwind/io/status_macros.h"
 #include "unwind/output/escape.h"
+#include "unwind/repro/reproducer_input.h"
 
 namespace truestack {
 namespace {
@@ -32,6 +34,23 @@ std::string FormatAsBaseline(const Findings& findings) {
       baseline.unwinders[names[i]] = SectionOf(unwinder.blame.functions);
   }
   return FormatBaseline(baseline);
+}
+
+// `unpacked` gets the files of a reproducer.
+absl::StatusOr<CheckResult> CheckInput(const std::string& input, GraderOptions options,
+                                       std::unique_ptr<TemporaryDirectory>& unpacked,
+                                       const Warn& warn) {
+  std::string path = input;
+  ASSIGN_OR_RETURN(unpacked, UnpackIfReproducer(path, options.search, nullptr, warn));
+  if (unpacked != nullptr && !HoldsTruth(*unpacked))
+    return absl::NotFoundError(input + ": the reproducer holds no truth to grade against");
+  const auto is_peer = [](const Entrant& entrant) { return entrant.start_peer != nullptr; };
+  if (IsBlanked(path) && std::ranges::any_of(options.unwinders, is_peer)) {
+    warn(input +
+         ": its data words are blanked, so a peer that takes one for an address may "
+         "go wrong in another way than on the recording; `repro --whole-dump` keeps them");
+  }
+  return CheckRecording(path, options, warn);
 }
 
 }  // namespace
@@ -174,6 +193,29 @@ absl::StatusOr<CheckReport::Outcome> CheckReport::Finish(const CheckResult& resu
     RETURN_IF_ERROR(CompareWithBaseline(findings));
   RETURN_IF_ERROR(WriteOutputs(findings));
   return Outcome{Format(findings), findings.failed(), findings.problems};
+}
+
+absl::StatusOr<CheckReport::Outcome> RunCheck(CheckRequest request, const Warn& warn) {
+  std::optional<RecorderOptions>& program = request.program;
+  if (program) {
+    program->output = GuestOutput::kToStderr;
+    // Runs that are compared must take the same paths.
+    if (!program->guest.seed && (request.report.baseline || request.report.write_baseline))
+      program->guest.seed = kFixedSeed;
+  }
+  std::unique_ptr<TemporaryDirectory> unpacked;
+  ASSIGN_OR_RETURN(
+      const auto report,
+      CheckReport::Start(request.report,
+                         program ? program->guest.command : std::vector{request.input}, warn));
+  request.grader.observe = [&](const GradedSample& sample) { report->Observe(sample); };
+  ASSIGN_OR_RETURN(CheckResult result,
+                   program ? CheckProgram(*program, request.grader, warn)
+                           : CheckInput(request.input, request.grader, unpacked, warn));
+  result.guest.expected = request.expect(result.guest.expected);
+  if (!result.guest.ending && unpacked == nullptr)
+    warn("this truth file is of a version that does not say how the guest ended");
+  return report->Finish(result);
 }
 
 }  // namespace truestack

@@ -4,6 +4,7 @@
 #include <deque>
 
 #include "golden/check/blame/ledger.h"
+#include "golden/check/grade/check.h"
 #include "golden/check/report/findings.h"
 #include "unwind/io/output_file.h"
 #include "unwind/perf_data/read/reader.h"
@@ -66,5 +67,17 @@ class CheckReport {
   std::deque<Ledger> ledgers_;
   std::map<size_t, Shown> shown_;  // By unwinder.
 };
+
+struct CheckRequest {
+  std::optional<RecorderOptions> program;
+  std::string input;  // Without a program: a recording with its truth beside it, or a reproducer.
+  GraderOptions grader;
+  ReportOptions report;
+  // How the guest should end, given what its recording says.
+  std::function<ExpectedEnd(ExpectedEnd)> expect = std::identity();
+};
+
+// `truestack check`, from its start to its report.
+absl::StatusOr<CheckReport::Outcome> RunCheck(CheckRequest request, const Warn& warn);
 
 }  // namespace truestack
