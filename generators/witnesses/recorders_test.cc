@@ -9,6 +9,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "fixtures/matrix/matrix.h"
 #include "generators/witnesses/witnesses.h"
 #include "unwind/io/child_process.h"
 #include "unwind/io/status_macros.h"
@@ -104,7 +105,8 @@ std::string FirstDifference(const WholeTruth& one, const WholeTruth& other) {
   return "";
 }
 
-// A directory of other QEMUs, named as Debian's are. With it, every guest runs, on those too.
+// A directory of other QEMUs, named as Debian's are. With it and --config=wide, every guest runs,
+// on those too.
 const char* const kOtherQemus = std::getenv("TRUESTACK_OTHER_QEMUS");
 
 bool Has(const std::string& name, const char* part) { return name.find(part) != std::string::npos; }
@@ -209,7 +211,10 @@ std::vector<std::string> GuestsForStub() {
 std::vector<std::string> GuestsForRegisterApi() {
   std::vector<std::string> names = WitnessGuests();
   std::erase_if(names, [](const std::string& name) { return !Has(name, ".aarch64.O2-nofp"); });
-  return names;
+  if (kOtherQemus != nullptr) return names;
+  return CasesToRun(names, std::identity(),
+                    {"signals.aarch64.O2-nofp", "fork.aarch64.O2-nofp", "threads.aarch64.O2-nofp",
+                     "exceptions.aarch64.O2-nofp"});
 }
 
 std::string CaseName(const testing::TestParamInfo<std::string>& info) {

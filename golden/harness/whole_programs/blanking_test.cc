@@ -1,6 +1,7 @@
 // A sample whose data is blanked gets the verdict that the original got, from every unwinder.
 #include <gtest/gtest.h>
 
+#include "fixtures/matrix/matrix.h"
 #include "generators/recorder/recorder.h"
 #include "golden/check/blame/mismatch.h"
 #include "golden/check/grade/grader.h"
@@ -70,7 +71,7 @@ TEST_P(Blanking, ChangesNoVerdict) {
   EXPECT_GT(ExpectSameVerdicts("wrong_table." + arch + ".O2-nofp", "dwarf"), 0);
 }
 
-INSTANTIATE_TEST_SUITE_P(On, Blanking, testing::ValuesIn(Architectures()),
+INSTANTIATE_TEST_SUITE_P(On, Blanking, testing::ValuesIn(ArchitecturesToRun({"x86_64", "armv7"})),
                          [](const auto& info) { return std::string(info.param->name); });
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <random>
 
+#include "fixtures/matrix/matrix.h"
 #include "golden/check/blame/mismatch.h"
 #include "golden/check/grade/check.h"
 #include "unwind/engine/walk/unwinder.h"
@@ -211,7 +212,9 @@ TEST_P(EngineTest, RefusesAFileOfAnotherBuild) {
   EXPECT_GT(in_program, 50);
 }
 
-TEST_P(EngineTest, GivesTheSameStacksColdWarmAndInAnyOrder) {
+using EngineCaches = EngineTest;
+
+TEST_P(EngineCaches, GiveTheSameStacksColdWarmAndInAnyOrder) {
   for (const char* call_graph : {"dwarf,2048", "fp"}) {
     RecorderOptions program =
         Fixture("signed_returns", GetParam() == &Aarch64() ? "O2-fp-pac" : "O2-fp", call_graph);
@@ -235,7 +238,7 @@ TEST_P(EngineTest, GivesTheSameStacksColdWarmAndInAnyOrder) {
 }
 
 // A walk that reports its steps takes no shortcuts.
-TEST_P(EngineTest, ShortcutsChangeNoStackEvenInDamagedSamples) {
+TEST_P(EngineCaches, ShortcutsChangeNoStackEvenInDamagedSamples) {
   std::mt19937 random(1);
   const size_t word_size = GetParam()->word_size;
   for (const auto& [name, variant, call_graph] :
@@ -278,6 +281,9 @@ TEST_P(EngineTest, AllocatesNothingOnceWarm) {
   EXPECT_EQ(allocations_in_a_pass(), 0);
 }
 
+INSTANTIATE_TEST_SUITE_P(On, EngineCaches,
+                         testing::ValuesIn(ArchitecturesToRun({"x86_64", "armv7", "aarch64"})),
+                         [](const auto& info) { return std::string(info.param->name); });
 INSTANTIATE_TEST_SUITE_P(On, EngineTest,
                          testing::ValuesIn(Architectures().begin(), Architectures().end()),
                          [](const auto& info) { return std::string(info.param->name); });
