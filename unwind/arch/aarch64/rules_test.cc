@@ -260,8 +260,9 @@ TEST(Aarch64Rules, SignalTrampoline) {
   const std::string stack = "0*39 0*30 in_start sp+1024 leaf";
   EXPECT_EQ(program.Walk({.pc = "restorer+4", .stack = stack}),
             "restorer+4, signal at leaf, code in_start; outermost");
-  EXPECT_EQ(program.Walk({.pc = "page", .stack = stack}),
-            "page, signal at leaf, code in_start; outermost");
+  EXPECT_EQ(
+      program.Walk({.pc = "page", .stack = stack, .why = "signal-page, program-entry, from-entry"}),
+      "page, signal at leaf, code in_start; outermost");
 }
 
 }  // namespace

@@ -166,6 +166,7 @@ TEST(ArmRules, BytesThatReadWellInBothStates) {
   const TestProgram program("armv7", R"(
     .thumb
     both:
+      why => to-return, guessed-instruction-set
       9810       ldr r0, [sp, #64]
       e8bd 8010  pop.w {r4, pc}
       bf00       nop
@@ -464,7 +465,8 @@ TEST(ArmRules, NewThreadHasNoCaller) {
       df00       svc #0
       de00       udf #0
   )");
-  EXPECT_EQ(program.Walk({.pc = "shared", .registers = "r0=0", .stack = "0"}), "shared; outermost");
+  EXPECT_EQ(program.Walk({.pc = "shared", .registers = "r0=0", .stack = "0", .why = "new-thread"}),
+            "shared; outermost");
   EXPECT_EQ(program.Walk({.pc = "shared", .stack = "0"}), "shared; ambiguous-code");
 }
 
@@ -477,6 +479,7 @@ TEST(ArmRules, ThrowSavesEveryRegister) {
       e92d0fff  push {r0-r11}
       e12fff33  blx r3
     in_raise:
+      why return => from-entry, lent-registers
       e28dd034  add sp, sp, #52
       e49df004  pop {pc}
     .function other

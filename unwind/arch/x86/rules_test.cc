@@ -121,6 +121,7 @@ TEST(X86_64Rules, LazyPlt) {
     header:
       // The stub has pushed its number.
       => code: cfa = sp+16, ra = [cfa-8]
+      why => to-return, lazy-binding
       ff 35 02 28 00 00  push 0x2802(%rip)
       => code: cfa = sp+24, ra = [cfa-8]
       ff 25 04 28 00 00  jmp *0x2804(%rip)
@@ -140,6 +141,7 @@ TEST(X86_64Rules, PltWithoutLazyBinding) {
     .import puts
     .plt
       => code: cfa = sp+8, ra = [cfa-8]
+      why => to-return
       f3 0f 1e fa           endbr64
       => code: cfa = sp+8, ra = [cfa-8]
       f2 ff 25 f5 27 00 00  bnd jmp *puts_slot(%rip)

@@ -146,6 +146,7 @@ TEST(FromTheEntry, ColdPartsAndLabelsAreNoEntries) {
 TEST(OnToAReturn, EpilogueShowsWhereTheRegistersAre) {
   ExpectRules("x86_64", R"(
       => code: cfa = sp+40, ra = [cfa-8], bx = [cfa-24], bp = [cfa-16]
+      why => to-return-past-calls
       ff d0        call *%rax
       return => code: cfa = sp+40, ra = [cfa-8], bx = [cfa-24], bp = [cfa-16]
       48 83 c4 10  add $16, %rsp
@@ -153,6 +154,7 @@ TEST(OnToAReturn, EpilogueShowsWhereTheRegistersAre) {
       5d           pop %rbp
       c3           ret
       => code: cfa = bp+16, ra = [cfa-8], bx = [cfa-24], bp = [cfa-16]
+      why => to-return
       48 8d 65 f8  lea -8(%rbp), %rsp
       5b           pop %rbx
       5d           pop %rbp
@@ -187,6 +189,7 @@ TEST(OnToAReturn, PathWithoutACallBeatsOneThatMayNotComeBack) {
 TEST(OnToAReturn, JumpToAnEntryIsATailCall) {
   ExpectRules("x86_64", R"(
       => code: cfa = sp+16, ra = [cfa-8], bx = [cfa-16]
+      why => to-return
       5b     pop %rbx
       eb 00  jmp forever
     .function forever
@@ -197,6 +200,7 @@ TEST(OnToAReturn, JumpToAnEntryIsATailCall) {
 TEST(OnToAReturn, ComputedJumpIsATailCallOnlyAfterAnEpilogue) {
   ExpectRules("x86_64", R"(
       => code: cfa = sp+16, ra = [cfa-8], bx = [cfa-16]
+      why => to-return-past-calls, tail-call
       5b           pop %rbx
       ff e0        jmp *%rax
       // This may only drop the arguments of a call.
@@ -209,6 +213,7 @@ TEST(OnToAReturn, ComputedJumpIsATailCallOnlyAfterAnEpilogue) {
 TEST(OnToAReturn, SpFromAScratchRegisterIsALongjmp) {
   ExpectRules("aarch64", R"(
       => none (switching-stacks)
+      why => to-return, long-jump
       910000bf  mov sp, x5
       d65f03c0  ret
       => code: cfa = x29, ra = lr
@@ -371,6 +376,7 @@ TEST(FromALikelyStart, OneThatNeverReturnsMustAlignSpForItsCall) {
     aligned:
       ff d0  call *%rax
       return => code: cfa = sp+16, ra = [cfa-8], bx = [cfa-16]
+      why return => from-likely-start
       eb fc  jmp aligned
       // A block in mid-function, which passes two arguments on the stack.
       57     push %rdi

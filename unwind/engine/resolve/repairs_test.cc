@@ -17,8 +17,10 @@ TEST(Repairs, EpilogueThatTheTableLeavesOut) {
       .cfi_offset bx, -16
       ff d0        call *%rax
       => cfi: cfa = sp+32, ra = [cfa-8], bx = [cfa-16]
+      why => table
       48 83 c4 10  add $16, %rsp
       => code: cfa = sp+16, ra = [cfa-8], bx = [cfa-16]
+      why => to-return, lagging-table
       5b           pop %rbx
       methods=cfi => cfi: cfa = sp+32, ra = [cfa-8], bx = [cfa-16]
       => code: cfa = sp+8, ra = [cfa-8]
@@ -64,6 +66,7 @@ TEST(Repairs, PrologueThatTheTableDescribesLate) {
       53           push %rbx
       methods=cfi => cfi: cfa = sp+8, ra = [cfa-8]
       => code: cfa = sp+16, ra = [cfa-8], bx = [cfa-16]
+      why => prologue, late-frame
       48 83 ec 10  sub $16, %rsp
       .cfi_def_cfa_offset 32
       => cfi: cfa = sp+32, ra = [cfa-8]
@@ -79,6 +82,7 @@ TEST(Repairs, PrologueThatTheTableDescribesLate) {
       => cfi: cfa = sp, ra = lr
       d10083ff  sub sp, sp, #32
       => code: cfa = sp+32, ra = lr
+      why => prologue, lagging-table
       f9000bfe  str x30, [sp, #16]
       .cfi_def_cfa_offset 32
       .cfi_offset lr, -16
@@ -95,6 +99,7 @@ TEST(Repairs, TableThatSaysNothingIsCheckedPastCalls) {
       return => code: cfa = sp+16, ra = [cfa-8], bx = [cfa-16]
       ff d0  call *%rax
       return => code: cfa = sp+16, ra = [cfa-8], bx = [cfa-16]
+      why return => from-entry, late-frame
       5b     pop %rbx
       c3     ret
       // One that says anything waits for a walk to go astray.
@@ -129,6 +134,7 @@ TEST(Repairs, RegistersThatTheTableOmitsAreAdded) {
       .cfi_def_cfa_offset 16
       methods=cfi => cfi: cfa = sp+16, ra = lr
       => cfi: cfa = sp+16, ra = [cfa-8], x19 = [cfa-16]
+      why => table, unlisted-saves
       d4200000  brk #0
   )");
 }
@@ -159,9 +165,11 @@ TEST(Repairs, CallOverwritesLrWhateverTheTableSays) {
       d63f0000  blr x0
       methods=cfi return => cfi: cfa = sp+16, ra = lr
       return => code: cfa = sp+16, ra = [cfa-16]
+      why return => from-entry, lr-after-call
       .cfi_offset lr, -16
       d63f0000  blr x0
       return => cfi: cfa = sp+16, ra = [cfa-16]
+      why return => table
       f84107fe  ldr x30, [sp], #16
       d65f03c0  ret
   )");
@@ -179,6 +187,7 @@ TEST(Repairs, TailCallAfterAnEpilogueThatTheTableLeavesOut) {
       d61f0000  br x0
       f84107fe  ldr x30, [sp], #16
       => code: cfa = sp, ra = lr
+      why => tail-call, lagging-table
       d61f0000  br x0
   )");
 }
@@ -219,11 +228,13 @@ TEST(Repairs, LandingPadComesBeforeTheDirectivesOfTheEntry) {
       .cfi_startproc
       methods=cfi => cfi: cfa = sp, ra = lr
       => cfi: cfa = sp+16, ra = lr
+      why => table, landing-pad
       d503245f  bti c
       .cfi_def_cfa_offset 16
       d61f0000  br x0
       .cfi_startproc
       => cfi: cfa = sp, ra = lr
+      why => table
       d10043ff  sub sp, sp, #16
       .cfi_def_cfa_offset 16
       d61f0000  br x0
@@ -241,11 +252,12 @@ TEST(Repairs, CfaBelowTheReturnAddress) {
       d63f0000  blr x0
       methods=cfi return => cfi: cfa = sp+32, ra = [cfa+8], x19 = [cfa-32]
       return => cfi: cfa = sp+48, ra = [cfa-8], x19 = [cfa-48]
+      why return => table, cfa-below-return-address
       d4200000  brk #0
   )");
 }
 
-// The last call has no entry of its own, so the one before seems to cover it.
+// Only the first function has an entry, which seems to cover the rest.
 TEST(Repairs, ExidxEntryThatRunsOnIntoOtherCode) {
   ExpectRulesEvenIfStripped("armv7", R"(
     .thumb
@@ -254,6 +266,7 @@ TEST(Repairs, ExidxEntryThatRunsOnIntoOtherCode) {
       b510  push {r4, lr}
       4798  blx r3
       return => exidx: cfa = sp+8, ra = [cfa-4], r4 = [cfa-8]
+      why return => table-at-calls
       bd10  pop {r4, pc}
     .function next
       b500  push {lr}
@@ -262,6 +275,11 @@ TEST(Repairs, ExidxEntryThatRunsOnIntoOtherCode) {
       methods=exidx return => exidx: cfa = sp+8, ra = [cfa-4], r4 = [cfa-8]
       return => code: cfa = sp+16, ra = [cfa-4]
       b003  add sp, #12
+      bd00  pop {pc}
+    .end
+      4798  blx r3
+      return => code: cfa = sp+4, ra = [cfa-4]
+      why return => to-return, entry-without-end
       bd00  pop {pc}
   )");
 }
@@ -278,6 +296,7 @@ TEST(Repairs, TableCannotKnowHowAConditionWent) {
       => cfi: cfa = sp+16, ra = [cfa-4]
       028dd00c  addeq sp, sp, #12
       => either cfa = sp+4, ra = [cfa-4]; or cfa = sp+16, ra = [cfa-4]
+      why => to-return, conditional-epilogue, lagging-table
       049df004  popeq {pc}
       e28dd00c  add sp, sp, #12
       e49df004  pop {pc}
@@ -316,12 +335,15 @@ TEST(CheckedRules, MidFunctionOnX86WaitsForTheSecondAttempt) {
       .cfi_def_cfa_offset 16
       => cfi: cfa = sp+16, ra = [cfa-8]
       checked => code: cfa = sp+32, ra = [cfa-8]
+      why checked => from-entry, whole-function
       ff d0        call *%rax
       // At a call the code is no surer than the table.
       checked return => either cfa = sp+16, ra = [cfa-8]; or cfa = sp+32, ra = [cfa-8]
+      why checked return => table, from-entry, whole-function
       .cfi_def_cfa_offset 32
       ff d0        call *%rax
       checked return => cfi: cfa = sp+32, ra = [cfa-8]
+      why checked return => table
       48 83 c4 18  add $24, %rsp
       c3           ret
   )");
@@ -350,6 +372,7 @@ TEST(SwitchingStacks, TableThatPointsAtAJumpBuffer) {
       .cfi_offset bx, 0
       .cfi_register ip, dx
       => none (switching-stacks)
+      why => table, jump-buffer
       checked => none (switching-stacks)
       links => other use
       c3           ret
@@ -364,6 +387,7 @@ TEST(SwitchingStacks, LrLoadedFromElsewhere) {
       00053083  ld ra, 0(a0)
       methods=cfi => cfi: cfa = sp, ra = ra
       => none (switching-stacks)
+      why => lost-lr
       06853103  ld sp, 104(a0)
       8082      ret
     .function swapcontext
@@ -372,6 +396,7 @@ TEST(SwitchingStacks, LrLoadedFromElsewhere) {
       => cfi: cfa = sp, ra = ra
       0082b083  ld ra, 8(t0)
       => none (switching-stacks)
+      why => lost-lr
       0102b103  ld sp, 16(t0)
       8082      ret
   )");
@@ -392,8 +417,10 @@ TEST(SwitchingStacks, ThrowOverwritesWhatItsFrameHasSaved) {
       .cfi_offset bx, -20
       .cfi_offset ax, -24
     before_copy:
+      why => table
       ff d1           call *%ecx
     after_copy:
+      why => table, throw-landing
       links => other use
       e8 f5 ff ff ff  call hook
       ff e1           jmp *%ecx

@@ -13,6 +13,7 @@ TEST(Sources, TableComesBeforeCode) {
       50     push %rax
       .cfi_def_cfa_offset 16
       => cfi: cfa = sp+16, ra = [cfa-8]
+      why => table
       checked => cfi: cfa = sp+16, ra = [cfa-8]
       no-decoder => cfi: cfa = sp+16, ra = [cfa-8]
       methods=code => code: cfa = sp+16, ra = [cfa-8]
@@ -22,6 +23,7 @@ TEST(Sources, TableComesBeforeCode) {
       return => cfi: cfa = sp+16, ra = [cfa-8]
     .function no_table
       => code: cfa = sp+8, ra = [cfa-8]
+      why => from-entry
       methods=cfi => none (no-rule)
       no-decoder => none (no-rule)
       c3     ret
@@ -45,6 +47,7 @@ TEST(Sources, ProgramEntryHasNoCallerWhateverItsTableSays) {
       => no caller
       ff d0     call *%rax
       return => no caller
+      why return => program-entry
       methods=cfi return => no caller
       41 ff e4  jmp *%r12
   )");
@@ -77,6 +80,7 @@ TEST(Sources, TableOfTheEntryDoesNotCoverAHelperAfterIt) {
       f4              hlt
     helper:
       => code: cfa = sp+4, ra = [cfa-4]
+      why => to-return, past-program-entry
       no-decoder => no caller
       methods=fp => none (no-rule)
       8b 04 24        mov (%esp), %eax
@@ -91,6 +95,7 @@ TEST(Sources, TableEndsAThreadEvenWhereItIsOnlyEvidence) {
       => no caller
       ff d0  call *%rax
       return => no caller
+      why return => table
       methods=code return => no caller
       methods=fp return => no caller
       checked return => no caller
@@ -106,6 +111,7 @@ TEST(Sources, TrampolineIsKnownByItsTableOrElseByItsCode) {
       .cfi_offset lr, 8
       d503201f  nop
       return => cfi, interrupted: cfa = sp, ra = [cfa+8], x29 = [cfa]
+      why return => table
       checked return => cfi, interrupted: cfa = sp, ra = [cfa+8], x29 = [cfa]
       d2801168  mov x8, #139
       d4000001  svc #0
@@ -117,6 +123,7 @@ TEST(Sources, TrampolineIsKnownByItsTableOrElseByItsCode) {
       d4000001  svc #0
     .end
     no_table:
+      why return => trampoline
       links return => unknown
       d2801168  mov x8, #139
       d4000001  svc #0
@@ -153,6 +160,7 @@ TEST(Sources, ExidxHoldsOnlyAtCalls) {
       b510  push {r4, lr}
       4798  blx r3
       return => exidx: cfa = sp+8, ra = [cfa-4], r4 = [cfa-8]
+      why return => table-at-calls
       methods=code return => code: cfa = sp+8, ra = [cfa-4], r4 = [cfa-8]
       bd10  pop {r4, pc}
     .function cannot_unwind
@@ -197,6 +205,7 @@ TEST(CodeAlone, HandlersOfAnInterpreterHaveTheFrameOfItsDispatch) {
       ff e0        jmp *%rax
       // A function with no frame that ends in a tail call looks the same.
       => either cfa = sp+16, ra = [cfa-8], bx = [cfa-16]; or cfa = sp+8, ra = [cfa-8]
+      why => dispatched-code
       48 ff c7     inc %rdi
       ff e0        jmp *%rax
       57           push %rdi
@@ -219,6 +228,7 @@ TEST(CodeAlone, HandlersOfAnInterpreterHaveTheFrameOfItsDispatch) {
       d61f0000  br x0
       // And no handler returns by LR.
       => code: cfa = sp, ra = lr
+      why => to-return
       d65f03c0  ret
   )");
   ExpectRules("armv7", R"(
@@ -256,12 +266,14 @@ TEST(CodeAlone, WrapperHasNoFrameIfNoFunctionEnclosesIt) {
   ExpectRules("x86_64", R"(
       // Nothing shows that this is not the middle of a function.
       => none (no-rule)
+      why => nothing
       48 8b 07  mov (%rdi), %rax
       ff e0     jmp *%rax
     .function f
       c3        ret
     .end
       => code: cfa = sp+8, ra = [cfa-8]
+      why => veneer
       48 8b 07  mov (%rdi), %rax
       ff e0     jmp *%rax
   )");
@@ -282,6 +294,7 @@ TEST(CodeAlone, CodeThatIsAboutToPushLrHasNoFrameYet) {
   ExpectRules("armv7", R"(
     .thumb
       => code: cfa = sp, ra = lr
+      why => guessed-instruction-set, before-prologue
       2000  movs r0, #0
       b510  push {r4, lr}
     forever:
@@ -295,16 +308,16 @@ TEST(CodeAlone, CodeThatIsAboutToPushLrHasNoFrameYet) {
 
 TEST(CodeAlone, ColdPartTakesTheRuleOfWhereItJumpsBack) {
   ExpectRules("x86_64", R"(
-    .function f
-      53     push %rbx
-    forever:
-      74 02  je cold
-      eb fc  jmp forever
-    .end
     cold:
       ff d0  call *%rax
       return => code: cfa = sp+16, ra = [cfa-8], bx = [cfa-16]
-      eb f8  jmp forever
+      why return => to-landmark
+      eb 01  jmp forever
+    .function f
+      53     push %rbx
+    forever:
+      74 f9  je cold
+      eb fc  jmp forever
   )");
 }
 
@@ -335,6 +348,7 @@ TEST(CodeAlone, ComputedJumpAfterAnEpilogueIsATailCall) {
   ExpectRules("aarch64", R"(
       a8c17bfd  ldp x29, x30, [sp], #16
       => code: cfa = sp, ra = lr
+      why => tail-call
       d61f0020  br x1
       f94007e1  ldr x1, [sp, #8]
       => none (no-rule)
@@ -371,6 +385,7 @@ TEST(CodeAlone, ThumbCallHasNoCallerOnlyIfASystemCallFollows) {
     .thumb
       4798  blx r3
       return => no caller
+      why return => thread-exit
       df00  svc #0
       de00  udf #0
       4798  blx r3
@@ -393,6 +408,7 @@ TEST(Links, TableShowsWhatTheFramePointerHolds) {
       48 89 e5  mov %rsp, %rbp
       .cfi_def_cfa_register bp
       links => own record, cfa = fp+16
+      why links => table
       5d        pop %rbp
       .cfi_def_cfa sp, 8
       // SP has passed the slot.
@@ -418,9 +434,11 @@ TEST(Links, RealignedFrameHasARecordIfTheFramePointerPointsAtItsOwnSlot) {
       .cfi_escape 0x10, 5, 2, 0x75, 0
       => cfi: cfa = [bp-4], ra = [cfa-4], bp = [bp]
       links => own record
+      why links => table, realigned-record
       40     inc %eax
       .cfi_escape 0x10, 5, 2, 0x75, 8
       links => unknown
+      why links => table
       0f 0b  ud2
   )");
 }
@@ -434,8 +452,10 @@ TEST(Links, WithALinkRegisterTheCodeDecidesAtASampledPc) {
       .cfi_offset x29, -16
       .cfi_offset lr, -8
       links => own record, ra in lr, cfa = sp+16, cfa = fp+16
+      why links => from-entry
       d63f0000  blr x0
       links return => own record, cfa = fp+16
+      why links return => table
       a9407bfd  ldp x29, x30, [sp]
       no-decoder links => own record, cfa = fp+16
       links => inherited, ra in lr, cfa = sp+16

@@ -1,6 +1,7 @@
 #include "unwind/engine/testing/test_program.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <gtest/gtest.h>
 
 #include <algorithm>
@@ -29,6 +30,8 @@ struct Question {
         is_checked = true;
       } else if (word == "links") {
         wants_links = true;
+      } else if (word == "why") {
+        wants_evidence = true;
       } else if (word == "no-decoder") {
         options.reads_code = false;
       } else if (word.starts_with("methods=")) {
@@ -43,8 +46,14 @@ struct Question {
   bool is_return_address = false;
   bool is_checked = false;
   bool wants_links = false;
+  bool wants_evidence = false;
   EngineOptions options;
 };
+
+std::string AnswerOf(EvidenceSet evidence) {
+  return evidence == EvidenceSet() ? "nothing"
+                                   : fmt::format("{}", fmt::join(evidence.Names(), ", "));
+}
 
 std::string AnswerOf(const Rule& rule, const Architecture& arch) {
   if (rule.stop) return RuleText(rule, arch);
@@ -114,9 +123,12 @@ class TestProgram::Process : public ModuleFinder {
     PlaceCache places(question.options);
     Place& place = places.Find(user_, arch_, address, question.is_return_address);
     if (question.is_return_address && !place.may_be_return_address) return "follows no call";
-    if (question.wants_links) return AnswerOf(places.LinksOf(place));
-    return AnswerOf(question.is_checked ? places.CheckedRuleOf(place) : places.RuleOf(place),
-                    arch_);
+    if (question.wants_links) {
+      const FrameLinks& links = places.LinksOf(place);
+      return question.wants_evidence ? AnswerOf(links.evidence) : AnswerOf(links);
+    }
+    const Rule& rule = question.is_checked ? places.CheckedRuleOf(place) : places.RuleOf(place);
+    return question.wants_evidence ? AnswerOf(rule.evidence) : AnswerOf(rule, arch_);
   }
 
   std::string Walk(const TestSample& given) const {
@@ -145,6 +157,11 @@ class TestProgram::Process : public ModuleFinder {
     Unwinder full(options);
     full.Unwind(task, sample, stack, &steps);
     std::string text = TextOf(stack);
+    EvidenceSet used;
+    for (const WalkStep& step : steps) used.Add(step.evidence);
+    if (!given.why.empty()) {
+      EXPECT_EQ(AnswerOf(used), given.why) << text;
+    }
     Unwinder quick(options);
     for (const char* cache : {"cold", "warm"}) {
       quick.Unwind(task, sample, stack);

@@ -14,6 +14,7 @@
 //   return        The address is a return address, not a sampled PC.
 //   checked       The rule of a walk's second attempt.
 //   links         What the frame pointer and LR hold, in place of the rule.
+//   why           The names from evidence.h that the rule or the links rest on. It comes first.
 //   methods=LIST  As for --methods, but joined by +.
 //   no-decoder    As on an architecture that has none.
 #pragma once
@@ -36,6 +37,7 @@ struct TestSample {
   int max_stack = 0;
   bool knows_architecture = true;
   std::string options;  // methods=LIST and no-decoder, as in a question.
+  std::string why;      // If set, the names that its steps must rest on, all together.
 };
 
 // Its file is mapped at the addresses that it was linked at.

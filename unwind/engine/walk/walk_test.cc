@@ -132,7 +132,7 @@ TEST_F(WalkOnX86, FollowsTheFramePointerThroughGeneratedCode) {
   EXPECT_EQ(Walk({.pc = "jit", .stack = "0"}), "jit; missing-register");
   EXPECT_EQ(Walk({.pc = "jit", .registers = "bp=sp-8", .stack = "0"}), "jit; no-frame-pointer");
   EXPECT_EQ(Walk({.pc = "jit", .registers = "bp=sp+64", .stack = "0"}), "jit; end-of-dump");
-  EXPECT_EQ(Walk({.pc = "jit", .registers = "bp=sp", .stack = "sp jit+8"}),
+  EXPECT_EQ(Walk({.pc = "jit", .registers = "bp=sp", .stack = "sp jit+8", .why = "unchecked-link"}),
             "jit, gap fp jit+8; no-frame-pointer");
   EXPECT_EQ(Walk({.pc = "jit", .registers = "bp=sp", .stack = "0 0", .options = "methods=code"}),
             "jit; no-rule");
@@ -163,7 +163,9 @@ TEST_F(WalkOnX86, FollowsAChainOfRecords) {
 }
 
 TEST_F(WalkOnX86, InfersTheCallerThatAChainSkips) {
-  EXPECT_EQ(Walk({.pc = "leaf", .chain = "in_main in_start"}),
+  EXPECT_EQ(Walk({.pc = "leaf",
+                  .chain = "in_main in_start",
+                  .why = "program-entry, from-entry, inferred-caller"}),
             "leaf, gap inferred middle, fp in_main, fp in_start; outermost");
   EXPECT_EQ(Walk({.pc = "leaf", .chain = "in_main", .options = "methods=fp"}),
             "leaf, gap fp in_main; end-of-chain");
@@ -178,14 +180,20 @@ TEST_F(WalkOnX86, MarksAGapWhereItCannotInfer) {
 }
 
 TEST_F(WalkOnX86, CutsAChainAtALinkWhoseOwnerMakesNoRecord) {
-  EXPECT_EQ(Walk({.pc = "leaf", .chain = "after_no_record in_start"}), "leaf; no-frame-pointer");
+  EXPECT_EQ(
+      Walk({.pc = "leaf", .chain = "after_no_record in_start", .why = "from-entry, stale-link"}),
+      "leaf; no-frame-pointer");
 }
 
 TEST_F(WalkOnX86, CutsAFullChainThatLoops) {
-  EXPECT_EQ(Walk({.pc = "in_middle", .chain = "in_main*5", .max_stack = 6}),
+  EXPECT_EQ(Walk({.pc = "in_middle",
+                  .chain = "in_main*5",
+                  .max_stack = 6,
+                  .why = "from-entry, chain-loop"}),
             "in_middle, fp in_main; no-progress");
-  EXPECT_EQ(Walk({.pc = "in_recursive", .chain = "in_recursive*5", .max_stack = 6}),
-            "in_recursive, fp in_recursive*5; depth-limit");
+  EXPECT_EQ(
+      Walk({.pc = "in_recursive", .chain = "in_recursive*5", .max_stack = 6, .why = "from-entry"}),
+      "in_recursive, fp in_recursive*5; depth-limit");
   // Either call may have led anywhere.
   EXPECT_EQ(Walk({.pc = "in_middle", .chain = "after_pointer*5", .max_stack = 6}),
             "in_middle, fp after_pointer*5; depth-limit");
@@ -337,7 +345,10 @@ TEST(Walk, TakesOneOfTwoRulesIfTheOtherLeadsNowhere) {
       => either cfa = sp+16, ra = [cfa-8], bx = [cfa-16]; or cfa = sp+8, ra = [cfa-8]
       ff e0  jmp *%rax
   )");
-  EXPECT_EQ(program.Walk({.pc = "handler", .stack = "0 first"}), "handler, code first; outermost");
+  EXPECT_EQ(program.Walk({.pc = "handler",
+                          .stack = "0 first",
+                          .why = "program-entry, dispatched-code, only-candidate"}),
+            "handler, code first; outermost");
   EXPECT_EQ(program.Walk({.pc = "handler", .stack = "first 0"}), "handler, code first; outermost");
   EXPECT_EQ(program.Walk({.pc = "handler", .stack = "first second"}), "handler; ambiguous-code");
   EXPECT_EQ(program.Walk({.pc = "handler", .stack = "0 0"}), "handler; ambiguous-code");
@@ -383,7 +394,9 @@ TEST(Walk, IsMadeAgainWithCheckedRulesIfItGoesAstray) {
     .function leaf
       c3           ret
   )");
-  EXPECT_EQ(program.Walk({.pc = "small", .stack = "0 0 0 in_start"}),
+  EXPECT_EQ(program.Walk({.pc = "small",
+                          .stack = "0 0 0 in_start",
+                          .why = "program-entry, from-entry, whole-function"}),
             "small, code in_start; outermost");
   EXPECT_EQ(program.Walk({.pc = "leaf", .stack = "in_small 0 leaf 0 in_start"}),
             "leaf, code in_small, code in_start; outermost");
@@ -526,7 +539,10 @@ TEST(Walk, LeavesAThrowOnlyByACallToThatVeryFunction) {
             "landing, cfi after_direct; end-of-dump");
   EXPECT_EQ(program.Walk({.pc = "landing", .stack = "0*5 after_import"}),
             "landing, cfi after_import; end-of-dump");
-  EXPECT_EQ(program.Walk({.pc = "landing", .stack = "0*5 handler"}), "landing; switching-stacks");
+  EXPECT_EQ(
+      program.Walk(
+          {.pc = "landing", .stack = "0*5 handler", .why = "table, throw-landing, called-by-name"}),
+      "landing; switching-stacks");
   EXPECT_EQ(program.Walk({.pc = "landing", .stack = "0"}), "landing; switching-stacks");
 }
 
