@@ -1,9 +1,10 @@
 #include "unwind/output/json_lines_printer.h"
 
-#include <fmt/compile.h>
+#include <fmt/format.h>
 
 #include "unwind/output/escape.h"
 #include "unwind/output/text_cache.h"
+#include "unwind/output/text_output.h"
 
 namespace truestack {
 namespace {
@@ -34,18 +35,19 @@ class JsonLinesPrinter final : public SamplePrinter {
   explicit JsonLinesPrinter(Symbolizer& symbolizer) : symbolizer_(symbolizer) {}
 
   void Print(const UnwoundSample& sample, std::string& text) override {
-    const auto out = std::back_inserter(text);
     const perf::Record& record = sample.record;
     const perf::Event& event = *sample.sample.event;
-    fmt::format_to(out, FMT_COMPILE(R"({{"time":{},"pid":{},"tid":{},"comm":{})"), record.time,
-                   record.pid, record.tid, Quoted(sample.task.name));
+    AppendNumber(text += R"({"time":)", record.time);
+    AppendNumber(text += R"(,"pid":)", record.pid);
+    AppendNumber(text += R"(,"tid":)", record.tid);
+    text.append(R"(,"comm":)").append(Quoted(sample.task.name));
     if (event.sample_fields & perf::kSampleCpu)
-      fmt::format_to(out, FMT_COMPILE(R"(,"cpu":{})"), sample.sample.cpu);
-    fmt::format_to(out, FMT_COMPILE(R"(,"event":{},"period":{})"), Quoted(event.name),
-                   sample.sample.period);
+      AppendNumber(text += R"(,"cpu":)", sample.sample.cpu);
+    text.append(R"(,"event":)").append(Quoted(event.name));
+    AppendNumber(text += R"(,"period":)", sample.sample.period);
     if (!sample.sample.counts.empty()) PrintCounts(sample.sample.counts, text);
-    fmt::format_to(out, FMT_COMPILE(R"(,"complete":{},"stop":"{}","frames":[)"),
-                   sample.stack.complete(), NameOf(sample.stack.stop));
+    text += sample.stack.complete() ? R"(,"complete":true)" : R"(,"complete":false)";
+    text.append(R"(,"stop":")").append(NameOf(sample.stack.stop)).append(R"(","frames":[)");
     for (const Frame& frame : sample.stack.frames) PrintFrame(sample, frame, text);
     if (text.back() == ',') text.pop_back();
     text += "]}\n";
@@ -65,9 +67,8 @@ class JsonLinesPrinter final : public SamplePrinter {
 
   void PrintFrame(const UnwoundSample& sample, const Frame& frame, std::string& text) {
     if (frame.has_address()) {
-      char digits[16];
-      text += R"({"address":"0x)";
-      text.append(digits, fmt::format_to(digits, FMT_COMPILE("{:x}"), frame.address)) += '"';
+      AppendNumber<16>(text += R"({"address":"0x)", frame.address);
+      text += '"';
     } else {
       text += R"({"address":null)";
     }

@@ -1,6 +1,6 @@
 #include "unwind/output/perf_text_printer.h"
 
-#include <fmt/compile.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
@@ -11,6 +11,7 @@
 #include "absl/strings/str_split.h"
 #include "unwind/output/escape.h"
 #include "unwind/output/text_cache.h"
+#include "unwind/output/text_output.h"
 
 namespace truestack {
 namespace {
@@ -40,20 +41,19 @@ std::string FrameText(const CodeLocation& location, const Symbolized& code, uint
   // Parsers take a module to be one word.
   const std::string module = code.module.empty() ? "[unknown]" : Printable(code.module, " ");
   std::string text;
-  const auto out = std::back_inserter(text);
   const auto add_line = [&](std::string_view name, const SourceLine& source, bool is_inlined) {
-    if (style & kInChain) fmt::format_to(out, "\t{:16x}", location.position + plus);
+    if (style & kInChain) AppendNumber<16>(text += '\t', location.position + plus, 16);
     if (style & kFieldSym) {
       text += name.empty() ? " [unknown]" : ' ' + Printable(name);
       if ((style & kFieldSymoff) && location.kind != CodeLocation::kWholeFunction &&
           !code.symbol.empty())
-        fmt::format_to(out, "+{:#x}", code.offset + plus);
+        AppendNumber<16>(text += "+0x", code.offset + plus);
     }
-    if ((style & kFieldDso) && !is_inlined) fmt::format_to(out, " ({})", module);
+    if ((style & kFieldDso) && !is_inlined) text.append(" (").append(module) += ')';
     if ((style & kFieldSrcline) && !source.file.empty()) {
-      fmt::format_to(out, "\n  {}:{}", Printable(BaseName(source.file)), source.line);
+      text += fmt::format("\n  {}:{}", Printable(BaseName(source.file)), source.line);
     } else if ((style & kFieldSrcline) && !code.module.empty()) {
-      fmt::format_to(out, "\n  {}[{:x}]", BaseName(module), location.position + plus);
+      text += fmt::format("\n  {}[{:x}]", BaseName(module), location.position + plus);
     }
     text += is_inlined ? " (inlined)\n" : "\n";
   };
@@ -82,7 +82,7 @@ class PerfTextPrinter final : public SamplePrinter {
       for (const Frame& frame : frames)
         PrintFrame(sample, frame, (fields & kFrameFields) | kInChain, out);
     } else if ((fields & kFieldIp) && !frames.empty()) {
-      fmt::format_to(std::back_inserter(out), FMT_COMPILE(" {:16x}"), frames[0].address);
+      AppendNumber<16>(out += ' ', frames[0].address, 16);
       return PrintFrame(sample, frames[0], fields & kFrameFields, out);
     }
     out += '\n';
@@ -92,7 +92,6 @@ class PerfTextPrinter final : public SamplePrinter {
   void PrintHeading(const UnwoundSample& sample, uint32_t fields, bool has_chain,
                     std::string& text) {
     const perf::Record& record = sample.record;
-    const auto out = std::back_inserter(text);
     if (fields & kFieldComm) {
       const std::string& comm =
           comms_.Get(sample.task.name, [&] { return CommText(sample.task.name); });
@@ -100,20 +99,32 @@ class PerfTextPrinter final : public SamplePrinter {
       if (!has_chain && comm.size() < kWidth) text.append(kWidth - comm.size(), ' ');
       text.append(comm) += ' ';
     }
-    if ((fields & kFieldPid) && (fields & kFieldTid)) {
-      fmt::format_to(out, FMT_COMPILE("{:5}/{:<5} "), record.pid, record.tid);
-    } else if (fields & (kFieldPid | kFieldTid)) {
-      fmt::format_to(out, FMT_COMPILE("{:5} "), (fields & kFieldPid) ? record.pid : record.tid);
+    constexpr size_t kIdWidth = 5;
+    if (fields & (kFieldPid | kFieldTid)) {
+      AppendNumber(text, (fields & kFieldPid) ? record.pid : record.tid, kIdWidth);
+      if ((fields & kFieldPid) && (fields & kFieldTid)) {
+        const size_t end = (text += '/').size() + kIdWidth;
+        AppendNumber(text, record.tid);
+        text.resize(std::max(text.size(), end), ' ');
+      }
+      text += ' ';
     }
-    if (fields & kFieldCpu) fmt::format_to(out, FMT_COMPILE("[{:03}] "), sample.sample.cpu);
+    if (fields & kFieldCpu) {
+      AppendNumber(text += '[', sample.sample.cpu, 3, '0');
+      text += "] ";
+    }
     if (fields & kFieldTime) {
       constexpr uint64_t kSecond = 1'000'000'000;
       const uint64_t fraction = record.time % kSecond;
-      fmt::format_to(out, FMT_COMPILE("{:5}.{:0{}}: "), record.time / kSecond,
-                     options_.nanoseconds ? fraction : fraction / 1000,
-                     options_.nanoseconds ? 9 : 6);
+      AppendNumber(text, record.time / kSecond, 5);
+      AppendNumber(text += '.', options_.nanoseconds ? fraction : fraction / 1000,
+                   options_.nanoseconds ? 9 : 6, '0');
+      text += ": ";
     }
-    if (fields & kFieldPeriod) fmt::format_to(out, FMT_COMPILE("{:10} "), sample.sample.period);
+    if (fields & kFieldPeriod) {
+      AppendNumber(text, sample.sample.period, 10);
+      text += ' ';
+    }
     if (fields & kFieldEvent) {
       const std::string& name = sample.sample.event->name;
       text += events_.Get(name, [&] { return Printable(name, " ") + ": "; });

@@ -1,12 +1,22 @@
-// Collects text and writes it in large blocks.
+// Builds a command's text quickly, and writes it in large blocks.
 #pragma once
 
+#include <charconv>
 #include <cstdio>
 #include <string>
 
 #include "absl/status/status.h"
 
 namespace truestack {
+
+// Fills it on the left to `width`. fmt is as quick only with FMT_COMPILE, which is slow to build.
+template <int kBase = 10, typename Number>
+void AppendNumber(std::string& text, Number number, size_t width = 0, char fill = ' ') {
+  char digits[20];
+  const size_t size = std::to_chars(digits, std::end(digits), number, kBase).ptr - digits;
+  if (size < width) text.append(width - size, fill);
+  text.append(digits, size);
+}
 
 // A failed write is a status that names the cause; a closed pipe is kCancelled.
 class TextOutput {
