@@ -78,7 +78,7 @@ std::string OwnIdOf(const std::string& path, uint64_t stamp, perf::Header& heade
 }
 
 std::string_view MappedBuilds::Note(std::string_view path, uint64_t stamp, perf::Header& header) {
-  if (stamp == 0 || path.ends_with(" (deleted)")) return "";
+  if (stamp == 0 || path.ends_with(perf::kDeletedSuffix)) return "";
   const auto [entry, is_new] = own_ids_.try_emplace({std::string(path), stamp});
   if (is_new) entry->second = OwnIdOf(entry->first.first, stamp, header);
   return entry->second;

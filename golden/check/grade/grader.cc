@@ -86,7 +86,7 @@ bool Grader::NoteUnusableFile(const Mapping* sampled) {
     // Generated code may be in a file that never had a name, or never was an ELF file.
     const FoundFile& found = module->found();
     const bool is_refused = found.status == FoundFile::kRefused;
-    if (module->path().ends_with(" (deleted)") ||
+    if (module->path().ends_with(perf::kDeletedSuffix) ||
         (is_refused && !found.is_other_build && !tasks_.modules().finder().CanVerify(*module))) {
       return false;
     }
