@@ -8,6 +8,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
+#include "absl/strings/str_join.h"
 #include "unwind/io/status_macros.h"
 #include "unwind/output/escape.h"
 #include "unwind/output/progress_line.h"
@@ -39,7 +40,7 @@ class Counter {
   }
 
   Inventory Finish(const perf::Reader& reader) {
-    inventory_.header = reader.header();
+    inventory_.header = perf::Header(reader.header());
     inventory_.arch = ArchitectureName(reader.header());
     inventory_.is_cut = reader.is_cut();
     inventory_.lost_samples = reader.lost_samples();
@@ -48,12 +49,12 @@ class Counter {
     inventory_.threads = tids_.size();
     for (const perf::Event& event : reader.header().events)
       inventory_.samples_by_event.push_back(by_event_[&event]);
+    std::multimap<uint64_t, Inventory::Binary, std::greater<>> by_samples;
     for (const auto& [identity, module] : tasks_.modules().all()) {
       if (module.names_file() && !identity.in_kernel)
-        inventory_.binaries.push_back(Describe(module));
+        by_samples.emplace(by_module_[&module], Describe(module));
     }
-    std::stable_sort(inventory_.binaries.begin(), inventory_.binaries.end(),
-                     [](const auto& a, const auto& b) { return a.samples > b.samples; });
+    for (auto& [samples, binary] : by_samples) inventory_.binaries.push_back(std::move(binary));
     return std::move(inventory_);
   }
 
@@ -188,7 +189,7 @@ std::string TextOf(const Inventory& inventory) {
   row("host", header.hostname);
   row("kernel", header.os_release);
   row("recorder", header.tool_version);
-  row("command", fmt::format("{}", fmt::join(header.command_line, " ")));
+  row("command", absl::StrJoin(header.command_line, " "));
   row("clock", ClockName(header.clock_id));
   row("duration", fmt::format("{:.3f} s", static_cast<double>(inventory.nanoseconds) / 1e9));
   row("samples", std::to_string(inventory.samples));

@@ -8,6 +8,7 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "unwind/engine/walk/unwinder.h"
 #include "unwind/io/memory_room.h"
@@ -114,7 +115,7 @@ class Script {
                             ? "there is no description of the architecture " + header_.arch
                             : "some tasks are of an architecture with no description"));
     }
-    std::vector<std::string_view> unverified;
+    std::vector<std::string> unverified;
     for (const auto& [identity, module] : tasks_.modules().all()) {
       if (module.was_searched_for() && module.found().status == FoundFile::kUnverified)
         unverified.push_back(identity.path);
@@ -124,7 +125,7 @@ class Script {
         options_.search.verbose ? unverified.size() : std::min<size_t>(unverified.size(), 3);
     warn_(fmt::format(
         "unverified, as the recording has no build ID for them: {}{}",
-        fmt::join(std::span(unverified).first(named), ", "),
+        absl::StrJoin(std::span(unverified).first(named), ", "),
         named < unverified.size() ? fmt::format(" and {} more", unverified.size() - named) : ""));
   }
 
