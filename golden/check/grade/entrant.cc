@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "golden/check/grade/verdict.h"
-#include "unwind/engine/walk/place_cache.h"
+#include "unwind/engine/walk/unwinder.h"
 
 namespace truestack {
 namespace {

@@ -4,7 +4,6 @@
 
 #include "generators/kernel_model/capture.h"
 #include "golden/check/grade/entrant.h"
-#include "unwind/engine/walk/unwinder.h"
 #include "unwind/io/status_macros.h"
 
 namespace truestack {

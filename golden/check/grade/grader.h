@@ -7,7 +7,7 @@
 
 #include "golden/check/grade/entrant.h"
 #include "golden/check/grade/score.h"
-#include "unwind/engine/walk/place_cache.h"
+#include "unwind/engine/walk/unwinder.h"
 
 namespace truestack {
 

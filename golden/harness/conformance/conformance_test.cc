@@ -8,6 +8,7 @@
 #include "golden/check/grade/check.h"
 #include "golden/check/report/baseline.h"
 #include "golden/harness/conformance/description_faults.h"
+#include "unwind/arch/decoder.h"
 #include "unwind/elf/plt.h"
 #include "unwind/io/child_process.h"
 

@@ -6,6 +6,7 @@
 #include "golden/check/blame/mismatch.h"
 #include "golden/check/grade/grader.h"
 #include "golden/check/peers/unwinder_list.h"
+#include "unwind/arch/decoder.h"
 #include "unwind/io/status_macros.h"
 #include "unwind/repro/blanked_sample.h"
 

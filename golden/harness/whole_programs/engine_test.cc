@@ -9,6 +9,7 @@
 #include "fixtures/matrix/matrix.h"
 #include "golden/check/blame/mismatch.h"
 #include "golden/check/grade/check.h"
+#include "unwind/arch/decoder.h"
 #include "unwind/engine/walk/unwinder.h"
 #include "unwind/io/status_macros.h"
 #include "unwind/perf_data/read/record_decoder.h"
