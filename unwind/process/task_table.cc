@@ -52,7 +52,7 @@ struct TaskTable::Tasks {
   absl::node_hash_map<int32_t, Thread> threads;
   std::deque<std::pair<int32_t, uint64_t>> exited;  // With their exit numbers, oldest first.
   uint64_t exits = 0;
-  const Image unknown_image;
+  const Image unknown_image = {};
 };
 
 TaskTable::TaskTable(const perf::Header& header, FileSearch search, Warn warn, TaskLimits limits)
