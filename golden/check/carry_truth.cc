@@ -102,9 +102,10 @@ absl::StatusOr<std::string> ConvertWithTruth(ConvertOptions options, const std::
       done.samples, done.sample_bytes_after, done.sample_bytes_before, done.complete, done.unwound);
 }
 
-absl::Status RunRepro(ReproRequest request, absl::FunctionRef<absl::Status(std::string_view)> print,
-                      const Warn& warn) {
-  auto& [source, whole_dump, makes_one, output, export_to] = request;
+absl::Status RunRepro(const ReproRequest& request,
+                      absl::FunctionRef<absl::Status(std::string_view)> print, const Warn& warn) {
+  const auto& [named, whole_dump, makes_one, output, export_to] = request;
+  SampleSource source = named;  // Unpacking a reproducer points it at the files inside.
   bool is_stdout_taken = false;
   if (output) {
     ASSIGN_OR_RETURN(const Destination destination, Destination::Find(*output));

@@ -23,7 +23,7 @@ struct ReproRequest {
 
 // `truestack repro`. With no truth beside the recording, makes a reproducer without. One that will
 // not do is a warning. What it did goes to `print`, or to stderr if the file goes to stdout.
-absl::Status RunRepro(ReproRequest request, absl::FunctionRef<absl::Status(std::string_view)> print,
-                      const Warn& warn);
+absl::Status RunRepro(const ReproRequest& request,
+                      absl::FunctionRef<absl::Status(std::string_view)> print, const Warn& warn);
 
 }  // namespace truestack
