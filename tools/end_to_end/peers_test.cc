@@ -228,7 +228,7 @@ TEST_F(Peers, ReadALongRunInPiecesOfBoundedSize) {
   WriteMock("stat -c %s \"$1\" >>sizes; " + kAsJson);
   // The environment is on the stack, so a large one fills each dump.
   const json unwinders = Check(
-      "-c 200 --call-graph dwarf,65528 -E PADDING=$(printf %050000d 0) "
+      "-c 100 --call-graph dwarf,65528 -E PADDING=$(printf %050000d 0) "
       "--unwinder engine,cmd:./mock,perf -- " +
           GuestFor(kHost),
       "ulimit -f 48000;");
