@@ -206,7 +206,7 @@ Json RowsJson(const SizeReport& report, const SizeRows& rows) {
 }  // namespace
 
 std::string SizeText(const SizeReport& report) {
-  const Advice advice = Advise(report);
+  const CaptureAdvice advice = Advise(report);
   std::string text = Heading(report) + '\n' + Table(report);
   text +=
       "\n`callers` counts the stacks with the leaf caller's right address, not an inferred frame.\n"
@@ -229,7 +229,7 @@ std::string SizeText(const SizeReport& report) {
 }
 
 std::string SizeJson(const SizeReport& report) {
-  const Advice advice = Advise(report);
+  const CaptureAdvice advice = Advise(report);
   Json json = {{"arch", report.arch},
                {"samples", report.samples},
                {"samples_with_user_state", report.samples_with_user_state},

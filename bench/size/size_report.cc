@@ -58,8 +58,8 @@ const SizeRow& Cheapest(const SizeReport& report, const Accuracy& wanted, bool f
 
 }  // namespace
 
-Advice Advise(const SizeReport& report) {
-  Advice advice = {&report.recorded()};
+CaptureAdvice Advise(const SizeReport& report) {
+  CaptureAdvice advice = {&report.recorded()};
   const std::optional<Accuracy>& own = report.recorded().accuracy;
   if (!report.has_call_graph) {
     return {advice.row,

@@ -64,13 +64,13 @@ inline double Overhead(uint64_t bytes, uint64_t base) {
   return base == 0 ? 0 : Ratio(bytes, base) - 1;
 }
 
-struct Advice {
+struct CaptureAdvice {
   const SizeRow* row;  // In the report. The recording's own, if no other will do.
   std::string command;
   std::vector<std::string> notes;  // Sentences that say what it rests on.
 };
 
 // The cheapest capture that perf can be asked for and that keeps the recording's accuracy.
-Advice Advise(const SizeReport& report);
+CaptureAdvice Advise(const SizeReport& report);
 
 }  // namespace truestack
