@@ -78,9 +78,16 @@ TEST_P(Excerpt, HasTheNamesAndRulesOfWhatItKeeps) {
          {function.start, (function.start + function.end) / 2, function.end - 1}) {
       ASSERT_NE(part_->module.symbols().Find(at), nullptr);
       EXPECT_EQ(part_->module.symbols().Find(at)->name, whole_.module.symbols().Find(at)->name);
-      EXPECT_EQ(RuleText(part.CfiRuleAt(at), arch), RuleText(whole.CfiRuleAt(at), arch));
-      EXPECT_EQ(RuleText(part.ExidxRuleAt(at), arch), RuleText(whole.ExidxRuleAt(at), arch));
-      rules += part.CfiRuleAt(at).stop && part.ExidxRuleAt(at).stop ? 0 : 1;
+      bool has_rule = false;
+      for (const auto find : {&ModuleTables::Find, &ModuleTables::FindForCall}) {
+        const auto rule_of = [&](const ModuleTables& tables) {
+          const std::optional<TableEntry> entry = (tables.*find)(at);
+          return entry ? entry->RuleAt(at) : Rule{.stop = Stop::kNoRule};
+        };
+        EXPECT_EQ(RuleText(rule_of(part), arch), RuleText(rule_of(whole), arch));
+        has_rule |= !rule_of(part).stop;
+      }
+      rules += has_rule ? 1 : 0;
     }
   }
   EXPECT_GT(rules, 50);
