@@ -7,6 +7,8 @@
 #include <algorithm>
 #include <array>
 
+#include "unwind/arch/arm/opcode_surprise.h"
+
 namespace truestack {
 namespace {
 
@@ -15,20 +17,6 @@ enum Kind { kThumb, kArm, kData, kKinds };
 constexpr int kReach = 32;  // In halfwords, to either side.
 constexpr int kSure = 9;    // Bits by which one reading must beat another to rule it out.
 constexpr int kNever = 1 << 20;
-
-// -log2 of how often compiled code has each top byte, as one hexadecimal digit.
-// clang-format off
-constexpr std::string_view kThumbSurprise =
-    "9cef9ba9baeedffd" "cdfffffa9a89799c" "7776999a6776899a" "9a98aaabbba9bccd"  // 00 to 3f
-    "8b6a473888769abc" "8effccff7bffadff" "6889aaaa5788889a" "acedffff8bccefdd"  // 40 to 7f
-    "cefffffcbcefefff" "99879aaa88769aaa" "ffffffffaaaabbcb" "77a9a8fff8bbb8f5"  // 80 to bf
-    "ffffeefffffeefff" "659999ff88a999fb" "8deea9856686a77a" "457767844a88eeba";  // c0 to ff
-constexpr std::string_view kArmSurprise =
-    "f998d8fcaf5fffff" "a997d8fccf5fffff" "bbdafdffff9fffff" "dabafaffff8effff"  // 00 to 3f
-    "ffeeffffffcfffff" "feffffffffefffff" "ffffffffffffffff" "ffffffffffeffffd"  // 40 to 7f
-    "ddbafcffef8fffff" "bcbafcffef8fffff" "cbecfcffffafffff" "fccbfcffff9fffff"  // 80 to bf
-    "dccbfcffff9fefff" "fddbfdffdf9fffff" "4343829567449779" "ffaaabffffafffff";  // c0 to ff
-// clang-format on
 
 int Surprise(std::string_view table, uint16_t halfword) {
   const char digit = table[halfword >> 8];
