@@ -91,7 +91,11 @@ void KillDescendants() {
                               children.data(), children.size());
     pid_t first = 0;
     std::from_chars(children.data(), children.data() + std::max<ssize_t>(size, 0), first);
-    if (first <= 0 || kill(first, SIGKILL) != 0) return;
+    // A /proc of another PID namespace numbers processes differently, so the kernel is asked too.
+    siginfo_t state;
+    const bool is_child =
+        first > 0 && waitid(P_PID, first, &state, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0;
+    if (!is_child || kill(first, SIGKILL) != 0) return;
     waitpid(first, nullptr, __WALL);
   }
 }
