@@ -27,7 +27,7 @@ class ScriptCommand final : public Command {
   std::vector<Flag> Flags() override {
     return kernel_.After(engine_.After({
         InputFlag(options_.input),
-        {"--format", "NAME", "perf (default), folded or jsonl", &format_},
+        {"--format", "NAME", ScriptFormatNames() + " (default: perf)", &format_},
         {"-F,--fields", "LIST",
          "Some of comm,pid,tid,cpu,time,period,event,ip,sym,symoff,dso,srcline; or +FIELD,-FIELD",
          &fields_},

@@ -4,6 +4,8 @@
 #include <sched.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
 #include <mutex>
 
 #include "absl/strings/numbers.h"
@@ -33,6 +35,9 @@ absl::Status ParseIds(const char* flag, const std::string& list, std::set<int32_
 }
 
 constexpr uint64_t kMaxThreads = 64;
+
+// In the order of ScriptFormat.
+constexpr std::array kFormatNames = {"perf", "folded", "jsonl"};
 
 // DWARF is the slowest thing to load, so only what will be shown is asked for.
 SourceLines::Wanted SourceWanted(const ScriptOptions& options) {
@@ -146,8 +151,14 @@ class Script {
   }
 
   std::unique_ptr<SamplePrinter> MakePrinter() {
-    if (options_.format == ScriptFormat::kFolded) return MakeFoldedPrinter(symbolizer_, folded_);
-    if (options_.format == ScriptFormat::kJsonLines) return MakeJsonLinesPrinter(symbolizer_);
+    switch (options_.format) {
+      case ScriptFormat::kFolded:
+        return MakeFoldedPrinter(symbolizer_, folded_);
+      case ScriptFormat::kJsonLines:
+        return MakeJsonLinesPrinter(symbolizer_);
+      case ScriptFormat::kPerf:
+        break;
+    }
     return MakePerfTextPrinter(symbolizer_, options_.text);
   }
 
@@ -209,11 +220,15 @@ absl::StatusOr<SampleFilter> SampleFilter::Parse(const Lists& lists) {
   return filter;
 }
 
+std::string ScriptFormatNames() {
+  return absl::StrCat(absl::StrJoin(kFormatNames.begin(), kFormatNames.end() - 1, ", "), " or ",
+                      kFormatNames.back());
+}
+
 absl::StatusOr<ScriptFormat> ParseScriptFormat(const std::string& name) {
-  if (name == "perf") return ScriptFormat::kPerf;
-  if (name == "folded") return ScriptFormat::kFolded;
-  if (name == "jsonl") return ScriptFormat::kJsonLines;
-  return absl::InvalidArgumentError("--format " + name + ": expected perf, folded or jsonl");
+  const auto* const found = std::find(kFormatNames.begin(), kFormatNames.end(), name);
+  if (found != kFormatNames.end()) return static_cast<ScriptFormat>(found - kFormatNames.begin());
+  return absl::InvalidArgumentError("--format " + name + ": expected " + ScriptFormatNames());
 }
 
 absl::Status RunScript(const ScriptOptions& options, std::FILE* out, const Warn& warn) {

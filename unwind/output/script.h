@@ -42,6 +42,8 @@ class SampleFilter {
 
 enum class ScriptFormat { kPerf, kFolded, kJsonLines };
 
+// "perf, folded or jsonl".
+std::string ScriptFormatNames();
 absl::StatusOr<ScriptFormat> ParseScriptFormat(const std::string& name);
 
 struct ScriptOptions {

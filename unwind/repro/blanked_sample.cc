@@ -273,13 +273,12 @@ class Blanking {
 Blanker::Blanker() {
   using enum Method;
   for (const MethodSet methods :
-       {MethodSet::All(), MethodSet{kCfi}, MethodSet{kCfi, kExidx, kSignal},
-        MethodSet{kCode, kSignal}, MethodSet{kFramePointer},
-        MethodSet{kFramePointer, kLinkRegister, kInferred}}) {
+       {MethodSet::All(), MethodSet{kCfi}, MethodSet::Tables(), MethodSet{kCode, kSignal},
+        MethodSet{kFramePointer}, MethodSet{kFramePointer, kLinkRegister, kInferred}}) {
     engines_.emplace_back(EngineOptions{.methods = methods});
   }
   // These believe the tables, as most peers do, and so read the same slots where a table is wrong.
-  for (const MethodSet methods : {MethodSet{kCfi, kExidx, kSignal}, MethodSet{kExidx, kSignal},
+  for (const MethodSet methods : {MethodSet::Tables(), MethodSet{kExidx, kSignal},
                                   MethodSet{kCfi, kExidx, kSignal, kFramePointer, kLinkRegister}}) {
     engines_.emplace_back(EngineOptions{.methods = methods, .reads_code = false});
   }
