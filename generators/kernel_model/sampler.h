@@ -3,7 +3,6 @@
 
 #include <vector>
 
-#include "generators/kernel_model/machine.h"
 #include "generators/kernel_model/target.h"
 #include "unwind/perf_data/records.h"
 

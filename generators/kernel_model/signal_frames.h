@@ -4,7 +4,6 @@
 #include <map>
 #include <optional>
 
-#include "generators/kernel_model/machine.h"
 #include "generators/kernel_model/target.h"
 
 namespace truestack {

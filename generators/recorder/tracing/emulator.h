@@ -5,7 +5,6 @@
 #include <string>
 #include <vector>
 
-#include "generators/kernel_model/machine.h"
 #include "generators/kernel_model/target.h"
 #include "generators/truth/shadow_stack.h"
 

@@ -4,7 +4,7 @@
 namespace truestack {
 namespace {
 
-InstructionShape ReadShape(ByteReader code, uint64_t /*pc*/, const Machine& /*machine*/) {
+InstructionShape ReadRiscv64Shape(ByteReader code, uint64_t /*pc*/, const Machine& /*machine*/) {
   using enum InstructionShape::Kind;
   const uint16_t low = code.U16();
   if ((low & 3) != 3) return {2, low == 0x9002 ? kTrap : kPlain};
@@ -34,7 +34,7 @@ Target Riscv64Target() {
       .siginfo_frame = kFrame,
       .syscalls = GenericSyscalls(),
       .syscall_registers = {.number = 17, .arguments = {10, 11, 12, 13, 14, 15}, .result = 10},
-      .read_shape = ReadShape,
+      .read_shape = ReadRiscv64Shape,
   };
 }
 

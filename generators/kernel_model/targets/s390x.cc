@@ -4,7 +4,7 @@
 namespace truestack {
 namespace {
 
-InstructionShape ReadShape(ByteReader code, uint64_t /*pc*/, const Machine& /*machine*/) {
+InstructionShape ReadS390xShape(ByteReader code, uint64_t /*pc*/, const Machine& /*machine*/) {
   using enum InstructionShape::Kind;
   const uint16_t first = code.U16();
   if (first >> 8 == 0x0a) return {2, kSyscall, first & 0xff};
@@ -58,7 +58,7 @@ Target S390xTarget() {
                             .arguments = {4, 5, 6, 7, 8, 9},
                             .result = 4,
                             .clone_flags = 1},
-      .read_shape = ReadShape,
+      .read_shape = ReadS390xShape,
   };
 }
 

@@ -4,7 +4,7 @@
 namespace truestack {
 namespace {
 
-InstructionShape ReadShape(ByteReader code, uint64_t /*pc*/, const Machine& /*machine*/) {
+InstructionShape ReadAarch64Shape(ByteReader code, uint64_t /*pc*/, const Machine& /*machine*/) {
   using enum InstructionShape::Kind;
   const uint32_t word = code.U32();
   if ((word & 0xffe0001f) == 0xd4000001) return {4, kSyscall};
@@ -37,7 +37,7 @@ Target Aarch64Target() {
       .siginfo_frame = kFrame,
       .syscalls = GenericSyscalls(),
       .syscall_registers = {.number = 8, .arguments = {0, 1, 2, 3, 4, 5}, .result = 0},
-      .read_shape = ReadShape,
+      .read_shape = ReadAarch64Shape,
   };
 }
 

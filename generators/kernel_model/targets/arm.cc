@@ -4,7 +4,7 @@
 namespace truestack {
 namespace {
 
-InstructionShape ReadShape(ByteReader code, uint64_t pc, const Machine& machine) {
+InstructionShape ReadArmShape(ByteReader code, uint64_t pc, const Machine& machine) {
   using enum InstructionShape::Kind;
   constexpr uint64_t kKernelHelpers = 0xffff0000;
   constexpr int kCpsr = 25;
@@ -49,7 +49,7 @@ Target Armv7Target() {
                    {kSysinfo, {116}},   {kStatx, {397}},         {kClone, {120}},
                    {kFork, {2, 190}},   {kKill, {37, 178, 238}}, {kTgkill, {268, 363}}},
       .syscall_registers = {.number = 7, .arguments = {0, 1, 2, 3, 4, 5}, .result = 0},
-      .read_shape = ReadShape,
+      .read_shape = ReadArmShape,
   };
 }
 

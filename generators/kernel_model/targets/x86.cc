@@ -1,0 +1,152 @@
+// Linux and QEMU on 32-bit and 64-bit x86.
+#include "generators/kernel_model/target.h"
+
+namespace truestack {
+namespace {
+
+// The bytes that follow a ModRM byte. `in` is at them.
+int OperandSize(uint8_t modrm, ByteReader in, bool has_16_bit_address) {
+  const int mod = modrm >> 6;
+  const int rm = modrm & 7;
+  if (mod == 3) return 0;
+  if (has_16_bit_address) return mod == 0 && rm == 6 ? 2 : mod;
+  const bool has_sib = rm == 4;
+  const int base = has_sib ? in.U8() & 7 : rm;
+  return (has_sib ? 1 : 0) + (mod == 1 ? 1 : mod == 2 || base == 5 ? 4 : 0);
+}
+
+// Only the instructions that can move control are decoded.
+InstructionShape ReadX86Shape(ByteReader code, uint64_t pc, const Machine& machine) {
+  using enum InstructionShape::Kind;
+  constexpr uint64_t kVsyscallPage = 0xffffffffff600000;
+  if (pc >= kVsyscallPage) return {1, kEmulatedCall};
+
+  constexpr std::string_view kPrefixes = "\x26\x2e\x36\x3e\x64\x65\x66\x67\xf0\xf2\xf3";
+  const bool is_64_bit = machine.arch().word_size == 8;
+  int offset_size = 4;
+  bool has_16_bit_address = false;
+  uint8_t opcode = code.U8();
+  for (; kPrefixes.find(static_cast<char>(opcode)) != std::string_view::npos ||
+         (is_64_bit && opcode >> 4 == 4);
+       opcode = code.U8()) {
+    // The calls of the TLS sequences are padded with 66, which REX.W then overrides.
+    if (opcode == 0x66) offset_size = 2;
+    if (opcode >> 3 == 9) offset_size = 4;
+    if (opcode == 0x67) has_16_bit_address = !is_64_bit;
+  }
+
+  const auto shape = [&](int more, InstructionShape::Kind kind = kPlain) {
+    return InstructionShape{static_cast<int>(code.position()) + more, kind};
+  };
+  if (opcode >> 4 == 7 || (opcode >= 0xe0 && opcode <= 0xe3) || opcode == 0xeb) return shape(1);
+  switch (opcode) {
+    case 0x0f: {
+      const uint8_t second = code.U8();
+      if (second >> 4 == 8) return shape(offset_size);
+      return shape(0, second == 0x05 ? kSyscall : kUnsized);
+    }
+    case 0x9a:  // Far call.
+    case 0xea:  // Far jump.
+      return shape(offset_size + 2);
+    case 0xc2:  // Returns, which pop arguments or not.
+    case 0xca:
+      return shape(2);
+    case 0xc3:
+    case 0xcb:
+    case 0xcf:
+      return shape(0);
+    case 0xcc:
+    case 0xf1:
+      return shape(0, kTrap);
+    case 0xcd: {
+      const uint8_t vector = code.U8();
+      return shape(0, vector == 0x80 ? kSyscall : vector == 3 ? kTrap : kPlain);
+    }
+    case 0xe8:  // Call.
+    case 0xe9:  // Jump.
+      return shape(offset_size);
+    case 0xff: {  // Among others, the indirect calls and jumps.
+      const uint8_t modrm = code.U8();
+      return shape(OperandSize(modrm, code, has_16_bit_address));
+    }
+    default:
+      return shape(0, kUnsized);
+  }
+}
+
+}  // namespace
+
+Target I686Target() {
+  using enum Syscall;
+  return {
+      .uname = "i686",
+      .triple = "i686-linux-gnu",
+      .multiarch = "i386-linux-gnu",
+      .debian_port = "i386",
+      .loader = "ld-linux.so.2",
+      .qemu = "qemu-i386",
+      .qemu_cpu = "max",
+      .qemu_register_prefix = "x86",
+      .wider_kernel = &X86_64(),
+      .walk = KernelWalk{.next_offset = 0, .return_offset = 4, .alignment = 1, .must_rise = false},
+      .signal_number_register = kNoRegister,
+      .signal_frame = {.pc = 64, .sp = 36},
+      .siginfo_frame = {.pc = 220, .sp = 192},
+      .pop_opcodes = "\x58\x59\x5a\x5b\x5d\x5e\x5f",
+      .read_timestamp_code = "\x0f\x31",
+      .syscalls = {{kMmap2, {192}},     {kOldMmap, {90}},        {kMunmap, {91}},
+                   {kMprotect, {125}},  {kMremap, {163}},        {kChangeMappings, {117, 397, 398}},
+                   {kSigaction, {174}}, {kOldSigaction, {67}},   {kSigprocmask, {126, 175}},
+                   {kSigreturn, {173}}, {kOldSigreturn, {119}},  {kExit, {1, 252}},
+                   {kExec, {11, 358}},  {kPrctl, {172}},         {kGetrandom, {355}},
+                   {kSysinfo, {116}},   {kStatx, {383}},         {kClone, {120}},
+                   {kFork, {2, 190}},   {kKill, {37, 178, 238}}, {kTgkill, {270, 335}}},
+      .syscall_registers = {.number = 0, .arguments = {3, 1, 2, 6, 7, 5}, .result = 0},
+      .read_shape = ReadX86Shape,
+  };
+}
+
+Target X86_64Target() {
+  using enum Syscall;
+  constexpr SignalFrameLayout kFrame = {.pc = 176, .sp = 168, .first_argument = 112};
+  return {
+      .uname = "x86_64",
+      .triple = "x86_64-linux-gnu",
+      .multiarch = "x86_64-linux-gnu",
+      .debian_port = "amd64",
+      .loader = "ld-linux-x86-64.so.2",
+      .qemu = "qemu-x86_64",
+      .qemu_cpu = "max",
+      .qemu_register_prefix = "x86",
+      .walk = KernelWalk{.next_offset = 0, .return_offset = 8, .alignment = 1, .must_rise = false},
+      .signal_number_register = 5,
+      .signal_frame = kFrame,
+      .siginfo_frame = kFrame,
+      .pop_opcodes = "\x58\x59\x5a\x5b\x5d\x5e\x5f",
+      .read_timestamp_code = "\x0f\x31",
+      .syscalls = {{kMmap, {9}},
+                   {kMunmap, {11}},
+                   {kMprotect, {10}},
+                   {kMremap, {25}},
+                   {kChangeMappings, {30, 67}},
+                   {kSigaction, {13}},
+                   {kSigprocmask, {14}},
+                   {kSigreturn, {15}},
+                   {kExit, {60, 231}},
+                   {kExec, {59, 322}},
+                   {kPrctl, {157}},
+                   {kGetrandom, {318}},
+                   {kSysinfo, {99}},
+                   {kFstat, {5}},
+                   {kFstatat, {262}},
+                   {kStatx, {332}},
+                   {kClone, {56}},
+                   {kFork, {57, 58}},
+                   {kKill, {62, 129, 200}},
+                   {kTgkill, {234, 297}}},
+      .syscall_registers = {.number = 0, .arguments = {5, 4, 3, 10, 8, 9}, .result = 0},
+      .read_shape = ReadX86Shape,
+  };
+}
+
+}  // namespace truestack
