@@ -12,7 +12,7 @@ Sampler::Sampler(const Target& target, const Target& kernel, const perf::Event& 
     for (const Register& reg : target.arch->registers) {
       if (reg.perf == slot.perf) source = &reg;
     }
-    sources_.push_back(source);
+    sources_.push_back(source != nullptr && source->gdb != kNoRegister ? source : nullptr);
   }
 }
 
@@ -43,6 +43,7 @@ perf::Sample Sampler::Take(const Machine& machine, uint64_t pc) {
 void Sampler::WalkFramePointers(const Machine& machine, uint64_t pc) {
   const Architecture& arch = *target_.arch;
   chain_ = {perf::kContextUser};
+  if (target_.own_walk != nullptr) return target_.own_walk(machine, pc, chain_);
   if (!target_.walk) return;
   const KernelWalk& walk = *target_.walk;
   chain_.push_back(pc);

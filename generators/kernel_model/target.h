@@ -90,6 +90,9 @@ struct KernelWalk {
   bool stops_at_zero = false;   // It stores no return address of 0.
 };
 
+// For a walk that KernelWalk cannot describe. It appends what follows the user marker.
+using ChainWalker = void(const Machine& machine, uint64_t pc, std::vector<uint64_t>& chain);
+
 // Where the interrupted registers lie, from SP at a handler's first instruction.
 struct SignalFrameLayout {
   int pc;
@@ -116,6 +119,14 @@ struct HiddenRegisters {
   int stride = 0;
 };
 
+// GDB's numbers that QEMU leaves out when it lists the registers in order.
+struct GdbGap {
+  int first = 0;
+  int count = 0;
+
+  int PlaceOf(int gdb_number) const { return gdb_number - (gdb_number < first ? 0 : count); }
+};
+
 using SyscallArguments = std::array<uint64_t, 6>;
 
 // By GDB's numbers.
@@ -124,6 +135,9 @@ struct SyscallRegisters {
   std::array<int, 6> arguments;
   int result = 0;
   int clone_flags = 0;  // Which of the arguments they are.
+  // Where a flag tells that a call has failed. The result is then the error's number, not negated.
+  int error = 0;
+  uint64_t error_bit = 0;
 };
 
 // What must be known of an instruction to step it through QEMU's GDB stub.
@@ -146,6 +160,22 @@ struct InstructionShape {
 // `code` is at `pc`, and is cut short only where memory ends.
 using ShapeReader = InstructionShape(ByteReader code, uint64_t pc, const Machine& machine);
 
+// What an exclusive load or store is about to do.
+struct ExclusiveAccess {
+  uint64_t address;
+  int element_size;
+  std::vector<uint64_t> elements;  // What a store writes. For a load, only their number counts.
+  int status_register;             // By GDB's number, or kNoRegister.
+  uint64_t success;                // What a store leaves there if it succeeds.
+};
+
+// Where the truth's witnesses see less than execution shows.
+struct WitnessLimits {
+  bool gdb_stops_at_signals = false;      // It does not know QEMU's trampolines.
+  bool gdb_stops_before_clone = false;    // It ends a thread's backtrace one frame short.
+  bool library_calls_coroutines = false;  // A coroutine itself reports no caller.
+};
+
 struct Target {
   const Architecture* arch;  // Filled in by TargetOf().
   std::string_view uname;
@@ -158,9 +188,11 @@ struct Target {
   std::string_view qemu_cpu;
   std::string_view qemu_register_prefix;  // Of QEMU's PREFIX_cpu_gdb_read_register.
   HiddenRegisters hidden_registers;
+  GdbGap gdb_gap;
 
   const Architecture* wider_kernel = nullptr;  // The 64-bit kernel that also runs its programs.
-  std::optional<KernelWalk> walk;              // Without one, a chain has not even the PC.
+  std::optional<KernelWalk> walk;  // Without this or the next, a chain has not even the PC.
+  ChainWalker* own_walk = nullptr;
   uint64_t chain_address_mask = UINT64_MAX;
   // `perf record --call-graph fp` adds this register.
   std::string_view register_added_to_fp;
@@ -173,13 +205,20 @@ struct Target {
 
   // A call to the next instruction only fetches the PC when one of these bytes starts that one.
   std::string_view pop_opcodes;
-  std::string_view read_timestamp_code;
+  // Whether an instruction that sets LR as a call does is none.
+  bool (*fetches_pc)(ByteReader code) = nullptr;
+  // If the instruction reads the CPU's clock, the registers that get it, low part first.
+  std::vector<int> (*timestamp_registers)(ByteReader code) = nullptr;
   SyscallNumbers syscalls;
   StatLayout stat;
 
   // Without these, only a plugin can record.
   SyscallRegisters syscall_registers;
   ShapeReader* read_shape = nullptr;
+  // Needed if `read_shape` reports exclusive loads and stores.
+  ExclusiveAccess (*read_exclusive)(ByteReader code, const Machine& machine) = nullptr;
+
+  WitnessLimits witnesses;
 
   Syscall SyscallOf(int64_t number) const;
 };

@@ -7,6 +7,7 @@
 #include <sstream>
 
 #include "absl/strings/str_replace.h"
+#include "generators/kernel_model/target.h"
 
 namespace truestack {
 namespace {
@@ -39,6 +40,12 @@ Chain Completed(const Chain& report, const Chain& truth, const ProbedRun& run) {
   return chain;
 }
 
+// A guest is named SOURCE.ARCH.VARIANT.
+const WitnessLimits& LimitsOf(const std::string& guest) {
+  const size_t start = guest.find('.') + 1;
+  return TargetOf(*ArchitectureNamed(guest.substr(start, guest.rfind('.') - start))).witnesses;
+}
+
 class Witness : public testing::TestWithParam<std::string> {
  protected:
   void SetUp() override {
@@ -46,11 +53,6 @@ class Witness : public testing::TestWithParam<std::string> {
     ASSERT_TRUE(run.ok()) << run.status();
     run_ = *std::move(run);
     ASSERT_GE(run_.probes.size(), 2U);
-  }
-
-  static bool IsOneOf(std::initializer_list<const char*> prefixes) {
-    return std::ranges::any_of(prefixes,
-                               [](const char* one) { return GetParam().starts_with(one); });
   }
 
   const std::string report_ = testing::TempDir() + "report";
@@ -68,7 +70,7 @@ TEST_P(OwnReport, EqualsTheTruth) {
     Chain truth = AddressesOf(run_.probes[i]);
     // These C libraries call a coroutine, which reports no caller. gdb is the witness of that
     // frame.
-    if (IsOneOf({"swapcontext.s390x", "swapcontext.riscv64"}) &&
+    if (GetParam().starts_with("swapcontext") && LimitsOf(GetParam()).library_calls_coroutines &&
         truth.size() == reports[i].size() + 2 && !run_.InProgram(truth.back()))
       truth.pop_back();
     ASSERT_EQ(InHex(truth), InHex(Completed(reports[i], truth, run_))) << "probe " << i;
@@ -92,19 +94,20 @@ TEST_P(Gdb, EqualsTheTruth) {
     if (GetParam().starts_with("swapcontext") && std::ranges::all_of(truth, in_program))
       backtrace.erase(std::ranges::find_if_not(backtrace, in_program), backtrace.end());
     // There gdb stops at start_thread(), one frame short of clone().
-    if (IsOneOf({"threads.armv7", "threads.riscv64"}) && !run_.InProgram(truth.back()))
+    if (GetParam().starts_with("threads") && LimitsOf(GetParam()).gdb_stops_before_clone &&
+        !run_.InProgram(truth.back()))
       truth.pop_back();
     ASSERT_EQ(InHex(truth), InHex(backtrace)) << "probe " << i;
   }
 }
 
 // QEMU's stub does not follow a fork. gdb is slow to start, so it sees only the harder variant.
-// On s390x it stops at QEMU's signal trampolines.
 std::vector<std::string> GuestsForGdb() {
   std::vector<std::string> names = WitnessGuests();
   std::erase_if(names, [](const std::string& name) {
     const auto has = [&](const char* part) { return name.find(part) != std::string::npos; };
-    return has("fork") || (has("sig") && has(".s390x.")) || !name.ends_with("O2-nofp");
+    return has("fork") || (has("sig") && LimitsOf(name).gdb_stops_at_signals) ||
+           !name.ends_with("O2-nofp");
   });
   return names;
 }

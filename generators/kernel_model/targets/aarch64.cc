@@ -15,6 +15,22 @@ InstructionShape ReadAarch64Shape(ByteReader code, uint64_t /*pc*/, const Machin
   return {4, (word & Bit(22)) ? kLoadExclusive : kStoreExclusive};
 }
 
+// size:2 0010000 L pair Rs:5 o0 Rt2:5 Rn:5 Rt:5
+ExclusiveAccess ReadAarch64Exclusive(ByteReader code, const Machine& machine) {
+  constexpr int kZeroRegister = 31;  // As a base, it is SP, which GDB also numbers 31.
+  constexpr uint64_t kWithoutTag = Bit(56) - 1;
+  const uint32_t word = code.U32();
+  const auto field = [&](int shift) { return static_cast<int>(word >> shift & 31); };
+  const auto value = [&](int reg) { return reg == kZeroRegister ? 0 : machine.ReadRegister(reg); };
+  ExclusiveAccess access = {.address = machine.ReadRegister(field(5)) & kWithoutTag,
+                            .element_size = 1 << (word >> 30),
+                            .elements = {value(field(0))},
+                            .status_register = field(16) == kZeroRegister ? kNoRegister : field(16),
+                            .success = 0};
+  if (word & Bit(21)) access.elements.push_back(value(field(10)));
+  return access;
+}
+
 }  // namespace
 
 Target Aarch64Target() {
@@ -38,6 +54,7 @@ Target Aarch64Target() {
       .syscalls = GenericSyscalls(),
       .syscall_registers = {.number = 8, .arguments = {0, 1, 2, 3, 4, 5}, .result = 0},
       .read_shape = ReadAarch64Shape,
+      .read_exclusive = ReadAarch64Exclusive,
   };
 }
 

@@ -50,6 +50,7 @@ Target Armv7Target() {
                    {kFork, {2, 190}},   {kKill, {37, 178, 238}}, {kTgkill, {268, 363}}},
       .syscall_registers = {.number = 7, .arguments = {0, 1, 2, 3, 4, 5}, .result = 0},
       .read_shape = ReadArmShape,
+      .witnesses = {.gdb_stops_before_clone = true},
   };
 }
 

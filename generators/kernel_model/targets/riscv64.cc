@@ -35,6 +35,7 @@ Target Riscv64Target() {
       .syscalls = GenericSyscalls(),
       .syscall_registers = {.number = 17, .arguments = {10, 11, 12, 13, 14, 15}, .result = 10},
       .read_shape = ReadRiscv64Shape,
+      .witnesses = {.gdb_stops_before_clone = true, .library_calls_coroutines = true},
   };
 }
 

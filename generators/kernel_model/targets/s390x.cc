@@ -59,6 +59,7 @@ Target S390xTarget() {
                             .result = 4,
                             .clone_flags = 1},
       .read_shape = ReadS390xShape,
+      .witnesses = {.gdb_stops_at_signals = true, .library_calls_coroutines = true},
   };
 }
 

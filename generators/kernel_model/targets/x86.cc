@@ -74,6 +74,12 @@ InstructionShape ReadX86Shape(ByteReader code, uint64_t pc, const Machine& machi
   }
 }
 
+// `kDx` is GDB's number for that register.
+template <int kDx>
+std::vector<int> RdtscRegisters(ByteReader code) {
+  return code.U16() == 0x310f ? std::vector{0, kDx} : std::vector<int>();
+}
+
 }  // namespace
 
 Target I686Target() {
@@ -93,7 +99,7 @@ Target I686Target() {
       .signal_frame = {.pc = 64, .sp = 36},
       .siginfo_frame = {.pc = 220, .sp = 192},
       .pop_opcodes = "\x58\x59\x5a\x5b\x5d\x5e\x5f",
-      .read_timestamp_code = "\x0f\x31",
+      .timestamp_registers = RdtscRegisters<2>,
       .syscalls = {{kMmap2, {192}},     {kOldMmap, {90}},        {kMunmap, {91}},
                    {kMprotect, {125}},  {kMremap, {163}},        {kChangeMappings, {117, 397, 398}},
                    {kSigaction, {174}}, {kOldSigaction, {67}},   {kSigprocmask, {126, 175}},
@@ -123,7 +129,7 @@ Target X86_64Target() {
       .signal_frame = kFrame,
       .siginfo_frame = kFrame,
       .pop_opcodes = "\x58\x59\x5a\x5b\x5d\x5e\x5f",
-      .read_timestamp_code = "\x0f\x31",
+      .timestamp_registers = RdtscRegisters<3>,
       .syscalls = {{kMmap, {9}},
                    {kMunmap, {11}},
                    {kMprotect, {10}},

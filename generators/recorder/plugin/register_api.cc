@@ -57,6 +57,8 @@ class ApiCpu final : public Cpu {
     for (size_t i = 0; i < handles_.size(); ++i)
       std::memcpy(&handles_[i], list->data + i * api.element_size(list), sizeof(void*));
     api.free_array(list);
+    const GdbGap gap = TargetOf(arch).gdb_gap;
+    handles_.insert(handles_.begin() + gap.first, gap.count, nullptr);
   }
   ApiCpu(const ApiCpu&) = delete;
   ApiCpu& operator=(const ApiCpu&) = delete;

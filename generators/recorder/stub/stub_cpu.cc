@@ -13,30 +13,18 @@ namespace {
 constexpr uint64_t kLargestRead = 2048;
 constexpr uint64_t kLargestWrite = 1024;
 
-constexpr int kZeroRegister = 31;  // As a base, it is SP, which GDB also numbers 31.
+constexpr uint64_t kExclusiveSize = 4;  // Of the instruction.
 
 std::string InHex(Bytes bytes) { return absl::BytesToHexString(std::string(AsText(bytes))); }
 
-// size:2 0010000 L pair Rs:5 o0 Rt2:5 Rn:5 Rt:5
-struct Access {
-  explicit Access(const StubCpu& cpu) {
-    constexpr uint64_t kWithoutTag = Bit(56) - 1;
-    const uint32_t word = ByteReader(cpu.Memory(cpu.pc(), 4)).U32();
-    const auto field = [&](int shift) { return static_cast<int>(word >> shift & 31); };
-    address = cpu.ReadRegister(field(5)) & kWithoutTag;
-    element_size = size_t{1} << (word >> 30);
-    elements = {field(0)};
-    if (word & Bit(21)) elements.push_back(field(10));
-    status = field(16);
-  }
+ExclusiveAccess AccessAtPc(const StubCpu& cpu) {
+  const ByteReader code(cpu.Memory(cpu.pc(), kExclusiveSize), cpu.arch().byte_order);
+  return TargetOf(cpu.arch()).read_exclusive(code, cpu);
+}
 
-  size_t size() const { return element_size * elements.size(); }
-
-  uint64_t address;
-  size_t element_size;
-  std::vector<int> elements;
-  int status;
-};
+std::string_view BytesOf(const ExclusiveAccess& access, const StubCpu& cpu) {
+  return AsText(cpu.Memory(access.address, access.element_size * access.elements.size()));
+}
 
 }  // namespace
 
@@ -44,6 +32,7 @@ StubCpu::StubCpu(const Architecture& arch, Remote& remote)
     : Cpu(arch),
       remote_(remote),
       pc_register_(arch.DwarfRegister(arch.pc).gdb),
+      gap_(TargetOf(arch).gdb_gap),
       last_core_register_(std::max(pc_register_, arch.DwarfRegister(arch.sp).gdb)) {
   // QEMU 7.2 gives single registers only to a client that has asked for their description.
   remote_.Ask("qXfer:features:read:target.xml:0,1");
@@ -52,16 +41,17 @@ StubCpu::StubCpu(const Architecture& arch, Remote& remote)
 
 void StubCpu::Refresh() {
   core_registers_ = remote_.Ask("g");
-  const size_t size = size_t{2} * arch().word_size * (last_core_register_ + 1);
+  const size_t size = size_t{2} * arch().word_size * (gap_.PlaceOf(last_core_register_) + 1);
   if (core_registers_.size() < size) remote_.Fail("gave too few registers");
   core_registers_.resize(size, '0');
 }
 
 uint64_t StubCpu::ReadRegister(int gdb_number) const {
   const size_t digits = size_t{2} * arch().word_size;
-  const std::string bytes = absl::HexStringToBytes(
-      gdb_number <= last_core_register_ ? core_registers_.substr(gdb_number * digits, digits)
-                                        : remote_.Ask(absl::StrCat("p", absl::Hex(gdb_number))));
+  const std::string bytes =
+      absl::HexStringToBytes(gdb_number <= last_core_register_
+                                 ? core_registers_.substr(gap_.PlaceOf(gdb_number) * digits, digits)
+                                 : remote_.Ask(absl::StrCat("p", absl::Hex(gdb_number))));
   if (bytes.size() != 4 && bytes.size() != 8)
     remote_.Fail(absl::StrCat("lacks register ", gdb_number));
   return ByteReader(AsBytes(bytes), arch().byte_order).Word(bytes.size());
@@ -72,7 +62,7 @@ void StubCpu::WriteRegister(int gdb_number, uint64_t value) {
       InHex(ByteWriter(arch().byte_order).Word(arch().word_size, value).bytes());
   remote_.Order(absl::StrCat("P", absl::Hex(gdb_number), "=", hex));
   if (gdb_number <= last_core_register_)
-    core_registers_.replace(gdb_number * hex.size(), hex.size(), hex);
+    core_registers_.replace(gap_.PlaceOf(gdb_number) * hex.size(), hex.size(), hex);
 }
 
 // A read fails as a whole, so none crosses a page.
@@ -100,26 +90,22 @@ void StubCpu::WriteMemory(uint64_t address, Bytes bytes) {
 }
 
 void ExclusiveMonitor::BeforeLoad(const StubCpu& cpu) {
-  const Access load(cpu);
+  const ExclusiveAccess load = AccessAtPc(cpu);
   address_ = load.address;
-  loaded_ = AsText(cpu.Memory(load.address, load.size()));
+  loaded_ = BytesOf(load, cpu);
 }
 
 bool ExclusiveMonitor::Store(StubCpu& cpu) {
-  const Access store(cpu);
-  const auto holds = [&](std::string_view bytes) {
-    return AsText(cpu.Memory(store.address, store.size())) == bytes;
-  };
-  if (std::exchange(address_, std::nullopt) != store.address || !holds(loaded_)) return false;
+  const ExclusiveAccess store = AccessAtPc(cpu);
+  if (std::exchange(address_, std::nullopt) != store.address || BytesOf(store, cpu) != loaded_)
+    return false;
   ByteWriter stored;
-  for (const int reg : store.elements) {
-    const uint64_t value = reg == kZeroRegister ? 0 : cpu.ReadRegister(reg);
+  for (const uint64_t value : store.elements)
     stored.Append(ByteWriter().U64(value).bytes().first(store.element_size));
-  }
   cpu.WriteMemory(store.address, stored.bytes());
-  if (!holds(AsText(stored.bytes()))) return false;
-  if (store.status != kZeroRegister) cpu.WriteRegister(store.status, 0);
-  cpu.SetPc(cpu.pc() + 4);
+  if (BytesOf(store, cpu) != AsText(stored.bytes())) return false;
+  if (store.status_register != kNoRegister) cpu.WriteRegister(store.status_register, store.success);
+  cpu.SetPc(cpu.pc() + kExclusiveSize);
   return true;
 }
 

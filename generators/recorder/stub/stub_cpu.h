@@ -27,6 +27,7 @@ class StubCpu final : public Cpu {
  private:
   Remote& remote_;
   const int pc_register_;
+  const GdbGap gap_;
   // Up to here, registers are one word each, and all come in one reply.
   const int last_core_register_;
   GuestStart start_;
@@ -34,7 +35,7 @@ class StubCpu final : public Cpu {
   mutable std::string memory_;
 };
 
-// Does aarch64's exclusive stores for a thread that is being stepped.
+// Does the exclusive stores for a thread that is being stepped.
 //
 // QEMU forgets an exclusive load at each stop, so the store would always fail, and its loop never
 // end. As in QEMU itself, a store succeeds if memory still holds what was loaded.

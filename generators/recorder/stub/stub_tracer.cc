@@ -231,8 +231,11 @@ absl::Status Stepper::EndSyscall(Thread& thread, const Instruction& call) {
     WriteWord(slot, call.address);
     cpu_.SetPc(call.address);
   }
-  const uint64_t word = cpu_.ReadRegister(process_.target().syscall_registers.result);
+  const SyscallRegisters& registers = process_.target().syscall_registers;
+  const uint64_t word = cpu_.ReadRegister(registers.result);
   int64_t result = cpu_.arch().word_size == 8 ? word : static_cast<int32_t>(word);
+  if (registers.error_bit != 0 && (cpu_.ReadRegister(registers.error) & registers.error_bit) != 0)
+    result = -result;
   // sigreturn has no result, but restores that register.
   if (IsSigreturn(syscall)) result = 0;
   if (pc == call.address) result = kRestartSyscall;

@@ -57,6 +57,7 @@ bool CallTracker::EnterHandler(const ControlState& entry) {
 bool CallTracker::WasCall(const ControlState& after) {
   // It faulted, or repeats.
   if (after.pc == previous_->address) return false;
+  if (previous_->fetches_pc) return false;
   // On Arm a call can be conditional, so each move is judged by itself.
   const bool judge_by_lr = arch_.has_lr() && after.pc != previous_->next;
   if (judge_by_lr && after.lr == previous_->next) {

@@ -3,6 +3,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <utility>
+
 #include "unwind/io/byte_writer.h"
 
 namespace truestack {
@@ -70,9 +72,11 @@ void Repeatability::AfterSyscall(Cpu& cpu, const SyscallInProgress& call, int64_
   }
 }
 
-void Repeatability::AfterLoaderReadsTimestamp(Cpu& cpu) {
-  cpu.WriteRegister(cpu.arch().FindRegister("ax")->gdb, ++timestamp_);
-  cpu.WriteRegister(cpu.arch().FindRegister("dx")->gdb, 0);
+void Repeatability::AfterLoaderReadsTimestamp(Cpu& cpu, Bytes code) {
+  uint32_t value = ++timestamp_;
+  for (const int reg :
+       TargetOf(cpu.arch()).timestamp_registers(ByteReader(code, cpu.arch().byte_order)))
+    cpu.WriteRegister(reg, std::exchange(value, 0));
 }
 
 }  // namespace truestack

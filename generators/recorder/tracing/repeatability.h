@@ -19,7 +19,7 @@ class Repeatability {
 
   void AfterSyscall(Cpu& cpu, const SyscallInProgress& call, int64_t result);
   // x86's loader times itself.
-  void AfterLoaderReadsTimestamp(Cpu& cpu);
+  void AfterLoaderReadsTimestamp(Cpu& cpu, Bytes code);
 
  private:
   std::optional<std::mt19937_64> random_;

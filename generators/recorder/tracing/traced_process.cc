@@ -119,8 +119,10 @@ Instruction& TracedProcess::Translate(uint64_t address, Bytes code) {
   instruction->number = instructions_.size();
   instruction->starts_handler = handlers_.contains(address);
   instruction->in_program = program_.Contains(address);
-  instruction->reads_timestamp =
-      InLoader(address) && !code.empty() && AsText(code) == target_.read_timestamp_code;
+  const ByteReader in(code, target_.arch->byte_order);
+  instruction->reads_timestamp = InLoader(address) && target_.timestamp_registers != nullptr &&
+                                 !target_.timestamp_registers(in).empty();
+  instruction->fetches_pc = target_.fetches_pc != nullptr && target_.fetches_pc(in);
   return *instruction;
 }
 

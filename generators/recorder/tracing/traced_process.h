@@ -33,6 +33,7 @@ struct Instruction {
   std::atomic<bool> starts_handler = false;
   bool in_program = false;       // As opposed to its loader and libraries.
   bool reads_timestamp = false;  // In the loader.
+  bool fetches_pc = false;       // It sets LR, but is no call.
   CallSite call_site;
   // The site at which it last ran, while the process has only one thread.
   uint64_t last_return_address = UINT64_MAX;

@@ -28,11 +28,12 @@ void TracedThread::AfterBranch(Instruction& instruction) {
 }
 
 void TracedThread::AfterAnything(Instruction& instruction) {
-  if (loader_read_timestamp_ && process_.InLoader(instruction.address))
-    repeatability_.AfterLoaderReadsTimestamp(cpu_);
-  loader_read_timestamp_ = instruction.reads_timestamp;
+  if (const Instruction* read = timestamp_read_; read && process_.InLoader(instruction.address))
+    repeatability_.AfterLoaderReadsTimestamp(
+        cpu_, cpu_.Memory(read->address, read->next - read->address));
+  timestamp_read_ = instruction.reads_timestamp ? &instruction : nullptr;
   calls_.Reach(instruction);
-  if (loader_read_timestamp_) calls_.LookAtNext();
+  if (timestamp_read_ != nullptr) calls_.LookAtNext();
   return_address_ = calls_.stack().innermost_return_address();
 
   // The loader also runs a program's IFUNC resolvers, but from inside a call.

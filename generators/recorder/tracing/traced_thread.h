@@ -60,8 +60,8 @@ class TracedThread {
   Repeatability repeatability_;
   SyscallInProgress syscall_;
   uint64_t sp_before_clone_ = 0;
-  bool loader_read_timestamp_ = false;
-  uint64_t return_address_ = 0;  // The innermost, as of the last AfterAnything().
+  const Instruction* timestamp_read_ = nullptr;  // The last one, if the loader read the clock.
+  uint64_t return_address_ = 0;                  // The innermost, as of the last AfterAnything().
 
   bool sampling_;
   const uint64_t period_;
