@@ -1,6 +1,14 @@
 #include "generators/kernel_model/signal_frames.h"
 
 namespace truestack {
+namespace {
+
+// What a layout's offsets count from, for a handler that starts with `sp`.
+uint64_t FrameAt(const Target& target, const Machine& machine, uint64_t sp) {
+  return sp + (target.signal_frame_shift == nullptr ? 0 : target.signal_frame_shift(machine, sp));
+}
+
+}  // namespace
 
 std::optional<uint64_t> SignalFrames::Install(const Machine& machine, Syscall syscall,
                                               uint64_t signal, uint64_t action) {
@@ -19,7 +27,8 @@ std::optional<uint64_t> SignalFrames::Install(const Machine& machine, Syscall sy
 std::optional<ControlState> SignalFrames::Interrupted(const Machine& machine,
                                                       const ControlState& entry) const {
   const Architecture& arch = *target_.arch;
-  const auto saved = [&](int offset) { return machine.ReadWord(entry.sp + offset).value_or(0); };
+  const uint64_t frame = FrameAt(target_, machine, entry.sp);
+  const auto saved = [&](int offset) { return machine.ReadWord(frame + offset).value_or(0); };
   const uint64_t signal =
       target_.signal_number_register == kNoRegister ? saved(arch.word_size) : entry.first_argument;
   const auto handler = takes_info_.find({signal, entry.pc});
@@ -37,7 +46,8 @@ uint64_t SignalFrames::ResumedPcSlot(const Machine& machine, Syscall sigreturn) 
   // x86 has popped the handler's return address, and its old trampoline the signal's number too.
   const int popped = arch.has_lr() ? 0 : (is_old ? 2 : 1) * arch.word_size;
   const uint64_t frame = machine.ReadRegister(arch.DwarfRegister(arch.sp).gdb) - popped;
-  return frame + (is_old ? target_.signal_frame : target_.siginfo_frame).pc;
+  return FrameAt(target_, machine, frame) +
+         (is_old ? target_.signal_frame : target_.siginfo_frame).pc;
 }
 
 }  // namespace truestack

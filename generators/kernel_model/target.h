@@ -200,6 +200,8 @@ struct Target {
   int signal_number_register;  // By GDB's numbers; kNoRegister where it is passed on the stack.
   SignalFrameLayout signal_frame;
   SignalFrameLayout siginfo_frame;
+  // Where QEMU's versions differ: how much higher than those say the frame at `sp` has everything.
+  int (*signal_frame_shift)(const Machine& machine, uint64_t sp) = nullptr;
   // The code that a [sigpage] must start with, where trampolines are told apart by their offsets.
   std::string_view first_trampoline;
 
@@ -220,6 +222,7 @@ struct Target {
 
   WitnessLimits witnesses;
 
+  bool walks() const { return walk || own_walk != nullptr; }
   Syscall SyscallOf(int64_t number) const;
 };
 

@@ -149,7 +149,7 @@ TEST_P(RecordOn, StockPerfReadsEverySample) {
   const auto stacks = PerfStacks();
   ASSERT_EQ(stacks.size(), recording.true_offsets.size());
   for (size_t i = 0; i < stacks.size(); ++i) {
-    if (!TargetOf(*ArchitectureNamed(GetParam())).walk) {
+    if (!TargetOf(*ArchitectureNamed(GetParam())).walks()) {
       ASSERT_THAT(stacks[i], testing::IsEmpty()) << "its kernel writes no chain";
     } else {
       ASSERT_EQ(stacks[i].at(0), recording.true_offsets[i].at(0)) << i;
