@@ -55,10 +55,11 @@ void AbstractState::Store(Value address, Value value) {
 }
 
 void AbstractState::Set(int reg, Value value) {
-  // Nothing below SP is safe from a signal, or kept in a sample.
+  // Nothing below the red zone is safe from a signal.
   if (reg == arch_->sp && !value.loaded && value.offset > registers_[reg].offset) {
     const auto popped = [&](const Slot& slot) {
-      return slot.address.base == value.base && slot.address.offset < value.offset;
+      return slot.address.base == value.base &&
+             slot.address.offset < value.offset - arch_->red_zone;
     };
     slots_.erase(std::remove_if(slots_.begin(), slots_.end(), popped), slots_.end());
   }
@@ -83,12 +84,21 @@ void AbstractState::Apply(const Operation& operation) {
       // A second rounding would be a different base under the same name.
       return Set(reg, base.IsOffsetFrom(arch_->sp) ? Value{.base = Value::kAlignedSp} : Value{});
     case Operation::kLoad:
+      if (!base.known() && operation.base == arch_->sp && operation.offset == 0)
+        return Set(reg, back_chain_);
       return Set(reg, Load(base.Plus(operation.offset)));
     case Operation::kStore:
       return Store(base.Plus(operation.offset), reg == kNoRegister ? Value{} : registers_[reg]);
     case Operation::kPushMemory:
       Set(arch_->sp, registers_[arch_->sp].Plus(-arch_->word_size));
       return Store(registers_[arch_->sp], Load(base.Plus(operation.offset)));
+    case Operation::kOpenFrame: {
+      back_chain_ = registers_[reg];
+      const bool is_fixed = operation.base == kNoRegister || base.base == Value::kZero;
+      Set(arch_->sp,
+          is_fixed ? registers_[arch_->sp].Plus(operation.offset + base.offset) : Value{});
+      return Store(registers_[arch_->sp], back_chain_);
+    }
   }
 }
 
@@ -114,6 +124,7 @@ bool AbstractState::Join(const AbstractState& other) {
   };
   for (int reg = 0; reg < kMaxRegisters; ++reg)
     keep_if_same(registers_[reg], other.registers_[reg]);
+  keep_if_same(back_chain_, other.back_chain_);
   if (slots_ != other.slots_) {
     for (Slot& slot : slots_) keep_if_same(slot.value, other.Load(slot.address));
   }
@@ -150,7 +161,8 @@ void ForEachSuccessor(const DecodedInstruction& instruction, Position position,
 
   AbstractState after = before;
   after.Execute(instruction);
-  switch (instruction.flow) {
+  if (instruction.flow == Flow::kBranch) visit(Edge::kNext, next, after);
+  switch (instruction.flow == Flow::kBranch ? instruction.taken : instruction.flow) {
     case Flow::kBranch:
     case Flow::kNext:
       visit(Edge::kNext, next, after);

@@ -39,6 +39,8 @@ class AbstractState {
   std::optional<int32_t> FindSlot(Value value, uint8_t base) const;
 
   bool HasFrame() const { return registers_[arch_->sp] != Value::Initial(arch_->sp); }
+  // The word that SP pointed at when a frame was last opened. It moves with SP, wherever that goes.
+  Value back_chain() const { return back_chain_; }
   // Where a function that was entered now would return to.
   Value ReturnAddressOfCallee() const;
 
@@ -62,6 +64,7 @@ class AbstractState {
 
   const Architecture* arch_;
   std::array<Value, kMaxRegisters> registers_;
+  Value back_chain_;
   // A store through an unknown pointer is taken to miss these: it would be a bug in the program.
   absl::InlinedVector<Slot, 12> slots_;
 };

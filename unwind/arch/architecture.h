@@ -30,8 +30,8 @@ constexpr uint64_t Bits(std::initializer_list<int> numbers) {
 struct Register {
   std::string name;  // As `perf record --user-regs` spells it.
   int perf;
-  int dwarf;  // kNoRegister if unwinding has no use for it.
-  int gdb;
+  int dwarf;          // kNoRegister if unwinding has no use for it.
+  int gdb;            // kNoRegister if QEMU lacks it. Recordings then hold 0.
   std::string alias;  // Another name that users know it by.
 };
 
@@ -48,6 +48,18 @@ struct FrameRecordLayout {
   bool exists() const { return next != return_address; }
 };
 
+// Where every frame starts with a pointer to its caller's, so that SP is the frame pointer. A null
+// one ends the stack. The kernel's chain has the PC, then LR whatever it holds, then the return
+// address that each caller's frame holds. At a signal it repeats the user marker and starts over.
+//
+//              | return address |  stored by the callee, if it makes calls
+//   CFA -----> | back chain     |
+//              | ...            |
+//   SP ------> | back chain     |  = CFA
+struct BackChainLayout {
+  int return_address;  // From the CFA.
+};
+
 // The code that a signal handler returns to, and the saved registers that it finds on the stack.
 struct SignalTrampoline {
   struct Instruction {
@@ -60,6 +72,7 @@ struct SignalTrampoline {
   std::vector<int> saved;  // One register, or kNoRegister, per word.
   // Its place in a [sigpage], if that is fixed. A recording has no bytes of that page.
   std::optional<uint64_t> page_offset;
+  bool is_only_in_vdso = false;  // Never in a [sigpage].
 };
 
 // What the PLT has pushed by the time it jumps to the loader, to bind a symbol on its first call.
@@ -70,11 +83,13 @@ struct LazyBindingFrame {
 
 // The jump of a PLT stub.
 struct SlotJump {
-  uint64_t slot;  // What it jumps through.
-  uint64_t stub;  // Where its stub starts.
+  uint64_t slot;     // What it jumps through.
+  uint64_t stub;     // Where its stub starts.
+  uint64_t end = 0;  // Needed only for stubs among the code.
 };
 
-// `in` is at `address`, and spans the whole section. `got` is set only for i686.
+// `in` is at `address`, and spans the whole section. `got` is set only for i686, and for stubs
+// among the code.
 using PltMatcher = std::optional<SlotJump>(ByteReader in, uint64_t address,
                                            std::optional<uint64_t> got);
 
@@ -114,12 +129,15 @@ struct Architecture {
   std::vector<std::pair<int, int>> other_columns;
   // The bytes above a caller's SP where its callee may save registers.
   int linkage_area = 0;
+  // The bytes below SP from which an epilogue loads registers after it has released its frame.
+  int red_zone = 0;
   // How far above the caller's SP tables put the CFA.
   int register_save_area = 0;
 
   // Clears what is not address in a code pointer: the Thumb bit, a signature.
   uint64_t code_address_mask;
   FrameRecordLayout frame_record;
+  std::optional<BackChainLayout> back_chain;
   // Whether the kernel links a record of the interrupted FP and LR into the frame-pointer chain.
   bool signal_frame_has_record = false;
   // Whether the kernel's chain has LR in place of the first record's return address.
@@ -127,6 +145,10 @@ struct Architecture {
   std::vector<SignalTrampoline> signal_trampolines;
   LazyBindingFrame lazy_binding;
   PltMatcher* match_plt_stub = nullptr;
+  // Set where linkers put PLT stubs among the code, and in no section of their own.
+  int longest_stub_among_code = 0;
+  // How far past its symbol a function may be entered from its own module.
+  int local_entry_offset = 0;
   CodePatterns patterns;
   int syscall_result = 0;
   // The first that carries an exception to its handler, if tables show that it is saved for that.

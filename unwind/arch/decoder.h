@@ -31,6 +31,7 @@ struct Operation {
     kLoad,              // reg = memory[base + offset]
     kStore,             // memory[base + offset] = reg, which may be kNoRegister
     kPushMemory,        // Pushes memory[base + offset].
+    kOpenFrame,         // SP += offset + base, if there is one; memory[SP] = reg as it was before
   };
 
   Kind kind;
@@ -44,7 +45,7 @@ struct Operation {
 enum class Flow : uint8_t {
   kNext,
   kJump,          // To `targets`: one, or all those of a jump table.
-  kBranch,        // To `targets`, or on.
+  kBranch,        // As `taken` says, or on.
   kCall,          // To `targets`, which is empty if the call is indirect.
   kIndirectJump,  // A tail call, or a jump table that the decoder cannot read.
   kReturn,        // To where the operations have set the PC.
@@ -56,11 +57,14 @@ inline constexpr uint8_t kAlways = 14;
 struct DecodedInstruction {
   uint8_t size = 0;
   Flow flow = Flow::kNext;
+  Flow taken = Flow::kJump;  // A branch may also be a return, or an indirect jump.
   std::vector<CodeAddress> targets;
   std::vector<Operation> operations;
   uint64_t clobbered = 0;  // Registers left with values that no operation describes.
   bool is_padding = false;
   bool is_syscall = false;
+  // It calls a routine that only saves registers for its caller, as `operations` describe.
+  bool calls_saver = false;
 
   // Only on 32-bit Arm. Conditions that differ in bit 0 are opposites.
   uint8_t condition = kAlways;

@@ -25,7 +25,7 @@ bool Idioms::StartsInstruction(CodeAddress at) const {
 
 bool Idioms::SavesLr(const Operation& operation) const {
   return operation.kind == Operation::kStore && operation.reg == arch_.lr &&
-         operation.base == arch_.sp && operation.offset < 0;
+         operation.base == arch_.sp && operation.offset < arch_.linkage_area;
 }
 
 bool Idioms::HasSavedLr(const AbstractState& state) const {
@@ -44,7 +44,8 @@ bool Idioms::UsesLostLr(const DecodedInstruction& instruction, const AbstractSta
 bool Idioms::WasPopped(int reg, const AbstractState& state) const {
   const Value sp = state[arch_.sp];
   const Value value = state[reg];
-  return sp.offset > 0 && value.loaded && sp.IsOffsetFrom(value.base) && value.offset < sp.offset &&
+  return sp.offset > 0 && value.loaded && sp.IsOffsetFrom(value.base) &&
+         value.offset < sp.offset + arch_.linkage_area &&
          (sp.base != arch_.sp || value.offset >= 0);
 }
 

@@ -50,6 +50,10 @@ struct Habits {
   bool frameless_jump_is_tail_call = false;
   // The C library's clone has no table, and calls a thread's function just before it exits.
   bool clone_lacks_table = false;
+  // A compiler's tables may describe a whole prologue before it has run.
+  bool tables_run_ahead = false;
+  // Scratch registers in which a function may keep its caller's SP.
+  uint64_t sp_keepers = 0;
   // The one that a linker's veneers jump through, if no compiler dispatches through it.
   int veneer_register = kNoRegister;
   // A function that saves all of these starts a throw, which then unwinds them in place.
@@ -64,6 +68,13 @@ using Readings = absl::InlinedVector<CodeAddress, 2>;
 struct ConditionalEpilogue {
   Position start;
   uint8_t condition;
+};
+
+// Which threads run an instruction of the C library's clone.
+enum class CloneRole : uint8_t {
+  kNone,    // The parent alone, or the analysis can tell by itself.
+  kShared,  // Both, and the system call's result tells which.
+  kChild,
 };
 
 class Idioms {
@@ -112,6 +123,17 @@ class Idioms {
   virtual bool LoadsCallersSp(Value /*return_address*/, Value /*sp*/, Value /*fp*/) const {
     return false;
   }
+
+  // Whether this indirect jump ends the stub for lazy binding, where that is in no PLT section.
+  virtual bool JumpsToLoader(uint64_t /*address*/) const { return false; }
+  // Whether a function's symbol here only names an epilogue that many functions jump to.
+  virtual bool IsSharedEpilogue(uint64_t /*address*/) const { return false; }
+
+  // Where stacks begin.
+
+  // The end of start-up code that does not go straight on to a last call. 0 for any other.
+  virtual uint64_t EndOfStartUp(uint64_t /*entry*/) const { return 0; }
+  virtual CloneRole RoleInClone(uint64_t /*address*/) const { return CloneRole::kNone; }
 
   // Tables.
 

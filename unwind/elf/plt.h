@@ -8,7 +8,7 @@
 
 namespace truestack {
 
-inline constexpr std::array kPltSections = {".plt", ".plt.sec", ".plt.got", ".iplt"};
+inline constexpr std::array kPltSections = {".plt", ".plt.sec", ".plt.got", ".iplt", ".glink"};
 
 struct PltStub {
   uint64_t start;

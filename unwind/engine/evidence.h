@@ -15,9 +15,11 @@ enum class Evidence : uint8_t {
   kTrampoline,         // The code of a signal trampoline.
   kSignalPage,         // The place of a trampoline in the kernel's page, which has no file.
   kProgramEntry,       // The start-up code at a file's entry point.
+  kThreadEntry,        // The part of clone that only its child runs.
   kFromEntry,          // Every path from the entry that a table or a symbol gives.
   kPrologue,           // The same, but only the first instructions, and no call.
   kToReturn,           // A path on to a return, with no call on it.
+  kToFirstCall,        // A path on to a call, and the table's rule there.
   kFromLikelyStart,    // Every path from what looks like a function's start.
   kToReturnPastCalls,  // A path on to a return, through calls that return.
   kToLandmark,         // A path on to an instruction whose rule is known.
@@ -46,6 +48,7 @@ enum class Evidence : uint8_t {
   kLateFrame,              // The table has yet to mention a frame that the code has made.
   kLostLr,                 // The code has loaded LR from elsewhere.
   kLaggingTable,           // A path with no call on it contradicts the table.
+  kEarlyTable,             // The table names a frame pointer or a slot that may not be set yet.
   kWholeFunction,          // After a walk went astray, the whole function disputed the table.
   kUnlistedSaves,          // The code saved registers that the table does not list.
 
@@ -55,6 +58,9 @@ enum class Evidence : uint8_t {
   kCalledByName,    // An overwritten frame's caller must call that very function.
   kUncheckedLink,   // Nothing tells what the frame pointer holds.
   kStaleLink,       // The function that should own a record makes none.
+  kBackChain,       // The frame starts with a pointer to its caller's.
+  kUnprovenLink,    // The link after a gap may be a stale word below a signal's frame.
+  kEndOfBackChain,  // The return address and the back chain are both null.
   kInferredCaller,  // The call after a gap names the function that was skipped.
   kChainLoop,       // A full chain repeats a call that cannot have led here.
 };

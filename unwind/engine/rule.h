@@ -115,6 +115,9 @@ struct FrameLinks {
   // With kOtherUse: it points at a leaf's record, which has the caller's frame pointer where the
   // return address would be.
   bool has_leaf_record = false;
+  // With kOwnRecord, on a back chain: the function has not stored its return address, so the
+  // chain's next one is stale.
+  bool lacks_return_address = false;
   bool is_outermost = false;
   std::optional<int32_t> cfa_from_fp;
   std::optional<int32_t> cfa_from_sp;

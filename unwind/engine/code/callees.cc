@@ -172,6 +172,7 @@ std::string_view Callees::ImportAt(uint64_t address) {
 
 CallEffect Callees::EffectOf(const DecodedInstruction& call, int depth) {
   CallEffect effect = UsualEffect();
+  if (call.calls_saver) return {.kept = ~code_.arch().lr_mask()};
   if (call.targets.empty()) return effect;
   const CodeAddress entry = call.targets[0];
   effect.returns = !NeverReturns(ImportAt(entry.address));

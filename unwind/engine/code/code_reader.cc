@@ -29,6 +29,12 @@ std::optional<DecodedInstruction> CodeReader::Decode(CodeAddress at) const {
 }
 
 bool CodeReader::IsInPlt(uint64_t address) const {
+  for (int back = 0; back < arch_.longest_stub_among_code; back += arch_.instruction_alignment) {
+    const uint64_t start = address - address % arch_.instruction_alignment - back;
+    const std::optional<SlotJump> jump =
+        arch_.match_plt_stub(ByteReader(BytesAt(start), arch_.byte_order), start, 0);
+    if (jump && address < jump->end) return true;
+  }
   return std::any_of(plt_.begin(), plt_.end(),
                      [&](const Section& section) { return section.Contains(address); });
 }

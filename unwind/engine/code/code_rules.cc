@@ -21,6 +21,7 @@ Rule Agree(const Rule& a, const Rule& b) {
 // rule that named it would hide that a table can no longer be based on that register.
 Rule WithoutRestoredFramePointer(const CodeReader& code, const FunctionAnalysis::Row& row) {
   Rule rule = row.rule;
+  if (code.arch().back_chain) return rule;  // Its links are about SP.
   const auto slot = std::ranges::find(rule.saved, code.arch().fp, &Location::reg);
   if (code.habits().restores_before_release && row.links.frame_pointer == FrameLinks::kInherited &&
       slot != rule.saved.end() && !rule.may_be_overwritten)
@@ -233,7 +234,26 @@ Rule CodeRules::CertainRuleAt(uint64_t address) {
   SearchResult near = Search({readings[0]}, SearchDepth::kUpToCalls);
   if (near.rule.stop && EndsInTailCall(readings[0], near))
     return RuleAtEntry(code_.arch()).Using(Evidence::kTailCall).Using(guess);
+  if (near.rule.stop == Stop::kNoRule && code_.habits().tables_run_ahead)
+    return RuleBeforeCall(address).Using(Evidence::kToFirstCall);
   return std::move(near.rule).Using(Evidence::kToReturn).Using(guess);
+}
+
+// Even a table that runs ahead is right at calls, or no exception could be thrown through them.
+// The path there has no call on it, and so is certain.
+Rule CodeRules::RuleBeforeCall(uint64_t address) {
+  Rule at_call;
+  const auto rule_at = [&](CodeAddress at) -> const Rule* {
+    const std::optional<TableEntry> entry = functions_.tables().Find(at.address);
+    if (!entry) return nullptr;
+    at_call = entry->RuleAt(at.address);
+    const bool is_usable = !at_call.ReturnsThrough(code_.arch().lr) && !at_call.cfa_is_expression;
+    return is_usable ? &at_call : nullptr;
+  };
+  const auto is_entry = [](CodeAddress) { return false; };
+  return SearchForReturn(callees_, {address}, /*after_call=*/false, SearchDepth::kToFirstCall,
+                         {is_entry, rule_at})
+      .rule;
 }
 
 Rule CodeRules::RuleAfterCall(const CodePoint& point) {

@@ -32,6 +32,7 @@ class CodeRules {
   Readings LikelyReadingsAt(const CodePoint& point, EvidenceSet& evidence);
   // `dispatch` is the rule to assume at a computed jump that no entry leads to.
   SearchResult Search(const CodePoint& from, SearchDepth depth, const Rule* dispatch = nullptr);
+  Rule RuleBeforeCall(uint64_t address);
   bool EndsInTailCall(CodeAddress at, const SearchResult& ahead) const;
 
   const Module& module_;

@@ -10,6 +10,7 @@ namespace {
 uint64_t EndOfProgramEntry(const CodeReader& code) {
   constexpr int kMaxInstructions = 100;
   const uint64_t entry = code.file().entry();
+  if (const uint64_t end = entry == 0 ? 0 : code.idioms().EndOfStartUp(entry)) return end;
   CodeAddress at = {entry & code.arch().code_address_mask,
                     (entry & ~code.arch().code_address_mask & 1) != 0};
   bool has_called = false;
@@ -109,7 +110,8 @@ bool ModuleCode::StartsFunctionAround(const CallTarget& target, uint64_t address
 bool ModuleCode::IsSharedWithNewThread(uint64_t address) const {
   // Without LR, the new thread has no return address, so its walk stops by itself.
   if (!reader_.arch().has_lr()) return false;
-  return FollowsClone(reader_, {address, false}) ||
+  return reader_.idioms().RoleInClone(address) == CloneRole::kShared ||
+         FollowsClone(reader_, {address, false}) ||
          (reader_.habits().has_two_instruction_sets && FollowsClone(reader_, {address, true}));
 }
 

@@ -31,7 +31,9 @@ std::optional<FunctionBounds> ModuleFunctions::BoundsAround(uint64_t address) {
     return FunctionBounds{{entry->start}, entry->end};
   const FunctionSymbol* symbol = module_.symbols().Find(address);
   if (symbol != nullptr && !symbol->is_label) {
-    if (symbol->name.find(".cold") != std::string_view::npos) return std::nullopt;
+    if (symbol->name.find(".cold") != std::string_view::npos ||
+        code_.idioms().IsSharedEpilogue(symbol->start))
+      return std::nullopt;
     return FunctionBounds{{symbol->start, symbol->thumb}, symbol->end};
   }
   if (!entry) return std::nullopt;

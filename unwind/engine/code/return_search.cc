@@ -17,7 +17,8 @@ class Search {
         idioms_(code_.idioms()),
         habits_(code_.habits()),
         landmarks_(landmarks),
-        past_calls_(depth != SearchDepth::kUpToCalls),
+        to_first_call_(depth == SearchDepth::kToFirstCall),
+        past_calls_(depth != SearchDepth::kUpToCalls && !to_first_call_),
         to_landmark_(depth == SearchDepth::kToLandmark) {}
 
   // Paths with fewer calls come first. One with none is certain, while each call may be to a
@@ -63,6 +64,8 @@ class Search {
                                   landmarks_.is_entry(to.at)) {
                          LeaveByTailCall(state, path.calls);
                        } else if (edge == Edge::kCall) {
+                         if (to_first_call_)
+                           LeaveByRule(path, landmarks_.rule_at(path.position.at));
                          if (past_calls_) PassCall(path, *instruction, {to, state, path.calls + 1});
                        } else if (instruction->is_syscall) {
                          // exit does not return either.
@@ -85,7 +88,10 @@ class Search {
 
   // Where a path can go no further, a rule from the other direction may finish it.
   bool LeaveByLandmark(const Path& path) {
-    const Rule* rule = past_calls_ ? landmarks_.rule_at(path.position.at) : nullptr;
+    return past_calls_ && LeaveByRule(path, landmarks_.rule_at(path.position.at));
+  }
+
+  bool LeaveByRule(const Path& path, const Rule* rule) {
     if (rule == nullptr || rule->stop) return false;
     if (rule->own_expressions != nullptr) {
       // A realigned frame hangs from the frame pointer.
@@ -128,7 +134,7 @@ class Search {
       const LazyBindingFrame& frame = arch_.lazy_binding;
       Leave(frame.return_address ? state.Load(sp.Plus(*frame.return_address)) : return_address,
             sp.Plus(frame.size), state, path.calls, Evidence::kLazyBinding);
-    } else if (code_.IsInPlt(address)) {
+    } else if (code_.IsInPlt(address) || idioms_.JumpsToLoader(address)) {
       LeaveByTailCall(state, path.calls);
     } else if (!habits_.pushes_arguments && idioms_.IsAfterEpilogue(state)) {
       LeaveByTailCall(state, path.calls, Evidence::kTailCall);
@@ -163,7 +169,8 @@ class Search {
     // An epilogue gets SP from a frame pointer. From anywhere else, it is longjmp that is
     // returning.
     if ((arch_.has_lr() || !rule.return_address.is_slot()) && cfa.base != arch_.sp &&
-        !(arch_.callee_saved & Bit(cfa.base)) && !result_.saves_link_register) {
+        !((arch_.callee_saved | habits_.sp_keepers) & Bit(cfa.base)) &&
+        !result_.saves_link_register) {
       found_ = Rule::Stopping(Stop::kSwitchingStacks, Evidence::kLongJump);
       return;
     }
@@ -181,6 +188,7 @@ class Search {
   const Idioms& idioms_;
   const Habits& habits_;
   const Landmarks& landmarks_;
+  const bool to_first_call_;
   const bool past_calls_;
   const bool to_landmark_;
   SearchResult result_;

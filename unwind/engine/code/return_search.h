@@ -31,6 +31,7 @@ struct Landmarks {
 
 enum class SearchDepth {
   kUpToCalls,
+  kToFirstCall,  // The same, but asking for a rule at each call.
   kPastCalls,
   kToLandmark,  // Past calls, and asking for a rule after every jump.
 };

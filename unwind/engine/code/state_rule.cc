@@ -120,6 +120,21 @@ class RuleReader {
   Rule rule_ = {.method = Method::kCode};
 };
 
+FrameLinks BackChainLinks(const Architecture& arch, const AbstractState& state) {
+  const Value cfa = CfaAtEntry(arch);
+  const Value return_address = ReturnAddressAtEntry(arch);
+  FrameLinks links = {
+      .frame_pointer = state.HasFrame() ? FrameLinks::kOtherUse : FrameLinks::kInherited,
+      .return_address_in_lr = state[arch.lr] == return_address,
+      .cfa_from_sp = CfaFrom(arch.sp, arch, state)};
+  if (state.HasFrame() && !state[arch.sp].loaded && state.back_chain() == cfa) {
+    links.frame_pointer = FrameLinks::kOwnRecord;
+    links.lacks_return_address =
+        state.Load(cfa.Plus(arch.back_chain->return_address)) != return_address;
+  }
+  return links;
+}
+
 }  // namespace
 
 Rule RuleOfState(const Idioms& idioms, const AbstractState& state, bool trust_sp) {
@@ -127,6 +142,7 @@ Rule RuleOfState(const Idioms& idioms, const AbstractState& state, bool trust_sp
 }
 
 FrameLinks LinksOfState(const Architecture& arch, const AbstractState& state) {
+  if (arch.back_chain) return BackChainLinks(arch, state);
   const Value fp = state[arch.fp];
   const Value return_address = ReturnAddressAtEntry(arch);
   FrameLinks links = {.frame_pointer = FrameLinks::kOtherUse,
@@ -172,7 +188,8 @@ Rule RuleOfExit(const Idioms& idioms, Value return_address, Value cfa, const Abs
     const auto column = static_cast<uint8_t>(reg);
     if (value.loaded && (value.base != arch.sp || value.offset >= 0)) {
       if (value.base == cfa.base && !holds_cfa) {
-        if (value.offset < cfa.offset) return {Location::kAtCfa, column, value.offset - cfa.offset};
+        if (value.offset < cfa.offset + arch.linkage_area)
+          return {Location::kAtCfa, column, value.offset - cfa.offset};
       } else if ((value.base == arch.sp || value.base == arch.fp) &&
                  (holds_cfa || value != return_address)) {
         // The frame is realigned, or holds the CFA.

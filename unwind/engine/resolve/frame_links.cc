@@ -2,6 +2,8 @@
 
 #include <dwarf.h>
 
+#include <algorithm>
+
 #include "unwind/engine/resolve/repairs.h"
 
 namespace truestack {
@@ -19,6 +21,16 @@ bool HasRealignedRecord(const Architecture& arch, const Rule& rule) {
          expression.Sleb() == 0;
 }
 
+// Leaving the scope of an array, clang moves SP and only then stores the back chain there.
+bool MendsBackChain(const CodeReader& code, CodeAddress at) {
+  const std::optional<DecodedInstruction> instruction = code.Decode(at);
+  return instruction &&
+         std::ranges::any_of(instruction->operations, [&](const Operation& operation) {
+           return operation.kind == Operation::kStore && operation.base == code.arch().sp &&
+                  operation.offset == 0;
+         });
+}
+
 }  // namespace
 
 FrameLinks LinksOfRule(const Architecture& arch, const Rule& rule) {
@@ -33,6 +45,15 @@ FrameLinks LinksOfRule(const Architecture& arch, const Rule& rule) {
   const Location& return_address = rule.return_address;
   links.return_address_in_lr = rule.ReturnsThrough(arch.lr);
   if (rule.cfa_register == arch.sp) links.cfa_from_sp = rule.cfa_offset;
+
+  if (arch.back_chain) {
+    const bool has_frame = links.cfa_from_sp != 0;
+    links.frame_pointer = has_frame ? FrameLinks::kOwnRecord : FrameLinks::kInherited;
+    links.lacks_return_address =
+        has_frame &&
+        (!return_address.is_slot() || return_address.operand != arch.back_chain->return_address);
+    return links;
+  }
 
   const Location* saved_fp = rule.Find(arch.fp);
   const auto is_at = [&](const Location& location, int offset_from_fp) {
@@ -62,9 +83,18 @@ FrameLinks ResolveLinks(ModuleCode& code, const std::optional<TableEntry>& entry
   FrameLinks links = LinksOfRule(arch, table);
   // Even a compiler's tables lag behind an epilogue's loads.
   const bool may_lag = !point.is_return_address && code.reader().habits().restores_before_release;
-  const bool is_decisive = links.frame_pointer != FrameLinks::kUnknown && !may_lag;
+  // A call overwrites LR, so such a table has left out a frame, and with it a link of a back chain.
+  const bool hides_frame = arch.back_chain && point.is_return_address && links.return_address_in_lr;
+  const bool is_decisive = links.frame_pointer != FrameLinks::kUnknown && !may_lag && !hides_frame;
   if (is_decisive || links.is_outermost || table.stop == Stop::kSwitchingStacks) return links;
 
+  // All paths from an entry must agree on LR, whereas the way on to a return is certain by itself.
+  if (arch.back_chain && !point.is_return_address) {
+    if (MendsBackChain(code.reader(), point.at)) return {.frame_pointer = FrameLinks::kOtherUse};
+    const Rule certain = code.rules().CertainRuleAt(point.at.address);
+    const FrameLinks ahead = LinksOfRule(arch, certain);
+    if (ahead.return_address_in_lr && ahead.frame_pointer == FrameLinks::kInherited) return ahead;
+  }
   if (table.stop) {
     const std::optional<FrameLinks> from_start = code.rules().LinksAt(point);
     return from_start ? *from_start : LinksOfRule(arch, code.rules().RuleAt(point));

@@ -34,6 +34,13 @@ Rule Reconcile(const Architecture& arch, Rule table, const Rule& code, Evidence 
   if (table.is_signal_frame || table.may_be_overwritten) return table;
   if (code.candidates != nullptr) return code.Using(repair);
   if (code.stop || table.cfa_is_expression) return table;
+  // Rules with expressions cannot be compared. But an epilogue that loads SP and LR together shows
+  // a frame, which a table that still has LR lacks.
+  const bool hides_frame = code.cfa_is_expression && table.ReturnsThrough(arch.lr) &&
+                           code.return_address.kind == Location::kAtExpression &&
+                           table.cfa_register == arch.sp && table.cfa_offset == 0 &&
+                           table.saved.empty();
+  if (hides_frame) return code.Using(repair);
   if (!table.stop && code.own_expressions != nullptr) return table;
   if (table.stop || Contradicts(arch, table, code)) return code.Using(repair);
   // A register that the table has not yet, or never, said to be saved is surely in the code's slot.
@@ -140,10 +147,26 @@ bool RepairLostLr(const Suspect& it) {
   return true;
 }
 
+// Whether the table names a frame pointer or a slot that the code has no need of, and so may not
+// have set yet.
+bool IsAhead(const Architecture& arch, const Rule& table, const Rule& code) {
+  if (code.stop || table.stop || table.may_be_overwritten || code.cfa_register != arch.sp)
+    return false;
+  return table.cfa_register != arch.sp ||
+         std::ranges::any_of(table.saved, [&](const Location& saved) {
+           return (arch.callee_saved & Bit(saved.reg)) != 0 && code.Find(saved.reg) == nullptr;
+         });
+}
+
 // A path with no call on it, from the entry or on to a return, is certain.
 bool RepairLaggingTable(const Suspect& it) {
-  if (it.MayLag())
-    it.Check(it.code.rules().CertainRuleAt(it.point.at.address), Evidence::kLaggingTable);
+  if (!it.MayLag()) return true;
+  const Rule certain = it.code.rules().CertainRuleAt(it.point.at.address);
+  if (it.code.reader().habits().tables_run_ahead && IsAhead(it.arch, it.rule, certain)) {
+    it.rule = certain.Using(Evidence::kEarlyTable);
+  } else {
+    it.Check(certain, Evidence::kLaggingTable);
+  }
   return true;
 }
 

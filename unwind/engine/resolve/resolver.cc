@@ -16,6 +16,7 @@ Resolver::Resolver(const Module& module, Decoder* decoder, MethodSet methods)
 Rule Resolver::RuleAt(const CodePoint& point) {
   static constexpr Answer (Resolver::*kSources[])(const CodePoint&, Claim&) = {
       &Resolver::AskProgramEntry,  // It has no caller, whatever a table says.
+      &Resolver::AskThreadEntry,   // Nor has the code that a new thread starts in.
       &Resolver::AskSignalTable,   // A table that describes a whole signal frame.
       &Resolver::AskTrampoline,    // A trampoline, known by its code.
       &Resolver::AskTable,         // Any other table, repaired where the code contradicts it.
@@ -59,6 +60,16 @@ Resolver::Answer Resolver::AskProgramEntry(const CodePoint& point, Claim& /*clai
   return Rule::Stopping(Stop::kOutermost, Evidence::kProgramEntry);
 }
 
+// Only clone's child takes this way from the system call, and it leaves by exit.
+bool Resolver::IsThreadEntry(uint64_t address) const {
+  return code_ && code_->reader().idioms().RoleInClone(address) == CloneRole::kChild;
+}
+
+Resolver::Answer Resolver::AskThreadEntry(const CodePoint& point, Claim& /*claim*/) {
+  if (!IsThreadEntry(point.instruction())) return std::nullopt;
+  return Rule::Stopping(Stop::kOutermost, Evidence::kThreadEntry);
+}
+
 // A vDSO may mark its trampoline as a signal frame, and say no more.
 Resolver::Answer Resolver::AskSignalTable(const CodePoint& /*point*/, Claim& claim) {
   if (!claim.rule.is_signal_frame || claim.rule.saved.empty()) return std::nullopt;
@@ -89,6 +100,8 @@ Rule Resolver::CheckedRuleAt(const CodePoint& point) {
 FrameLinks Resolver::LinksAt(const CodePoint& point) {
   if (IsProgramEntry(point.instruction()))
     return {.is_outermost = true, .evidence = Evidence::kProgramEntry};
+  if (IsThreadEntry(point.instruction()))
+    return {.is_outermost = true, .evidence = Evidence::kThreadEntry};
   const std::optional<TableEntry> entry = tables_.Find(point.instruction());
   if (code_) return ResolveLinks(*code_, entry, point);
   return entry ? LinksOfRule(*file_.arch(), entry->RuleAt(point.instruction())) : FrameLinks{};

@@ -33,6 +33,7 @@ class Resolver {
 
   Claim ClaimAt(const CodePoint& point);
   Answer AskProgramEntry(const CodePoint& point, Claim& claim);
+  Answer AskThreadEntry(const CodePoint& point, Claim& claim);
   Answer AskSignalTable(const CodePoint& point, Claim& claim);
   Answer AskTrampoline(const CodePoint& point, Claim& claim);
   Answer AskTable(const CodePoint& point, Claim& claim);
@@ -40,6 +41,7 @@ class Resolver {
 
   bool UsesCode() const { return code_ && methods_.Has(Method::kCode); }
   bool IsProgramEntry(uint64_t address) const;
+  bool IsThreadEntry(uint64_t address) const;
 
   const ElfFile& file_;
   const MethodSet methods_;

@@ -1,5 +1,7 @@
 #include "unwind/engine/resolve/signal_rule.h"
 
+#include <vector>
+
 namespace truestack {
 namespace {
 
@@ -35,12 +37,18 @@ std::optional<Rule> SignalRuleAt(const ElfFile& file, uint64_t address) {
 }
 
 std::optional<Rule> SignalPageRule(const Architecture& arch, uint64_t offset) {
+  const auto rule_of = [&](const SignalTrampoline& trampoline, int context) {
+    return RuleOf(arch, trampoline, context).Using(Evidence::kSignalPage);
+  };
+  std::vector<const SignalTrampoline*> anywhere;
   for (const SignalTrampoline& trampoline : arch.signal_trampolines) {
-    if (arch.signal_trampolines.size() == 1 || trampoline.page_offset == offset)
-      return RuleOf(arch, trampoline, trampoline.instructions.front().context)
-          .Using(Evidence::kSignalPage);
+    if (!trampoline.page_offset && !trampoline.is_only_in_vdso) anywhere.push_back(&trampoline);
+    for (const auto& [distance, context] : trampoline.instructions) {
+      if (trampoline.page_offset == offset - distance) return rule_of(trampoline, context);
+    }
   }
-  return std::nullopt;
+  if (anywhere.size() != 1) return std::nullopt;
+  return rule_of(*anywhere[0], anywhere[0]->instructions.front().context);
 }
 
 }  // namespace truestack

@@ -11,6 +11,13 @@
 namespace truestack {
 namespace {
 
+int ColumnOf(const Architecture& arch, int reg) {
+  for (const auto& [column, number] : arch.other_columns) {
+    if (number == reg) return column;
+  }
+  return reg;
+}
+
 constexpr uint64_t kPltAddress = 0x800;
 constexpr uint64_t kTextAddress = 0x1000;
 constexpr uint64_t kGotAddress = 0x3000;
@@ -165,7 +172,7 @@ class ListingReader {
       program.U8(directive.opcode);
       for (size_t i = 0; i < operands.size(); ++i) {
         if (directive.operands[i] == 'r') {
-          program.Uleb(RegisterNamed(arch_, operands[i]).dwarf);
+          program.Uleb(ColumnOf(arch_, RegisterNamed(arch_, operands[i]).dwarf));
         } else {
           program.Sleb(std::stoll(operands[i]));
         }
@@ -210,7 +217,7 @@ class ListingReader {
     if (!fde_) return;
     ByteWriter cie(arch_.byte_order);
     cie.U32(0).U8(1).CString(fde_->is_signal_frame ? "zS" : "z").Uleb(1).Sleb(1);
-    cie.U8(arch_.has_lr() ? arch_.lr : arch_.pc).Uleb(0);
+    cie.U8(ColumnOf(arch_, arch_.return_register())).Uleb(0);
     cie.U8(DW_CFA_def_cfa).Uleb(arch_.sp).Uleb(arch_.has_lr() ? arch_.register_save_area : word_);
     if (!arch_.has_lr()) cie.U8(DW_CFA_offset_extended_sf).Uleb(arch_.pc).Sleb(-word_);
     ByteWriter fde(arch_.byte_order);

@@ -70,6 +70,7 @@ std::string AnswerOf(const FrameLinks& links) {
       {FrameLinks::kOtherUse, "other use"}};
   std::string text = names.at(links.frame_pointer);
   if (links.has_leaf_record) text += ", leaf record";
+  if (links.lacks_return_address) text += ", ra not stored";
   if (links.return_address_in_lr) text += ", ra in lr";
   if (links.cfa_from_sp) text += fmt::format(", cfa = sp{:+}", *links.cfa_from_sp);
   if (links.cfa_from_fp) text += fmt::format(", cfa = fp{:+}", *links.cfa_from_fp);

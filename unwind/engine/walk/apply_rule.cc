@@ -21,7 +21,7 @@ class RuleEvaluation {
 
   bool FindCfa() {
     if (rule_.cfa_is_expression) return Evaluate(rule_.cfa_offset, std::nullopt, cfa_);
-    if (!ReadRegister(rule_.cfa_register, cfa_)) return false;
+    if (!ReadRegister(rule_.cfa_register, cfa_)) return FindCfaByBackChain();
     cfa_ = (cfa_ + rule_.cfa_offset) & word_mask_;
     return true;
   }
@@ -51,7 +51,7 @@ class RuleEvaluation {
         if (!Evaluate(location.operand, cfa_, address)) return false;
         // In a realigned frame, GCC goes on locating the frame pointer through itself after it is
         // popped. The slot then lies outside the frame.
-        if (!rule_.is_signal_frame && (address < sp_ || address >= cfa_))
+        if (!rule_.is_signal_frame && (address < sp_ || address >= cfa_ + arch_.linkage_area))
           return ReadRegister(location.reg, value);
         return ReadStack(address, value);
       case Location::kExpression:
@@ -60,6 +60,13 @@ class RuleEvaluation {
         break;
     }
     return Fail(Stop::kMissingRegister);
+  }
+
+  // A frame pointer is lost while a callee keeps it in the red zone, which no sample holds. A
+  // function that has one has a frame, and the ABI keeps that frame's back chain at SP.
+  [[gnu::noinline]] bool FindCfaByBackChain() {
+    return arch_.back_chain && (arch_.callee_saved & Bit(rule_.cfa_register)) != 0 &&
+           registers_.Has(arch_.sp) && ReadStack(sp_, cfa_);
   }
 
   bool Fail(Stop reason) {
@@ -102,13 +109,15 @@ std::optional<Stop> ApplyRule(const Rule& rule, const Architecture& arch, const 
   uint64_t pc = 0;
   if (!step.FindCfa() || !step.Recover(rule.return_address, pc)) return step.failure();
 
-  // Only a function that keeps its return address in a register can have an empty frame.
+  // Only a function that keeps its return address in a register, or in its caller's linkage area,
+  // can have an empty frame.
   if (!rule.is_signal_frame && registers.Has(arch.sp)) {
     // A step uses LR up, so it may hold the PC itself, as when a call's target directly follows it.
     const bool from_lr =
         rule.return_address.kind == Location::kInRegister && rule.return_address.operand == arch.lr;
-    const bool may_be_empty =
-        rule.return_address.kind != Location::kAtCfa && (from_lr || pc != registers[arch.pc]);
+    const bool is_in_frame = rule.return_address.kind == Location::kAtCfa &&
+                             (rule.return_address.operand < 0 || arch.linkage_area == 0);
+    const bool may_be_empty = !is_in_frame && (from_lr || pc != registers[arch.pc]);
     if (step.cfa() < registers[arch.sp] + (may_be_empty ? 0 : 1)) return Stop::kNoProgress;
   }
 

@@ -76,7 +76,8 @@ void Unwinder::Unwind(const Task& task, const perf::Sample& sample, Stack& stack
     AppendAsWritten(sample, chain.user, task.user, Method::kFramePointer, stack);
     if (chain.user.size() == 0) AppendAsWritten(*pc, task.user, Method::kSample, true, stack);
     stack.stop = task.arch == nullptr ? Stop::kUnknownArchitecture : Stop::kUnmapped;
-  } else if (!task.arch->frame_record.exists() && sample.stack.empty() && chain.user.size() > 1) {
+  } else if (!task.arch->frame_record.exists() && !task.arch->back_chain && sample.stack.empty() &&
+             chain.user.size() > 1) {
     // The kernel followed links that the description does not know.
     AppendAsWritten(sample, chain.user, task.user, Method::kFramePointer, stack);
     stack.stop = Stop::kEndOfChain;

@@ -6,8 +6,8 @@ namespace truestack {
 
 bool RecentCallers::HasOwnRecord(Place& place) {
   const FrameLinks& links = places_.LinksOf(place);
-  return links.frame_pointer == FrameLinks::kOwnRecord && !links.is_outermost &&
-         !place.is_trampoline;
+  return links.frame_pointer == FrameLinks::kOwnRecord && !links.lacks_return_address &&
+         !links.is_outermost && !place.is_trampoline;
 }
 
 [[gnu::noinline]] const RecentCallers::Caller* RecentCallers::Remember(const Task& task,

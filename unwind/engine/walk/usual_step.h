@@ -136,7 +136,7 @@ class UsualStep {
     const Method method = step_->method;
     const RecentCallers::Caller* caller =
         recent_.FindAtDepth(now_.sp / (2 * sizeof(Word)), task_, now_.pc, context_);
-    if (caller == nullptr) return Stop::kMissingRegister;
+    if (caller == nullptr) return EndsBackChain() ? Stop::kOutermost : Stop::kMissingRegister;
     frames_.emplace_back(caller->frame).method = method;
     step_ = &caller->step;
     is_innermost_ = false;
@@ -148,6 +148,12 @@ class UsualStep {
     ByteReader at = dump_.At(address - dump_start_);
     word = at.Word(sizeof(Word));
     return at.ok();
+  }
+
+  // As WholeStep::EndsBackChain().
+  bool EndsBackChain() const {
+    uint64_t next = 0;
+    return task_.arch->back_chain && now_.pc == 0 && Read(now_.sp, next) && next == 0;
   }
 
   bool LeaveUnusualFrame() {

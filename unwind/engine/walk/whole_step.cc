@@ -27,6 +27,7 @@ WholeStep::WholeStep(RecentCallers& recent, const Task& task, const perf::Sample
       next_in_chain_(chain.begin + 1),
       chain_skips_record_(uses_chain_ && arch_.chain_starts_with_lr && chain.size() > 1) {
   if (chain_skips_record_) registers_.Set(arch_.lr, sample.callchain[next_in_chain_++]);
+  if (uses_chain_ && arch_.back_chain) ReadLrFromChain();
 }
 
 std::optional<Stop> WholeStep::Begin() {
@@ -54,14 +55,18 @@ std::optional<Stop> WholeStep::TakeAndCheck() {
   gap_ = false;
   interrupted_ = false;
   if (steps_ != nullptr) BeginReport();
-  const std::optional<Stop> stop = uses_chain_ ? FollowLinks(Stop::kNoRule) : FollowRule();
+  std::optional<Stop> stop = uses_chain_ ? FollowLinks(Stop::kNoRule) : FollowRule();
+  if (!stop && EndsBackChain()) {
+    Note(Evidence::kEndOfBackChain);
+    stop = gap_ ? Stop::kEndOfChain : Stop::kOutermost;
+  }
   if (steps_ != nullptr) EndReport(stop);
   if (stop) return stop;
 
   Place& caller = places_.Find(task_.user, arch_, registers_[arch_.pc], !interrupted_);
   if (caller.module == nullptr && !interrupted_) return Stop::kUnmapped;
   if (!interrupted_ && !caller.may_be_return_address) return Stop::kBadReturnAddress;
-  if (gap_ && !BridgeGap(caller)) {
+  if (gap_ && !interrupted_ && !BridgeGap(caller)) {
     Note(Evidence::kStaleLink);
     return Stop::kNoFramePointer;
   }
@@ -111,6 +116,9 @@ std::optional<Stop> WholeStep::FollowRule() {
   const Rule& given = checks_tables_ ? places_.CheckedRuleOf(*place_) : places_.RuleOf(*place_);
   const Rule& rule = given.candidates == nullptr ? given : ChooseCandidate(given);
   if (steps_ != nullptr) Report(rule);
+  if (arch_.back_chain && !rule.stop && !rule.cfa_is_expression &&
+      !registers_.Has(rule.cfa_register))
+    Note(Evidence::kBackChain);
   if (&rule != &given) {
     Note(given.evidence);
     Note(Evidence::kOnlyCandidate);
@@ -159,6 +167,7 @@ std::optional<Stop> WholeStep::FollowLinks(Stop otherwise) {
   const FrameLinks& links = places_.LinksOf(*place_);
   if (steps_ != nullptr) Report(links);
   if (links.is_outermost) return Stop::kOutermost;
+  if (arch_.back_chain) return FollowBackChain(links, otherwise);
   // With its own record, a function's caller is the next link of the chain, and LR would double
   // it.
   const bool is_next_link = links.frame_pointer == FrameLinks::kOwnRecord && !chain_skips_record_ &&
@@ -240,6 +249,123 @@ std::optional<Stop> WholeStep::TakeFrameRecord(const FrameLinks& links) {
   return std::nullopt;
 }
 
+// The ABI has every frame keep its link, so the only doubt is whether the function has opened its
+// frame, and stored its return address. The code tells both.
+std::optional<Stop> WholeStep::FollowBackChain(const FrameLinks& links, Stop otherwise) {
+  const bool may_follow = places_.methods().Has(Method::kFramePointer);
+  if (place_->is_trampoline) {
+    if (!may_follow || !uses_chain_) return otherwise;
+    // A kernel that does not recognize the trampoline goes on with a stale word.
+    return IsAtSignal() ? CrossSignal() : Stop::kEndOfChain;
+  }
+  if (links.frame_pointer == FrameLinks::kOtherUse)
+    return uses_chain_ ? Stop::kNoFramePointer : otherwise;
+  const bool has_frame = links.frame_pointer == FrameLinks::kOwnRecord;
+  const auto skip_link = [&] { return IsAtSignal() ? std::nullopt : TakeBackLink(); };
+  if (links.return_address_in_lr && places_.methods().Has(Method::kLinkRegister) &&
+      registers_.Has(arch_.lr)) {
+    const uint64_t return_address = registers_[arch_.lr];
+    method_ = Method::kLinkRegister;
+    const bool has_sp = !has_frame || !skip_link();
+    registers_.Forget(has_sp ? ~Bit(arch_.sp) : UINT64_MAX);
+    registers_.Set(arch_.pc, return_address);
+    return std::nullopt;
+  }
+  if (!may_follow) return otherwise;
+  if (links.frame_pointer == FrameLinks::kUnknown) {
+    // Code that was read and not understood may switch stacks. And as with frame records, a dump
+    // lets the user come back with the right files.
+    if (uses_chain_ && place_->resolver != nullptr) return Stop::kNoFramePointer;
+    if (!uses_chain_ && (place_->module == nullptr || place_->module->names_file()))
+      return otherwise;
+    Note(Evidence::kUncheckedLink);
+  }
+  Note(Evidence::kBackChain);
+  method_ = Method::kFramePointer;
+  gap_ = !has_frame || links.lacks_return_address;
+  if (links.lacks_return_address ||
+      (links.frame_pointer == FrameLinks::kInherited && !CanTrustNextLink())) {
+    if (const std::optional<Stop> stop = skip_link()) return stop;
+  }
+  if (!IsAtSignal()) return TakeBackLink();
+  gap_ = true;  // The kernel leaves the trampoline out.
+  return CrossSignal();
+}
+
+// A function with no frame may be a signal handler. The next link is then a stale word in the
+// interrupted frame, as the kernel tells the signal's frame only by LR. Skipping a link only widens
+// the gap, so one is trusted only if it returns from a function that calls this one.
+bool WholeStep::CanTrustNextLink() {
+  if (IsAtSignal()) return true;
+  const Registers before = registers_;
+  const size_t link = next_in_chain_;
+  const std::optional<uint64_t> address =
+      TakeBackLink() ? std::nullopt : std::optional(registers_[arch_.pc]);
+  registers_ = before;
+  next_in_chain_ = link;
+  if (!address) return true;
+  Place& caller = places_.Find(task_.user, arch_, *address, true);
+  // The walk ends at either, and what lies beyond them may be stale too.
+  if (!caller.may_be_return_address || caller.is_trampoline) return true;
+  const std::optional<ModuleCode::Callee> skipped =
+      caller.module == place_->module ? PlaceCache::CalleeOf(caller) : std::nullopt;
+  const std::optional<FunctionBounds> own =
+      skipped ? place_->resolver->code()->functions().BoundsAround(place_->point.instruction())
+              : std::nullopt;
+  if (own && CallsFunctionAt(*skipped, own->entry.address)) return true;
+  Note(Evidence::kUnprovenLink);
+  return false;
+}
+
+bool WholeStep::CallsFunctionAt(const ModuleCode::Callee& function, uint64_t start) const {
+  return function.analysis->Calls(start) ||
+         function.analysis->Calls(start + arch_.local_entry_offset);
+}
+
+std::optional<Stop> WholeStep::TakeBackLink() {
+  if (uses_chain_) return TakeFrameRecord({});
+  if (!registers_.Has(arch_.sp)) return Stop::kMissingRegister;
+  uint64_t next = 0;
+  uint64_t return_address = 0;
+  if (!dump_.ReadWord(registers_[arch_.sp], next)) return Stop::kEndOfDump;
+  if (next <= registers_[arch_.sp]) return Stop::kNoFramePointer;
+  if (!dump_.ReadWord(next + arch_.back_chain->return_address, return_address))
+    return Stop::kEndOfDump;
+  registers_.Forget(UINT64_MAX);
+  registers_.Set(arch_.sp, next);
+  registers_.Set(arch_.pc, return_address);
+  return std::nullopt;
+}
+
+std::optional<Stop> WholeStep::CrossSignal() {
+  ++next_in_chain_;
+  if (const std::optional<Stop> stop = TakeBackLink()) return stop;
+  Note(Evidence::kBackChain);
+  method_ = Method::kFramePointer;
+  interrupted_ = true;
+  ReadLrFromChain();
+  return std::nullopt;
+}
+
+void WholeStep::ReadLrFromChain() {
+  if (next_in_chain_ < chain_.end && !IsAtSignal())
+    registers_.Set(arch_.lr, sample_.callchain[next_in_chain_++]);
+}
+
+bool WholeStep::IsAtSignal() const {
+  return uses_chain_ && next_in_chain_ < chain_.end &&
+         sample_.callchain[next_in_chain_] == perf::kContextUser;
+}
+
+// Start-up code may jump to the C library with LR cleared. A zero alone could be any stale word,
+// but the ABI gives a null back chain only to the outermost frame.
+bool WholeStep::EndsBackChain() const {
+  if (!arch_.back_chain || interrupted_ || registers_[arch_.pc] != 0) return false;
+  if (uses_chain_) return next_in_chain_ >= chain_.end && !ChainIsFull();
+  uint64_t next = 0;
+  return registers_.Has(arch_.sp) && dump_.ReadWord(registers_[arch_.sp], next) && next == 0;
+}
+
 // The record that gave `caller` belongs to a function that the walk has not seen, if it is a
 // record at all. The call before the return address names that function. Returns false if it is
 // one that makes no record, since the link is then a stale word.
@@ -248,7 +374,8 @@ bool WholeStep::BridgeGap(Place& caller) {
   const bool makes_record = callee && callee->analysis->makes_frame_record();
   // Where most code makes no record, a link that cannot be checked is likelier stale than not.
   if (!callee || callee->analysis->has_tail_call())
-    return makes_record || arch_.frame_record.is_standard || caller.resolver == nullptr;
+    return makes_record || arch_.frame_record.is_standard || arch_.back_chain ||
+           caller.resolver == nullptr;
   if (!makes_record) return false;
   if (places_.methods().Has(Method::kInferred) && place_->module == caller.module)
     Infer(*callee, caller);
@@ -263,10 +390,12 @@ void WholeStep::Infer(const ModuleCode::Callee& callee, const Place& caller) {
   const FunctionSymbol* skipped = symbols.Find(callee.entry);
   if (places_.LinksOf(*place_).frame_pointer == FrameLinks::kUnknown || below == nullptr ||
       skipped == nullptr || callee.analysis->may_have_cold_part() ||
-      !callee.analysis->Calls(below->start)) {
+      !CallsFunctionAt(callee, below->start)) {
     return;
   }
-  const uint64_t distance = callee.entry - caller.point.at.address;
+  const bool is_local_entry = callee.entry == skipped->start + arch_.local_entry_offset;
+  const uint64_t distance =
+      (is_local_entry ? skipped->start : callee.entry) - caller.point.at.address;
   frames_.push_back({.address = (registers_[arch_.pc] & arch_.code_address_mask) + distance,
                      .module = caller.module,
                      .file_offset = caller.file_offset + distance,

@@ -45,8 +45,18 @@ class WholeStep {
   void TakeLinkRegister(const FrameLinks& links);
   std::optional<Stop> TakeFrameRecord(const FrameLinks& links);
 
+  // The same, where frames have a back chain.
+  std::optional<Stop> FollowBackChain(const FrameLinks& links, Stop otherwise);
+  bool CanTrustNextLink();
+  std::optional<Stop> TakeBackLink();
+  std::optional<Stop> CrossSignal();
+  void ReadLrFromChain();
+  bool IsAtSignal() const;
+  bool EndsBackChain() const;
+
   const Rule& ChooseCandidate(const Rule& ambiguous);
   bool BridgeGap(Place& caller);
+  bool CallsFunctionAt(const ModuleCode::Callee& function, uint64_t start) const;
   void Infer(const ModuleCode::Callee& callee, const Place& caller);
 
   void BeginReport();

@@ -66,7 +66,8 @@ class Interpreter {
     return offset;
   }
 
-  // A slot that is ever at or above SP was pushed, so SP passing it later means a pop.
+  // A slot that is ever at or above SP was pushed, so SP passing it later means a pop. That is not
+  // so where epilogues load from the red zone.
   void EndRow() {
     enters_handlers_ |= SavesForHandler();
     const bool from_sp =
@@ -76,11 +77,13 @@ class Interpreter {
         row_.cfa_register < kMaxRegisters && !(arch_.callee_saved >> row_.cfa_register & 1);
     for (uint64_t left = row_.described; left != 0; left &= left - 1) {
       Location& column = row_.columns[std::countr_zero(left)];
-      if (column.kind == Location::kAtCfa && (!from_sp || column.operand >= -row_.cfa_offset))
+      if (column.kind == Location::kAtCfa && arch_.red_zone == 0 &&
+          (!from_sp || column.operand >= -row_.cfa_offset))
         column.kind = Location::kPushed;
       // longjmp and setcontext describe where they are going, through a CFA that points at a
       // buffer. That is not who called them.
-      if (from_scratch_register && column.is_slot() && column.operand >= 0)
+      if (from_scratch_register && column.is_slot() &&
+          column.operand >= arch_.linkage_area - arch_.register_save_area)
         jump_buffer_register_ = row_.cfa_register;
     }
   }
