@@ -37,7 +37,7 @@ def machine_frames() -> Iterator[gdb.Frame]:
 add_linux_feature()
 gdb.execute("set backtrace past-main on")
 gdb.execute("handle SIGUSR1 SIGUSR2 SIGSEGV nostop noprint pass")
-gdb.execute("break *Probe")
+gdb.execute("break *((char*) Probe + $local_entry_offset)")
 gdb.execute("continue")
 while gdb.selected_inferior().pid != 0:
     print("chain:", *(f"{frame.pc():x}" for frame in machine_frames()))

@@ -24,6 +24,9 @@ absl::StatusOr<CommandResult> RunUnderGdb(const Guest& guest, const std::string&
                                 "sysroot " + guest.sysroot, "solib-search-path " + search_path}) {
     command.insert(command.end(), {"-iex", "set " + setting});
   }
+  command.insert(command.end(),
+                 {"-ex", "set $local_entry_offset = " +
+                             std::to_string(guest.target->arch->local_entry_offset)});
   command.insert(command.end(), {"-ex", "target remote " + socket, "-x", script});
   return RunCommand(command);
 }

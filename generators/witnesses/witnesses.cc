@@ -30,7 +30,8 @@ std::string PathOf(const std::string& name) { return fs::canonical(fs::path(kDir
 absl::StatusOr<uint64_t> LinkedAddressOfProbe(const ElfFile& program) {
   const SymbolTable symbols(program);
   for (const FunctionSymbol& function : symbols.functions()) {
-    if (function.name == "Probe") return function.start;
+    // Its callers are in its own module.
+    if (function.name == "Probe") return function.start + program.arch()->local_entry_offset;
   }
   return absl::NotFoundError(program.path() + " has no Probe()");
 }

@@ -89,6 +89,8 @@ TEST_P(Gdb, EqualsTheTruth) {
   for (size_t i = 0; i < backtraces->size(); ++i) {
     Chain truth = AddressesOf(run_.probes[i]);
     Chain backtrace = (*backtraces)[i];
+    // gdb shows the null return address that ends a back chain as a frame.
+    if (run_.arch->back_chain && backtrace.back() == 0) backtrace.pop_back();
     // gdb goes on through the return address that makecontext() plants, though no call made it.
     const auto in_program = [&](uint64_t address) { return run_.InProgram(address); };
     if (GetParam().starts_with("swapcontext") && std::ranges::all_of(truth, in_program))

@@ -1,4 +1,5 @@
 // Direct, indirect and mutual tail calls. These functions note nothing, for they leave no frame.
+#include "fixtures/machine.h"
 #include "generators/witnesses/guests/report.h"
 
 OPAQUE static void Pong(const struct Frame* caller, int turns);
@@ -14,6 +15,10 @@ OPAQUE static void Ping(const struct Frame* caller, int turns) {
 OPAQUE static void Pong(const struct Frame* caller, int turns) { Ping(caller, turns); }
 
 OPAQUE static void Forward(const struct Frame* caller, void (*next)(const struct Frame*)) {
+#ifdef NO_INDIRECT_TAIL_CALLS
+  NOTE(caller);
+  caller = &self;
+#endif
   next(caller);
 }
 

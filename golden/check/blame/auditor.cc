@@ -356,7 +356,8 @@ class TableAudit {
 // Each link stands for the first true frame that it can, since a chain may skip frames.
 bool ChainHolds(const GradedSample& sample, size_t frame) {
   const ChainPart chain = SplitChain(sample.capture).user;
-  size_t link = chain.begin + 1;
+  // A back chain's first link is only LR.
+  size_t link = chain.begin + (sample.task.arch->back_chain ? 2 : 1);
   for (size_t i = 1; i <= frame && link < chain.end; ++i) {
     const uint64_t address = sample.capture.callchain[link] & sample.task.arch->code_address_mask;
     if (address != sample.truth.frames[i].address) continue;
@@ -382,7 +383,10 @@ Fault AuditChain(PlaceCache& tables, const GradedSample& sample, size_t last) {
     const Rule& rule = tables.RuleOf(place);
     const bool has_table = !rule.stop && rule.evidence.Has(Evidence::kTable);
     const bool table_says_lr = has_table && rule.return_address.kind == Location::kInRegister;
-    const Registers registers = CapturedFrames(sample).registers();
+    Registers registers = CapturedFrames(sample).registers();
+    if (const ChainPart chain = SplitChain(sample.capture).user;
+        arch.back_chain && chain.size() > 1)
+      registers.Set(arch.lr, sample.capture.callchain[chain.begin + 1]);
     if (!registers.Has(arch.lr)) {
       // A function that has no frame can keep its return address nowhere else.
       if (table_says_lr || (truth[0].sp != 0 && truth[0].sp == truth[1].sp))

@@ -30,8 +30,9 @@ class Conformance : public testing::TestWithParam<const Architecture*> {
   const Architecture& arch_ = *GetParam();
   const Target& target_ = TargetOf(arch_);
   const std::string program_ = fmt::format("fixtures/signals.{}.O2-nofp", arch_.name);
-  const std::string engine_file_ = fmt::format("unwind/arch/{}.cc: ", arch_.name);
-  const std::string kernel_file_ = fmt::format("generators/kernel_model/{}.cc: ", arch_.name);
+  const std::string engine_file_ = fmt::format("unwind/arch/*/description.cc of {}: ", arch_.name);
+  const std::string kernel_file_ =
+      fmt::format("generators/kernel_model/targets/*.cc of {}: ", arch_.name);
 };
 
 INSTANTIATE_TEST_SUITE_P(Of, Conformance,
@@ -102,8 +103,8 @@ TEST_P(Conformance, AWholeProgramIsRecordedAndUnwound) {
 TEST(DescriptionFaults, NameWhatABlankDescriptionLacks) {
   const Architecture blank = {.name = "new"};
   const std::vector<std::string> faults = DescriptionFaults({.arch = &blank}, false);
-  for (const char* text : {"unwind/arch/new.cc: set `sp`", "`callee_saved`", "`patterns.calls`",
-                           "`signal_trampolines`", "generators/kernel_model/new.cc: set `qemu`",
+  for (const char* text : {"description.cc of new: set `sp`", "`callee_saved`", "`patterns.calls`",
+                           "`signal_trampolines`", "targets/*.cc of new: set `qemu`",
                            "add rt_sigreturn to `syscalls`"}) {
     EXPECT_THAT(faults, Contains(HasSubstr(text)));
   }

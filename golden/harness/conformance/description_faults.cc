@@ -13,12 +13,12 @@ class Audit {
   explicit Audit(const Target& target) : target_(target), arch_(*target.arch) {}
 
   std::vector<std::string> Run(bool has_decoder) && {
-    file_ = fmt::format("unwind/arch/{}.cc", arch_.name);
+    file_ = fmt::format("unwind/arch/*/description.cc of {}", arch_.name);
     CheckRegisters();
     CheckCode(has_decoder);
-    file_ = fmt::format("generators/kernel_model/{}.cc", arch_.name);
+    file_ = fmt::format("generators/kernel_model/targets/*.cc of {}", arch_.name);
     CheckKernel();
-    file_ = fmt::format("unwind/arch/{0}.cc or generators/kernel_model/{0}.cc", arch_.name);
+    file_ = fmt::format("the description or the target of {}", arch_.name);
     if (faults_.empty()) CheckAgreement();
     return std::move(faults_);
   }
@@ -35,7 +35,8 @@ class Audit {
     for (const Register& reg : arch_.registers) {
       Need(std::exchange(last_perf, reg.perf) < reg.perf && reg.perf < 64,
            reg.name + " is out of place; list `registers` by perf's numbers, from asm/perf_regs.h");
-      Need(gdb.insert(reg.gdb).second, reg.name + " has the GDB number of another register");
+      Need(reg.gdb == kNoRegister ? reg.dwarf == kNoRegister : gdb.insert(reg.gdb).second,
+           reg.name + " needs a GDB number of its own");
       if (reg.dwarf == kNoRegister) continue;
       const bool fits = reg.dwarf >= 0 && reg.dwarf < kMaxRegisters && !(known & Bit(reg.dwarf));
       Need(fits,
@@ -45,12 +46,14 @@ class Audit {
     const auto is_known = [&](int reg) {
       return reg >= 0 && reg < kMaxRegisters && (known & Bit(reg));
     };
-    for (const auto& [field, reg] : {std::pair("pc", arch_.pc),
-                                     {"sp", arch_.sp},
-                                     {"fp", arch_.fp},
-                                     {"lr", arch_.has_lr() ? arch_.lr : arch_.pc},
-                                     {"syscall_result", arch_.syscall_result},
-                                     {"exception_register", arch_.exception_register}}) {
+    for (const auto& [field, reg] :
+         {std::pair("pc", arch_.pc),
+          {"sp", arch_.sp},
+          {"fp", arch_.fp},
+          {"lr", arch_.has_lr() ? arch_.lr : arch_.pc},
+          {"syscall_result", arch_.syscall_result},
+          {"exception_register",
+           arch_.exception_register == kNoRegister ? arch_.pc : arch_.exception_register}}) {
       Need(is_known(reg), fmt::format("set `{}` to the DWARF number of one of `registers`", field));
     }
     Need(arch_.callee_saved != 0 && (arch_.callee_saved & ~known) == 0,
@@ -124,6 +127,7 @@ class Audit {
     Need(!target_.walk || (walk.next_offset == arch_.frame_record.next &&
                            walk.return_offset == arch_.frame_record.return_address),
          "`frame_record` and `walk` have different offsets");
+    Need(!arch_.back_chain || target_.own_walk != nullptr, "`back_chain` needs an `own_walk`");
     Need(walk.starts_with_lr == arch_.chain_starts_with_lr,
          "`chain_starts_with_lr` and `walk.starts_with_lr` differ");
     for (const auto& [field, layout] : {std::pair("signal_frame", target_.signal_frame),

@@ -134,7 +134,7 @@ TEST_P(EngineTest, IsHonestThroughThemWithFramePointers) {
   };
   const Score score = Check(Fixture("leaf", "O2-fp", "fp"), {.observe = observe});
   EXPECT_GT(score.samples.graded(), 9000);
-  if (GetParam()->frame_record.exists()) {
+  if (GetParam()->frame_record.exists() || GetParam()->back_chain) {
     EXPECT_GE(deepest, 4) << "with no gap, from the fixture's functions to libc";
   }
   // Only there does libc keep frame pointers.
