@@ -66,6 +66,13 @@ BY_NAME = {
         lacks = ["lld"],  # Version 14 cannot link Debian's start files.
         default_fixtures = ["callback.O2-nofp-notables", "leaf.O2-fp", "plt.O2-fp", "prologue.O2-fp", "signals.O2-nofp", "threads.O2-nofp"],
     ),
+    "ppc64le": _architecture(
+        "powerpc64le-linux-gnu",
+        port = "ppc64el",
+        folder = "ppc64le",
+        lacks = ["Os-mold"],  # Version 1.10 has no _savegpr0_N.
+        default_fixtures = ["callback.O2-nofp-notables", "leaf.O2-fp", "plt.O2-fp", "prologue.Os-nofp-clang-lld", "signals.O2-nofp", "threads.O2-nofp"],
+    ),
 }
 
 ARCHITECTURES = list(BY_NAME)
