@@ -54,10 +54,8 @@ BY_NAME = {
         "s390x-linux-gnu",
         port = "s390x",
         folder = "s390x",
-        has_decoder = False,
-        # clang 14 describes no epilogue, and only a decoder could make up for that.
-        lacks = ["clang", "lld"],
-        default_fixtures = ["exceptions.O2-nofp", "leaf.O2-fp", "odd_frames.O2-nofp", "signals.O2-nofp", "threads.O2-nofp"],
+        lacks = ["lld"],  # Version 14 has no such target.
+        default_fixtures = ["callback.O2-nofp-notables", "exceptions.O2-nofp", "leaf.O2-fp", "odd_frames.O2-nofp", "signals.O2-nofp", "threads.O2-nofp"],
     ),
     "riscv64": _architecture(
         "riscv64-linux-gnu",

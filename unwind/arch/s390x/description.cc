@@ -1,6 +1,6 @@
 // 64-bit IBM Z, which is big-endian. DWARF numbers are from its ELF ABI supplement.
 //
-// There is no decoder. Nor is there a frame record: r11 only keeps a copy of SP.
+// There is no frame record: r11 only keeps a copy of SP.
 #include <elf.h>
 
 #include <array>
@@ -50,20 +50,6 @@ std::vector<SignalTrampoline> SignalTrampolines() {
           {"\x0a\xad"sv, {{0, kRt}}, saved, 2}};            // svc rt_sigreturn
 }
 
-CodePatterns Patterns() {
-  const std::string clone("\x0a\x78\xb9\x02\x00\x22\xa7\x84"sv);  // svc clone; ltgr %r2, %r2; je
-  CodePatterns patterns = {.calls = {{"\xc0\xe5", 6}, {"\xa7\xe5", 4}},  // brasl and bras %r14
-                           .clones = {{clone, 2}, {clone, 6}},
-                           .loader_entry = "\xb9\x04\x00\x2f"sv,  // lgr %r2, %r15
-                           .loader_exit = "\x07\xf8"};            // br %r8
-  for (int n = 1; n < 16; ++n) {
-    const auto operands = static_cast<char>(0xe0 + n);
-    patterns.calls.push_back({{'\x0d', operands}, 2});  // basr %r14, %rN
-  }
-  patterns.calls.push_back({"\x4d\xe0", 4});  // bas %r14, offset(%rN)
-  return patterns;
-}
-
 Architecture Describe() {
   return {
       .name = "s390x",
@@ -83,7 +69,6 @@ Architecture Describe() {
       .code_address_mask = UINT64_MAX,
       .signal_trampolines = SignalTrampolines(),
       .match_plt_stub = MatchPltStub,
-      .patterns = Patterns(),
       .syscall_result = 2,
       .exception_register = 6,
   };
