@@ -1,13 +1,12 @@
 """The one list of architectures. docs/adding-an-architecture.md says what else each needs."""
 
-def _architecture(triple, port, folder, has_decoder = True, traits = {}, lacks = [], default_fixtures = None):
+def _architecture(triple, port, folder, traits = {}, lacks = [], default_fixtures = None):
     """How to build for one architecture.
 
     Args:
       triple: The prefix of Debian's cross compiler.
       port: Debian's name for it, as in the package libc6-PORT-cross.
       folder: Its folder under unwind/arch.
-      has_decoder: Without one, it is unwound by its tables alone.
       traits: The flags of traits that only it has, or that it spells otherwise.
       lacks: Traits, or several joined by dashes, that it cannot be built or tested with.
       default_fixtures: Its builds in the default matrix, as FIXTURE.VARIANT. None stands for each
@@ -20,9 +19,8 @@ def _architecture(triple, port, folder, has_decoder = True, traits = {}, lacks =
         triple = triple,
         port = port,
         folder = folder,
-        has_decoder = has_decoder,
         traits = traits,
-        lacks = lacks + ([] if has_decoder else ["notables"]),
+        lacks = lacks,
         default_fixtures = default_fixtures,
     )
 
@@ -76,5 +74,3 @@ BY_NAME = {
 ARCHITECTURES = list(BY_NAME)
 
 FULLY_TESTED = [name for name, arch in BY_NAME.items() if arch.default_fixtures == None]
-
-WITH_DECODER = [name for name, arch in BY_NAME.items() if arch.has_decoder]

@@ -93,21 +93,6 @@ struct SlotJump {
 using PltMatcher = std::optional<SlotJump>(ByteReader in, uint64_t address,
                                            std::optional<uint64_t> got);
 
-// The few things that are told by their bytes where there is no instruction decoder.
-struct CodePatterns {
-  struct Before {
-    std::string code;
-    int distance;  // From its start to the address in question.
-  };
-
-  std::vector<Before> calls;  // Before a return address.
-  // Before an instruction that clone's parent and child both run, under the parent's table.
-  std::vector<Before> clones;
-  // The first and the last instruction of the loader's entry, which has no table.
-  std::string_view loader_entry;
-  std::string_view loader_exit;
-};
-
 struct Architecture {
   std::string_view name;
   std::vector<std::string_view> uname_prefixes;
@@ -149,7 +134,6 @@ struct Architecture {
   int longest_stub_among_code = 0;
   // How far past its symbol a function may be entered from its own module.
   int local_entry_offset = 0;
-  CodePatterns patterns;
   int syscall_result = 0;
   // The first that carries an exception to its handler, if tables show that it is saved for that.
   int exception_register = 0;

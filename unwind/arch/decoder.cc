@@ -9,8 +9,7 @@ namespace truestack {
 std::vector<DecoderMaker*> AllDecoderMakers();
 
 std::unique_ptr<Decoder> MakeDecoder(const Architecture& arch) {
-  DecoderMaker* make = AllDecoderMakers().at(IndexOf(arch));
-  return make == nullptr ? nullptr : make(arch);
+  return AllDecoderMakers().at(IndexOf(arch))(arch);
 }
 
 Capstone::Capstone(cs_arch arch, cs_mode mode) {

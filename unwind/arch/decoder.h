@@ -122,7 +122,6 @@ class Decoder {
 // Each folder's decoder.cc defines one of these.
 using DecoderMaker = std::unique_ptr<Decoder>(const Architecture& arch);
 
-// Null for an architecture with no decoder, which is then unwound by its tables alone.
 std::unique_ptr<Decoder> MakeDecoder(const Architecture& arch);
 
 }  // namespace truestack

@@ -14,7 +14,7 @@ TEST(Decoder, NamesOnlyRealRegistersWhateverTheBytes) {
   std::mt19937_64 random(1);
   for (const Architecture* arch : Architectures()) {
     const auto decoder = MakeDecoder(*arch);
-    for (int round = 0; decoder != nullptr && round < 100'000; ++round) {
+    for (int round = 0; round < 100'000; ++round) {
       ByteWriter code;
       code.U64(random()).U64(random());
       const auto decoded =

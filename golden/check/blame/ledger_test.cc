@@ -8,7 +8,6 @@
 
 #include "golden/check/blame/mismatch.h"
 #include "golden/check/grade/check.h"
-#include "unwind/arch/decoder.h"
 #include "unwind/io/child_process.h"
 
 namespace truestack {
@@ -89,7 +88,6 @@ std::set<std::string> RulesOf(const std::string& function, const Blame& blame) {
 
 TEST(Blame, AWrongTableIsTheTablesFault) {
   for (const Architecture* arch : Architectures()) {
-    if (MakeDecoder(*arch) == nullptr) continue;  // The fixture is not built.
     SCOPED_TRACE(arch->name);
     const Blame blame = BlameOf({Fixture("wrong_table", arch->name), {}, Tables()});
     EXPECT_THAT(ReasonsOf("late_cfi", blame), Contains("wrong-table in late_cfi"));
@@ -128,13 +126,7 @@ TEST(Blame, AShortDumpIsTheCapturesFault) {
     SCOPED_TRACE(arch->name);
     const Blame blame = BlameOf({Fixture("huge_frame", arch->name)});
     ASSERT_FALSE(blame.culprits.empty());
-    // Without a decoder, more sites are lost to the start files, which have no tables.
-    const auto has_table = [](const Culprit& one) { return one.reason != Reason::kNoTable; };
-    const auto found = MakeDecoder(*arch) == nullptr
-                           ? std::ranges::find_if(blame.culprits, has_table)
-                           : blame.culprits.begin();
-    ASSERT_NE(found, blame.culprits.end());
-    const Culprit& largest = *found;
+    const Culprit& largest = blame.culprits.front();
     EXPECT_EQ(largest.reason, Reason::kStackBytes);
     EXPECT_GT(largest.stack_bytes, 8192U);
     EXPECT_EQ(blame.SamplesOf(BlameCause::kUnwinder), 0U);

@@ -8,7 +8,6 @@
 #include "golden/check/grade/check.h"
 #include "golden/check/report/baseline.h"
 #include "golden/harness/conformance/description_faults.h"
-#include "unwind/arch/decoder.h"
 #include "unwind/elf/plt.h"
 #include "unwind/io/child_process.h"
 
@@ -22,8 +21,7 @@ class Conformance : public testing::TestWithParam<const Architecture*> {
  protected:
   // Running a faulty description would abort, or fail in ways that are harder to read.
   void SetUp() override {
-    for (const std::string& fault : DescriptionFaults(target_, MakeDecoder(arch_) != nullptr))
-      ADD_FAILURE() << fault;
+    for (const std::string& fault : DescriptionFaults(target_)) ADD_FAILURE() << fault;
     if (HasFailure()) FAIL() << "Nothing is run until those are mended.";
   }
 
@@ -102,8 +100,8 @@ TEST_P(Conformance, AWholeProgramIsRecordedAndUnwound) {
 
 TEST(DescriptionFaults, NameWhatABlankDescriptionLacks) {
   const Architecture blank = {.name = "new"};
-  const std::vector<std::string> faults = DescriptionFaults({.arch = &blank}, false);
-  for (const char* text : {"description.cc of new: set `sp`", "`callee_saved`", "`patterns.calls`",
+  const std::vector<std::string> faults = DescriptionFaults({.arch = &blank});
+  for (const char* text : {"description.cc of new: set `sp`", "`callee_saved`", "`match_plt_stub`",
                            "`signal_trampolines`", "targets/*.cc of new: set `qemu`",
                            "add rt_sigreturn to `syscalls`"}) {
     EXPECT_THAT(faults, Contains(HasSubstr(text)));
@@ -114,7 +112,7 @@ TEST(DescriptionFaults, NameWhereTheTwoSidesDisagree) {
   Target target = TargetOf(Aarch64());
   target.siginfo_frame.pc += 8;
   target.walk->return_offset = 16;
-  EXPECT_THAT(DescriptionFaults(target, true),
+  EXPECT_THAT(DescriptionFaults(target),
               testing::ElementsAre(HasSubstr("`frame_record` and `walk`"),
                                    HasSubstr("`siginfo_frame` has them, 576")));
 }

@@ -12,10 +12,10 @@ class Audit {
  public:
   explicit Audit(const Target& target) : target_(target), arch_(*target.arch) {}
 
-  std::vector<std::string> Run(bool has_decoder) && {
+  std::vector<std::string> Run() && {
     file_ = fmt::format("unwind/arch/*/description.cc of {}", arch_.name);
     CheckRegisters();
-    CheckCode(has_decoder);
+    CheckCode();
     file_ = fmt::format("generators/kernel_model/targets/*.cc of {}", arch_.name);
     CheckKernel();
     file_ = fmt::format("the description or the target of {}", arch_.name);
@@ -60,11 +60,9 @@ class Audit {
          "set `callee_saved` to those of `registers` that a call preserves");
   }
 
-  void CheckCode(bool has_decoder) {
+  void CheckCode() {
     Need(arch_.code_address_mask != 0, "set `code_address_mask`, to all ones if every bit counts");
     Need(arch_.match_plt_stub != nullptr, "set `match_plt_stub`, or PLT stubs will have no names");
-    Need(has_decoder || !arch_.patterns.calls.empty(),
-         "with no decoder, list the bytes of each kind of call in `patterns.calls`");
     Need(
         !arch_.signal_trampolines.empty(),
         "add the code that calls sigreturn to `signal_trampolines`, or walks will stop at signals");
@@ -152,8 +150,6 @@ class Audit {
 
 }  // namespace
 
-std::vector<std::string> DescriptionFaults(const Target& target, bool has_decoder) {
-  return Audit(target).Run(has_decoder);
-}
+std::vector<std::string> DescriptionFaults(const Target& target) { return Audit(target).Run(); }
 
 }  // namespace truestack

@@ -9,6 +9,6 @@
 namespace truestack {
 
 // Each fault is a sentence that starts with the file to edit. Nothing is run.
-std::vector<std::string> DescriptionFaults(const Target& target, bool has_decoder);
+std::vector<std::string> DescriptionFaults(const Target& target);
 
 }  // namespace truestack

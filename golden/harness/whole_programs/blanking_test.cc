@@ -6,7 +6,6 @@
 #include "golden/check/blame/mismatch.h"
 #include "golden/check/grade/grader.h"
 #include "golden/check/peers/unwinder_list.h"
-#include "unwind/arch/decoder.h"
 #include "unwind/io/status_macros.h"
 #include "unwind/repro/blanked_sample.h"
 
@@ -68,7 +67,6 @@ TEST_P(Blanking, ChangesNoVerdict) {
   ExpectSameVerdicts("signals." + arch + ".O2-nofp", "dwarf");
   ExpectSameVerdicts("leaf." + arch + ".O2-fp", "dwarf");
   ExpectSameVerdicts("leaf." + arch + ".O2-fp", "fp");
-  if (MakeDecoder(*GetParam()) == nullptr) return;  // The fixture is not built.
   EXPECT_GT(ExpectSameVerdicts("wrong_table." + arch + ".O2-nofp", "dwarf"), 0);
 }
 

@@ -107,17 +107,14 @@ bool IsSampledIn(const GradedSample& sample, std::string_view part_of_path) {
 }
 
 TEST_P(EngineTest, IsExactThroughTheLoaderAndLibraries) {
-  const bool has_decoder = MakeDecoder(*GetParam()) != nullptr;
   int in_loader = 0;
   int in_libc = 0;
   int misses = 0;
   const auto observe = [&](const GradedSample& sample) {
     in_loader += IsSampledIn(sample, "/ld") ? 1 : 0;
     in_libc += IsSampledIn(sample, "/libc.") ? 1 : 0;
-    // Without a decoder, nothing makes up for the tables that the start files lack.
-    const bool is_excused = !has_decoder && sample.stack.stop == Stop::kNoRule;
     const bool is_whole = sample.verdict == Verdict::kExact && sample.stack.complete();
-    if (!is_whole && !is_excused && misses++ < 3) ADD_FAILURE() << DescribeMismatch(sample);
+    if (!is_whole && misses++ < 3) ADD_FAILURE() << DescribeMismatch(sample);
   };
   const Score score = Check(Fixture("leaf", "O2-nofp", "dwarf"), {.observe = observe});
   EXPECT_GT(in_loader, 5000);

@@ -7,7 +7,6 @@
 #include <map>
 
 #include "unwind/elf/test_elf.h"
-#include "unwind/engine/resolve/code_patterns.h"
 #include "unwind/engine/resolve/resolver.h"
 #include "unwind/engine/testing/fuzzed_rule.h"
 
@@ -119,8 +118,7 @@ void Fuzz(ByteReader input) {
   if (code.empty()) return;
   Decoder* decoder = DecoderOf(arch);
   const bool thumb = arch.has_thumb() && (flags & kThumb);
-  if (decoder != nullptr && (flags & kOnlyDecode))
-    return DecodeEverywhere(arch, *decoder, thumb, code);
+  if (flags & kOnlyDecode) return DecodeEverywhere(arch, *decoder, thumb, code);
 
   const Program program(arch, flags, code);
   const ElfFile& file = *program.module.file();
@@ -131,14 +129,12 @@ void Fuzz(ByteReader input) {
     const uint64_t offset = (choice * step + index * code.size() / kPoints) % code.size();
     const uint64_t address = kAddress + offset / step * step;
     Ask(resolver, file, {{address}}, code);
-    if (decoder != nullptr) decoder->Disassemble({address, thumb}, file.BytesAt(address));
+    decoder->Disassemble({address, thumb}, file.BytesAt(address));
   }
   uint64_t calls = 0;
   for (uint64_t address = kAddress + step; address <= kAddress + code.size() && calls < kPoints;
        address += step) {
-    if ((decoder != nullptr && !resolver.code()->reader().CallBefore({address, thumb})) ||
-        !MayFollowCall(file, address))
-      continue;
+    if (!resolver.code()->reader().CallBefore({address, thumb})) continue;
     Ask(resolver, file, {{address, thumb}, /*is_return_address=*/true}, code);
     ++calls;
   }

@@ -1,11 +1,26 @@
 #include "unwind/engine/resolve/resolver.h"
 
-#include "unwind/engine/resolve/code_patterns.h"
+#include <algorithm>
+
+#include "unwind/elf/plt.h"
+#include "unwind/engine/code/state_rule.h"
 #include "unwind/engine/resolve/frame_links.h"
 #include "unwind/engine/resolve/repairs.h"
 #include "unwind/engine/resolve/signal_rule.h"
 
 namespace truestack {
+namespace {
+
+// With no code to read, a PLT stub still has a rule where stubs leave SP and LR alone.
+Rule PltRuleAt(const ElfFile& file, uint64_t address) {
+  const Architecture& arch = *file.arch();
+  const auto holds = [&](const char* name) { return file.FindSection(name).Contains(address); };
+  return arch.has_lr() && arch.lazy_binding.size == 0 && std::ranges::any_of(kPltSections, holds)
+             ? RuleAtEntry(arch)
+             : Rule::Stopping(Stop::kNoRule);
+}
+
+}  // namespace
 
 Resolver::Resolver(const Module& module, Decoder* decoder, MethodSet methods)
     : file_(*module.file()), methods_(methods), tables_(module) {
@@ -51,8 +66,8 @@ Resolver::Claim Resolver::ClaimAt(const CodePoint& point) {
 }
 
 bool Resolver::IsProgramEntry(uint64_t address) const {
-  return address >= (file_.entry() & file_.arch()->code_address_mask) &&
-         address < (code_ ? code_->end_of_program_entry() : EndOfLoaderEntry(file_));
+  return code_ && address >= (file_.entry() & file_.arch()->code_address_mask) &&
+         address < code_->end_of_program_entry();
 }
 
 Resolver::Answer Resolver::AskProgramEntry(const CodePoint& point, Claim& /*claim*/) {

@@ -16,7 +16,7 @@
 //   links         What the frame pointer and LR hold, in place of the rule.
 //   why           The names from evidence.h that the rule or the links rest on. It comes first.
 //   methods=LIST  As for --methods, but joined by +.
-//   no-decoder    As on an architecture that has none.
+//   no-decoder    With EngineOptions::reads_code off, as for the `tables` unwinder.
 #pragma once
 
 #include <memory>

@@ -6,7 +6,6 @@
 
 #include "absl/container/node_hash_map.h"
 #include "absl/container/node_hash_set.h"
-#include "unwind/engine/resolve/code_patterns.h"
 #include "unwind/engine/resolve/signal_rule.h"
 
 namespace truestack {
@@ -164,12 +163,10 @@ void PlaceCache::Describe(const Architecture& arch, Place& place) {
     const ModuleCode* code = place.resolver->code();
     place.point.at.address = *address + before;
     place.is_shared_with_new_thread =
-        before == 0 &&
-        (code != nullptr ? code->IsSharedWithNewThread(*address) : MayFollowClone(*file, *address));
+        before == 0 && code != nullptr && code->IsSharedWithNewThread(*address);
     place.is_trampoline = SignalRuleAt(*file, place.point.at.address).has_value();
-    place.may_be_return_address = place.is_trampoline || before == 0 ||
-                                  ((code == nullptr || code->reader().CallBefore(place.point.at)) &&
-                                   MayFollowCall(*file, place.point.at.address)) ||
+    place.may_be_return_address = place.is_trampoline || before == 0 || code == nullptr ||
+                                  code->reader().CallBefore(place.point.at) ||
                                   RuleOf(place).is_signal_frame;
   }
   // No call comes before a trampoline.
