@@ -88,7 +88,7 @@ TEST_F(Report, ABaselineSurvivesARebuildElsewhereAndCatchesWorseTables) {
     Output(R"(x86_64-linux-gnu-gcc -O2 -I. fixtures/wrong_table.c -o )" + program + " " + flags);
   };
   Output(
-      R"(mkdir -p fixtures another/checkout && cp "$DATA"/fixtures/{*.h,wrong_table.c} fixtures)");
+      R"(mkdir -p fixtures another/checkout && cp -rL "$DATA"/fixtures/{*.h,machine,wrong_table.c} fixtures)");
   build("old", "");
   Output("truestack check --unwinder engine,tables --write-baseline base -- ./old");
   const std::string check =
