@@ -92,9 +92,9 @@ class Encoding {
     if (!base) return kind == kLoad ? ClobberRange() : void();
     for (int count = 0; count <= ((R2() - R1()) & 15); ++count)
       out_.Add(kind, (R1() + count) & 15, *base, Displacement() + int64_t{8} * count);
-    std::ranges::stable_partition(out_.operations, [&](const Operation& operation) {
-      return kind == kStore || operation.reg != *base;
-    });
+    std::stable_partition(
+        out_.operations.begin(), out_.operations.end(),
+        [&](const Operation& operation) { return kind == kStore || operation.reg != *base; });
   }
 
   void Go(int condition, Flow taken) {
