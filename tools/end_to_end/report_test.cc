@@ -87,8 +87,8 @@ TEST_F(Report, ABaselineSurvivesARebuildElsewhereAndCatchesWorseTables) {
   const auto build = [&](const std::string& program, const std::string& flags) {
     Output(R"(x86_64-linux-gnu-gcc -O2 -I. fixtures/wrong_table.c -o )" + program + " " + flags);
   };
-  Output(
-      R"(mkdir -p fixtures another/checkout && cp -rL "$DATA"/fixtures/{*.h,machine,wrong_table.c} fixtures)");
+  Output("mkdir -p fixtures another/checkout");
+  Output(R"(cp -rL "$DATA"/fixtures/{*.h,machine,wrong_table.c} fixtures)");
   build("old", "");
   Output("truestack check --unwinder engine,tables --write-baseline base -- ./old");
   const std::string check =
