@@ -100,7 +100,12 @@ FrameLinks ResolveLinks(ModuleCode& code, const std::optional<TableEntry>& entry
     return from_start ? *from_start : LinksOfRule(arch, code.rules().RuleAt(point));
   }
   if (const FunctionAnalysis::Row* row = code.functions().RowAt(point.instruction())) {
+    // A switch's case may be given the state of a later jump, by which the return address has been
+    // stored. Passing over its slot is safe either way.
+    const bool is_unstored =
+        links.lacks_return_address && row->links.frame_pointer == FrameLinks::kOwnRecord;
     links = row->links;
+    links.lacks_return_address |= is_unstored;
     links.evidence.Add(Evidence::kFromEntry);
   }
   return links;

@@ -262,7 +262,9 @@ std::optional<Stop> WholeStep::FollowBackChain(const FrameLinks& links, Stop oth
     return uses_chain_ ? Stop::kNoFramePointer : otherwise;
   const bool has_frame = links.frame_pointer == FrameLinks::kOwnRecord;
   const auto skip_link = [&] { return IsAtSignal() ? std::nullopt : TakeBackLink(); };
-  if (links.return_address_in_lr && places_.methods().Has(Method::kLinkRegister) &&
+  // A stored return address is surer than LR, which a path that was not seen may have overwritten.
+  const bool is_next_link = has_frame && !links.lacks_return_address;
+  if (links.return_address_in_lr && !is_next_link && places_.methods().Has(Method::kLinkRegister) &&
       registers_.Has(arch_.lr)) {
     const uint64_t return_address = registers_[arch_.lr];
     method_ = Method::kLinkRegister;
@@ -282,7 +284,7 @@ std::optional<Stop> WholeStep::FollowBackChain(const FrameLinks& links, Stop oth
   }
   Note(Evidence::kBackChain);
   method_ = Method::kFramePointer;
-  gap_ = !has_frame || links.lacks_return_address;
+  gap_ = !is_next_link;
   if (links.lacks_return_address ||
       (links.frame_pointer == FrameLinks::kInherited && !CanTrustNextLink())) {
     if (const std::optional<Stop> stop = skip_link()) return stop;
