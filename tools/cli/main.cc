@@ -14,6 +14,7 @@
 #include <string_view>
 
 #include "tools/cli/command.h"
+#include "unwind/io/descriptor.h"
 #include "unwind/io/file_watch.h"
 #include "unwind/io/input_files.h"
 
@@ -123,6 +124,7 @@ void HandleFatalErrors() {
 
 // NOLINTNEXTLINE(bugprone-exception-escape): only a broken invariant throws.
 int main(int argc, char** argv) {
+  truestack::ReserveStandardStreams();
   if (!truestack::cli::LeaveRunfiles()) return truestack::cli::kUnusable;
   // A file size limit is then an error to report, like a full disk.
   std::signal(SIGXFSZ, [](int) {});

@@ -15,6 +15,7 @@ enum class Method : uint8_t {
   kSample,     // The sampled PC.
   kKernel,     // The kernel's own stack, as it wrote it.
   kConverted,  // By an earlier walk, which `truestack convert` stored.
+  // A user can name the rest. The formats of table come first.
   kCfi,
   kExidx,
   kCode,

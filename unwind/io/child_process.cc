@@ -73,7 +73,8 @@ bool ChildProcess::HasExited() const {
 
 int ChildProcess::Wait() {
   if (!*this) return 0;
-  int status = 0;
+  // If something else has collected the child, its success is not assumed.
+  int status = W_EXITCODE(EXIT_FAILURE, 0);
   while (waitpid(pid_, &status, 0) < 0 && errno == EINTR) continue;
   if (!WIFSTOPPED(status)) pid_ = -1;
   return status;

@@ -60,7 +60,8 @@ class ChildProcess {
 };
 
 // For a forked child that is about to exec a program which may crash or hang. That program dies
-// with its parent, dumps no core, and inherits only `streams` and `passed`. Nothing is allocated.
+// with the thread that forked it, dumps no core, and inherits only `streams` and `passed`. Nothing
+// is allocated.
 void ConfineThisProcess(const StandardStreams& streams, std::span<const int> passed = {});
 
 // Builds a command from its parts.

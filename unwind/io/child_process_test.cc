@@ -150,5 +150,24 @@ TEST(TemporaryDirectory, IsRemovedWhenItsOwnerIsKilled) {
   while (std::filesystem::exists(path)) usleep(1000);
 }
 
+TEST(ChildProcess, DoesNotReportSuccessForAChildThatWasCollectedElsewhere) {
+  ChildProcess child = ChildProcess::Fork([] { return 0; });
+  ASSERT_EQ(waitpid(child.pid(), nullptr, 0), child.pid());
+  EXPECT_NE(child.Wait(), 0);
+}
+
+TEST(ChildProcess, KeepsItsStreamsApartWhenOursWereClosed) {
+  ChildProcess child = ChildProcess::Fork([] {
+    closefrom(STDIN_FILENO);
+    ReserveStandardStreams();
+    const absl::StatusOr<CommandResult> result = RunCommand({"sh", "-c", "echo out; echo err >&2"});
+    const bool is_still_closed = write(STDOUT_FILENO, "x", 1) < 0;
+    return result.ok() && result->output == "out\n" && result->errors == "err\n" && is_still_closed
+               ? 0
+               : 1;
+  });
+  EXPECT_EQ(child.Wait(), 0);
+}
+
 }  // namespace
 }  // namespace truestack

@@ -88,4 +88,12 @@ struct Pipe {
   Descriptor writer;
 };
 
+// If the caller closed a standard stream, the next file to be opened would take its place, and be
+// lost to a child's redirections. What stands in for it still fails when it is used.
+inline void ReserveStandardStreams() {
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", stream == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+  }
+}
+
 }  // namespace truestack

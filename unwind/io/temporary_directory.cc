@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <csignal>
 #include <cstdlib>
 #include <filesystem>
 
@@ -18,6 +19,8 @@ namespace fs = std::filesystem;
 
 int RemoveWhenClosed(const std::string& path, const Descriptor& lifeline) {
   setsid();  // Out of reach of the terminal's signals.
+  // It has its parent's name, and must outlive a kill by that name.
+  for (const int signal : {SIGHUP, SIGINT, SIGTERM}) std::signal(signal, SIG_IGN);
   dup2(lifeline.get(), STDIN_FILENO);
   closefrom(STDOUT_FILENO);
   for (char byte = 0; read(STDIN_FILENO, &byte, 1) < 0 && errno == EINTR;) continue;
@@ -46,7 +49,8 @@ absl::StatusOr<std::unique_ptr<TemporaryDirectory>> TemporaryDirectory::Create(
 
 TemporaryDirectory::~TemporaryDirectory() {
   shutdown(lifeline_.get(), SHUT_RDWR);  // A forked child may hold a copy.
-  remover_.Wait();
+  std::error_code error;
+  if (remover_.Wait() != 0) fs::remove_all(path(), error);
 }
 
 absl::StatusOr<std::string> TemporaryRoot() {

@@ -38,6 +38,7 @@ constexpr uint64_t kMaxThreads = 64;
 
 // In the order of ScriptFormat.
 constexpr std::array kFormatNames = {"perf", "folded", "jsonl"};
+static_assert(kFormatNames.size() == static_cast<size_t>(ScriptFormat::kJsonLines) + 1);
 
 // DWARF is the slowest thing to load, so only what will be shown is asked for.
 SourceLines::Wanted SourceWanted(const ScriptOptions& options) {

@@ -57,6 +57,7 @@ class UnwindTable {
 
 inline Rule TableEntry::RuleAt(uint64_t address) const {
   Rule rule = table->Compile(*this, address);
+  if (!rule.stop) rule.method = table->method();
   if (rule.stop != Stop::kNoRule)
     rule.evidence.Add(table->holds_only_at_calls() ? Evidence::kTableAtCalls : Evidence::kTable);
   return rule;
