@@ -49,7 +49,7 @@ class ByteReader {
     position_ = bytes_.size();
   }
 
-  Bytes Take(uint64_t size) {
+  [[gnu::always_inline]] Bytes Take(uint64_t size) {
     if (size > remaining()) {
       Fail();
       return {};
@@ -105,7 +105,7 @@ class ByteReader {
 
  private:
   template <typename T>
-  T Read() {
+  [[gnu::always_inline]] T Read() {
     if (remaining() < sizeof(T)) {
       Fail();
       return 0;

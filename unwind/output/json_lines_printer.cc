@@ -9,6 +9,8 @@
 namespace truestack {
 namespace {
 
+using std::string_view_literals::operator""sv;
+
 std::string StringOrNull(std::string_view text) { return text.empty() ? "null" : JsonString(text); }
 
 std::string SourceMembers(const SourceLine& source) {
@@ -67,7 +69,7 @@ class JsonLinesPrinter final : public SamplePrinter {
 
   void PrintFrame(const UnwoundSample& sample, const Frame& frame, std::string& text) {
     if (frame.has_address()) {
-      AppendNumber<16>(text += R"({"address":"0x)", frame.address);
+      AppendNumber<16>(text += R"({"address":"0x)"sv, frame.address);
       text += '"';
     } else {
       text += R"({"address":null)";
@@ -75,8 +77,8 @@ class JsonLinesPrinter final : public SamplePrinter {
     text += frames_.Get(sample, frame, 0, [&](const CodeLocation& location) {
       return CodeMembers(symbolizer_.Describe(location));
     });
-    text.append(R"(,"method":")").append(NameOf(frame.method));
-    text += frame.after_gap ? R"(","after_gap":true},)" : R"("},)";
+    text.append(R"(,"method":")"sv).append(NameOf(frame.method));
+    text += frame.after_gap ? R"(","after_gap":true},)"sv : R"("},)"sv;
   }
 
   Symbolizer& symbolizer_;

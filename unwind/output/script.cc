@@ -57,7 +57,7 @@ int ThreadsWanted(const ScriptOptions& options) {
              : std::min(CPU_COUNT(&allowed), kMostByDefault);
 }
 
-// The output is the same on fewer.
+// Fewer threads give the same output, so none is started without room for it.
 int ThreadCount(const ScriptOptions& options) {
   constexpr uint64_t kRoomOfAThread = 64 << 20;  // Its stack and its caches.
   int count = ThreadsWanted(options);

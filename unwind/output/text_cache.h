@@ -56,12 +56,7 @@ class FrameTexts {
       if (held.size != 0 && held.style == style) [[likely]]
         return {texts_.data() + held.start, held.size};
     }
-    const CodeLocation location = sample.LocationOf(frame);
-    // The name of generated code depends on the process too.
-    const bool goes_by_place = frame.place != 0 && location.kind == CodeLocation::kFile;
-    if (goes_by_place && (frame.place >= by_place_.size() || by_place_[frame.place].size == 0))
-      return Keep(frame.place, style, render(location));
-    return by_location_.Get(Key{location, style}, [&] { return std::string(render(location)); });
+    return GetByLocation(sample, frame, style, render);
   }
 
  private:
@@ -83,6 +78,17 @@ class FrameTexts {
                            key.location.pid);
     }
   };
+
+  template <typename Render>
+  [[gnu::noinline]] std::string_view GetByLocation(const UnwoundSample& sample, const Frame& frame,
+                                                   uint32_t style, Render render) {
+    const CodeLocation location = sample.LocationOf(frame);
+    // The name of generated code depends on the process too.
+    const bool goes_by_place = frame.place != 0 && location.kind == CodeLocation::kFile;
+    if (goes_by_place && (frame.place >= by_place_.size() || by_place_[frame.place].size == 0))
+      return Keep(frame.place, style, render(location));
+    return by_location_.Get(Key{location, style}, [&] { return std::string(render(location)); });
+  }
 
   std::string_view Keep(uint32_t place, uint32_t style, std::string_view text) {
     if (texts_.size() + text.size() > kMaxCachedText) {

@@ -1,6 +1,6 @@
 // The step that nearly every frame takes: the CFA from SP or the frame pointer, and the return
 // address from a slot. It keeps only those registers, and touches little memory. It gives the frame
-// that the whole step would, or else stops with kMissingRegister.
+// that the whole step would, or else stops with kNeedsWholeStep.
 #pragma once
 
 #include <vector>
@@ -15,7 +15,7 @@ namespace truestack {
 // The return addresses that were met lately, in front of the cache of places.
 class RecentCallers {
  public:
-  // One cache line. It lacks only the frame's method.
+  // All that a step needs, in one cache line. The step fills in the frame's method.
   struct alignas(64) Caller {
     uint64_t pc = 0;
     uint64_t context = 0;
@@ -69,6 +69,9 @@ class RecentCallers {
   std::vector<Caller> by_sp_;
 };
 
+// Never the stop of a finished walk, which starts again with whole steps.
+inline constexpr Stop kNeedsWholeStep = Stop::kMissingRegister;
+
 struct FramePointers {
   uint64_t pc;
   uint64_t sp;
@@ -77,7 +80,7 @@ struct FramePointers {
 };
 
 // For an unusual rule. One that succeeds with fewer registers gives what it would with all of them.
-// Those of `sample` are given where they still hold, and it is null elsewhere.
+// `sample` is given for the innermost frame, whose other registers it holds, and is null elsewhere.
 std::optional<FramePointers> ApplyToPointers(const Rule& rule, const Architecture& arch,
                                              const StackDump& dump, FramePointers now,
                                              const perf::Sample* sample,
@@ -104,7 +107,7 @@ class UsualStep {
     const Architecture& arch = *task_.arch;
     const std::optional<uint64_t> pc = reader_.Read(sample_, arch.pc);
     const std::optional<uint64_t> sp = reader_.Read(sample_, arch.sp);
-    if (!pc || !sp) return Stop::kMissingRegister;
+    if (!pc || !sp) return kNeedsWholeStep;
     const std::optional<uint64_t> fp = reader_.Read(sample_, arch.fp);
     now_ = {*pc, *sp, fp.value_or(0), fp.has_value()};
     dump_start_ = *sp;
@@ -112,7 +115,7 @@ class UsualStep {
     PlaceCache& places = recent_.places();
     PlaceCache::Region region;
     Shortcut& first = places.FindShortcut(task_.user, arch, *pc, false, region);
-    if (!first.starts_walk) return Stop::kMissingRegister;
+    if (!first.starts_walk) return kNeedsWholeStep;
     if (first.rule == Shortcut::kUnknown) first.Summarize(arch, places.RuleOf(places[first.place]));
     frames_.push_back(FrameAt(*pc & arch.code_address_mask, region, first));
     step_ = &first;
@@ -131,12 +134,12 @@ class UsualStep {
     } else if (step_->rule == Shortcut::kOutermost) {
       return Stop::kOutermost;
     } else if (!LeaveUnusualFrame()) {
-      return Stop::kMissingRegister;
+      return kNeedsWholeStep;
     }
     const Method method = step_->method;
     const RecentCallers::Caller* caller =
         recent_.FindAtDepth(now_.sp / (2 * sizeof(Word)), task_, now_.pc, context_);
-    if (caller == nullptr) return EndsBackChain() ? Stop::kOutermost : Stop::kMissingRegister;
+    if (caller == nullptr) return EndsBackChain() ? Stop::kOutermost : kNeedsWholeStep;
     frames_.emplace_back(caller->frame).method = method;
     step_ = &caller->step;
     is_innermost_ = false;

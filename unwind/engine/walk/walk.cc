@@ -9,7 +9,7 @@ namespace {
 template <typename Step>
 Stop Follow(Step& step, const std::vector<Frame>& frames) {
   if (const std::optional<Stop> stop = step.Begin()) return *stop;
-  while (frames.size() < kMaxFrames) {
+  for (size_t depth = frames.size(); depth < kMaxFrames; ++depth) {
     if (const std::optional<Stop> stop = step.Take()) return *stop;
   }
   return Stop::kDepthLimit;
@@ -40,31 +40,38 @@ bool WentAstray(Stop stop, size_t frames) {
          stop == Stop::kBadTable || (stop == Stop::kEndOfDump && frames <= 2);
 }
 
+[[gnu::noinline]] Stop FollowWholeSteps(RecentCallers& recent, const Task& task,
+                                        const perf::Sample& sample, uint64_t pc, ChainPart chain,
+                                        const RegisterReader& reader, std::vector<Frame>& frames,
+                                        std::vector<WalkStep>* steps) {
+  const size_t first = frames.size();
+  Registers registers;
+  reader.ReadAll(sample, registers);
+  registers.Set(task.arch->pc, pc);
+  for (bool checks_tables = false;; checks_tables = true) {
+    WholeStep step(recent, task, sample, chain, registers, checks_tables, frames, steps);
+    const Stop stop = Follow(step, frames);
+    if (checks_tables || sample.stack.empty() || !WentAstray(stop, frames.size() - first))
+      return stop;
+    frames.resize(first);
+    if (steps != nullptr) steps->clear();
+  }
+}
+
 }  // namespace
 
-// There are up to three attempts, each slower than the last: with usual steps, with whole steps,
+// A dump gets up to three attempts, each slower than the last: with usual steps, with whole steps,
 // and with each table checked against its function.
 Stop WalkUserStack(RecentCallers& recent, const Task& task, const perf::Sample& sample, uint64_t pc,
                    ChainPart chain, const RegisterReader& reader, std::vector<Frame>& frames,
                    std::vector<WalkStep>* steps) {
-  const size_t first = frames.size();
-  const bool has_dump = !sample.stack.empty();
-  if (has_dump && steps == nullptr) {
+  if (!sample.stack.empty() && steps == nullptr) {
+    const size_t first = frames.size();
     const Stop stop = UsualWalkOf(*task.arch)(recent, task, sample, reader, frames);
-    if (stop != Stop::kMissingRegister && !WentAstray(stop, frames.size() - first)) return stop;
-  }
-
-  Registers registers;
-  reader.ReadAll(sample, registers);
-  registers.Set(task.arch->pc, pc);
-  const auto follow_whole_steps = [&](bool checks_tables) {
+    if (stop != kNeedsWholeStep && !WentAstray(stop, frames.size() - first)) return stop;
     frames.resize(first);
-    if (steps != nullptr) steps->clear();
-    WholeStep step(recent, task, sample, chain, registers, checks_tables, frames, steps);
-    return Follow(step, frames);
-  };
-  const Stop stop = follow_whole_steps(false);
-  return has_dump && WentAstray(stop, frames.size() - first) ? follow_whole_steps(true) : stop;
+  }
+  return FollowWholeSteps(recent, task, sample, pc, chain, reader, frames, steps);
 }
 
 }  // namespace truestack
