@@ -112,8 +112,8 @@ struct FrameLinks {
 
   FramePointer frame_pointer = kUnknown;
   bool return_address_in_lr = false;
-  // With kOtherUse: it points at a leaf's record, which has the caller's frame pointer where the
-  // return address would be.
+  // It points at a record that lacks the return address. With kOtherUse, the caller's frame pointer
+  // is where that would be.
   bool has_leaf_record = false;
   // With kOwnRecord, on a back chain: the function has not stored its return address, so the
   // chain's next one is stale.

@@ -4,6 +4,7 @@
 #include <gelf.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "golden/check/peers/replay/session.h"
 #include "unwind/engine/walk/user_state.h"
@@ -155,6 +156,9 @@ absl::StatusOr<replay::Process> DescribeProcess(const Architecture& arch, const 
                                                 PeerFiles& files) {
   replay::Process process = {std::string(arch.name), static_cast<uint32_t>(arch.word_size),
                              static_cast<uint32_t>(arch.pc), arch.byte_order == std::endian::big};
+  static_assert(replay::kRegisters == kMaxRegisters);
+  std::iota(process.columns.begin(), process.columns.end(), 0);
+  for (const auto& [column, reg] : arch.other_columns) process.columns[reg] = column;
   for (const auto& [end, mapping] : space.by_end()) {
     const ElfFile* elf = mapping.module->file();
     const std::optional<uint64_t> bias = elf == nullptr ? std::nullopt : BiasOf(*elf, mapping);

@@ -74,7 +74,7 @@ FrameLinks LinksOfRule(const Architecture& arch, const Rule& rule) {
 FrameLinks ResolveLinks(ModuleCode& code, const std::optional<TableEntry>& entry,
                         const CodePoint& point) {
   const Architecture& arch = code.reader().arch();
-  Rule table = entry ? MendedRule(code, *entry, point) : Rule::Stopping(Stop::kNoRule);
+  Rule table = entry ? RuleWithoutSlips(code, *entry, point) : Rule::Stopping(Stop::kNoRule);
   if (table.stop != Stop::kNoRule)
     table = RepairedRule(code, *entry, point, std::move(table), RuleUse::kLinks);
   if (table.may_be_overwritten)

@@ -160,19 +160,19 @@ bool IsAhead(const Architecture& arch, const Rule& table, const Rule& code) {
 
 // A path with no call on it, from the entry or on to a return, is certain.
 bool RepairLaggingTable(const Suspect& it) {
-  if (!it.MayLag()) return true;
+  if (!it.MayLag()) return false;
   const Rule certain = it.code.rules().CertainRuleAt(it.point.at.address);
   if (it.code.reader().habits().tables_run_ahead && IsAhead(it.arch, it.rule, certain)) {
     it.rule = certain.Using(Evidence::kEarlyTable);
   } else {
     it.Check(certain, Evidence::kLaggingTable);
   }
-  return true;
+  return false;
 }
 
 struct Repair {
   bool (*apply)(const Suspect&);
-  bool mends_links;  // Whether it is also applied for RuleUse::kLinks.
+  bool is_for_links_too;  // Whether a walk of the kernel's chain gains from it too.
 };
 
 // In the order that they are tried.
@@ -186,7 +186,7 @@ constexpr Repair kRepairs[] = {
 
 }  // namespace
 
-Rule MendedRule(ModuleCode& code, const TableEntry& entry, const CodePoint& point) {
+Rule RuleWithoutSlips(ModuleCode& code, const TableEntry& entry, const CodePoint& point) {
   const uint64_t address = point.instruction();
   if (entry.table->holds_only_at_calls()) return entry.RuleAt(address);
   // Start-up code keeps small helpers after its end, inside an entry that says there is no caller.
@@ -211,7 +211,7 @@ Rule RepairedRule(ModuleCode& code, const TableEntry& entry, const CodePoint& po
                   RuleUse use) {
   const Suspect suspect = {code, code.reader().arch(), entry, point, table};
   for (const Repair& repair : kRepairs) {
-    if ((use == RuleUse::kWholeRule || repair.mends_links) && repair.apply(suspect)) break;
+    if ((use == RuleUse::kWholeRule || repair.is_for_links_too) && repair.apply(suspect)) break;
   }
   return table;
 }

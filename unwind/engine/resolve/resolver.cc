@@ -1,35 +1,19 @@
 #include "unwind/engine/resolve/resolver.h"
 
-#include <algorithm>
-
-#include "unwind/elf/plt.h"
-#include "unwind/engine/code/state_rule.h"
 #include "unwind/engine/resolve/frame_links.h"
 #include "unwind/engine/resolve/repairs.h"
 #include "unwind/engine/resolve/signal_rule.h"
 
 namespace truestack {
-namespace {
-
-// With no code to read, a PLT stub still has a rule where stubs leave SP and LR alone.
-Rule PltRuleAt(const ElfFile& file, uint64_t address) {
-  const Architecture& arch = *file.arch();
-  const auto holds = [&](const char* name) { return file.FindSection(name).Contains(address); };
-  return arch.has_lr() && arch.lazy_binding.size == 0 && std::ranges::any_of(kPltSections, holds)
-             ? RuleAtEntry(arch)
-             : Rule::Stopping(Stop::kNoRule);
-}
-
-}  // namespace
 
 Resolver::Resolver(const Module& module, Decoder* decoder, MethodSet methods)
     : file_(*module.file()), methods_(methods), tables_(module) {
   if (decoder != nullptr) code_.emplace(module, *decoder, tables_);
 }
 
-// The first source that has an answer wins.
+// The first source that has an answer wins, even if its answer is to stop.
 Rule Resolver::RuleAt(const CodePoint& point) {
-  static constexpr Answer (Resolver::*kSources[])(const CodePoint&, Claim&) = {
+  static constexpr Answer (Resolver::*kSources[])(const CodePoint&, const Claim&) = {
       &Resolver::AskProgramEntry,  // It has no caller, whatever a table says.
       &Resolver::AskThreadEntry,   // Nor has the code that a new thread starts in.
       &Resolver::AskSignalTable,   // A table that describes a whole signal frame.
@@ -37,32 +21,31 @@ Rule Resolver::RuleAt(const CodePoint& point) {
       &Resolver::AskTable,         // Any other table, repaired where the code contradicts it.
       &Resolver::AskCode,          // The code alone.
   };
-  Claim claim = ClaimAt(point);
+  const Claim claim = BestTableAt(point);
   for (const auto source : kSources) {
     if (Answer rule = (this->*source)(point, claim)) return *std::move(rule);
   }
-  return claim.rule;
+  return Rule::Stopping(Stop::kNoRule);
 }
 
-Resolver::Claim Resolver::ClaimAt(const CodePoint& point) {
-  Claim claim;
+Resolver::Claim Resolver::BestTableAt(const CodePoint& point) {
+  Claim none;
   for (const auto& table : tables_.all()) {
-    // With no code to read, there is nothing better than a table that holds only at calls.
+    // At a sampled PC, such a table is used only if there is no code to read.
     if (table->holds_only_at_calls() && !point.is_return_address && code_) continue;
     const std::optional<TableEntry> entry = table->Find(point.instruction());
     if (!entry) continue;
-    // A table that --methods leaves out still tells where a stack ends, so it must not do so
-    // falsely.
     const bool is_allowed = methods_.Has(table->method());
-    Rule rule = UsesCode() || (code_ && !is_allowed) ? MendedRule(*code_, *entry, point)
-                                                     : entry->RuleAt(point.instruction());
-    if (rule.stop == Stop::kNoRule) {
-      claim.rule.evidence.Add(rule.evidence);
-    } else if (is_allowed || rule.stop == Stop::kOutermost) {
+    // An allowed table is taken at its word unless the method `code` is allowed too.
+    const bool is_raw = !code_ || (is_allowed && !UsesCode());
+    Rule rule =
+        is_raw ? entry->RuleAt(point.instruction()) : RuleWithoutSlips(*code_, *entry, point);
+    // A table that is not allowed may still say that there is no caller.
+    if (rule.stop == Stop::kOutermost || (is_allowed && rule.stop != Stop::kNoRule))
       return {entry, std::move(rule)};
-    }
+    if (rule.stop == Stop::kNoRule) none.rule.evidence.Add(rule.evidence);
   }
-  return claim;
+  return none;
 }
 
 bool Resolver::IsProgramEntry(uint64_t address) const {
@@ -70,7 +53,7 @@ bool Resolver::IsProgramEntry(uint64_t address) const {
          address < code_->end_of_program_entry();
 }
 
-Resolver::Answer Resolver::AskProgramEntry(const CodePoint& point, Claim& /*claim*/) {
+Resolver::Answer Resolver::AskProgramEntry(const CodePoint& point, const Claim& /*claim*/) {
   if (!IsProgramEntry(point.instruction())) return std::nullopt;
   return Rule::Stopping(Stop::kOutermost, Evidence::kProgramEntry);
 }
@@ -80,30 +63,30 @@ bool Resolver::IsThreadEntry(uint64_t address) const {
   return code_ && code_->reader().idioms().RoleInClone(address) == CloneRole::kChild;
 }
 
-Resolver::Answer Resolver::AskThreadEntry(const CodePoint& point, Claim& /*claim*/) {
+Resolver::Answer Resolver::AskThreadEntry(const CodePoint& point, const Claim& /*claim*/) {
   if (!IsThreadEntry(point.instruction())) return std::nullopt;
   return Rule::Stopping(Stop::kOutermost, Evidence::kThreadEntry);
 }
 
-// A vDSO may mark its trampoline as a signal frame, and say no more.
-Resolver::Answer Resolver::AskSignalTable(const CodePoint& /*point*/, Claim& claim) {
+// The table must list the saved registers. A vDSO may only mark its trampoline as a signal frame.
+Resolver::Answer Resolver::AskSignalTable(const CodePoint& /*point*/, const Claim& claim) {
   if (!claim.rule.is_signal_frame || claim.rule.saved.empty()) return std::nullopt;
-  return std::move(claim.rule);
+  return claim.rule;
 }
 
-Resolver::Answer Resolver::AskTrampoline(const CodePoint& point, Claim& /*claim*/) {
+// Without the method `signal` the walk ends here, as any other rule would be wrong.
+Resolver::Answer Resolver::AskTrampoline(const CodePoint& point, const Claim& /*claim*/) {
   Answer rule = SignalRuleAt(file_, point.at.address);
   return rule && !methods_.Has(Method::kSignal) ? Rule::Stopping(Stop::kNoRule) : rule;
 }
 
-Resolver::Answer Resolver::AskTable(const CodePoint& point, Claim& claim) {
+Resolver::Answer Resolver::AskTable(const CodePoint& point, const Claim& claim) {
   if (!claim.entry) return std::nullopt;
-  if (!UsesCode()) return std::move(claim.rule);
-  return RepairedRule(*code_, *claim.entry, point, std::move(claim.rule), RuleUse::kWholeRule);
+  if (!UsesCode()) return claim.rule;
+  return RepairedRule(*code_, *claim.entry, point, claim.rule, RuleUse::kWholeRule);
 }
 
-Resolver::Answer Resolver::AskCode(const CodePoint& point, Claim& claim) {
-  if (!code_ && methods_.Has(Method::kCode)) return PltRuleAt(file_, point.instruction());
+Resolver::Answer Resolver::AskCode(const CodePoint& point, const Claim& claim) {
   if (!UsesCode()) return std::nullopt;
   return code_->rules().RuleAt(point).Using(claim.rule.evidence);
 }

@@ -31,13 +31,13 @@ class Resolver {
   };
   using Answer = std::optional<Rule>;
 
-  Claim ClaimAt(const CodePoint& point);
-  Answer AskProgramEntry(const CodePoint& point, Claim& claim);
-  Answer AskThreadEntry(const CodePoint& point, Claim& claim);
-  Answer AskSignalTable(const CodePoint& point, Claim& claim);
-  Answer AskTrampoline(const CodePoint& point, Claim& claim);
-  Answer AskTable(const CodePoint& point, Claim& claim);
-  Answer AskCode(const CodePoint& point, Claim& claim);
+  Claim BestTableAt(const CodePoint& point);
+  Answer AskProgramEntry(const CodePoint& point, const Claim& claim);
+  Answer AskThreadEntry(const CodePoint& point, const Claim& claim);
+  Answer AskSignalTable(const CodePoint& point, const Claim& claim);
+  Answer AskTrampoline(const CodePoint& point, const Claim& claim);
+  Answer AskTable(const CodePoint& point, const Claim& claim);
+  Answer AskCode(const CodePoint& point, const Claim& claim);
 
   bool UsesCode() const { return code_ && methods_.Has(Method::kCode); }
   bool IsProgramEntry(uint64_t address) const;

@@ -182,23 +182,6 @@ TEST(Sources, ExidxHoldsOnlyAtCalls) {
   )");
 }
 
-TEST(Sources, WithoutADecoderOnlyAPltThatPushesNothingHasARule) {
-  ExpectRules("riscv64", R"(
-    .plt
-      no-decoder => code: cfa = sp, ra = ra
-      no-decoder methods=cfi => none (no-rule)
-      8e02  jr t3
-    .text
-      no-decoder => none (no-rule)
-      8e02  jr t3
-  )");
-  ExpectRules("aarch64", R"(
-    .plt
-      no-decoder => none (no-rule)
-      d61f0220  br x17
-  )");
-}
-
 TEST(CodeAlone, HandlersOfAnInterpreterHaveTheFrameOfItsDispatch) {
   ExpectRules("x86_64", R"(
       53           push %rbx

@@ -12,7 +12,7 @@
 // A question is any of these words:
 //
 //   return        The address is a return address, not a sampled PC.
-//   checked       The rule of a walk's second attempt.
+//   checked       The rule of a walk that checks tables against their functions.
 //   links         What the frame pointer and LR hold, in place of the rule.
 //   why           The names from evidence.h that the rule or the links rest on. It comes first.
 //   methods=LIST  As for --methods, but joined by +.

@@ -1,6 +1,6 @@
-// The step that nearly every frame takes: the CFA from SP or the frame pointer, and the return
-// address from a slot. It keeps only those registers, and touches little memory. It gives the frame
-// that the whole step would, or else stops with kNeedsWholeStep.
+// The step that nearly every frame takes, and its cache: the CFA from SP or the frame pointer, and
+// the return address from a slot. It keeps only those registers, and touches little memory. It
+// gives the frame that the whole step would, or else stops with kNeedsWholeStep.
 #pragma once
 
 #include <vector>

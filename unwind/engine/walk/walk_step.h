@@ -1,4 +1,4 @@
-// One step of a walk, for those who ask how a stack came about.
+// The report of one step of a walk, for those who ask how a stack came about.
 #pragma once
 
 #include <optional>

@@ -45,7 +45,7 @@ class WholeStep {
   void TakeLinkRegister(const FrameLinks& links);
   std::optional<Stop> TakeFrameRecord(const FrameLinks& links);
 
-  // The same, where frames have a back chain.
+  // The same, where frames have a back chain. They are in back_chain.cc.
   std::optional<Stop> FollowBackChain(const FrameLinks& links, Stop otherwise);
   bool CanTrustNextLink();
   std::optional<Stop> TakeBackLink();

@@ -59,7 +59,8 @@ class LibdwSession final : public Session {
   static bool SetRegisters(Dwfl_Thread* thread, void* self) {
     const Capture& capture = *Of(self).capture_;
     for (int reg = 0; reg < std::ssize(capture.registers); ++reg) {
-      if (capture.Has(reg)) dwfl_thread_state_registers(thread, reg, 1, &capture.registers[reg]);
+      const int column = Of(self).process_.columns[reg];
+      if (capture.Has(reg)) dwfl_thread_state_registers(thread, column, 1, &capture.registers[reg]);
     }
     dwfl_thread_state_register_pc(thread, capture.registers[Of(self).process_.pc]);
     return true;

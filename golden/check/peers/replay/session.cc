@@ -26,6 +26,7 @@ constexpr std::array kFileFields = {&LoadedFile::bias,      &LoadedFile::code_st
 
 Process DecodeProcess(ByteReader in) {
   Process process = {std::string(in.CString()), in.U32(), in.U32(), in.U8() != 0};
+  for (uint8_t& column : process.columns) column = in.U8();
   while (!in.done()) {
     LoadedFile& file = process.files.emplace_back();
     file.path = in.CString();
@@ -92,7 +93,7 @@ bool Memory::ReadWord(const Capture& capture, uint64_t address, uint64_t& word) 
 
 void Encode(const Process& process, ByteWriter& out) {
   out.CString(process.arch).U32(process.word_size).U32(process.pc);
-  out.U8(process.is_big_endian ? 1 : 0);
+  out.U8(process.is_big_endian ? 1 : 0).Append(process.columns);
   for (const LoadedFile& file : process.files) {
     out.CString(file.path);
     for (const auto field : kFileFields) out.U64(file.*field);

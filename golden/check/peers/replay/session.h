@@ -35,17 +35,20 @@ struct LoadedFile {
   std::vector<Segment> segments;
 };
 
+inline constexpr size_t kRegisters = 35;
+
 struct Process {
   std::string arch;
   uint32_t word_size = 0;
-  uint32_t pc = 0;  // A DWARF register number.
+  uint32_t pc = 0;  // A register's number in a Capture.
   bool is_big_endian = false;
+  std::array<uint8_t, kRegisters> columns = {};  // Each register's DWARF number.
   std::vector<LoadedFile> files;
 };
 
 struct Capture {
-  uint64_t known_registers = 0;  // A mask of DWARF numbers.
-  std::array<uint64_t, 33> registers;
+  uint64_t known_registers = 0;  // A mask.
+  std::array<uint64_t, kRegisters> registers;
   uint64_t stack_start = 0;
   Bytes stack;
 
