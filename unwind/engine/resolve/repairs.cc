@@ -210,6 +210,7 @@ Rule RuleWithoutSlips(ModuleCode& code, const TableEntry& entry, const CodePoint
 Rule RepairedRule(ModuleCode& code, const TableEntry& entry, const CodePoint& point, Rule table,
                   RuleUse use) {
   const Suspect suspect = {code, code.reader().arch(), entry, point, table};
+#pragma GCC unroll 8
   for (const Repair& repair : kRepairs) {
     if ((use == RuleUse::kWholeRule || repair.is_for_links_too) && repair.apply(suspect)) break;
   }

@@ -12,7 +12,7 @@ Resolver::Resolver(const Module& module, Decoder* decoder, MethodSet methods)
 }
 
 // The first source that has an answer wins, even if its answer is to stop.
-Rule Resolver::RuleAt(const CodePoint& point) {
+[[gnu::flatten]] Rule Resolver::RuleAt(const CodePoint& point) {
   static constexpr Answer (Resolver::*kSources[])(const CodePoint&, const Claim&) = {
       &Resolver::AskProgramEntry,  // It has no caller, whatever a table says.
       &Resolver::AskThreadEntry,   // Nor has the code that a new thread starts in.
@@ -22,6 +22,7 @@ Rule Resolver::RuleAt(const CodePoint& point) {
       &Resolver::AskCode,          // The code alone.
   };
   const Claim claim = BestTableAt(point);
+#pragma GCC unroll 8
   for (const auto source : kSources) {
     if (Answer rule = (this->*source)(point, claim)) return *std::move(rule);
   }

@@ -49,8 +49,8 @@ void Unwinder::Prefetch(const perf::Sample& sample) {
   }
 }
 
-void Unwinder::Unwind(const Task& task, const perf::Sample& sample, Stack& stack,
-                      std::vector<WalkStep>* steps) {
+[[gnu::flatten]] void Unwinder::Unwind(const Task& task, const perf::Sample& sample, Stack& stack,
+                                       std::vector<WalkStep>* steps) {
   stack.frames.clear();
   if (steps != nullptr) steps->clear();
   const ChainParts chain = SplitChain(sample);

@@ -118,7 +118,7 @@ class UsualStep {
     if (!first.starts_walk) return kNeedsWholeStep;
     if (first.rule == Shortcut::kUnknown) first.Summarize(arch, places.RuleOf(places[first.place]));
     frames_.push_back(FrameAt(*pc & arch.code_address_mask, region, first));
-    step_ = &first;
+    step_ = first_step_ = &first;
     return std::nullopt;
   }
 
@@ -142,7 +142,6 @@ class UsualStep {
     if (caller == nullptr) return EndsBackChain() ? Stop::kOutermost : kNeedsWholeStep;
     frames_.emplace_back(caller->frame).method = method;
     step_ = &caller->step;
-    is_innermost_ = false;
     return std::nullopt;
   }
 
@@ -170,7 +169,7 @@ class UsualStep {
     const Architecture& arch = *task_.arch;
     const std::optional<FramePointers> next = ApplyToPointers(
         places.RuleOf(places[step_->place]), arch, {arch, dump_start_, sample_.stack}, now_,
-        is_innermost_ ? &sample_ : nullptr, reader_);
+        step_ == first_step_ ? &sample_ : nullptr, reader_);
     if (next) now_ = *next;
     return next.has_value();
   }
@@ -185,7 +184,7 @@ class UsualStep {
   uint64_t dump_start_ = 0;
   FramePointers now_ = {};
   const Shortcut* step_ = nullptr;
-  bool is_innermost_ = true;
+  const Shortcut* first_step_ = nullptr;
 };
 
 }  // namespace truestack

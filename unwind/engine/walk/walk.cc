@@ -17,9 +17,10 @@ Stop Follow(Step& step, const std::vector<Frame>& frames) {
 
 // Inlined whole, so that the step's state stays in registers.
 template <typename Word, std::endian kOrder>
-[[gnu::flatten]] Stop FollowUsualSteps(RecentCallers& recent, const Task& task,
-                                       const perf::Sample& sample, const RegisterReader& reader,
-                                       std::vector<Frame>& frames) {
+[[gnu::flatten, gnu::noinline]] Stop FollowUsualSteps(RecentCallers& recent, const Task& task,
+                                                      const perf::Sample& sample,
+                                                      const RegisterReader& reader,
+                                                      std::vector<Frame>& frames) {
   UsualStep<Word, kOrder> step(recent, task, sample, reader, frames);
   return Follow(step, frames);
 }

@@ -39,7 +39,9 @@ void DecodeTask(ByteReader& in, Record& record) {
 }
 
 // The fields come in the order of perf_output_sample(). Those after the stack are of no use to us.
-void DecodeSample(const Event& event, uint16_t misc, ByteReader& in, Record& record) {
+// Flattened, as GCC stops inlining the reader in a unit of this size.
+[[gnu::flatten]] void DecodeSample(const Event& event, uint16_t misc, ByteReader& in,
+                                   Record& record) {
   Sample& sample = record.body.emplace<Sample>();
   sample.event = &event;
   sample.cpu_mode = misc & kMiscCpuModeMask;
@@ -189,7 +191,7 @@ const Event* RecordDecoder::EventWithId(uint64_t id) const {
 }
 
 // CanShareRecording() holds, so the first event says where every event keeps its ID.
-const Event* RecordDecoder::EventOfSample(const ByteReader& body) const {
+[[gnu::flatten]] const Event* RecordDecoder::EventOfSample(const ByteReader& body) const {
   const Event& first = header_.events.front();
   if (header_.events.size() == 1 || !HasId(first)) return &first;
   return EventWithId(body.At(IdOffsetInSample(first)).U64());

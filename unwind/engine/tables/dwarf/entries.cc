@@ -158,7 +158,7 @@ FdeIndex::Entry FdeIndex::At(size_t index) const {
           table_base_ + in.S32() - section_.section.address};
 }
 
-std::optional<Fde> FdeIndex::Find(uint64_t address) const {
+[[gnu::flatten]] std::optional<Fde> FdeIndex::Find(uint64_t address) const {
   const size_t after = CountUpTo(size(), address, [&](size_t index) { return At(index).start; });
   // An empty function can share its start with the next one.
   for (size_t index = after; index > 0 && At(index - 1).start == At(after - 1).start; --index) {

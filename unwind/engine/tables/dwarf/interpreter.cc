@@ -30,7 +30,7 @@ class Interpreter {
   }
 
  private:
-  void Run(const CfiProgram& program) {
+  [[gnu::flatten]] void Run(const CfiProgram& program) {
     ByteReader in = fde_.section->At(0).Slice(program.end).At(program.begin);
     while (!in.done() && ok_ && location_ <= address_) Execute(in);
     ok_ &= in.ok();
