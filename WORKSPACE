@@ -1,21 +1,7 @@
 workspace(name = "truestack")
 
-# Bazel's built-in rules load these three. Debian's copies let the build run with no network.
-local_repository(
-    name = "rules_cc",
-    path = "/usr/share/bazel/rules/cc",
-)
+load("//tools/toolchain:repositories.bzl", "bazel_dependencies", "truestack_dependencies")
 
-local_repository(
-    name = "bazel_skylib",
-    path = "/usr/share/bazel/tools/skylib",
-)
+bazel_dependencies()
 
-local_repository(
-    name = "rules_python",
-    path = "tools/rules/rules_python",
-)
-
-load("//tools/cross:debian_toolchain.bzl", "debian_toolchains")
-
-debian_toolchains()
+truestack_dependencies()

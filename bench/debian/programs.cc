@@ -16,26 +16,23 @@ std::string Workload(const std::string& name) { return "bench/debian/workloads/"
 
 const std::vector<DebianProgram>& DebianPrograms() {
   static const std::vector<DebianProgram> programs = {
-      {"sqlite3",
-       "sqlite3",
-       {"-bail", "-init", "/dev/null", ":memory:", ".read " + Workload("queries.sql")}},
-      {"lua5.4", "lua5.4", {Workload("strings.lua")}},
+      {"sqlite3", {"-bail", "-init", "/dev/null", ":memory:", ".read " + Workload("queries.sql")}},
+      {"lua5.4", {Workload("strings.lua")}},
       // It would not follow a link without --force, and Bazel's data files are links.
       {"xz",
-       "xz-utils",
        {"--force", "--stdout", "--threads=2", "-4", Workload("queries.sql"),
         Workload("objects.py")}},
-      {"python3", "python3-minimal", {"-S", "-B", Workload("objects.py")}},
-      {"ninja", "ninja-build", {"-n", "-j2", "-f", Workload("plan.ninja")}},
-      {"jq", "jq", {"--null-input", "--from-file", Workload("groups.jq")}, true},
-      {"mawk", "mawk", {"-f", Workload("words.awk"), Workload("queries.sql")}, true},
+      {"python3", {"-S", "-B", Workload("objects.py")}},
+      {"ninja", {"-n", "-j2", "-f", Workload("plan.ninja")}},
+      {"jq", {"--null-input", "--from-file", Workload("groups.jq")}, true},
+      {"mawk", {"-f", Workload("words.awk"), Workload("queries.sql")}, true},
   };
   return programs;
 }
 
 GuestOptions GuestOf(const DebianProgram& program, const std::string& sysroot) {
   GuestOptions guest = {.command = {sysroot + "/usr/bin/" + program.name},
-                        .sysroot = sysroot,
+                        .sysroots = {sysroot},
                         .environment = {"PYTHONHOME=" + sysroot + "/usr", "PYTHONHASHSEED=0"}};
   guest.command.insert(guest.command.end(), program.arguments.begin(), program.arguments.end());
   return guest;
@@ -50,9 +47,8 @@ std::vector<const Architecture*> DebianArchitectures() {
 }
 
 absl::StatusOr<std::string> FetchSysroot(const Architecture& arch) {
-  const std::string name(TargetOf(arch).debian_port);
-  std::vector<std::string> command = {"generators/packages/unpack_debian_packages.sh", name, name};
-  for (const DebianProgram& program : DebianPrograms()) command.push_back(program.package);
+  const std::vector<std::string> command = {"generators/packages/unpack_debian.sh",
+                                            std::string(TargetOf(arch).debian_port), "programs"};
   ASSIGN_OR_RETURN(const CommandResult result, RunCommand(command));
   if (result.exit_code != 0)
     return absl::UnavailableError("cannot fetch Debian's " + command[1] + ":\n" + result.errors);

@@ -5,13 +5,12 @@
 #include <vector>
 
 #include "bench/debian/results.h"
-#include "generators/recorder/guest.h"
+#include "generators/recorder/guest/guest.h"
 
 namespace truestack {
 
 struct DebianProgram {
-  std::string name;  // In /usr/bin.
-  std::string package;
+  std::string name;                    // In /usr/bin.
   std::vector<std::string> arguments;  // They name files from the root of the workspace.
   bool held_out = false;  // Kept out of tuning, to show whether the engine generalizes.
 };

@@ -5,7 +5,7 @@
 
 #include "bench/speed/contest.h"
 #include "bench/speed/inputs.h"
-#include "generators/recorder/qemu_process.h"
+#include "generators/recorder/guest/qemu_process.h"
 #include "generators/witnesses/gdb_session.h"
 #include "unwind/io/child_process.h"
 #include "unwind/io/status_macros.h"

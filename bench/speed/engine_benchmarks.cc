@@ -1,10 +1,14 @@
 // The engine in this process: its time for a frame, with cold and warm caches, beside libdw and
 // libunwind, and what each capture costs to record, to store and to decode.
+#include <dlfcn.h>
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <chrono>
 
 #include "bench/speed/contest.h"
 #include "bench/speed/inputs.h"
+#include "generators/recorder/guest/bundle.h"
 #include "golden/check/peers/replay/libdw_session.h"
 #include "golden/check/peers/replay/libunwind_session.h"
 #include "golden/check/peers/replay_peer.h"
@@ -25,6 +29,10 @@ constexpr int kPeerPasses = 3;
 absl::StatusOr<replay::SessionMaker> LoadPeer(const std::string& peer, const Architecture& arch) {
   if (peer == "libdw") return replay::MakeLibdwSession;
   std::string error;
+  // The adapter then finds the pinned libraries by name.
+  const std::string own = fmt::format("libunwind-{}.so.8", arch.name);
+  for (const std::string& file : {std::string("liblzma.so.5"), std::string("libunwind.so.8"), own})
+    dlopen((Bundle::Find()->libraries() + "/" + file).c_str(), RTLD_NOW | RTLD_GLOBAL);
   replay::SessionMaker make = replay::LoadLibunwind(arch.name, error);
   if (make == nullptr) return absl::NotFoundError(error);
   return make;

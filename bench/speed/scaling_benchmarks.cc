@@ -4,7 +4,7 @@
 
 #include "bench/speed/contest.h"
 #include "bench/speed/inputs.h"
-#include "generators/recorder/guest.h"
+#include "generators/recorder/guest/guest.h"
 #include "unwind/io/status_macros.h"
 #include "unwind/perf_data/write/writer.h"
 

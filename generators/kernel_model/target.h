@@ -37,6 +37,16 @@ class Machine {
   const Architecture& arch_;
 };
 
+// One that the recorder can change, too.
+class Cpu : public Machine {
+ public:
+  using Machine::Machine;
+
+  virtual void WriteRegister(int gdb_number, uint64_t value) = 0;
+  // Only for memory that the guest, or a system call, has just written.
+  virtual void WriteMemory(uint64_t address, Bytes bytes) = 0;
+};
+
 // The system calls that the recorder watches.
 enum class Syscall {
   kOther,
@@ -54,6 +64,7 @@ enum class Syscall {
   kOldSigreturn,
   kExit,
   kExec,
+  kExecAt,
   kPrctl,
   kGetrandom,
   kSysinfo,
@@ -61,14 +72,18 @@ enum class Syscall {
   kFstatat,
   kStatx,
   kClone,
-  // Only the stub's recorder needs the rest.
   kFork,
+  kVfork,
   kKill,    // The signal is the second argument.
   kTgkill,  // It is the third.
 };
 
 inline bool ChangesMappings(Syscall syscall) {
   return syscall >= Syscall::kMmap && syscall <= Syscall::kChangeMappings;
+}
+
+inline bool IsExec(Syscall syscall) {
+  return syscall == Syscall::kExec || syscall == Syscall::kExecAt;
 }
 
 inline bool IsSigreturn(Syscall syscall) {
@@ -140,6 +155,12 @@ struct SyscallRegisters {
   uint64_t error_bit = 0;
 };
 
+// For the four bytes at an instruction, read as a number.
+struct CodePattern {
+  uint32_t mask;
+  uint32_t value;
+};
+
 // What must be known of an instruction to step it through QEMU's GDB stub.
 struct InstructionShape {
   enum Kind {
@@ -202,6 +223,8 @@ struct Target {
   SignalFrameLayout siginfo_frame;
   // Where QEMU's versions differ: how much higher than those say the frame at `sp` has everything.
   int (*signal_frame_shift)(const Machine& machine, uint64_t sp) = nullptr;
+  // Where QEMU's frame breaks the ABI. It is called at each handler's first instruction.
+  void (*mend_signal_frame)(Cpu& cpu) = nullptr;
   // The code that a [sigpage] must start with, where trampolines are told apart by their offsets.
   std::string_view first_trampoline;
 
@@ -211,6 +234,8 @@ struct Target {
   bool (*fetches_pc)(ByteReader code) = nullptr;
   // If the instruction reads the CPU's clock, the registers that get it, low part first.
   std::vector<int> (*timestamp_registers)(ByteReader code) = nullptr;
+  // The instructions that are meant to raise SIGILL. At any other, QEMU lacks something.
+  std::vector<CodePattern> traps;
   SyscallNumbers syscalls;
   StatLayout stat;
 

@@ -21,16 +21,6 @@ constexpr uint32_t kMaxCounters = 1 << 25;
 
 uint64_t SlotSize(uint64_t length) { return kLengthSize + (length + 7) / 8 * 8; }
 
-// A robust mutex is released when its owner dies.
-void InitializeRobust(pthread_mutex_t& mutex) {
-  pthread_mutexattr_t attributes;
-  pthread_mutexattr_init(&attributes);
-  pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
-  pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
-  pthread_mutex_init(&mutex, &attributes);
-  pthread_mutexattr_destroy(&attributes);
-}
-
 // The changed frames follow this, and then the stack bytes that are not shared.
 struct Head {
   uint32_t counter;
@@ -51,6 +41,15 @@ Bytes BytesOf(std::span<const T> values) {
 }
 
 }  // namespace
+
+void InitializeRobust(pthread_mutex_t& mutex) {
+  pthread_mutexattr_t attributes;
+  pthread_mutexattr_init(&attributes);
+  pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
+  pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
+  pthread_mutex_init(&mutex, &attributes);
+  pthread_mutexattr_destroy(&attributes);
+}
 
 uint64_t StampOfFile(const std::string& path) {
   struct stat file {};

@@ -25,6 +25,13 @@
 
 namespace truestack {
 
+struct FileIdentity {
+  uint64_t device;
+  uint64_t inode;
+
+  bool operator==(const FileIdentity&) const = default;
+};
+
 // What to record.
 struct TraceSettings {
   uint32_t architecture;  // An index into Architectures().
@@ -38,10 +45,17 @@ struct TraceSettings {
   bool as_64_bit_kernel;
   bool whole_stack;
   bool stack_apart;  // Send stack bytes after the record, which spares its padding.
-  std::array<char, 16> command_name;
+  std::array<FileIdentity, 2> streams;  // The recorder's own stdout and stderr.
+  bool is_traced;                       // If not, the plugin only follows exec.
 };
 
+// Task IDs are synthetic, so that recordings repeat. Only the user's own command gets this one.
+inline constexpr int32_t kCommandsTask = 1000;
+
 using Counter = std::atomic<uint64_t>;
+
+// For a mutex that processes share, and that is released when its owner dies.
+void InitializeRobust(pthread_mutex_t& mutex);
 
 // Tells a file from another that later takes its name. 0 if there is none.
 uint64_t StampOfFile(const std::string& path);
@@ -52,10 +66,20 @@ class Channel {
  public:
   // Shared by every process of the guest.
   struct Status {
+    // Keeps the first.
+    void NoteObstacle(std::string_view text) {
+      if (!has_obstacle.exchange(true)) text.copy(obstacle.data(), obstacle.size() - 1);
+    }
+
     std::atomic<bool> started;
+    std::atomic<int32_t> starting;  // Programs that QEMU has yet to load.
+    // What QEMU could not do for some program, which ended it.
+    std::atomic<bool> has_obstacle;
+    std::array<char, 1024> obstacle;
     std::atomic<bool> out_of_counters;
     std::atomic<bool> lost_child;
-    std::atomic<int32_t> execs_under_way;
+    std::atomic<bool> has_sent_sigill;
+    std::atomic<int32_t> execs_under_way;  // That are not followed. One that succeeds stays so.
     std::atomic<int32_t> tasks;
     std::atomic<uint32_t> counters;
   };

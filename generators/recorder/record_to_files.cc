@@ -1,11 +1,15 @@
 #include "generators/recorder/record_to_files.h"
 
+#include <algorithm>
 #include <csignal>
 #include <filesystem>
 
 #include "absl/cleanup/cleanup.h"
 #include "generators/truth/truth_file.h"
+#include "unwind/io/input_files.h"
+#include "unwind/io/regular_file.h"
 #include "unwind/io/status_macros.h"
+#include "unwind/perf_data/read/reader.h"
 #include "unwind/perf_data/write/writer.h"
 
 namespace truestack {
@@ -51,57 +55,146 @@ class OldRecording {
   std::vector<std::pair<Destination, Destination>> moves_;
 };
 
+// One architecture's recording and truth.
+class FilePair {
+ public:
+  static absl::StatusOr<std::unique_ptr<FilePair>> Create(const std::string& path) {
+    ASSIGN_OR_RETURN(auto recording, OutputFile::Create(path));
+    const std::optional<std::string> truth_path = TruthPathOf(recording->destination());
+    ASSIGN_OR_RETURN(auto truth, OutputFile::Create(truth_path.value_or("/dev/null")));
+    ASSIGN_OR_RETURN(OldRecording old,
+                     OldRecording::Plan(recording->destination(), truth->destination()));
+    return std::unique_ptr<FilePair>(
+        new FilePair({path, truth_path}, std::move(recording), std::move(truth), std::move(old)));
+  }
+
+  const RecordedFile& result() const { return result_; }
+
+  absl::Status Begin(const perf::Header& header) {
+    header_ = &header;
+    end_of_round_ = ByteWriter(header.byte_order);
+    perf::EncodeRecord(header.events.front(), {}, end_of_round_);
+    return perf::BeginFile(header, *recording_);
+  }
+
+  absl::Status Add(const perf::Record& record, const TrueStack* truth) {
+    if (recording_->size() - round_start_ > kRecordedRoundSize) {
+      RETURN_IF_ERROR(recording_->Append(end_of_round_.bytes()));
+      round_start_ = recording_->size();
+    }
+    RETURN_IF_ERROR(recording_->Append(record.bytes));
+    if (truth == nullptr) return absl::OkStatus();
+    ++result_.samples;
+    return truth_writer_.Add(record.bytes, *truth);
+  }
+
+  absl::Status End(const RunSummary& summary) {
+    RETURN_IF_ERROR(perf::EndFile(*header_, *recording_));
+    result_.bytes = recording_->size();
+    return truth_writer_.End(summary);
+  }
+
+  absl::Status Finish() {
+    RETURN_IF_ERROR(recording_->Finish());
+    return truth_->Finish();
+  }
+
+  absl::Status Publish() {
+    RETURN_IF_ERROR(old_.Move());
+    RETURN_IF_ERROR(recording_->Publish());
+    return truth_->Publish();
+  }
+
+ private:
+  FilePair(RecordedFile result, std::unique_ptr<OutputFile> recording,
+           std::unique_ptr<OutputFile> truth, OldRecording old)
+      : result_(std::move(result)),
+        recording_(std::move(recording)),
+        truth_(std::move(truth)),
+        old_(std::move(old)),
+        truth_writer_(*truth_) {}
+
+  RecordedFile result_;
+  std::unique_ptr<OutputFile> recording_;
+  std::unique_ptr<OutputFile> truth_;
+  OldRecording old_;
+  TruthWriter truth_writer_;
+  const perf::Header* header_ = nullptr;
+  ByteWriter end_of_round_;
+  uint64_t round_start_ = 0;
+};
+
 // A signal must wait, or it could leave a temporary name, or one new file beside one old. A pipe's
 // reader may take any time, so there it cannot.
-absl::Status PublishBoth(OutputFile& recording, OutputFile& truth, const OldRecording& old) {
+absl::Status PublishAll(const std::vector<std::unique_ptr<FilePair>>& pairs, bool are_files) {
   sigset_t held;
   sigset_t before;
-  (recording.destination().kind == Destination::kFile ? sigfillset : sigemptyset)(&held);
+  (are_files ? sigfillset : sigemptyset)(&held);
   pthread_sigmask(SIG_BLOCK, &held, &before);
   const absl::Cleanup unblock = [&] { pthread_sigmask(SIG_SETMASK, &before, nullptr); };
-  RETURN_IF_ERROR(recording.Finish());
-  RETURN_IF_ERROR(truth.Finish());
-  RETURN_IF_ERROR(old.Move());
-  RETURN_IF_ERROR(recording.Publish());
-  return truth.Publish();
+  for (const auto& pair : pairs) RETURN_IF_ERROR(pair->Finish());
+  for (const auto& pair : pairs) RETURN_IF_ERROR(pair->Publish());
+  return absl::OkStatus();
 }
 
 }  // namespace
+
+std::string PathForArchitecture(const std::string& path, const Architecture& arch) {
+  return path + "." + std::string(arch.name);
+}
+
+bool IsPartOfSameRun(const std::string& one, const std::string& other) {
+  const auto command_of = [](const std::string& path) {
+    if (IsSpecialFile(path)) return std::vector<std::string>();
+    const auto reader = perf::Reader::Open(path, [](const std::string&) {});
+    return reader.ok() ? (*reader)->header().command_line : std::vector<std::string>();
+  };
+  const std::vector<std::string> command = command_of(one);
+  return !command.empty() && command == command_of(other);
+}
 
 absl::StatusOr<RecordedFiles> RecordToFiles(RecorderOptions options, const std::string& path) {
   ASSIGN_OR_RETURN(const Destination destination, Destination::Find(path));
   if (destination.IsStandardOutput() && options.output == GuestOutput::kInherit)
     options.output = GuestOutput::kToStderr;
   ASSIGN_OR_RETURN(Recorder recorder, Recorder::Prepare(options));
-  const perf::Header& header = recorder.header();
-  RecordedFiles result = {.truth_path = TruthPathOf(destination)};
-  ASSIGN_OR_RETURN(const auto recording, OutputFile::Create(path));
-  ASSIGN_OR_RETURN(const auto truth_file,
-                   OutputFile::Create(result.truth_path.value_or("/dev/null")));
-  ASSIGN_OR_RETURN(const OldRecording old,
-                   OldRecording::Plan(destination, truth_file->destination()));
-  RETURN_IF_ERROR(perf::BeginFile(header, *recording));
-  TruthWriter truth_writer(*truth_file);
-  ByteWriter end_of_round(header.byte_order);
-  perf::EncodeRecord(header.events.front(), {}, end_of_round);
-
-  uint64_t round_start = 0;
-  const auto write = [&](const perf::Record& record, const TrueStack* truth) -> absl::Status {
-    if (recording->size() - round_start > kRecordedRoundSize) {
-      RETURN_IF_ERROR(recording->Append(end_of_round.bytes()));
-      round_start = recording->size();
+  // The first is made now, so that a bad path shows before the command runs.
+  std::vector<std::unique_ptr<FilePair>> pairs;
+  ASSIGN_OR_RETURN(pairs.emplace_back(), FilePair::Create(path));
+  bool is_first = true;
+  const auto begin = [&](const perf::Header& header,
+                         const Architecture& arch) -> absl::StatusOr<Recorder::Sink> {
+    if (!std::exchange(is_first, false)) {
+      const std::string name(arch.name);
+      if (destination.kind != Destination::kFile) {
+        return absl::InvalidArgumentError(
+            path + ": there is no place beside it for the recording of the " + name + " programs");
+      }
+      ASSIGN_OR_RETURN(pairs.emplace_back(), FilePair::Create(PathForArchitecture(path, arch)));
     }
-    RETURN_IF_ERROR(recording->Append(record.bytes));
-    if (truth == nullptr) return absl::OkStatus();
-    ++result.samples;
-    return truth_writer.Add(record.bytes, *truth);
+    RETURN_IF_ERROR(pairs.back()->Begin(header));
+    return std::bind_front(&FilePair::Add, pairs.back().get());
   };
-  ASSIGN_OR_RETURN(result.run, recorder.Run(write));
-
-  RETURN_IF_ERROR(perf::EndFile(header, *recording));
-  RETURN_IF_ERROR(truth_writer.End(result.run.summary));
-  RETURN_IF_ERROR(PublishBoth(*recording, *truth_file, old));
-  result.bytes = recording->size();
+  RecordedFiles result;
+  ASSIGN_OR_RETURN(result.run, recorder.RunAll(begin));
+  for (size_t i = 0; i < pairs.size(); ++i) {
+    RETURN_IF_ERROR(pairs[i]->End(result.run.summaries[i]));
+    result.files.push_back(pairs[i]->result());
+  }
+  RETURN_IF_ERROR(PublishAll(pairs, destination.kind == Destination::kFile));
+  // What an earlier run of the same command left must not pass for a part of this one.
+  for (const Architecture* arch : Architectures()) {
+    const std::string other = PathForArchitecture(path, *arch);
+    if (std::ranges::count(result.files, other, &RecordedFile::path) > 0 ||
+        !IsPartOfSameRun(other, path)) {
+      continue;
+    }
+    ForgetInput(other);  // Only its header was read, just now.
+    ASSIGN_OR_RETURN(const Destination recording, Destination::Find(other));
+    ASSIGN_OR_RETURN(const Destination truth, Destination::Find(TruthPathOf(other)));
+    ASSIGN_OR_RETURN(const OldRecording stale, OldRecording::Plan(recording, truth));
+    RETURN_IF_ERROR(stale.Move());
+  }
   return result;
 }
 

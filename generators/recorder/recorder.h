@@ -1,4 +1,5 @@
-// Runs a guest under QEMU, and streams its perf records with the truth of each sample.
+// Runs a command under QEMU, and streams its perf records with the truth of each sample. The
+// programs of each architecture make one recording.
 #pragma once
 
 #include <chrono>
@@ -6,9 +7,10 @@
 #include <memory>
 
 #include "generators/kernel_model/capture.h"
-#include "generators/recorder/guest.h"
-#include "generators/recorder/qemu_process.h"
-#include "generators/truth/true_stack.h"
+#include "generators/recorder/exec/program_filter.h"
+#include "generators/recorder/guest/guest.h"
+#include "generators/recorder/guest/qemu_process.h"
+#include "generators/recorder/record_stream.h"
 #include "unwind/perf_data/records.h"
 
 namespace truestack {
@@ -16,6 +18,7 @@ namespace truestack {
 struct RecorderOptions {
   GuestOptions guest;
   CaptureFlags capture;
+  TracePatterns programs;
   std::chrono::duration<double> timeout = std::chrono::minutes(10);  // 0 for none.
   ExpectedEnd expected;
   GuestOutput output = GuestOutput::kInherit;
@@ -25,40 +28,54 @@ struct RecorderOptions {
   bool skip_loader = false;
   // If false, Record::bytes may lack a sample's stack dump, which is faster.
   bool keeps_stored_bytes = true;
-  // Gets Qemu::notice, if there is one, before the guest starts.
+  // Gets Qemu::notice before the guest starts, and the programs that were not traced after it ends.
   std::function<void(std::string_view)> announce;
 };
 
 struct GuestRun {
-  RunSummary summary;
-  // What a user should know: that the guest crashed, timed out, failed or ran another program.
+  std::vector<RunSummary> summaries;  // Of each recording, in the order that they began.
+  // What a user should know: that the guest crashed, timed out, failed or ran something unrecorded.
   std::vector<std::string> warnings;
   bool repeatable;  // False where the kernel refused a PID namespace.
+
+  const GuestEnd& end() const { return summaries.front().end; }
 };
 
 class Recorder {
  public:
-  // `truth` is null unless the record is a sample.
-  using Sink = std::function<absl::Status(const perf::Record& record, const TrueStack* truth)>;
+  using Sink = RecordStream::Sink;
+  // Called as each recording begins. The header lasts as long as the recorder, and its build IDs
+  // fill in as the guest maps its files.
+  using SinkMaker =
+      std::function<absl::StatusOr<Sink>(const perf::Header& header, const Architecture& arch)>;
 
   static absl::StatusOr<Recorder> Prepare(const RecorderOptions& options);
 
+  // These are the command's. It has a header only if it is traced.
   const Architecture& arch() const { return *guest_.target->arch; }
   const Qemu& qemu() const { return guest_.qemu; }
-  // The build IDs fill in as the guest maps its files.
-  const perf::Header& header() const { return header_; }
+  const perf::Header& header() const;
 
-  // An error from `sink` ends the guest. A guest that fails or crashes is no error.
+  // An error from a sink ends the guest. A guest that fails or crashes is no error.
+  absl::StatusOr<GuestRun> RunAll(const SinkMaker& make_sink);
+  // For a command whose traced programs are all of one architecture.
   absl::StatusOr<GuestRun> Run(const Sink& sink);
   // For a sink that has kept the guest waiting.
   void ExtendTimeout(std::chrono::duration<double> time) { waited_ += time; }
 
  private:
-  Recorder(RecorderOptions options, Guest guest, perf::Event event);
+  Recorder(RecorderOptions options, GuestSetup setup, ProgramFile command, Guest guest);
+  absl::StatusOr<RecordStream*> StreamOf(const Guest& guest, bool is_traced);
+  // Returns the command's status, as waitpid gives it, or nothing after a timeout.
+  absl::StatusOr<std::optional<int>> Watch(Tracer& tracer);
+  absl::Status ExpectQemuRanAll(const Ending& ending) const;
 
   RecorderOptions options_;
+  GuestSetup setup_;
+  ProgramFile command_;
   Guest guest_;
-  perf::Header header_;
+  ProgramFilter filter_;
+  std::vector<std::unique_ptr<RecordStream>> streams_;
   std::chrono::duration<double> waited_{0};
 };
 

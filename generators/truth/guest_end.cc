@@ -15,7 +15,8 @@ namespace {
 constexpr uint32_t kLargestStatus = 255;
 
 std::optional<std::string> LossOf(const GuestEnd& end) {
-  if (end.lost_exec) return "called exec; the new program ran outside QEMU and is not recorded";
+  if (end.lost_exec)
+    return "called exec where truestack cannot follow; the new program is not recorded";
   if (end.lost_child)
     return "forked; QEMU's GDB stub follows no child, so only the parent is recorded";
   return std::nullopt;

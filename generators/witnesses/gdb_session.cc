@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "generators/recorder/qemu_process.h"
+#include "generators/recorder/guest/qemu_process.h"
 #include "unwind/io/status_macros.h"
 
 namespace truestack {
@@ -17,8 +17,8 @@ absl::StatusOr<CommandResult> RunUnderGdb(const Guest& guest, const std::string&
   }
   // gdb looks for a library inside the sysroot, and then for its base name on the search path.
   const std::string search_path =
-      guest.sysroot + "/lib:" + std::filesystem::path(guest.command.front()).parent_path().string();
-  std::vector<std::string> command = {"gdb-multiarch", "-batch", "-nx", guest.command.front()};
+      guest.sysroot + "/lib:" + std::filesystem::path(guest.program).parent_path().string();
+  std::vector<std::string> command = {"gdb-multiarch", "-batch", "-nx", guest.program};
   for (const std::string& setting :
        std::vector<std::string>{"debuginfod enabled off", "debug-file-directory", "auto-load off",
                                 "sysroot " + guest.sysroot, "solib-search-path " + search_path}) {

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "generators/recorder/guest.h"
+#include "generators/recorder/guest/guest.h"
 #include "unwind/io/child_process.h"
 
 namespace truestack {

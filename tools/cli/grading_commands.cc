@@ -54,12 +54,19 @@ std::vector<Flag> GuestFlags::After(std::vector<Flag> flags) {
           {"-c,--count", "N", "Sample every Nth instruction (default: every site once)", &period_},
           {"--kernel-64", "", "Record a 32-bit program as a 64-bit kernel would",
            &options_.capture.as_64_bit_kernel},
-          {"-L,--sysroot", "DIR",
-           "The guest's loader and libraries (default: Debian's cross sysroot)", &guest.sysroot},
+          {"--trace", "GLOB", "Trace only programs with such a name or path; may be repeated",
+           &options_.programs.traced},
+          {"--no-trace", "GLOB", "Do not trace these, but still follow their children",
+           &options_.programs.untraced},
+          {"-L,--sysroot", "DIR", "The guest's loader and libraries; one for each architecture",
+           &guest.sysroots},
           {"-E,--env", "NAME=VALUE", "Add to the guest's small, fixed environment",
            &guest.environment},
+          {"--inherit-env", "", "Give the guest this environment in place of the fixed one",
+           &guest.inherits_environment},
           {"--cpu", "MODEL", "QEMU's CPU model", &guest.cpu},
-          {"--qemu", "PROGRAM", "The QEMU to run (default: qemu-ARCH on PATH)",
+          {"--qemu", "PROGRAM",
+           "The QEMU to run, or a directory of them (default: truestack's own)",
            &guest.qemu.program},
           {"--recorder", "KIND", "plugin, stub (slow), or auto (default: auto)",
            &guest.qemu.recorder},
@@ -79,8 +86,10 @@ std::vector<Flag> GuestFlags::After(std::vector<Flag> flags) {
 bool GuestFlags::has_settings() const {
   const GuestOptions& guest = options_.guest;
   return call_graph_ || options_.capture.as_64_bit_kernel || options_.capture.user_registers ||
-         period_ != UINT64_MAX || guest.sysroot || guest.cpu || !guest.environment.empty() ||
-         guest.qemu.program || guest.qemu.recorder;
+         period_ != UINT64_MAX || !guest.sysroots.empty() || guest.cpu ||
+         guest.inherits_environment || !options_.programs.traced.empty() ||
+         !options_.programs.untraced.empty() || !guest.environment.empty() || guest.qemu.program ||
+         guest.qemu.recorder;
 }
 
 absl::StatusOr<ExpectedEnd> GuestFlags::Expected(ExpectedEnd otherwise) const {
@@ -191,13 +200,16 @@ class RecordCommand final : public Command {
       PrintWarning(
           "the kernel refused a PID namespace, so the guest's thread ID will differ between "
           "recordings");
-    if (!files.truth_path)
-      PrintWarning(output_ + ": there is no place beside it, so the truth is not kept");
-    PrintMessage(fmt::format("wrote {} samples of {} instructions to {} ({:.1f} MB){}",
-                             files.samples, files.run.summary.instructions, output_,
-                             static_cast<double>(files.bytes) / 1e6,
-                             files.truth_path ? " and " + *files.truth_path : ""));
-    if (files.run.summary.end.failed()) return kCheckFailed;
+    for (size_t i = 0; i < files.files.size(); ++i) {
+      const RecordedFile& file = files.files[i];
+      if (!file.truth_path)
+        PrintWarning(file.path + ": there is no place beside it, so the truth is not kept");
+      PrintMessage(fmt::format("wrote {} samples of {} instructions to {} ({:.1f} MB){}",
+                               file.samples, files.run.summaries[i].instructions, file.path,
+                               static_cast<double>(file.bytes) / 1e6,
+                               file.truth_path ? " and " + *file.truth_path : ""));
+    }
+    if (files.run.end().failed()) return kCheckFailed;
     return kSuccess;
   }
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "generators/recorder/guest.h"
+#include "generators/recorder/guest/guest.h"
 #include "unwind/io/output_file.h"
 #include "unwind/io/status_macros.h"
 #include "unwind/io/temporary_directory.h"
@@ -44,7 +44,8 @@ absl::StatusOr<std::vector<UnwinderResult>> RunDemo(
          {std::pair("dwarf", "O2-nofp"), std::pair("fp", "O2-fp")}) {
       if (demo.call_graph.value_or(call_graph) != call_graph) continue;
       // The loader does the same for each program, so only the first is graded through it.
-      RecorderOptions options = {.capture = {.call_graph = call_graph},
+      RecorderOptions options = {.guest = {.uses_bundled_libc = true},
+                                 .capture = {.call_graph = call_graph},
                                  .output = GuestOutput::kDiscard};
       const std::vector<EmbeddedFile> programs = DemoProgramsFor(*arch, variant);
       for (const EmbeddedFile& program : programs) {

@@ -9,6 +9,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
+#include "generators/recorder/guest/bundle.h"
 #include "golden/check/grade/check.h"
 #include "golden/check/peers/debian_builds.h"
 #include "golden/check/peers/unwinder_list.h"
@@ -26,6 +27,8 @@ constexpr std::array kOutcomeNames = {"ok", "missing", "failed", "untried", "una
 
 using Words = std::vector<std::string>;
 
+constexpr std::string_view kReinstall = "tools/bazel run //:install -- PREFIX";
+
 std::string Install(const std::string& package) { return "sudo apt-get install " + package; }
 
 // The first line that it prints, or all that it says of its failure.
@@ -37,12 +40,11 @@ absl::StatusOr<std::string> Ask(const Words& command) {
                                         result.errors.empty() ? "" : ":\n", result.errors));
 }
 
-Trial Judge(const absl::StatusOr<std::string>& found, const std::string& package) {
+Trial Judge(const absl::StatusOr<std::string>& found, const std::string& remedy) {
   if (found.ok()) return {.detail = *found};
-  const std::string error(found.status().message());
-  if (absl::IsNotFound(found.status()))
-    return {.outcome = Trial::kMissing, .detail = error, .remedy = Install(package)};
-  return {.outcome = Trial::kFailed, .detail = error, .remedy = Install("--reinstall " + package)};
+  return {.outcome = absl::IsNotFound(found.status()) ? Trial::kMissing : Trial::kFailed,
+          .detail = std::string(found.status().message()),
+          .remedy = remedy};
 }
 
 class Doctor {
@@ -50,6 +52,7 @@ class Doctor {
   Doctor(const Target& target, std::string directory, const std::string& program)
       : target_(target), directory_(std::move(directory)) {
     options_.guest.command = {program};
+    options_.guest.uses_bundled_libc = true;
     options_.capture.period = 10007;  // A few samples are enough.
     options_.timeout = std::chrono::minutes(1);
     options_.output = GuestOutput::kDiscard;
@@ -57,17 +60,13 @@ class Doctor {
 
   std::vector<Trial> TryAll() {
     const std::string triple = absl::StrReplaceAll(std::string(target_.triple), {{"_", "-"}});
-    Add("compiler", Judge(TryCompiler(), "g++-" + triple));
-    const bool has_qemu = AddNeeded("qemu", Judge(TryQemu(), "qemu-user"));
-    const std::string_view port =
-        target_.debian_port.empty() ? target_.arch->name : target_.debian_port;
-    const bool has_sysroot =
-        AddNeeded("sysroot", Judge(TrySysroot(has_qemu), fmt::format("libc6-{}-cross", port)));
+    Add("compiler", Judge(TryCompiler(), Install("g++-" + triple)));
+    const bool has_qemu = AddNeeded("qemu", TryQemu());
+    const bool has_sysroot = AddNeeded(
+        "sysroot", has_qemu ? Judge(TrySysroot(), std::string(kReinstall)) : Untried("qemu"));
     const bool can_record = AddNeeded(
         "recorder", has_qemu && has_sysroot ? TryRecorder() : Untried("qemu and sysroot"));
-    for (const auto& [peer, package] :
-         {std::pair("libdw", "libdw1"), {"libunwind", "libunwind8"}, {"perf", "linux-perf"}})
-      Add(peer, TryPeer(peer, package, can_record));
+    for (const char* peer : {"libdw", "libunwind", "perf"}) Add(peer, TryPeer(peer, can_record));
     return trials_;
   }
 
@@ -100,18 +99,22 @@ class Doctor {
     return Ask({compiler, "--version"});
   }
 
-  absl::StatusOr<std::string> TryQemu() const {
-    ASSIGN_OR_RETURN(const Qemu qemu, FindQemu(*target_.arch));
-    return fmt::format("{}: {}", qemu.path, qemu.version);
+  Trial TryQemu() const {
+    const absl::StatusOr<Qemu> qemu = FindQemu(*target_.arch);
+    if (!qemu.ok()) return Judge(qemu.status(), std::string(kReinstall));
+    return {.detail = fmt::format("{}\n{}\n{}, and has {}", qemu->path, qemu->version, qemu->origin,
+                                  qemu->has_plugins ? "plugins" : "no plugins"),
+            .more_json = fmt::format(R"(,"path":{},"origin":"{}","plugins":{})",
+                                     JsonString(qemu->path), qemu->origin, qemu->has_plugins)};
   }
 
-  absl::StatusOr<std::string> TrySysroot(bool has_qemu) const {
-    ASSIGN_OR_RETURN(const auto program, ElfFile::Open(options_.guest.command.front()));
-    ASSIGN_OR_RETURN(const std::string sysroot, ChooseSysroot(std::nullopt, *program, target_));
-    const absl::StatusOr<Guest> guest = PrepareGuest(options_.guest);
-    if (!has_qemu || !guest.ok()) return sysroot + " (found, and not run)";
-    RETURN_IF_ERROR(Ask(QemuCommand(*guest, {}).arguments).status());
-    return sysroot;
+  // The built-in program may need a newer C library than the system's, so it runs with ours.
+  absl::StatusOr<std::string> TrySysroot() const {
+    ASSIGN_OR_RETURN(const Guest ours, PrepareGuest(options_.guest));
+    RETURN_IF_ERROR(Ask(QemuCommand(ours, {}).arguments).status());
+    ASSIGN_OR_RETURN(const Guest usual, PrepareGuest({.command = options_.guest.command}));
+    if (usual.sysroot == ours.sysroot) return ours.sysroot;
+    return fmt::format("{}\nthe demo uses {}", usual.sysroot, ours.sysroot);
   }
 
   absl::StatusOr<std::string> Record() const {
@@ -138,7 +141,7 @@ class Doctor {
     return {.outcome = Trial::kFailed, .detail = std::string(notes.status().message())};
   }
 
-  Trial TryPeer(const std::string& peer, const std::string& package, bool can_record) const {
+  Trial TryPeer(const std::string& peer, bool can_record) const {
     const Architecture& arch = *target_.arch;
     // The host's libdw reads every architecture.
     const bool is_fetched = peer != "libdw" && &arch != HostArchitecture();
@@ -147,8 +150,9 @@ class Doctor {
     if (peer == "libunwind" && !HasLibunwindAdapter(arch))
       return {.outcome = Trial::kUnavailable, .detail = "truestack has no adapter for it"};
     if (!can_record) return Untried("recorder");
-    const std::string remedy =
-        is_fetched ? fmt::format("truestack fetch-peers {}", arch.name) : Install(package);
+    const std::string remedy = is_fetched       ? fmt::format("truestack fetch-peers {}", arch.name)
+                               : peer == "perf" ? Install("linux-perf")
+                                                : std::string(kReinstall);
     if (is_fetched && !FindDebianBuild(arch).ok())
       return {.outcome = Trial::kMissing, .detail = "not fetched", .remedy = remedy};
 
@@ -203,9 +207,10 @@ std::string CheckupJson(const std::vector<Checkup>& checkups) {
     std::vector<std::string> parts;
     parts.reserve(checkup.trials.size());
     for (const Trial& trial : checkup.trials) {
-      parts.push_back(fmt::format(R"("{}":{{"status":"{}","detail":{},"remedy":{}}})", trial.part,
+      parts.push_back(fmt::format(R"("{}":{{"status":"{}","detail":{},"remedy":{}{}}})", trial.part,
                                   kOutcomeNames[trial.outcome], JsonString(trial.detail),
-                                  trial.remedy.empty() ? "null" : JsonString(trial.remedy)));
+                                  trial.remedy.empty() ? "null" : JsonString(trial.remedy),
+                                  trial.more_json));
     }
     archs.push_back(fmt::format(R"("{}":{{{}}})", checkup.arch, absl::StrJoin(parts, ",")));
   }

@@ -21,8 +21,9 @@ struct Trial {
 
   std::string part;  // Such as "compiler" or "perf".
   Outcome outcome = kWorks;
-  std::string detail;  // What was found, or the error.
-  std::string remedy;  // A command, or empty.
+  std::string detail;     // What was found, or the error.
+  std::string remedy;     // A command, or empty.
+  std::string more_json;  // Further members of its object, each after a comma.
   bool is_needed_to_record = false;
 
   bool is_trouble() const {

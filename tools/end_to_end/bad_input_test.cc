@@ -20,9 +20,11 @@ std::string Patched(int offset, const std::string& bytes) {
 
 std::vector<Mistake> Mistakes() {
   return {
-      {"MissingQemu", "PATH=$DATA truestack record -- ./guest", "qemu-aarch64: not on PATH"},
-      {"OtherQemu", "ln -s /bin/true qemu-aarch64; PATH=$PWD:$DATA truestack record -- ./guest",
-       "needs QEMU 7.2"},
+      {"MissingQemu", "cp $DATA/truestack copy; env -i PATH=/none ./copy record -- ./guest",
+       "qemu-aarch64: not on PATH, and truestack's own is gone"},
+      {"OtherQemu", "truestack record --qemu /bin/true -- ./guest", "needs QEMU 7.2"},
+      {"MissingInterpreter", "echo '#!/absent' >other; chmod +x other; truestack record -- ./other",
+       "./other: its interpreter /absent: No such file"},
       {"MissingSysroot", "truestack record -L absent -- ./guest", "absent: no such sysroot"},
       {"EmptySysroot", "mkdir empty; truestack record -L empty -- ./guest",
        "empty: the sysroot lacks"},
@@ -96,7 +98,8 @@ class ChangingFile : public testing::Test {
  protected:
   CommandResult RunScriptAnd(const std::string& change) const {
     scratch_.Output("truestack record -c 10 --call-graph dwarf,64 -- " + GuestFor("aarch64") +
-                    "; rm -rf root; mkdir root; cp --parents /usr/aarch64-linux-gnu/lib/ld-* root");
+                    "; rm -rf root; mkdir root; cp --parents "
+                    "$(realpath $RUNFILES_DIR/truestack_bundle/sysroots/aarch64/lib/ld-*) root");
     return scratch_.Run(
         "loader=$(find root -type f); truestack script --symfs root --format jsonl | { read -r; " +
         change + "; cat >/dev/null; }");

@@ -19,9 +19,10 @@ class OtherWorkspace : public testing::Test {
   OtherWorkspace() {
     scratch_.Output(
         R"sh(checkout=$(dirname "$(realpath "$DATA"/tools/rules/truestack_test.bzl)")/../..
-        cp -r "$checkout"/{WORKSPACE,BUILD.bazel,.bazelversion,examples,tools} . &&
-        mkdir generators && cp -r "$checkout"/generators/packages generators &&
-        rm -f examples/bazel/bazel-* && mkdir bin && cp "$DATA"/truestack bin)sh");
+        cp -r "$checkout"/{WORKSPACE,BUILD.bazel,.bazelversion,examples} . &&
+        cp -r "$checkout"/{bench,fixtures,generators,golden,tools,unwind} . &&
+        rm -f examples/bazel/bazel-* && export BUILD_WORKING_DIRECTORY=$PWD &&
+        cd "$DATA" && ./install prefix)sh");
   }
   ~OtherWorkspace() override { Bazel("shutdown"); }
 
@@ -29,7 +30,7 @@ class OtherWorkspace : public testing::Test {
   CommandResult Bazel(const std::string& arguments) const {
     return scratch_.Run(
         "export XDG_CACHE_HOME=${XDG_CACHE_HOME:-'" + home_ +
-        "'/.cache} PATH=$PWD/bin:/usr/bin:/bin; cd examples/bazel && "
+        "'/.cache} PATH=$PWD/prefix/bin:/usr/bin:/bin; cd examples/bazel && "
         "../../tools/bazel --host_jvm_args=-Xmx400m "
         "--host_jvm_args=-XX:+UseSerialGC --host_jvm_args=-XX:TieredStopAtLevel=1 " +
         arguments + " 2>&1");
@@ -64,10 +65,17 @@ TEST_F(OtherWorkspace, PassesThenFailsOnWorseCfiUntilThatIsAccepted) {
 
 TEST_F(OtherWorkspace, BuildsTheLibraryAndUnwindsWithIt) {
   if (!IsWideRun()) GTEST_SKIP() << "it compiles the library again, so it needs --config=wide";
-  scratch_.Output(R"sh(cp -r "$(dirname "$(realpath "$DATA"/unwind/process_unwinder.h)")" .)sh");
-  const CommandResult run = Bazel("run --jobs=1 :own_stack");
+  const CommandResult run = Bazel("run :own_stack");
   ASSERT_EQ(run.exit_code, 0) << run.output;
   EXPECT_THAT(run.output, testing::ContainsRegex(" PrintStack\n[0-9a-f]+ main\n.* _start\n$"));
+}
+
+TEST_F(OtherWorkspace, BuildsTruestackFromSourceAndTestsWithIt) {
+  if (!IsWideRun()) GTEST_SKIP() << "it compiles truestack again, so it needs --config=wide";
+  scratch_.Output("rm -r prefix");
+  const CommandResult run = Bazel("test //...");
+  ASSERT_EQ(run.exit_code, 0) << run.output;
+  EXPECT_THAT(Log("count_lines_stacks_test/test.log"), HasSubstr("dwarf,16384"));
 }
 
 }  // namespace

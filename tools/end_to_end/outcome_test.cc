@@ -3,8 +3,6 @@
 
 #include <nlohmann/json.hpp>
 
-#include "fixtures/matrix/matrix.h"
-#include "generators/kernel_model/target.h"
 #include "tools/end_to_end/scratch.h"
 
 namespace truestack {
@@ -49,8 +47,10 @@ INSTANTIATE_TEST_SUITE_P(
 
 TEST_P(OutcomeOf, AnAbnormalEndFailsUnlessItIsExpected) {
   const auto& [deed, flags, words] = GetParam();
-  const std::string guest =
-      std::string(deed == "linger" ? " --timeout 1" : "") + " -- ./guest <<<" + deed;
+  const std::string guest = std::string(deed == "linger" ? " --timeout 1"
+                                        : deed == "exec" ? " --recorder stub"
+                                                         : "") +
+                            " -- ./guest <<<" + deed;
   Output("truestack check --write-baseline base -- ./guest && cp base good");
   Expect("check --write-baseline base --junit j.xml --html page.html" + guest, 1, words);
   EXPECT_EQ(Run("cmp base good").exit_code, 0);
@@ -110,8 +110,7 @@ TEST_F(Outcome, ARecordingWhoseProgramIsGoneOrRebuiltFails) {
 }
 
 TEST_F(Outcome, TheChildOfPosixSpawnIsGraded) {
-  for (const Architecture* arch : ArchitecturesToRun({"x86_64", "aarch64"})) {
-    const std::string triple(TargetOf(*arch).triple);
+  for (const std::string triple : {"x86_64-linux-gnu", "aarch64-linux-gnu"}) {
     BuildBusyGuest(triple);
     EXPECT_EQ(json::parse(Output("truestack check --json -- ./busy spawn"))["ungraded"], 0)
         << triple;

@@ -5,7 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "fixtures/matrix/matrix.h"
-#include "golden/check/peers/debian_builds.h"
+#include "generators/recorder/guest/bundle.h"
 #include "tools/end_to_end/scratch.h"
 
 namespace truestack {
@@ -105,7 +105,7 @@ TEST_F(Peers, OtherArchitecturesRunTheirOwnBuilds) {
       CasesToRun<std::string>({"i686", "armv7", "aarch64"}, std::identity(), {"aarch64"});
   const CommandResult fetch =
       scratch_.Run("XDG_CACHE_HOME= truestack fetch-peers " + (IsWideRun() ? "" : archs.front()));
-  if (fetch.errors.find("Failed to fetch") != std::string::npos) GTEST_SKIP() << fetch.errors;
+  if (fetch.errors.find("cannot download") != std::string::npos) GTEST_SKIP() << fetch.errors;
   ASSERT_EQ(fetch.exit_code, 0) << fetch.errors;
   for (const std::string& arch : archs) {
     Record(arch);

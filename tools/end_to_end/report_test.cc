@@ -35,14 +35,16 @@ for case in failed: print(case.get("name"))' )" +
                   file);
   }
 
-  // What drive_page.js sees, after it searches for `words`.
+  // What drive_page.js sees, after it searches for `words`. The pinned browser cannot start copies
+  // of itself, so it has no sandbox. It loads only our own page.
   std::string Browse(const std::string& page, const std::string& words) const {
     return Output("(cat " + page + R"(; echo '<script>'
         cat "$DATA"/tools/end_to_end/testdata/drive_page.js; echo '</script>') > driven.html &&
-        TMPDIR=/tmp chromium --headless --disable-gpu --disable-quic --no-first-run --disable-sync \
+        TMPDIR=/tmp chromium-headless-shell --single-process --no-zygote --no-sandbox \
+          --disable-gpu --disable-quic --no-first-run --disable-sync \
           --disable-background-networking --disable-component-update --user-data-dir=profile \
           --window-size=1400,900 --dump-dom "file://$PWD/driven.html#)" +
-                  words + (geteuid() == 0 ? "\" --no-sandbox" : "\""));
+                  words + "\"");
   }
 
   void ExpectRefused(const std::string& flags, const std::string& message) const {
@@ -117,8 +119,8 @@ TEST_F(Report, ABaselineSurvivesAMoveOfAProgramWithItsLibraries) {
       for end in "" .1.so .2.so; do
         cp "$DATA"/fixtures/dlopen.armv7.O2-nofp$end $directory/dlopen$end; done; done)");
   const std::string check = "truestack check --unwinder engine,tables ";
-  Output(check + "--write-baseline base -- a/dlopen");
-  Output(check + "--baseline base -- a/checkout/with/a/much-longer-path/dlopen");
+  Output(check + "--write-baseline base -- $PWD/a/dlopen");
+  Output(check + "--baseline base -- $PWD/a/checkout/with/a/much-longer-path/dlopen");
 }
 
 TEST_F(Report, ABaselineAcceptsAnEngineThatIsWrongAndRefusesWhatItCannotCompare) {

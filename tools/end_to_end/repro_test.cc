@@ -15,7 +15,7 @@ namespace {
 void RecordCopy(const Scratch& scratch, const std::string& fixture, const std::string& capture) {
   scratch.Output("mkdir -p root/lib && ln -s lib root/lib64 && cp \"$DATA\"/fixtures/" + fixture +
                  R"( root/program && truestack record -c 1000000 -- root/program &&
-      for file in $(grep -ao '/usr/[[:graph:]]*\.so[.0-9]*' perf.data | sort -u); do
+      for file in $(grep -ao '/[[:graph:]]*/usr/[[:graph:]]*\.so[.0-9]*' perf.data | sort -u); do
         cp $file root/lib/$(basename $file | sed 's/\(\.so\.[0-9]*\).*/\1/')
       done && truestack record -L root -E LD_LIBRARY_PATH=$PWD/root/lib )" +
                  capture + " -- root/program");
@@ -74,7 +74,7 @@ TEST_P(RoundTrip, GivesTheSameFramesNamesAndVerdict) {
                                     "\"method\":\"" + trip.method + "\"/ && /root.program");
   const std::string script = "truestack script --format jsonl " + trip.flags;
   const std::string expected = scratch.Output(script + " | sed -n $((" + number + " + 1))p");
-  EXPECT_EQ(expected.find("\"module\":\"/usr/"), std::string::npos) << expected;
+  EXPECT_EQ(expected.find("truestack_sysroots"), std::string::npos) << expected;
   const std::string check = "truestack check --unwinder engine,tables --blame 0 -i ";
   const std::string verdicts =
       scratch.Output("truestack repro --whole-dump -o whole.repro --sample " + number +

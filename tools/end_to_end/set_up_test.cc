@@ -1,4 +1,4 @@
-// Installing truestack, and the tools that build it.
+// Fetching the tools that build truestack, and running it through Bazel.
 #include <gmock/gmock.h>
 
 #include "tools/end_to_end/scratch.h"
@@ -7,31 +7,6 @@ namespace truestack {
 namespace {
 
 using testing::HasSubstr;
-
-// `bazel run` starts a program in its data directory, and tells it where the user was.
-std::string Install(const std::string& arguments) {
-  return R"((export BUILD_WORKING_DIRECTORY=$PWD; cd "$DATA" && ./install )" + arguments + ")";
-}
-
-TEST(Install, PutsOneFileThatWorksAloneUnderTheUsersPrefix) {
-  const Scratch scratch;
-  scratch.Output(Install("'a prefix'") + " && " + Install("\"$HOME/a prefix\""));
-  EXPECT_EQ(scratch.Output("find . ! -type d -printf '%y %m %P\\n'"),
-            "f 755 a prefix/bin/truestack\n");
-  EXPECT_THAT(scratch.Output("env -i PATH=/usr/bin 'a prefix/bin/truestack' record -c 1000 -- " +
-                             GuestFor("armv7")),
-              HasSubstr("0 to 399"));
-}
-
-TEST(Install, RefusesAMissingOrUnusablePrefix) {
-  const Scratch scratch;
-  for (const std::string arguments : {"", "''", "a b", "--help", "file"}) {
-    const CommandResult result = scratch.Run("touch file; " + Install(arguments));
-    EXPECT_EQ(result.exit_code, 2) << arguments;
-    EXPECT_THAT(result.errors, testing::MatchesRegex("[^\n]+\n"));
-    EXPECT_EQ(scratch.Output("ls -A"), "file\n");
-  }
-}
 
 TEST(BazelRun, PathsAreTheUsersUnlessAScriptWentElsewhere) {
   const Scratch scratch;
@@ -109,6 +84,56 @@ TEST(PinnedRelease, MustMatchTheGivenChecksum) {
   EXPECT_EQ(scratch.Run(install + "$(echo other | sha256sum)").exit_code, 2);
   EXPECT_EQ(scratch.Output("ls"), "release\n");
   EXPECT_EQ(scratch.Output(install + "$(echo tool | sha256sum) && cat tool"), "tool\n");
+}
+
+// A mock of a Debian mirror, and a lock that pins its one package.
+class DebianMirror : public testing::Test {
+ protected:
+  void SetUp() override {
+    scratch_.Output(R"sh(set -e
+      mkdir -p package/{DEBIAN,usr/lib} mirror/pool/main/t
+      echo text >package/usr/lib/file
+      ln -s /usr/lib/file package/usr/lib/link
+      printf '%s\n' 'Package: tool' 'Version: 1' 'Architecture: all' >package/DEBIAN/control
+      dpkg-deb -Zxz --build package mirror/pool/main/t/tool_1+b1_all.deb >/dev/null 2>&1
+      cp "$DATA"/generators/packages/unpack_debian.sh .
+      echo "$(cat mirror/pool/main/t/* | sha256sum | cut -c-64) amd64 t/tool_1+b1_all.deb a,tools,b" \
+        >debian.lock)sh");
+  }
+
+  CommandResult Unpack(const std::string& arguments) const {
+    return scratch_.Run(
+        "XDG_CACHE_HOME=$PWD/cache TRUESTACK_DEBIAN_MIRROR=file://$PWD/mirror/ "
+        "./unpack_debian.sh " +
+        arguments);
+  }
+
+  Scratch scratch_;
+};
+
+TEST_F(DebianMirror, IsAskedOnceAndLinksStayInsideTheRoot) {
+  const CommandResult first = Unpack("amd64 tools");
+  ASSERT_EQ(first.exit_code, 0) << first.errors;
+  EXPECT_EQ(scratch_.Output("cat cache/truestack/debian-12/tools-amd64/usr/lib/link"), "text\n");
+  scratch_.Output("rm -r mirror");
+  EXPECT_EQ(Unpack("amd64 tools").output, first.output);
+  EXPECT_EQ(Unpack("amd64 a,b 'else where'").exit_code, 0);
+  EXPECT_EQ(scratch_.Output("cat 'else where'/usr/lib/link"), "text\n");
+}
+
+TEST_F(DebianMirror, GivesNothingThatIsNotPinned) {
+  const auto expect_refusal = [&](const std::string& arguments, const std::string& message) {
+    const CommandResult result = Unpack(arguments);
+    EXPECT_EQ(result.exit_code, 2);
+    EXPECT_THAT(result.errors, HasSubstr(message));
+    EXPECT_EQ(result.output + scratch_.Output("find . -path './cache/*' -type f -size +0"), "");
+  };
+  expect_refusal("amd64 tool", "has no set tool for amd64");
+  expect_refusal("arm64 tools", "has no set tools for arm64");
+  scratch_.Output("echo changed | tee -a mirror/pool/main/t/*");
+  expect_refusal("amd64 tools", "does not match its checksum");
+  scratch_.Output("rm mirror/pool/main/t/*");
+  expect_refusal("amd64 tools", "cannot download");
 }
 
 }  // namespace

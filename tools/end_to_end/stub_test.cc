@@ -34,10 +34,18 @@ TEST_F(Stub, IsChosenAndAnnouncedWhereThereAreNoPlugins) {
   const CommandResult result = Run("truestack check --json --qemu ./qemu -- ./guest");
   EXPECT_EQ(result.exit_code, 0);
   EXPECT_EQ(result.errors,
-            "truestack: ./qemu has no plugins; recording through its GDB stub, which is much "
-            "slower\n");
+            "truestack: " + Output("printf %s \"$(pwd -P)\"") +
+                "/qemu has no plugins; recording through its GDB stub, which is much slower\n");
   EXPECT_THAT(result.output, testing::ContainsRegex("\"exact\": ?[1-9]"));
-  ExpectMessage("--qemu ./qemu --recorder plugin -- ./guest", 2, "./qemu has no plugins");
+  ExpectMessage("--qemu ./qemu --recorder plugin -- ./guest", 2, "/qemu has no plugins");
+}
+
+TEST_F(Stub, IsNotChosenForAQemuOnPathThatHasNoPlugins) {
+  Disguise("/^-plugin/d");
+  const CommandResult result =
+      Run("mv qemu qemu-aarch64; PATH=$PWD:$PATH truestack check -- ./guest");
+  EXPECT_EQ(result.exit_code, 0);
+  EXPECT_EQ(result.errors, "");
 }
 
 TEST_F(Stub, IsChosenForVersionsThatThePluginCannotServe) {
@@ -71,7 +79,7 @@ TEST_F(Stub, CapturesWhatThePluginDoes) {
 
 TEST_F(Stub, BadChoicesAreRefused) {
   ExpectMessage("--recorder gdb -- ./guest", 2, "expected auto, plugin or stub");
-  ExpectMessage("--qemu ./absent -- ./guest", 2, "./absent: No such file");
+  ExpectMessage("--qemu ./absent -- ./guest", 2, "/absent: No such file");
   ExpectMessage("--qemu qemu-arm -- ./guest", 2, "not a qemu-aarch64");
 }
 

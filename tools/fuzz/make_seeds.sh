@@ -3,6 +3,8 @@
 set -euo pipefail
 work=$1
 truestack=$PWD/truestack
+export RUNFILES_DIR=${PWD%/*} TRUESTACK_BUNDLED_LIBC=1
+sysroots=$RUNFILES_DIR/truestack_bundle/sysroots
 rm -rf "$work"/{raw,symfs,seeds,seeds.new}
 mkdir -p "$work"/{raw,symfs}
 cp -L fixtures/* "$work/raw"
@@ -33,5 +35,5 @@ done
 printf '%s\n' 'ffff0000 T _text' 'ffff0100 t schedule' >kallsyms
 install -D kallsyms "$work/symfs/proc/kallsyms"
 
-"$cut_seeds" "$work/seeds.new" ./* /usr/*-linux-*/lib/{ld*.so.?,libc.so.6}
+"$cut_seeds" "$work/seeds.new" ./* "$sysroots"/*/lib/{ld*.so.?,*/libc.so.6}
 mv "$work/seeds.new" "$work/seeds"

@@ -64,9 +64,9 @@ bool IsOutsideIo(const std::string& label) {
   return !IsIn(label, {"unwind/io", "tools", "conditions"});
 }
 
-// tools/libraries only names Debian's.
+// tools/libraries and tools/toolchain only bring Debian's.
 bool IsCodeOfTools(const std::string& label) {
-  return IsIn(label, {"tools"}) && !IsIn(label, {"tools/libraries"}) &&
+  return IsIn(label, {"tools"}) && !IsIn(label, {"tools/libraries", "tools/toolchain"}) &&
          (label.ends_with(".c") || label.ends_with(".cc") || label.ends_with(".h"));
 }
 

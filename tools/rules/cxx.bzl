@@ -1,7 +1,10 @@
 """The C++ targets of this project. All of them may use Abseil and fmt."""
 
-_BASICS = [Label("//tools/libraries:absl"), Label("//tools/libraries:fmt")]
+# Only programs link Abseil. Debian's archives of it cannot go into the plugin, which is shared.
+_BASICS = [Label("//tools/libraries:fmt")]
+_ABSL = Label("//tools/libraries:absl")
 _GTEST = Label("//tools/libraries:gtest")
+_STATIC = Label("//tools/libraries:static")
 _TEST_HEADER = str(Label("//tools/libraries:for_tests"))
 
 # Tests spend their time in the libraries, so optimizing them only slows the build. GCC reads a
@@ -62,15 +65,16 @@ def _code_of(name, srcs, deps, testonly, **attributes):
     _compile(name + "_code", srcs, deps, testonly, alwayslink = True, visibility = ["//visibility:private"], **attributes)
     return [name + "_code"]
 
-def program(name, src = None, deps = [], testonly = False, optimize = True, **attributes):
+def program(name, src = None, deps = [], testonly = False, optimize = True, static = True, **attributes):
     """A program built from `src`, which by default is NAME.cc. A test's program has GoogleTest."""
     code = _code_of(name, [src or name + ".cc"], deps, testonly, optimize = optimize, tags = attributes.get("tags"))
-    native.cc_binary(name = name, testonly = testonly, deps = code + ([_GTEST] if testonly else []), **attributes)
+    libraries = [_ABSL] + ([_GTEST] if testonly else []) + [_STATIC if static else Label("//tools/libraries:dynamic")]
+    native.cc_binary(name = name, testonly = testonly, deps = code + libraries, **attributes)
 
 def unit_test(name, srcs = None, deps = [], size = "small", **attributes):
     """A GoogleTest binary built from `srcs`, which by default is NAME.cc."""
-    code = _code_of(name, srcs or [name + ".cc"], deps, testonly = True)
-    native.cc_test(name = name, size = size, deps = code + [_GTEST], **attributes)
+    code = _code_of(name, srcs or [name + ".cc"], deps, testonly = True, tags = [tag for tag in attributes.get("tags", []) if tag == "manual"])
+    native.cc_test(name = name, size = size, deps = code + [_ABSL, _GTEST, _STATIC], **attributes)
 
 def fuzzer(name, longest_input, deps = []):
     """A libFuzzer program built from NAME.cc. Without --config=fuzz, it is compiled but not linked.
@@ -86,5 +90,5 @@ def fuzzer(name, longest_input, deps = []):
         args = ["-max_len={}".format(longest_input)],
         linkopts = ["-fsanitize=fuzzer"],
         target_compatible_with = select({"//tools/rules:fuzzing": [], "//conditions:default": ["//tools/rules:needs_config_fuzz"]}),
-        deps = _code_of(name, [name + ".cc"], deps + ["//unwind/io:fuzz_target"], testonly = True),
+        deps = _code_of(name, [name + ".cc"], deps + ["//unwind/io:fuzz_target"], testonly = True) + [_ABSL, _STATIC],
     )

@@ -4,6 +4,7 @@ A variant is a list of traits joined by dashes, such as "O2-fp" or "Os-nofp-clan
 """
 
 load(":architectures.bzl", "BY_NAME")
+load(":pinned_command.bzl", "pinned_command")
 
 # Another workspace has this one under external/.
 _ROOT = Label("//:truestack").workspace_root or "."
@@ -17,9 +18,8 @@ _TRAITS = {
     "fp": "-fno-omit-frame-pointer",
     "nofp": "-fomit-frame-pointer",
     "clang": "",
-    # A cross compiler does not look for these on PATH.
-    "lld": "-fuse-ld=lld -B/usr/lib/llvm-14/bin",
-    "mold": "-B/usr/libexec/mold",
+    "lld": "-fuse-ld=lld -B$PINNED/truestack_llvm/usr/lib/llvm-14/bin",
+    "mold": "-B$PINNED/truestack_mold/usr/libexec/mold",
     "static": "-static",
     "nopie": "-fno-pie -no-pie",
     "nodebug": "-g0",
@@ -54,6 +54,8 @@ def has_variant(arch, variant):
 def compiler_command(arch, variant, is_cxx = False):
     """The command that compiles and links C or C++ for a variant, without its files.
 
+    It needs the repositories of pinned_for() in the folder $PINNED, and their programs on PATH.
+
     Args:
       arch: One of ARCHITECTURES.
       variant: Traits joined by dashes.
@@ -63,26 +65,38 @@ def compiler_command(arch, variant, is_cxx = False):
       Words joined by spaces.
     """
     traits = variant.split("-")
+    flags = [_flags_of_trait(trait, arch) for trait in traits]
     if "clang" in traits:
         compiler = "{} --target={} -Wno-unused-command-line-argument".format("clang++" if is_cxx else "clang", BY_NAME[arch].triple)
+        root = "$PINNED/truestack_gcc_" + arch
+        flags += ["--sysroot=" + root, "--gcc-toolchain={}/usr".format(root), "-B{}/usr/{}/bin".format(root, BY_NAME[arch].triple)]
     else:
         compiler = "{}-{}".format(BY_NAME[arch].triple, "g++" if is_cxx else "gcc")
-    flags = [_flags_of_trait(trait, arch) for trait in traits]
     return " ".join([compiler, "-Wall -Wextra -Werror -I" + _ROOT + " -pthread -g -fasynchronous-unwind-tables"] + [flag for flag in flags if flag])
+
+def pinned_for(arch, variant = "", src = ""):
+    """The files of the compilers and linkers that a build uses."""
+    traits = variant.split("-")
+    others = {"llvm": "clang" in traits or "lld" in traits, "mold": "mold" in traits, "rust": src.endswith(".rs")}
+    return [Label("@truestack_gcc_{}//:{}".format(arch, "c_files" if src.endswith(".c") else "files"))] + [
+        Label("@truestack_{}//:files".format(name))
+        for name, is_used in others.items()
+        if is_used
+    ]
 
 # In these commands, $P is the program.
 def _build_commands(src, arch, variant, copts):
     if src.endswith(".rs"):
         flags = [_RUST_TRAITS[trait] for trait in variant.split("-")] + copts
-        return ["rustc --edition 2021 -D warnings -g -C codegen-units=1 --remap-path-prefix=$$PWD=. {} --emit link=$$P,obj=$$P.o $(location {})".format(" ".join(flags), src)]
-    command = " ".join([compiler_command(arch, variant, src.endswith(".cc")), "-fdebug-prefix-map=$$PWD=."] + copts)
-    return ["{} -c $(location {}) -o $$P.o".format(command, src), command + " $$P.o -o $$P"]
+        return ["rustc --edition 2021 -D warnings -g -C codegen-units=1 -C linker=x86_64-linux-gnu-gcc --remap-path-prefix=$PWD=. {} --emit link=$P,obj=$P.o $(location {})".format(" ".join(flags), src)]
+    command = " ".join([compiler_command(arch, variant, src.endswith(".cc")), "-fdebug-prefix-map=$PWD=."] + copts)
+    return ["{} -c $(location {}) -o $P.o".format(command, src), command + " $P.o -o $P"]
 
 # What some traits do after the link: objcopy's arguments, and the suffixes of the files they add.
 _SPLITS = {
-    "stripped": (["$$P $$P.symbols", "--strip-all $$P"], [".symbols"]),
-    "debuglink": (["--only-keep-debug $$P $$P.debug", "--strip-all --add-gnu-debuglink=$$P.debug $$P"], [".debug"]),
-    "minidebug": (["--only-keep-debug $$P $$P.mini && xz -f $$P.mini", "--strip-all --add-section .gnu_debugdata=$$P.mini.xz $$P"], []),
+    "stripped": (["$P $P.symbols", "--strip-all $P"], [".symbols"]),
+    "debuglink": (["--only-keep-debug $P $P.debug", "--strip-all --add-gnu-debuglink=$P.debug $P"], [".debug"]),
+    "minidebug": (["--only-keep-debug $P $P.mini && xz -f $P.mini", "--strip-all --add-section .gnu_debugdata=$P.mini.xz $P"], []),
 }
 
 def guest_program(name, src, arch, variant = "O2-nofp", hdrs = [], copts = [], **attributes):
@@ -106,5 +120,6 @@ def guest_program(name, src, arch, variant = "O2-nofp", hdrs = [], copts = [], *
         steps, suffixes = _SPLITS.get(trait, ([], []))
         commands += ["{}-objcopy {}".format(BY_NAME[arch].triple, step) for step in steps]
         files += [name + suffix for suffix in suffixes]
-    native.genrule(name = name + "_build", srcs = [src] + hdrs, outs = files, cmd = " && ".join(commands), **attributes)
+    pinned = pinned_for(arch, variant, src)
+    pinned_command(name = name + "_build", srcs = [src] + hdrs, outs = files, pinned = pinned, cmd = " && ".join(commands), **attributes)
     return files

@@ -1,11 +1,24 @@
 """A repository that holds the truestack on PATH, so that another workspace need not build one."""
 
+_BUILD = """load("{}", "installed_program")
+
+installed_program(
+    name = "truestack",
+    bundle = glob(["bundle/**"], allow_empty = True),
+    program = "program",
+    visibility = ["//visibility:public"],
+)
+"""
+
 def _installed_truestack_impl(ctx):
     program = ctx.which("truestack")
     if not program:
         fail("truestack is not on PATH; `tools/bazel run //:install -- PREFIX` installs it")
-    ctx.symlink(program, "truestack")
-    ctx.file("BUILD.bazel", 'exports_files(["truestack"])\n')
+    ctx.symlink(program, "program")
+    bundle = program.realpath.dirname.dirname.get_child("lib", "truestack")
+    if bundle.exists:
+        ctx.symlink(bundle, "bundle")
+    ctx.file("BUILD.bazel", _BUILD.format(Label("//tools/toolchain:bundle.bzl")))
 
 installed_truestack = repository_rule(
     implementation = _installed_truestack_impl,

@@ -13,18 +13,19 @@ def _precompiled_header_impl(ctx):
     precompiled = ctx.actions.declare_file(header.basename + ".gch")
     features = cc_common.configure_features(ctx = ctx, cc_toolchain = toolchain, requested_features = ctx.features)
     action = dict(feature_configuration = features, action_name = "c++-compile")
+    libraries = [dep[CcInfo].compilation_context for dep in ctx.attr.deps]
     variables = cc_common.create_compile_variables(
         feature_configuration = features,
         cc_toolchain = toolchain,
         user_compile_flags = ctx.fragments.cpp.copts + ctx.fragments.cpp.cxxopts + ctx.attr.copts + ["-x", "c++-header"],
-        preprocessor_defines = depset(transitive = [dep[CcInfo].compilation_context.defines for dep in ctx.attr.deps]),
+        system_include_directories = depset(transitive = [library.system_includes for library in libraries]),
         source_file = header.path,
         output_file = precompiled.path,
     )
     ctx.actions.run(
         executable = cc_common.get_tool_for_action(**action),
         arguments = cc_common.get_memory_inefficient_command_line(variables = variables, **action),
-        inputs = depset([header], transitive = [toolchain.all_files]),
+        inputs = depset([header], transitive = [toolchain.all_files] + [library.headers for library in libraries]),
         outputs = [precompiled],
         use_default_shell_env = True,
         mnemonic = "PrecompileHeader",

@@ -3,6 +3,7 @@
 # Under `bazel run`, truestack would leave the runfiles for the user's directory.
 _SCRIPT = """#!/bin/sh
 unset BUILD_WORKING_DIRECTORY
+export RUNFILES_DIR="${{PWD%/*}}"
 exec {truestack} check {flags} {outputs} -- {binary} "$@"
 """
 
@@ -19,17 +20,13 @@ _OPTIONS = {
     "//command_line_option:dynamic_mode": "off",
     "//command_line_option:force_pic": True,
     "//command_line_option:linkopt": [],
+    "//command_line_option:platforms": [str(Label("//tools/toolchain/platforms:host"))],
 }
 
-def _for_this_host_impl(settings, _attributes):
-    host = str(settings["//command_line_option:host_platform"])
-    return _OPTIONS | {"//command_line_option:platforms": [host]}
+def _for_this_host_impl(_settings, _attributes):
+    return _OPTIONS
 
-_for_this_host = transition(
-    implementation = _for_this_host_impl,
-    inputs = ["//command_line_option:host_platform"],
-    outputs = list(_OPTIONS) + ["//command_line_option:platforms"],
-)
+_for_this_host = transition(implementation = _for_this_host_impl, inputs = [], outputs = list(_OPTIONS))
 
 def _quote(word):
     return "'{}'".format(word.replace("'", "'\\''"))
@@ -51,7 +48,7 @@ def _check_impl(ctx):
     ))
     files = [ctx.executable._truestack, ctx.executable.binary] + ctx.files.data + ctx.files.baseline
     runfiles = ctx.runfiles(files).merge_all(
-        [target[DefaultInfo].default_runfiles for target in [ctx.attr.binary] + ctx.attr.data],
+        [target[DefaultInfo].default_runfiles for target in [ctx.attr.binary] + ctx.attr.data + ctx.attr._truestack],
     )
     return [DefaultInfo(executable = script, runfiles = runfiles)]
 

@@ -13,7 +13,7 @@ if ((status == 0)); then
 fi
 if ((status != 3)); then exit "$status"; fi
 
-machine=$(dpkg --print-architecture)
+machine=$(uname -m | sed 's/x86_64/amd64/; s/aarch64/arm64/')
 case $machine in
   amd64) checksum=887377fc64d23a850f4d18a077b5db05b19913f4b99b270d193f3c7334b5a9a7 ;;
   arm64) checksum=947bf6700d708026b2057b09bea09abbc3cafc15d9ecea35bb3885c4b09ccd04 ;;

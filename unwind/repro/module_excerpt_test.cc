@@ -36,7 +36,9 @@ std::unique_ptr<ElfFile> Open(const SparseFile& file) {
 // Keeps every 40th function of a cross sysroot's libstdc++.
 class Excerpt : public testing::TestWithParam<std::string> {
  protected:
-  Excerpt() : whole_(ElfFile::Open("/usr/" + GetParam() + "/lib/libstdc++.so.6").value()) {
+  Excerpt()
+      : whole_(ElfFile::Open("../truestack_sysroots/usr/" + GetParam() + "/lib/libstdc++.so.6")
+                   .value()) {
     const std::vector<FunctionSymbol>& all = whole_.module.symbols().functions();
     AddressRanges kept;
     for (size_t index = 0; index < all.size(); index += 40) {

@@ -32,6 +32,7 @@ Target Riscv64Target() {
       .signal_number_register = 10,
       .signal_frame = kFrame,
       .siginfo_frame = kFrame,
+      .traps = {{0xffff, 0}, {0xffff'ffff, 0xc000'1073}},  // unimp
       .syscalls = GenericSyscalls(),
       .syscall_registers = {.number = 17, .arguments = {10, 11, 12, 13, 14, 15}, .result = 10},
       .read_shape = ReadRiscv64Shape,

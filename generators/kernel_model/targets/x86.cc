@@ -1,5 +1,8 @@
 // Linux and QEMU on 32-bit and 64-bit x86.
+#include <algorithm>
+
 #include "generators/kernel_model/target.h"
+#include "unwind/io/byte_writer.h"
 
 namespace truestack {
 namespace {
@@ -80,6 +83,63 @@ std::vector<int> RdtscRegisters(ByteReader code) {
   return code.U16() == 0x310f ? std::vector{0, kDx} : std::vector<int>();
 }
 
+// ud2, ud1 and ud0.
+std::vector<CodePattern> Traps() { return {{0xffff, 0x0b0f}, {0xffff, 0xb90f}, {0xffff, 0xff0f}}; }
+
+// A signal's frame as QEMU 7.2 lays it out. The floating-point state follows it.
+struct QemuFrame {
+  int word_size;
+  uint64_t size;
+  uint64_t context;                // Where its sigcontext is.
+  std::vector<uint64_t> pointers;  // Where it points to its own parts.
+};
+
+// A register that may point into such a frame: GDB's number, and its place in a sigcontext.
+struct FrameRegister {
+  int gdb_number;
+  uint64_t place;
+};
+
+// A function starts with SP one word short of a multiple of 16, and QEMU 7.2 starts a handler on
+// the multiple. Its first aligned vector store would fault. So the frame is moved down a word. The
+// floating-point state stays, since sigreturn finds it by a pointer.
+//
+// If another signal came before a handler's first instruction, its frame is moved too. Its
+// registers are then those that the later frame has saved.
+void AlignSignalFrames(Cpu& cpu) {
+  const int word = cpu.arch().word_size;
+  const QemuFrame layouts[] = {{8, 448, 48}, {4, 736, 8}, {4, 272, 164, {8, 12}}};
+  const uint64_t state_pointer = word == 8 ? 184 : 76;
+  const auto registers = word == 8 ? std::array<FrameRegister, 3>{{{7, 120}, {4, 72}, {3, 96}}}
+                                   : std::array<FrameRegister, 3>{{{4, 28}, {2, 36}, {1, 40}}};
+  const auto store = [&](uint64_t address, uint64_t value) {
+    cpu.WriteMemory(address, ByteWriter().Word(word, value).bytes());
+  };
+  for (uint64_t context = 0;;) {
+    const auto read = [&](FrameRegister reg) {
+      return context == 0 ? cpu.ReadRegister(reg.gdb_number)
+                          : cpu.ReadWord(context + reg.place).value_or(0);
+    };
+    const uint64_t sp = read(registers.front());
+    const QemuFrame* frame = std::ranges::find_if(layouts, [&](const QemuFrame& one) {
+      return one.word_size == word && sp % 16 == 0 &&
+             cpu.ReadWord(sp + one.context + state_pointer) == sp + one.size;
+    });
+    if (frame == std::end(layouts)) return;
+    for (const FrameRegister reg : registers) {
+      const uint64_t value = read(reg);
+      if (value - sp >= frame->size) continue;
+      context == 0 ? cpu.WriteRegister(reg.gdb_number, value - word)
+                   : store(context + reg.place, value - word);
+    }
+    if (read(registers.front()) == sp) return;  // This QEMU lets no register be written.
+    for (const uint64_t place : frame->pointers)
+      store(sp + place, cpu.ReadWord(sp + place).value_or(0) - word);
+    cpu.WriteMemory(sp - word, AsBytes(std::string(AsText(cpu.Memory(sp, frame->size)))));
+    context = sp - word + frame->context;
+  }
+}
+
 }  // namespace
 
 Target I686Target() {
@@ -98,15 +158,19 @@ Target I686Target() {
       .signal_number_register = kNoRegister,
       .signal_frame = {.pc = 64, .sp = 36},
       .siginfo_frame = {.pc = 220, .sp = 192},
+      .mend_signal_frame = AlignSignalFrames,
       .pop_opcodes = "\x58\x59\x5a\x5b\x5d\x5e\x5f",
       .timestamp_registers = RdtscRegisters<2>,
-      .syscalls = {{kMmap2, {192}},     {kOldMmap, {90}},        {kMunmap, {91}},
-                   {kMprotect, {125}},  {kMremap, {163}},        {kChangeMappings, {117, 397, 398}},
-                   {kSigaction, {174}}, {kOldSigaction, {67}},   {kSigprocmask, {126, 175}},
-                   {kSigreturn, {173}}, {kOldSigreturn, {119}},  {kExit, {1, 252}},
-                   {kExec, {11, 358}},  {kPrctl, {172}},         {kGetrandom, {355}},
-                   {kSysinfo, {116}},   {kStatx, {383}},         {kClone, {120}},
-                   {kFork, {2, 190}},   {kKill, {37, 178, 238}}, {kTgkill, {270, 335}}},
+      .traps = Traps(),
+      .syscalls =
+          {{kMmap2, {192}},         {kOldMmap, {90}},       {kMunmap, {91}},
+           {kMprotect, {125}},      {kMremap, {163}},       {kChangeMappings, {117, 397, 398}},
+           {kSigaction, {174}},     {kOldSigaction, {67}},  {kSigprocmask, {126, 175}},
+           {kSigreturn, {173}},     {kOldSigreturn, {119}}, {kExit, {1, 252}},
+           {kExec, {11}},           {kExecAt, {358}},       {kPrctl, {172}},
+           {kGetrandom, {355}},     {kSysinfo, {116}},      {kStatx, {383}},
+           {kClone, {120}},         {kFork, {2}},           {kVfork, {190}},
+           {kKill, {37, 178, 238}}, {kTgkill, {270, 335}}},
       .syscall_registers = {.number = 0, .arguments = {3, 1, 2, 6, 7, 5}, .result = 0},
       .read_shape = ReadX86Shape,
   };
@@ -128,8 +192,10 @@ Target X86_64Target() {
       .signal_number_register = 5,
       .signal_frame = kFrame,
       .siginfo_frame = kFrame,
+      .mend_signal_frame = AlignSignalFrames,
       .pop_opcodes = "\x58\x59\x5a\x5b\x5d\x5e\x5f",
       .timestamp_registers = RdtscRegisters<3>,
+      .traps = Traps(),
       .syscalls = {{kMmap, {9}},
                    {kMunmap, {11}},
                    {kMprotect, {10}},
@@ -139,7 +205,8 @@ Target X86_64Target() {
                    {kSigprocmask, {14}},
                    {kSigreturn, {15}},
                    {kExit, {60, 231}},
-                   {kExec, {59, 322}},
+                   {kExec, {59}},
+                   {kExecAt, {322}},
                    {kPrctl, {157}},
                    {kGetrandom, {318}},
                    {kSysinfo, {99}},
@@ -147,7 +214,8 @@ Target X86_64Target() {
                    {kFstatat, {262}},
                    {kStatx, {332}},
                    {kClone, {56}},
-                   {kFork, {57, 58}},
+                   {kFork, {57}},
+                   {kVfork, {58}},
                    {kKill, {62, 129, 200}},
                    {kTgkill, {234, 297}}},
       .syscall_registers = {.number = 0, .arguments = {5, 4, 3, 10, 8, 9}, .result = 0},

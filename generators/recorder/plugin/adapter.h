@@ -14,8 +14,10 @@ class Adapter {
  public:
   virtual ~Adapter() = default;
 
-  // Only once the first thread has its Cpu.
+  // Only once the first thread has its Cpu, and only if the channel's programs are traced.
   virtual TracedProcess& process() = 0;
+  // Where the guest's address 0 is, given its first block.
+  virtual uint64_t FindGuestBase(qemu_plugin_tb* block) = 0;
   // Has QEMU call the `on_execute` that the adapter was made with, with the block's Instruction.
   virtual void Instrument(qemu_plugin_tb* block) = 0;
   // Call it, and use the result, only from that thread's callbacks.
@@ -23,8 +25,9 @@ class Adapter {
 };
 
 // These print the reason, and return null, if QEMU lacks something.
-std::unique_ptr<Adapter> AdaptToInternals(Channel& channel, ExecuteCallback* on_execute);
-std::unique_ptr<Adapter> AdaptToRegisterApi(Channel& channel, ExecuteCallback* on_execute,
-                                            int api_version);
+std::unique_ptr<Adapter> AdaptToInternals(Channel& channel, const ProcessStart& start,
+                                          ExecuteCallback* on_execute);
+std::unique_ptr<Adapter> AdaptToRegisterApi(Channel& channel, const ProcessStart& start,
+                                            ExecuteCallback* on_execute, int api_version);
 
 }  // namespace truestack::qemu

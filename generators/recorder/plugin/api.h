@@ -28,8 +28,6 @@ uint64_t qemu_plugin_tb_vaddr(const qemu_plugin_tb*);
 qemu_plugin_insn* qemu_plugin_tb_get_insn(const qemu_plugin_tb*, size_t index);
 size_t qemu_plugin_insn_size(const qemu_plugin_insn*);
 void* qemu_plugin_insn_haddr(const qemu_plugin_insn*);
-uint64_t qemu_plugin_start_code();
-uint64_t qemu_plugin_end_code();
 }
 // NOLINTEND(readability-identifier-naming)
 

@@ -34,6 +34,8 @@ struct Internals {
   void (*free_array)(Array*);
   uint32_t (*block_flags)(const void* cpu);
   const uint8_t* (*code_of)(const qemu_plugin_insn*);
+  uint64_t (*start_of_code)();
+  uint64_t (*end_of_code)();
   int* single_step;
   const uintptr_t* guest_base;
   const uint8_t* default_sigreturn;
@@ -70,6 +72,8 @@ bool Bind(const Target& target) {
   bind(internals.default_sigreturn, "default_sigreturn");
   bind(internals.default_rt_sigreturn, "default_rt_sigreturn");
   bind(internals.code_of, "qemu_plugin_insn_data");
+  bind(internals.start_of_code, "qemu_plugin_start_code");
+  bind(internals.end_of_code, "qemu_plugin_end_code");
   return bind.FoundAll();
 }
 
@@ -165,7 +169,9 @@ class PageTable final : public GuestSpace {
            [](AddressRange /*run*/, AddressRange part) { return part; });
   }
 
-  AddressRange ProgramCode() override { return {qemu_plugin_start_code(), qemu_plugin_end_code()}; }
+  AddressRange ProgramCode() override {
+    return {internals.start_of_code(), internals.end_of_code()};
+  }
 
  private:
   std::optional<MappedFiles> files_;
@@ -271,36 +277,40 @@ void InternalCpu::WriteMemory(uint64_t address, Bytes bytes) {
 
 class InternalsAdapter final : public Adapter {
  public:
-  InternalsAdapter(Channel& channel, ExecuteCallback* on_execute)
-      : process_(channel, space_), on_execute_(on_execute) {}
+  InternalsAdapter(Channel& channel, const ProcessStart& start, ExecuteCallback* on_execute)
+      : on_execute_(on_execute) {
+    if (channel.settings().is_traced) process_.emplace(channel, space_, start);
+  }
 
-  TracedProcess& process() override { return process_; }
+  TracedProcess& process() override { return *process_; }
+  uint64_t FindGuestBase(qemu_plugin_tb* /*block*/) override { return *internals.guest_base; }
 
   void Instrument(qemu_plugin_tb* block) override {
     const qemu_plugin_insn* first = qemu_plugin_tb_get_insn(block, 0);
     const Bytes code(internals.code_of(first), qemu_plugin_insn_size(first));
     const std::lock_guard lock(space_);
     qemu_plugin_register_vcpu_tb_exec_cb(block, on_execute_, kCallbackReadsRegisters,
-                                         &process_.Translate(qemu_plugin_tb_vaddr(block), code));
+                                         &process_->Translate(qemu_plugin_tb_vaddr(block), code));
   }
 
   std::unique_ptr<Cpu> StartCpu(unsigned cpu_index) override {
-    if (!std::exchange(has_started_, true)) ChainSingleInstructions(cpu_index);
+    if (process_ && !std::exchange(has_started_, true)) ChainSingleInstructions(cpu_index);
     return std::make_unique<InternalCpu>(*internals.arch, cpu_index);
   }
 
  private:
   PageTable space_;
-  TracedProcess process_;
+  std::optional<TracedProcess> process_;
   ExecuteCallback* on_execute_;
   bool has_started_ = false;
 };
 
 }  // namespace
 
-std::unique_ptr<Adapter> AdaptToInternals(Channel& channel, ExecuteCallback* on_execute) {
+std::unique_ptr<Adapter> AdaptToInternals(Channel& channel, const ProcessStart& start,
+                                          ExecuteCallback* on_execute) {
   if (!Bind(TargetOf(channel.settings()))) return nullptr;
-  return std::make_unique<InternalsAdapter>(channel, on_execute);
+  return std::make_unique<InternalsAdapter>(channel, start, on_execute);
 }
 
 }  // namespace truestack::qemu

@@ -107,9 +107,16 @@ struct Block {
 
 class RegisterApi final : public Adapter {
  public:
-  explicit RegisterApi(Channel& channel) : channel_(channel) { instance_ = this; }
+  RegisterApi(Channel& channel, ProcessStart start) : channel_(channel), start_(std::move(start)) {
+    instance_ = this;
+  }
 
   TracedProcess& process() override { return *guest.process; }
+
+  uint64_t FindGuestBase(qemu_plugin_tb* block) override {
+    const void* code = qemu_plugin_insn_haddr(qemu_plugin_tb_get_insn(block, 0));
+    return guest.base = reinterpret_cast<uintptr_t>(code) - qemu_plugin_tb_vaddr(block);
+  }
 
   void Instrument(qemu_plugin_tb* translated) override {
     const qemu_plugin_insn* first = qemu_plugin_tb_get_insn(translated, 0);
@@ -121,15 +128,13 @@ class RegisterApi final : public Adapter {
     } else {
       api.copy_code(first, block.code.data(), block.size);
     }
-    if (blocks_.size() == 1)
-      guest.base = reinterpret_cast<uintptr_t>(qemu_plugin_insn_haddr(first)) - block.address;
     qemu_plugin_register_vcpu_tb_exec_cb(
         translated, OnExecute,
         api.write_register == nullptr ? kCallbackReadsRegisters : kCallbackWritesRegisters, &block);
   }
 
   std::unique_ptr<Cpu> StartCpu(unsigned /*cpu_index*/) override {
-    return std::make_unique<ApiCpu>(*guest.process->target().arch);
+    return std::make_unique<ApiCpu>(*TargetOf(channel_.settings()).arch);
   }
 
  private:
@@ -151,20 +156,21 @@ class RegisterApi final : public Adapter {
     ApiCpu cpu(*target.arch);
     guest.start = TakeGuestStart(cpu);
     guest.space = new InferredSpace("/proc/self", guest.base, guest.start.entry, target);
-    guest.process = new TracedProcess(channel_, *guest.space);
+    guest.process = new TracedProcess(channel_, *guest.space, start_);
     pthread_atfork([] { guest.space->lock(); }, [] { guest.space->unlock(); },
                    [] { guest.space->ResetLock(); });
   }
 
   static inline RegisterApi* instance_ = nullptr;
   Channel& channel_;
+  const ProcessStart start_;
   std::deque<Block> blocks_;  // QEMU translates under a lock of its own.
 };
 
 }  // namespace
 
-std::unique_ptr<Adapter> AdaptToRegisterApi(Channel& channel, ExecuteCallback* on_execute,
-                                            int api_version) {
+std::unique_ptr<Adapter> AdaptToRegisterApi(Channel& channel, const ProcessStart& start,
+                                            ExecuteCallback* on_execute, int api_version) {
   api.version = api_version;
   Binder()(api.write_register, "qemu_plugin_write_register");
   Binder bind;
@@ -183,7 +189,7 @@ std::unique_ptr<Adapter> AdaptToRegisterApi(Channel& channel, ExecuteCallback* o
     return nullptr;
   }
   guest.on_execute = on_execute;
-  return std::make_unique<RegisterApi>(channel);
+  return std::make_unique<RegisterApi>(channel, start);
 }
 
 }  // namespace truestack::qemu

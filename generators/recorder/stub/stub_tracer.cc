@@ -15,6 +15,7 @@
 #include "generators/recorder/stub/remote.h"
 #include "generators/recorder/stub/stub_cpu.h"
 #include "generators/recorder/stub/turnstile.h"
+#include "generators/recorder/tracing/illegal_instruction.h"
 #include "generators/recorder/tracing/inferred_space.h"
 #include "generators/recorder/tracing/traced_thread.h"
 #include "unwind/elf/elf_file.h"
@@ -83,6 +84,7 @@ class Stepper {
   uint64_t last_thread_ = 0;
   std::unique_ptr<Turnstile> turnstile_;  // From the second thread on.
   uint64_t steps_ = 0;
+  bool handles_sigill_ = false;  // As a library does to learn what the CPU has.
   absl::flat_hash_map<uint64_t, Code> fixed_code_;
   // They stay, since steps ignore them and another thread may be running to one.
   std::set<uint64_t> breakpoints_;
@@ -92,7 +94,9 @@ class Stepper {
 using enum InstructionShape::Kind;
 using Turn = Turnstile::Turn;
 
-constexpr int kSigtrap = 5;  // To GDB, and to every guest.
+// To GDB, and to every guest.
+constexpr int kSigill = 4;
+constexpr int kSigtrap = 5;
 constexpr uint64_t kLongestInstruction = 15;
 constexpr uint64_t kStepsPerTurn = 200;
 
@@ -134,6 +138,10 @@ absl::Status Stepper::OnStop(uint64_t thread_id, int signal) {
   Thread& thread = ThreadOf(thread_id);
   const auto [instruction, shape] = std::exchange(thread.running, {});
   if (shape.kind == kSyscall) RETURN_IF_ERROR(EndSyscall(thread, *instruction));
+  if (signal == kSigill && shape.kind != kSyscall && !handles_sigill_) {
+    const uint64_t pc = instruction != nullptr ? instruction->address : cpu_.pc();
+    NoteIllegalInstruction(cpu_, pc, process_.space().files(), process_.channel().status());
+  }
   if (signal != kSigtrap || shape.kind == kTrap) {
     Deliver(signal);
     return absl::OkStatus();
@@ -192,11 +200,17 @@ absl::Status Stepper::StartSyscall(Thread& thread) {
   const Syscall syscall = thread.syscall = process_.target().SyscallOf(number);
   const bool starts_thread =
       syscall == Syscall::kClone && StartsThread(arguments[registers.clone_flags]);
-  thread.forks = syscall == Syscall::kFork || (syscall == Syscall::kClone && !starts_thread);
+  thread.forks = syscall == Syscall::kFork || syscall == Syscall::kVfork ||
+                 (syscall == Syscall::kClone && !starts_thread);
   if (starts_thread && turnstile_ == nullptr) {
     ASSIGN_OR_RETURN(turnstile_, Turnstile::Attach(qemu_));
   }
+  process_.channel().status().execs_under_way += IsExec(syscall) ? 1 : 0;
   WarnOfSigtrap(syscall, arguments);
+  if ((syscall == Syscall::kSigaction || syscall == Syscall::kOldSigaction) &&
+      arguments[0] == kSigill && arguments[1] != 0) {
+    handles_sigill_ = cpu_.ReadWord(arguments[1]).value_or(0) != 0;
+  }
 
   if (IsSigreturn(syscall)) {
     StartSigreturn(thread);
@@ -240,6 +254,7 @@ absl::Status Stepper::EndSyscall(Thread& thread, const Instruction& call) {
   if (IsSigreturn(syscall)) result = 0;
   if (pc == call.address) result = kRestartSyscall;
   thread.traced.AfterSyscall(result);
+  process_.channel().status().execs_under_way -= IsExec(syscall) ? 1 : 0;
   if (ChangesMappings(syscall)) fixed_code_.clear();
   if (thread.forks && result > 0) process_.channel().status().lost_child = true;
   return absl::OkStatus();
@@ -304,9 +319,13 @@ absl::StatusOr<uint64_t> FindGuestBase(const std::string& process, const std::st
 
 class StubTracer final : public Tracer {
  public:
-  StubTracer(const Guest& guest, Channel& channel, std::unique_ptr<StubSocket> socket,
-             std::unique_ptr<QemuProcess> qemu)
-      : guest_(guest), channel_(channel), socket_(std::move(socket)), qemu_(std::move(qemu)) {}
+  StubTracer(const Guest& guest, std::string name, Channel& channel,
+             std::unique_ptr<StubSocket> socket, std::unique_ptr<QemuProcess> qemu)
+      : guest_(guest),
+        name_(std::move(name)),
+        channel_(channel),
+        socket_(std::move(socket)),
+        qemu_(std::move(qemu)) {}
 
   QemuProcess& qemu() override { return *qemu_; }
 
@@ -341,10 +360,10 @@ class StubTracer final : public Tracer {
     if (std::sscanf(remote_->Ask("qC").c_str(), "QC%" SCNx64, &thread) != 1)
       remote_->Fail("names no thread");
     if (!remote_->is_open()) return absl::OkStatus();
-    ASSIGN_OR_RETURN(const uint64_t base,
-                     FindGuestBase(process, guest_.command.front(), start.entry));
+    ASSIGN_OR_RETURN(const uint64_t base, FindGuestBase(process, guest_.program, start.entry));
+    channel_.status().started = true;
     space_.emplace(process, base, start.entry, *guest_.target);
-    process_.emplace(channel_, *space_);
+    process_.emplace(channel_, *space_, ProcessStart{name_, kCommandsTask});
     return stepper_.emplace(*remote_, cpu, *process_, *space_, pid).Start(thread, start.entry);
   }
 
@@ -365,13 +384,14 @@ class StubTracer final : public Tracer {
     if (status && WIFSIGNALED(*status) && WTERMSIG(*status) == SIGTRAP && !has_announced_end_ &&
         channel_.status().execs_under_way == 0) {
       return absl::FailedPreconditionError(
-          guest_.command.front() +
+          guest_.program +
           " closed the descriptor of QEMU's GDB stub; only a QEMU with plugins can record it");
     }
     return status;
   }
 
   const Guest& guest_;
+  const std::string name_;
   Channel& channel_;
   std::unique_ptr<StubSocket> socket_;  // Until it is connected.
   std::optional<Remote> remote_;
@@ -385,12 +405,12 @@ class StubTracer final : public Tracer {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Tracer>> StartStubTracer(const Guest& guest, Channel& channel,
-                                                        GuestOutput output) {
+absl::StatusOr<std::unique_ptr<Tracer>> StartStubTracer(const Guest& guest, const std::string& name,
+                                                        Channel& channel, GuestOutput output) {
   ASSIGN_OR_RETURN(auto socket, StubSocket::Create());
   ASSIGN_OR_RETURN(auto qemu, QemuProcess::Start(QemuCommand(guest, {"-g", socket->path()}),
                                                  socket->fds_for_qemu(), output));
-  return std::make_unique<StubTracer>(guest, channel, std::move(socket), std::move(qemu));
+  return std::make_unique<StubTracer>(guest, name, channel, std::move(socket), std::move(qemu));
 }
 
 }  // namespace truestack

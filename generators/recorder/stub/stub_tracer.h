@@ -2,12 +2,12 @@
 #pragma once
 
 #include "generators/recorder/channel.h"
-#include "generators/recorder/qemu_process.h"
+#include "generators/recorder/guest/qemu_process.h"
 
 namespace truestack {
 
-// It sends to `channel` from inside Advance(), which expects it empty.
-absl::StatusOr<std::unique_ptr<Tracer>> StartStubTracer(const Guest& guest, Channel& channel,
-                                                        GuestOutput output);
+// It sends to `channel` from inside Advance(), which expects it empty. `name` is the task's.
+absl::StatusOr<std::unique_ptr<Tracer>> StartStubTracer(const Guest& guest, const std::string& name,
+                                                        Channel& channel, GuestOutput output);
 
 }  // namespace truestack

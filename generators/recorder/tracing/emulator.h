@@ -24,16 +24,6 @@ struct SyscallInProgress {
   bool from_loader = false;
 };
 
-// One guest thread, while it is stopped.
-class Cpu : public Machine {
- public:
-  using Machine::Machine;
-
-  virtual void WriteRegister(int gdb_number, uint64_t value) = 0;
-  // Only for memory that the guest, or a system call, has just written.
-  virtual void WriteMemory(uint64_t address, Bytes bytes) = 0;
-};
-
 struct CodeMapping {
   uint64_t start;
   uint64_t end;

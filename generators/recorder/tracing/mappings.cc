@@ -6,7 +6,6 @@
 #include <sstream>
 #include <utility>
 
-#include "absl/strings/str_replace.h"
 #include "generators/recorder/channel.h"
 
 namespace truestack {
@@ -47,7 +46,8 @@ std::vector<HostMapping> ReadMaps(const std::string& task, uint64_t guest_base) 
     start = std::max(start, guest_base) - guest_base;
     end -= guest_base;
     if (fields.peek() == '/') std::getline(fields, mapping.path);
-    absl::StrReplaceAll({{"\\012", "\n"}}, &mapping.path);
+    for (size_t at = 0; (at = mapping.path.find("\\012")) != std::string::npos;)
+      mapping.path.replace(at, 4, "\n");
     mapping.path = WithoutRoot(mapping.path, root);
     mappings.push_back(std::move(mapping));
   }

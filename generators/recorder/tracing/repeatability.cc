@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "unwind/io/byte_writer.h"
@@ -17,15 +18,16 @@ void Clear(Cpu& cpu, uint64_t address, size_t size) {
   cpu.WriteMemory(address, ByteWriter().Zeros(size).bytes());
 }
 
-// Standard input that is a file is the program's data, and stays as it is.
-bool IsStream(int fd) {
+// A file is the guest's own data, and stays as it is, unless it is the output that we were given.
+bool IsStream(int fd, std::span<const FileIdentity> ours) {
   struct stat status {};
-  return fd == STDOUT_FILENO || fd == STDERR_FILENO ||
-         (fd == STDIN_FILENO && fstat(fd, &status) == 0 && !S_ISREG(status.st_mode));
+  if (fd < STDIN_FILENO || fd > STDERR_FILENO || fstat(fd, &status) != 0) return false;
+  const FileIdentity file = {status.st_dev, status.st_ino};
+  return !S_ISREG(status.st_mode) || (fd != STDIN_FILENO && std::ranges::count(ours, file) > 0);
 }
 
 // The loader looks at each library, and stdio at each stream, to learn its kind and block size.
-void FixStat(Cpu& cpu, const SyscallInProgress& call) {
+void FixStat(Cpu& cpu, const SyscallInProgress& call, std::span<const FileIdentity> ours) {
   const auto& arguments = call.arguments;
   const bool statx = call.kind == Syscall::kStatx;
   const StatLayout& layout = statx ? kStatx : TargetOf(cpu.arch()).stat;
@@ -35,7 +37,7 @@ void FixStat(Cpu& cpu, const SyscallInProgress& call) {
   const bool by_descriptor =
       call.kind == Syscall::kFstat || ByteReader(cpu.Memory(arguments[1], 1)).U8() == 0;
   const auto fd = static_cast<int32_t>(arguments[0]);
-  if (!by_descriptor || !IsStream(fd)) return;
+  if (!by_descriptor || !IsStream(fd, ours)) return;
   cpu.WriteMemory(buffer + layout.inode, ByteWriter(cpu.arch().byte_order).U64(fd + 1).bytes());
   Clear(cpu, buffer + layout.size, 8);
   Clear(cpu, buffer + layout.blocks, 8);
@@ -61,7 +63,7 @@ void Repeatability::AfterSyscall(Cpu& cpu, const SyscallInProgress& call, int64_
   if (result < 0) return;
   if (call.kind == Syscall::kFstat || call.kind == Syscall::kFstatat ||
       call.kind == Syscall::kStatx) {
-    FixStat(cpu, call);
+    FixStat(cpu, call, own_streams_);
   } else if (call.kind == Syscall::kSysinfo) {
     FixSysinfo(cpu, call.arguments[0]);
   } else if (call.kind == Syscall::kGetrandom && random_) {

@@ -6,6 +6,7 @@
 #include <random>
 
 #include "generators/kernel_model/target.h"
+#include "generators/recorder/channel.h"
 #include "generators/recorder/tracing/emulator.h"
 
 namespace truestack {
@@ -13,8 +14,8 @@ namespace truestack {
 class Repeatability {
  public:
   // Without a seed, the guest's random bytes are the kernel's.
-  Repeatability(std::optional<uint64_t> seed, int32_t task) {
-    if (seed) random_.emplace(*seed + task);
+  Repeatability(const TraceSettings& settings, int32_t task) : own_streams_(settings.streams) {
+    if (settings.seed) random_.emplace(*settings.seed + task);
   }
 
   void AfterSyscall(Cpu& cpu, const SyscallInProgress& call, int64_t result);
@@ -22,6 +23,7 @@ class Repeatability {
   void AfterLoaderReadsTimestamp(Cpu& cpu, Bytes code);
 
  private:
+  std::array<FileIdentity, 2> own_streams_;
   std::optional<std::mt19937_64> random_;
   uint32_t timestamp_ = 0;
 };

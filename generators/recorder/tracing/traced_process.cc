@@ -9,7 +9,6 @@ namespace {
 
 // Synthetic, so that recordings repeat. Each record gets a microsecond of its own, which is the
 // precision that perf prints.
-constexpr int32_t kFirstTask = 1000;
 constexpr uint64_t kStartTime = 1'000'000'000;
 constexpr uint64_t kTimePerRecord = 1000;
 
@@ -27,13 +26,13 @@ const Target& TargetOf(const TraceSettings& settings) {
   return TargetOf(*Architectures()[settings.architecture]);
 }
 
-TracedProcess::TracedProcess(Channel& channel, GuestSpace& space)
+TracedProcess::TracedProcess(Channel& channel, GuestSpace& space, const ProcessStart& start)
     : channel_(channel),
       space_(space),
       target_(TargetOf(channel.settings())),
       event_(EventOf(channel.settings(), channel.settings().user_stack_size)),
       event_with_empty_dump_(EventOf(channel.settings(), 0)),
-      pid_(kFirstTask + channel.status().tasks++),
+      pid_(start.task != 0 ? start.task : NewTask()),
       message_(target_.arch->byte_order),
       mappings_(space, event_.user_stack_size != 0),
       signal_frames_(target_) {
@@ -42,20 +41,24 @@ TracedProcess::TracedProcess(Channel& channel, GuestSpace& space)
     return space_.MappingOf(address);
   };
   shadow_.call_before = [this](uint64_t address) { return CallBefore(address); };
-  Send(pid_, {.body = perf::Comm{.name = channel.settings().command_name.data(), .exec = true}});
+  constexpr size_t kLongestName = 15;
+  const std::string_view name = std::string_view(start.name).substr(0, kLongestName);
+  Send(pid_, {.body = perf::Comm{.name = name, .exec = true}});
 }
+
+int32_t TracedProcess::NewTask() { return kCommandsTask + ++channel_.status().tasks; }
 
 int32_t TracedProcess::StartThread() {
   if (!std::exchange(has_threads_, true)) return pid_;
   is_shared_ = true;
-  const int32_t tid = kFirstTask + channel_.status().tasks++;
+  const int32_t tid = NewTask();
   Send(tid, {.body = perf::Fork{pid_, pid_}});
   return tid;
 }
 
 int32_t TracedProcess::StartAsChildOf(int32_t parent_tid) {
   const perf::Fork fork = {pid_, parent_tid};
-  pid_ = kFirstTask + channel_.status().tasks++;
+  pid_ = NewTask();
   Send(pid_, {.body = fork});
   return pid_;
 }
@@ -74,7 +77,16 @@ void TracedProcess::Send(int32_t tid, perf::Record record, const SampleTrailer& 
 }
 
 void TracedProcess::RefreshMappings() {
-  const MappingTracker::Changes changes = mappings_.TakeChanges();
+  MappingTracker::Changes changes = mappings_.TakeChanges();
+  // The kernel maps a program before its loader, which is how a reader tells the two apart.
+  if (instructions_.empty()) {
+    const auto program = std::ranges::find_if(changes.added, [&](const CodeMapping& one) {
+      return one.range().Contains(program_.start);
+    });
+    const std::string path = program == changes.added.end() ? "" : program->path;
+    std::ranges::stable_sort(changes.added, {},
+                             [&](const CodeMapping& one) { return one.path != path; });
+  }
   for (const CodeMapping& old : changes.gone) {
     // Generated code keeps its sites while its mapping grows and shrinks.
     if (old.path == kAnonymousPath) continue;
@@ -104,10 +116,7 @@ Instruction& TracedProcess::Translate(uint64_t address, Bytes code) {
   RefreshMappings();
   mappings_.LookAgainAt(space_.NoteCode(address));
   RefreshMappings();
-  if (instructions_.empty()) {
-    channel_.status().started = true;
-    if (!program_.Contains(address)) loader_ = mappings_.RangeAt(address);
-  }
+  if (instructions_.empty() && !program_.Contains(address)) loader_ = mappings_.RangeAt(address);
 
   Instruction*& instruction = instruction_at_[address];
   const size_t code_hash = std::hash<std::string_view>()(AsText(code));

@@ -6,8 +6,8 @@
 #include <deque>
 #include <map>
 #include <set>
+#include <unordered_map>
 
-#include "absl/container/node_hash_map.h"
 #include "generators/kernel_model/signal_frames.h"
 #include "generators/recorder/channel.h"
 #include "generators/recorder/tracing/emulator.h"
@@ -42,9 +42,15 @@ struct Instruction {
 
 const Target& TargetOf(const TraceSettings& settings);
 
+// What a process is when it has just called exec.
+struct ProcessStart {
+  std::string name;
+  int32_t task = 0;  // With 0, it is new to the recording.
+};
+
 class TracedProcess {
  public:
-  TracedProcess(Channel& channel, GuestSpace& space);
+  TracedProcess(Channel& channel, GuestSpace& space, const ProcessStart& start);
 
   Channel& channel() const { return channel_; }
   GuestSpace& space() const { return space_; }
@@ -87,13 +93,21 @@ class TracedProcess {
                                                         uint64_t return_address);
 
  private:
-  using Sites = absl::node_hash_map<std::pair<const Instruction*, uint64_t>, Counter*>;
+  using Site = std::pair<const Instruction*, uint64_t>;
+  struct SiteHash {
+    size_t operator()(const Site& site) const noexcept {
+      return reinterpret_cast<uintptr_t>(site.first) + site.second * 61;
+    }
+  };
+  // Debian's static Abseil cannot go into a shared library, which the plugin is.
+  using Sites = std::unordered_map<Site, Counter*, SiteHash>;
   static constexpr size_t kCachedSites = 1 << 16;
 
   static size_t CacheSlotOf(const Instruction& instruction, uint64_t return_address) {
     return (instruction.number + return_address * 61) % kCachedSites;
   }
 
+  int32_t NewTask();
   void RefreshMappings();
   const CallSite* CallBefore(uint64_t address);
 

@@ -15,7 +15,7 @@ TracedThread::TracedThread(TracedProcess& process, Cpu& cpu)
                KernelOf(process.target(), process.channel().settings().as_64_bit_kernel),
                process.event()),
       tid_(process.StartThread()),
-      repeatability_(process.channel().settings().seed, tid_),
+      repeatability_(process.channel().settings(), tid_),
       sampling_(!process.channel().settings().skip_loader || tid_ != process.pid()),
       period_(process.channel().settings().period),
       until_sample_(period_),
@@ -32,7 +32,19 @@ void TracedThread::AfterAnything(Instruction& instruction) {
     repeatability_.AfterLoaderReadsTimestamp(
         cpu_, cpu_.Memory(read->address, read->next - read->address));
   timestamp_read_ = instruction.reads_timestamp ? &instruction : nullptr;
+  const Target& target = process_.target();
+  if (const int error = std::exchange(replaced_error_, 0);
+      error != 0 && instruction.address == calls_.previous()->next) {
+    const SyscallRegisters& call = target.syscall_registers;
+    cpu_.WriteRegister(call.result, call.error_bit != 0 ? error : -error);
+  }
+  if (target.mend_signal_frame != nullptr && instruction.starts_handler) {
+    const std::lock_guard lock(process_.space());
+    target.mend_signal_frame(cpu_);
+  }
+  const Instruction* before = calls_.previous();
   calls_.Reach(instruction);
+  if (instruction.starts_handler && HasNeverFinished(before)) faulted_ = before;
   if (timestamp_read_ != nullptr) calls_.LookAtNext();
   return_address_ = calls_.stack().innermost_return_address();
 
@@ -83,6 +95,7 @@ void TracedThread::Sample(uint64_t pc, uint32_t counter) {
 
 void TracedThread::BeforeSyscall(int64_t number, SyscallArguments arguments) {
   for (uint64_t& argument : arguments) argument &= cpu_.arch().word_mask();
+  last_syscall_ = calls_.previous();
   // The PC is no guide: on i686 the C library enters the kernel through a stub in the loader.
   syscall_ = {process_.target().SyscallOf(number), arguments,
               process_.InLoader(calls_.stack().innermost_return_address())};
@@ -98,9 +111,6 @@ void TracedThread::BeforeSyscall(int64_t number, SyscallArguments arguments) {
       break;
     case Syscall::kClone:
       sp_before_clone_ = calls_.ReadSp();
-      break;
-    case Syscall::kExec:
-      ++process_.channel().status().execs_under_way;
       break;
     case Syscall::kExit:
       process_.Send(tid_, {.body = perf::Exit{}});
@@ -119,11 +129,25 @@ void TracedThread::AfterSyscall(int64_t result) {
   // posix_spawn gives its child a stack.
   if (syscall_.kind == Syscall::kClone && result == 0 && calls_.ReadSp() != sp_before_clone_)
     calls_.OnNewStack();
-  if (syscall_.kind == Syscall::kExec) --process_.channel().status().execs_under_way;
   if (syscall_.kind == Syscall::kPrctl && syscall_.arguments[0] == kSetName && result == 0) {
     Rename(syscall_.arguments[1]);
   }
   repeatability_.AfterSyscall(cpu_, syscall_, result);
+}
+
+bool TracedThread::HasNeverFinished(const Instruction* instruction) const {
+  return instruction != nullptr && instruction != last_syscall_ &&
+         instruction->effect == Instruction::Effect::kUnknown;
+}
+
+const Instruction* TracedThread::FaultingInstruction() const {
+  if (HasNeverFinished(calls_.previous())) return calls_.previous();
+  return HasNeverFinished(faulted_) ? faulted_ : nullptr;
+}
+
+void TracedThread::ReplaceError(int error) {
+  replaced_error_ = error;
+  calls_.LookAtNext();
 }
 
 void TracedThread::Rename(uint64_t name_address) {
@@ -133,7 +157,7 @@ void TracedThread::Rename(uint64_t name_address) {
 
 void TracedThread::AfterForkInChild() {
   tid_ = process_.StartAsChildOf(tid_);
-  repeatability_ = Repeatability(process_.channel().settings().seed, tid_);
+  repeatability_ = Repeatability(process_.channel().settings(), tid_);
   has_sent_stack_ = false;
   instructions_ = NewCounter(process_.channel());
 }

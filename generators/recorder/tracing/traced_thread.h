@@ -17,6 +17,12 @@ class TracedThread {
   void BeforeSyscall(int64_t number, SyscallArguments arguments);
   void AfterSyscall(int64_t result);
   void AfterForkInChild();
+  // For a call that QEMU lacks, and has just refused for that reason.
+  void ReplaceError(int error);
+
+  // The one that a fatal signal is due to, even if a handler has raised that again. Null if it is
+  // due to none, or to one that has worked before.
+  const Instruction* FaultingInstruction() const;
 
  private:
   static void CountAlone(Counter& counter) {
@@ -50,6 +56,7 @@ class TracedThread {
 
   Counter& ReachSite(const Instruction& instruction);
   void Sample(uint64_t pc, uint32_t counter);
+  bool HasNeverFinished(const Instruction* instruction) const;
   void Rename(uint64_t name_address);
 
   TracedProcess& process_;
@@ -60,6 +67,9 @@ class TracedThread {
   Repeatability repeatability_;
   SyscallInProgress syscall_;
   uint64_t sp_before_clone_ = 0;
+  int replaced_error_ = 0;
+  const Instruction* last_syscall_ = nullptr;
+  const Instruction* faulted_ = nullptr;         // The last whose first run a handler cut short.
   const Instruction* timestamp_read_ = nullptr;  // The last one, if the loader read the clock.
   uint64_t return_address_ = 0;                  // The innermost, as of the last AfterAnything().
 

@@ -56,6 +56,7 @@ constexpr std::optional<Reason> ReasonNamed(std::string_view name) {
   return std::nullopt;
 }
 
+// The module of the command's own functions. Those of a program that it runs go by the file's name.
 inline constexpr std::string_view kProgram = "[program]";
 inline constexpr std::string_view kUnnamed = "[unnamed]";
 

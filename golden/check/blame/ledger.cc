@@ -20,6 +20,13 @@ Grades::Level LevelOf(Verdict verdict) {
   return verdict == Verdict::kWrong ? Grades::kWrong : Grades::kIncomplete;
 }
 
+FunctionKey KeyIn(const GradedSample& sample, const Function& function) {
+  const Program* program = sample.process.program;
+  if (function.key.module != kProgram || program == nullptr || program->is_command)
+    return function.key;
+  return {KeyOfPlugin(function.module).module, function.key.function};
+}
+
 std::string NoteOf(const Fault& fault, const GradedSample& sample) {
   if (fault.stack_bytes != 0) return fmt::format("the frame ends {} bytes up", fault.stack_bytes);
   if (fault.missing_register == kNoRegister) return std::string(fault.note);
@@ -55,7 +62,8 @@ class Ledger::Books {
     }
     ++instruction.samples.counts[level];
     group.stack_bytes = std::max(group.stack_bytes, fault.stack_bytes);
-    if (options.scores_functions) ++Score(sample).culprits[{spot.function->key, fault.reason}];
+    if (options.scores_functions)
+      ++Score(sample).culprits[{KeyIn(sample, *spot.function), fault.reason}];
   }
 
   FunctionScore& Score(const GradedSample& sample) {
@@ -64,7 +72,7 @@ class Ledger::Books {
     const Grades::Level level = LevelOf(sample.verdict);
     if (is_new) {
       const auto& [module, offset, kind] = entry->first;
-      const FunctionKey& key = functions_.Around(module, offset).key;
+      const FunctionKey key = KeyIn(sample, functions_.Around(module, offset));
       score = &scores_[key];
       if (key.module == kProgram && module != nullptr && module->file() != nullptr &&
           !module->file()->is_runnable()) {

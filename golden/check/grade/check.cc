@@ -4,6 +4,7 @@
 #include <chrono>
 
 #include "absl/strings/str_cat.h"
+#include "generators/recorder/record_to_files.h"
 #include "generators/truth/truth_file.h"
 #include "golden/check/grade/peer_recording.h"
 #include "unwind/io/status_macros.h"
@@ -111,23 +112,19 @@ void NameCaptureConverted(CheckResult& result) {
   for (UnwinderResult& unwinder : result.unwinders) unwinder.score.capture = result.score.capture;
 }
 
-}  // namespace
-
-absl::StatusOr<CheckResult> CheckProgram(const RecorderOptions& program, GraderOptions options,
-                                         const Warn& warn) {
-  RecorderOptions recording_options = program;
-  recording_options.keeps_stored_bytes = NeedsFile(options);
-  ASSIGN_OR_RETURN(Recorder recorder, Recorder::Prepare(recording_options));
-  ASSIGN_OR_RETURN(const auto grading,
-                   Grading::Start(recorder.header(), std::move(options), warn,
-                                  std::bind_front(&Recorder::ExtendTimeout, &recorder)));
-  ASSIGN_OR_RETURN(const GuestRun run, recorder.Run(std::bind_front(&Grading::Add, grading.get())));
-  for (const std::string& warning : run.warnings) warn(warning);
-  return grading->Finish(run.summary);
+// Numbers the unwinders on from those of `earlier` architectures.
+GraderOptions AfterArchitectures(size_t earlier, GraderOptions options) {
+  if (earlier == 0 || !options.observe) return options;
+  options.observe = [observe = options.observe,
+                     first = earlier * options.unwinders.size()](GradedSample sample) {
+    sample.unwinder_index += first;
+    observe(sample);
+  };
+  return options;
 }
 
-absl::StatusOr<CheckResult> CheckRecording(const std::string& path, GraderOptions options,
-                                           const Warn& warn) {
+absl::StatusOr<CheckResult> CheckOneFile(const std::string& path, GraderOptions options,
+                                         const Warn& warn) {
   ASSIGN_OR_RETURN(const auto reader, perf::Reader::Open(path, warn));
   auto opened = TruthReader::Open(TruthPathOf(path));
   if (absl::IsNotFound(opened.status())) {
@@ -154,6 +151,46 @@ absl::StatusOr<CheckResult> CheckRecording(const std::string& path, GraderOption
   ASSIGN_OR_RETURN(CheckResult result, grading->Finish(truths->summary()));
   result.is_stored = true;
   if (is_converted) NameCaptureConverted(result);
+  return result;
+}
+
+}  // namespace
+
+absl::StatusOr<CheckResult> CheckProgram(const RecorderOptions& program, GraderOptions options,
+                                         const Warn& warn) {
+  RecorderOptions recording_options = program;
+  recording_options.keeps_stored_bytes = NeedsFile(options);
+  ASSIGN_OR_RETURN(Recorder recorder, Recorder::Prepare(recording_options));
+  std::vector<std::unique_ptr<Grading>> gradings;
+  const auto start = [&](const perf::Header& header,
+                         const Architecture& /*arch*/) -> absl::StatusOr<Recorder::Sink> {
+    GraderOptions own = AfterArchitectures(gradings.size(), options);
+    ASSIGN_OR_RETURN(gradings.emplace_back(),
+                     Grading::Start(header, std::move(own), warn,
+                                    std::bind_front(&Recorder::ExtendTimeout, &recorder)));
+    return std::bind_front(&Grading::Add, gradings.back().get());
+  };
+  ASSIGN_OR_RETURN(const GuestRun run, recorder.RunAll(start));
+  for (const std::string& warning : run.warnings) warn(warning);
+  ASSIGN_OR_RETURN(CheckResult result, gradings.front()->Finish(run.summaries.front()));
+  for (size_t i = 1; i < gradings.size(); ++i) {
+    ASSIGN_OR_RETURN(result.other_architectures.emplace_back(),
+                     gradings[i]->Finish(run.summaries[i]));
+  }
+  return result;
+}
+
+absl::StatusOr<CheckResult> CheckRecording(const std::string& path, GraderOptions options,
+                                           const Warn& warn) {
+  ASSIGN_OR_RETURN(CheckResult result, CheckOneFile(path, options, warn));
+  auto& others = result.other_architectures;
+  for (const Architecture* arch : Architectures()) {
+    const std::string other = PathForArchitecture(path, *arch);
+    if (!IsPartOfSameRun(other, path)) continue;
+    ASSIGN_OR_RETURN(CheckResult part,
+                     CheckOneFile(other, AfterArchitectures(others.size() + 1, options), warn));
+    others.push_back(std::move(part));
+  }
   return result;
 }
 

@@ -10,7 +10,7 @@ namespace truestack {
 absl::StatusOr<CheckResult> CheckProgram(const RecorderOptions& program, GraderOptions options,
                                          const Warn& warn);
 
-// The truth is in the file beside it.
+// The truth is in the file beside it, as are the recordings of the run's other architectures.
 absl::StatusOr<CheckResult> CheckRecording(const std::string& path, GraderOptions options,
                                            const Warn& warn);
 

@@ -8,6 +8,7 @@
 
 #include "absl/status/status.h"
 #include "generators/truth/true_stack.h"
+#include "golden/check/grade/program_table.h"
 #include "golden/check/grade/score.h"
 #include "unwind/engine/stack.h"
 #include "unwind/perf_data/records.h"
@@ -98,10 +99,12 @@ struct GradedSample {
   const Stack& stack;
   Verdict verdict;
   std::string_view unwinder = kEngineName;
-  size_t unwinder_index = 0;  // In GraderOptions::unwinders and CheckResult::unwinders.
+  // In GraderOptions::unwinders. The numbers go on through each further architecture's.
+  size_t unwinder_index = 0;
   // A peer's stack may have no frames. Its methods mean nothing, and its `stop` says only whether
   // it claims to be complete.
   bool from_peer = false;
+  RunningProgram process = {nullptr, true};
 };
 
 }  // namespace truestack

@@ -28,6 +28,7 @@ struct Grader::Lane {
   Score score;
   std::vector<Verdict> verdicts;
   std::map<const Module*, Tally> by_module;
+  std::map<const Program*, Tally> by_program;
 };
 
 Grader::Grader(const perf::Header& header, GraderOptions options, Warn warn, std::string recording)
@@ -100,8 +101,9 @@ bool Grader::NoteUnusableFile(const Mapping* sampled) {
 
 void Grader::Add(const perf::Record& record, const TrueStack* truth) {
   status_.Update(tasks_.Apply(record));
-  if (truth == nullptr) return;
+  if (truth == nullptr) return programs_.Apply(record);
   const Task task = tasks_.Find(record);
+  const RunningProgram process = programs_.Find(record.pid);
   if (samples_ == 0) StartPeers(task.arch);
   const Mapping* mapping = task.user.Find(truth->frames.front().address);
   bool lacks_file = false;
@@ -114,10 +116,11 @@ void Grader::Add(const perf::Record& record, const TrueStack* truth) {
     lane.score.exact_and_complete += verdict == Verdict::kExact && stack_.complete() ? 1 : 0;
     lane.score.right_callers += truth->sure && HasRightCaller(*truth, stack_) ? 1 : 0;
     lane.by_module[mapping == nullptr ? nullptr : mapping->module].Add(verdict);
+    lane.by_program[process.program].Add(verdict);
     if (lane.verdicts.size() < kMaxSites) lane.verdicts.push_back(verdict);
     if (observe_) {
       observe_({samples_, task, std::get<perf::Sample>(record.body), *truth, stack_, verdict,
-                lane.entrant.name, index, !lane.engine});
+                lane.entrant.name, index, !lane.engine, process});
     }
   }
   ++samples_;
@@ -145,13 +148,14 @@ UnwinderResult Grader::ResultOf(const Lane& lane, const RunSummary& summary) con
   }
   for (const auto& [module, tally] : lane.by_module)
     result.modules[module == nullptr ? "[unknown]" : module->path()].Add(tally);
+  for (const auto& [program, tally] : lane.by_program) result.programs[program->name].Add(tally);
   return result;
 }
 
 absl::StatusOr<CheckResult> Grader::Finish(const RunSummary& summary) {
   if (samples_ == 0) StartPeers(nullptr);
   if (!status_.ok()) return status_;
-  CheckResult result = {.guest = summary.end};
+  CheckResult result = {.guest = summary.end, .runs = programs_.runs()};
   for (const auto& [file, samples] : unusable_files_)
     result.unusable_files.push_back({file.first, file.second, samples});
   for (const Lane& lane : lanes_) {

@@ -47,6 +47,7 @@ class Grader {
   const perf::Header& header_;
   std::string recording_;
   TaskTable tasks_;
+  ProgramTable programs_;
   std::function<void(const GradedSample&)> observe_;
   std::vector<Lane> lanes_;
   absl::Status status_;

@@ -12,10 +12,17 @@ bool UnwinderResult::fails_check() const { return name == kEngineName && score.s
 void UnwinderResult::Add(const UnwinderResult& other) {
   score.Add(other.score);
   for (const auto& [path, tally] : other.modules) modules[path].Add(tally);
+  for (const auto& [program, tally] : other.programs) programs[program].Add(tally);
   unanswered += other.unanswered;
   if (status != UnwinderStatus::kGraded) return;
   status = other.status;
   message = other.message;
+}
+
+std::vector<const CheckResult*> CheckResult::Architectures() const {
+  std::vector<const CheckResult*> all = {this};
+  for (const CheckResult& other : other_architectures) all.push_back(&other);
+  return all;
 }
 
 bool CheckResult::engine_failed() const {

@@ -76,7 +76,8 @@ struct PeerReport {
 struct UnwinderResult : PeerReport {
   std::string name;
   Score score;
-  std::map<std::string, Tally> modules;  // By the module that each sample's PC is in.
+  std::map<std::string, Tally> modules;   // By the module that each sample's PC is in.
+  std::map<std::string, Tally> programs;  // By the name of the program that each sample is of.
 
   bool has_score() const { return status != UnwinderStatus::kNotInstalled; }
   // Whether it is the engine, as opposed to a peer or another form of it, and wrong or silent.
@@ -99,8 +100,13 @@ struct CheckResult {
   std::vector<UnwinderResult> unwinders;  // In the order named.
   GuestEnd guest;
   std::vector<UnusableFile> unusable_files;
-  bool is_stored = false;  // As opposed to a program that has just run.
+  bool is_stored = false;                // As opposed to a program that has just run.
+  std::map<std::string, uint64_t> runs;  // How often each program was started.
+  // The above is of the first architecture that was traced. Only that has these.
+  std::vector<CheckResult> other_architectures;
 
+  // This one, and then the others.
+  std::vector<const CheckResult*> Architectures() const;
   bool engine_failed() const;
 };
 

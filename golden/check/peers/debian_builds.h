@@ -1,5 +1,6 @@
-// Each architecture's own libunwind and perf: the system's for the host, and for the others
-// Debian's, unpacked into the user's cache and run under QEMU.
+// Where the peers' libraries and programs come from. For the host, they come with truestack or are
+// the system's. For the others they are Debian's, unpacked into the user's cache and run under
+// QEMU.
 #pragma once
 
 #include <string>
@@ -13,16 +14,17 @@ namespace truestack {
 struct DebianBuild {
   std::string root;                   // Empty for the host's.
   std::vector<std::string> launcher;  // The words before a program's path.
+  std::string package_list;           // Empty for the system's.
 
   // The version of an installed package, or "unknown".
   std::string VersionOf(const std::string& package) const;
 };
 
-// The error says what to install.
+// For the host, the system's. The error says what to install.
 absl::StatusOr<DebianBuild> FindDebianBuild(const Architecture& arch);
 
-// Null on a host that is none of the described architectures.
-const Architecture* HostArchitecture();
+// For one of the host's libraries: truestack's own, unless LD_LIBRARY_PATH has another.
+DebianBuild FindHostLibrary(const std::string& file);
 
 // With no names, all of them.
 absl::StatusOr<std::vector<const Architecture*>> ArchitecturesNamed(

@@ -7,10 +7,10 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "generators/recorder/guest/bundle.h"
 #include "golden/check/peers/debian_builds.h"
 #include "golden/check/peers/peer_process.h"
 #include "golden/check/peers/printing_peer.h"
-#include "golden/check/peers/replay/libdw_session.h"
 #include "golden/check/peers/replay_peer.h"
 #include "unwind/io/child_process.h"
 #include "unwind/io/embedded_file.h"
@@ -43,15 +43,19 @@ std::string_view ReplayProgram(const std::string& name) {
 }
 
 // The last word of "perf version 6.1.187".
-std::string PerfVersion(const Words& perf, Seconds patience) {
-  PeerProcess process({Joined(perf, {"--version"})}, patience);
+std::string VersionOf(PeerCommand command, Seconds patience) {
+  command.words.emplace_back("--version");
+  PeerProcess process(command, patience);
   const std::string_view line = process.ReadLine(200).value_or("unknown");
   return std::string(line.substr(line.rfind(' ') + 1));
 }
 
 std::unique_ptr<Peer> StartLibdw(const PeerInput& /*input*/, Seconds patience) {
-  return StartReplayPeer({{std::string(kEmbeddedPath)}, ReplayProgram("libdw_replay")},
-                         replay::LibdwVersion(), "install libdw1", patience, PeerEnding::kUnsaid);
+  const PeerCommand command = {
+      Joined(FindHostLibrary("libdw.so.1").launcher, {std::string(kEmbeddedPath)}),
+      ReplayProgram("libdw_replay")};
+  return StartReplayPeer(command, VersionOf(command, patience), "install elfutils' libdw", patience,
+                         PeerEnding::kUnsaid);
 }
 
 std::unique_ptr<Peer> StartLibunwind(const PeerInput& input, Seconds patience) {
@@ -59,12 +63,14 @@ std::unique_ptr<Peer> StartLibunwind(const PeerInput& input, Seconds patience) {
   const std::string_view replay = ReplayProgram("libunwind_replay." + arch);
   if (replay.empty())
     return std::make_unique<AbsentPeer>("truestack has no adapter for it on " + arch);
-  const absl::StatusOr<DebianBuild> build = FindDebianBuild(input.task);
+  const absl::StatusOr<DebianBuild> build = &input.task == HostArchitecture()
+                                                ? FindHostLibrary("libunwind.so.8")
+                                                : FindDebianBuild(input.task);
   if (!build.ok()) return std::make_unique<AbsentPeer>(build.status().message());
   return StartReplayPeer({Joined(build->launcher, {std::string(kEmbeddedPath), arch}), replay},
                          build->VersionOf("libunwind8"),
                          build->root.empty()
-                             ? "install libunwind8"
+                             ? "install libunwind"
                              : "remove " + build->root + ", and run `truestack fetch-peers`",
                          patience, PeerEnding::kCut);
 }
@@ -80,7 +86,7 @@ std::unique_ptr<Peer> StartPerf(const PeerInput& input, Seconds patience) {
   const Words script = {"--buildid-dir",     input.recording + ".cache", "script", "--no-inline",
                         "--max-stack=20000", "--fields=tid,time,ip,dso", "-i",     input.recording};
   return StartPrintingPeer("perf", {Joined(Joined({"env", "PERF_CONFIG=/dev/null"}, perf), script)},
-                           PerfVersion(perf, patience), patience);
+                           VersionOf({perf}, patience), patience);
 }
 
 // `command` is a program's path, or a program and its arguments with spaces between them.

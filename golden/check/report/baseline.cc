@@ -14,7 +14,7 @@
 namespace truestack {
 namespace {
 
-constexpr uint64_t kVersion = 1;
+constexpr uint64_t kVersion = 2;
 constexpr uint64_t kMaxBytes = 64 << 20;
 constexpr uint64_t kMaxCount = uint64_t{1} << 56;  // So that sums do not overflow.
 
@@ -23,6 +23,19 @@ using Words = std::vector<std::string>;
 constexpr std::array kMissLevels = {Grades::kIncomplete, Grades::kSilent, Grades::kWrong};
 
 std::string TextOf(const Grades& grades) { return absl::StrJoin(grades.counts, "/"); }
+
+std::string TextOf(const Baseline::Section& section) {
+  std::string text;
+  for (const auto& [key, reason] : section.causes)
+    text += fmt::format("cause {} {} {}\n", NameOf(reason), key.module, key.function);
+  for (const auto& [key, score] : section.functions) {
+    text += score.samples.total() == 0
+                ? "exact"
+                : fmt::format("counts {} {}", TextOf(score.samples), TextOf(score.instructions));
+    text += fmt::format(" {} {}\n", key.module, key.function);
+  }
+  return text;
+}
 
 bool Parse(const std::string& text, Grades& grades) {
   const Words counts = absl::StrSplit(text, '/');
@@ -36,22 +49,30 @@ bool Parse(const std::string& text, Grades& grades) {
 
 class Parser {
  public:
+  explicit Parser(uint64_t version) : file_{{Baseline()}, /*ends_at_exec=*/version == 1} {}
+
   // Returns what is wrong with the line, or "".
   std::string_view Read(const Words& words) {
     const std::string& kind = words[0];
     if (has_ended_) return "there is more after `end`";
-    if (kind == "end" && words.size() == 1) {
-      has_ended_ = true;
-      return baseline_.arch.empty() || baseline_.capture.empty() || section_ == nullptr
-                 ? "`arch`, `capture` or `unwinder` is missing"
-                 : "";
+    has_ended_ = kind == "end" && words.size() == 1;
+    const bool starts_another =
+        kind == "arch" && words.size() == 2 && !file_.ends_at_exec && !current().arch.empty();
+    if (has_ended_ || starts_another) {
+      if (current().arch.empty() || current().capture.empty() || section_ == nullptr)
+        return "`arch`, `capture` or `unwinder` is missing";
+      if (has_ended_) return "";
+      if (std::ranges::count(file_.architectures, words[1], &Baseline::arch) > 0)
+        return "it is given twice";
+      file_.architectures.emplace_back();
+      section_ = nullptr;
     }
     if ((kind == "arch" || kind == "capture") && words.size() == 2) {
-      std::string& field = kind == "arch" ? baseline_.arch : baseline_.capture;
+      std::string& field = kind == "arch" ? current().arch : current().capture;
       return std::exchange(field, words[1]).empty() ? "" : "it is given twice";
     }
     if (kind == "unwinder" && words.size() == 2) {
-      const auto [section, is_new] = baseline_.unwinders.try_emplace(words[1]);
+      const auto [section, is_new] = current().unwinders.try_emplace(words[1]);
       section_ = &section->second;
       return is_new ? "" : "the unwinder is given twice";
     }
@@ -60,9 +81,11 @@ class Parser {
   }
 
   bool has_ended() const { return has_ended_; }
-  Baseline Take() { return std::move(baseline_); }
+  BaselineFile Take() { return std::move(file_); }
 
  private:
+  Baseline& current() { return file_.architectures.back(); }
+
   std::string_view ReadFunction(const Words& words) {
     const std::string& kind = words[0];
     const size_t module = kind == "counts" ? 3 : kind == "cause" ? 2 : 1;
@@ -81,18 +104,18 @@ class Parser {
     return section_->functions.emplace(key, score).second ? "" : "the function is given twice";
   }
 
-  Baseline baseline_;
+  BaselineFile file_;
   Baseline::Section* section_ = nullptr;
   bool has_ended_ = false;
 };
 
-absl::Status CheckVersion(const std::string& path, const Words& first) {
+absl::StatusOr<uint64_t> ReadVersion(const std::string& path, const Words& first) {
   uint64_t version = 0;
   if (first.size() < 3 || first[0] != "truestack" || first[1] != "baseline" ||
       !absl::SimpleAtoi(first[2], &version) || version == 0) {
     return absl::InvalidArgumentError(path + ": not a baseline; --write-baseline writes one");
   }
-  if (version <= kVersion) return absl::OkStatus();
+  if (version <= kVersion) return version;
   return absl::InvalidArgumentError(
       fmt::format("{}: baseline format {} needs a newer truestack", path, version));
 }
@@ -119,6 +142,10 @@ bool HasLostGround(const Grades& after, const Grades& before, uint64_t slack) {
   });
 }
 
+bool IsOfProgram(const FunctionKey& key) {
+  return key.module == kProgram || !(key.module.ends_with(".so") || key.module.starts_with('['));
+}
+
 bool HasOnlyKnownCauses(const FunctionScore& score, const Baseline::Section& baseline) {
   return std::ranges::all_of(
       score.culprits, [&](const auto& culprit) { return baseline.causes.contains(culprit.first); });
@@ -131,7 +158,7 @@ bool IsWorseThoughChanged(const FunctionKey& key, const FunctionScore& after,
   if (!HasMoreAndLargerShare(after.instructions, before)) return false;
   if (before.missed() == 0 || !HasOnlyKnownCauses(after, baseline)) return true;
   // It stands for many functions, some of which run or not by chance.
-  if (key.function == kUnnamed && key.module != kProgram)
+  if (key.function == kUnnamed && !IsOfProgram(key))
     return HasLostGround(after.instructions, before, before.total() / 100);
   // Each further instruction under a wrong table is a new mistake. Other causes cover whatever
   // code is there.
@@ -200,36 +227,33 @@ std::vector<std::string> BaselineNames(const std::vector<std::string>& unwinders
   return names;
 }
 
-std::string FormatBaseline(const Baseline& baseline) {
+std::string FormatBaseline(std::vector<Baseline> architectures) {
   std::string text = fmt::format(
       "truestack baseline {}\n"
-      "# counts SAMPLES INSTRUCTIONS MODULE FUNCTION, each as exact/incomplete/silent/wrong\n"
-      "arch {}\ncapture {}\n",
-      kVersion, baseline.arch, baseline.capture);
-  for (const auto& [name, section] : baseline.unwinders) {
-    text += fmt::format("\nunwinder {}\n", name);
-    for (const auto& [key, reason] : section.causes)
-      text += fmt::format("cause {} {} {}\n", NameOf(reason), key.module, key.function);
-    for (const auto& [key, score] : section.functions) {
-      text += score.samples.total() == 0
-                  ? "exact"
-                  : fmt::format("counts {} {}", TextOf(score.samples), TextOf(score.instructions));
-      text += fmt::format(" {} {}\n", key.module, key.function);
-    }
+      "# counts SAMPLES INSTRUCTIONS MODULE FUNCTION, each as exact/incomplete/silent/wrong",
+      kVersion);
+  // Which comes first in a run may be chance.
+  std::ranges::sort(architectures, {}, &Baseline::arch);
+  for (const Baseline& baseline : architectures) {
+    text += fmt::format("\narch {}\ncapture {}\n", baseline.arch, baseline.capture);
+    for (const auto& [name, section] : baseline.unwinders)
+      text += fmt::format("\nunwinder {}\n{}", name, TextOf(section));
   }
   return text + "\nend\n";
 }
 
-absl::StatusOr<Baseline> ReadBaseline(const std::string& path) {
+absl::StatusOr<BaselineFile> ReadBaseline(const std::string& path) {
   std::error_code error;
   if (std::filesystem::file_size(path, error) > kMaxBytes && !error)
     return absl::InvalidArgumentError(path + ": a baseline may be 64 MiB at most");
   ASSIGN_OR_RETURN(const Words lines, ReadLines(path));
   const auto is_ignored = [](const std::string& line) { return line.empty() || line[0] == '#'; };
   const size_t first = std::ranges::find_if_not(lines, is_ignored) - lines.begin();
-  RETURN_IF_ERROR(CheckVersion(
-      path, first == lines.size() ? Words() : Words(absl::StrSplit(lines[first], ' '))));
-  Parser parser;
+  ASSIGN_OR_RETURN(
+      const uint64_t version,
+      ReadVersion(path,
+                  first == lines.size() ? Words() : Words(absl::StrSplit(lines[first], ' '))));
+  Parser parser(version);
   for (size_t i = first + 1; i < lines.size(); ++i) {
     if (is_ignored(lines[i])) continue;
     const std::string_view problem = Printable(lines[i]) == lines[i]

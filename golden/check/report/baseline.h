@@ -9,6 +9,7 @@
 
 namespace truestack {
 
+// For one architecture.
 struct Baseline {
   struct Section {
     // With no culprits. An exact one has no counts, which would clutter diffs, unless IsLoader().
@@ -19,6 +20,12 @@ struct Baseline {
   std::string arch;
   std::string capture;
   std::map<std::string, Section> unwinders;  // By BaselineNames().
+};
+
+struct BaselineFile {
+  std::vector<Baseline> architectures;
+  // Version 1 was written when exec was not followed, so it says nothing of what ran after one.
+  bool ends_at_exec = false;
 };
 
 // Which of the loader's instructions run depends on the length of every path, and on the
@@ -33,8 +40,8 @@ Baseline::Section SectionOf(const FunctionScores& functions);
 // What a baseline calls these unwinders: a command loses its directories, unless that confuses two.
 std::vector<std::string> BaselineNames(const std::vector<std::string>& unwinders);
 
-std::string FormatBaseline(const Baseline& baseline);
-absl::StatusOr<Baseline> ReadBaseline(const std::string& path);
+std::string FormatBaseline(std::vector<Baseline> architectures);
+absl::StatusOr<BaselineFile> ReadBaseline(const std::string& path);
 
 // A function that an unwinder does worse or better in than its baseline says.
 struct FunctionChange {

@@ -13,7 +13,7 @@ namespace {
 
 using testing::HasSubstr;
 
-absl::StatusOr<Baseline> Read(const std::string& text) {
+absl::StatusOr<BaselineFile> Read(const std::string& text) {
   const std::string path = testing::TempDir() + "baseline";
   std::ofstream(path, std::ios::binary) << text;
   return ReadBaseline(path);
@@ -21,12 +21,29 @@ absl::StatusOr<Baseline> Read(const std::string& text) {
 
 std::string ErrorOf(const std::string& text) { return std::string(Read(text).status().message()); }
 
-std::string VersionOne() {
-  return FormatBaseline(ReadBaseline("golden/check/report/testdata/version1.baseline").value());
+BaselineFile Sample(const std::string& name) {
+  return ReadBaseline("golden/check/report/testdata/" + name + ".baseline").value();
+}
+
+std::string VersionOne() { return FormatBaseline(Sample("version1").architectures); }
+
+TEST(Baseline, StillReadsVersionTwo) {
+  const BaselineFile file = Sample("version2");
+  EXPECT_FALSE(file.ends_at_exec);
+  ASSERT_EQ(file.architectures.size(), 2);
+  EXPECT_EQ(file.architectures[1].arch, "x86_64");
+  EXPECT_TRUE(
+      file.architectures[0].unwinders.at("tables").functions.contains({"triangle", "triangle"}));
+  const std::string text = FormatBaseline({file.architectures[1], file.architectures[0]});
+  EXPECT_EQ(text, FormatBaseline(file.architectures));
+  EXPECT_THAT(ErrorOf(absl::StrReplaceAll(text, {{"x86_64", "aarch64"}})), HasSubstr("twice"));
+  EXPECT_THAT(ErrorOf(absl::StrReplaceAll(text, {{"baseline 2", "baseline 1"}})),
+              HasSubstr("twice"));
 }
 
 TEST(Baseline, StillReadsVersionOne) {
-  const Baseline baseline = ReadBaseline("golden/check/report/testdata/version1.baseline").value();
+  EXPECT_TRUE(Sample("version1").ends_at_exec);
+  const Baseline baseline = Sample("version1").architectures.at(0);
   EXPECT_EQ(baseline.arch + " " + baseline.capture, "aarch64 dwarf,8192");
   const Baseline::Section& tables = baseline.unwinders.at("tables");
   EXPECT_EQ(tables.functions.at({"[program]", "check_sum"}).samples, (Grades{{0, 2, 0, 0}}));
@@ -48,10 +65,10 @@ TEST(Baseline, GivesBackAnyNames) {
     functions[key] = {grades, grades, {{{key, Reason::kRegister}, 1}}};
   }
   const std::string unwinder = BaselineNames({"cmd:a b\n"})[0];
-  const std::string text = FormatBaseline({"i686", "fp", {{unwinder, SectionOf(functions)}}});
+  const std::string text = FormatBaseline({{"i686", "fp", {{unwinder, SectionOf(functions)}}}});
   ASSERT_EQ(ErrorOf(text), "");
-  EXPECT_EQ(FormatBaseline(*Read(text)), text);
-  EXPECT_TRUE(Compare(Read(text)->unwinders.at(unwinder), functions).empty());
+  EXPECT_EQ(FormatBaseline(Read(text)->architectures), text);
+  EXPECT_TRUE(Compare(Read(text)->architectures[0].unwinders.at(unwinder), functions).empty());
 }
 
 TEST(Baseline, IgnoresWhatAnEditorAdds) {
@@ -59,7 +76,7 @@ TEST(Baseline, IgnoresWhatAnEditorAdds) {
   for (const char* line_end : {"\n", " \r\n", "\r", "\r\r\n"}) {
     const std::string edited =
         "\xef\xbb\xbf" + absl::StrReplaceAll("\n" + text + "\n\n", {{"\n", line_end}});
-    EXPECT_EQ(FormatBaseline(Read(edited).value()), text);
+    EXPECT_EQ(FormatBaseline(Read(edited).value().architectures), text);
   }
   EXPECT_THAT(ErrorOf("truestack baseline 1\r\n\rarch\r\n"), HasSubstr(":3: "));
 }
@@ -71,7 +88,7 @@ TEST(Baseline, NamesWhatIsWrongWithIt) {
   const auto error_with = [&](const char* from, const char* to) {
     return ErrorOf(absl::StrReplaceAll(text, {{from, to}}));
   };
-  EXPECT_THAT(error_with("baseline 1", "baseline 2"), HasSubstr("2 needs a newer truestack"));
+  EXPECT_THAT(error_with("baseline 2", "baseline 3"), HasSubstr("3 needs a newer truestack"));
   EXPECT_THAT(error_with("truestack", "{"), HasSubstr("not a baseline"));
   EXPECT_THAT(error_with("0/2/0/0", "0/-2/0/0"), HasSubstr("counts look like"));
   EXPECT_THAT(error_with("no-table", "luck"), HasSubstr(":7: the baseline is damaged"));

@@ -18,22 +18,25 @@
 namespace truestack {
 namespace {
 
-std::vector<std::string> NamesInBaseline(const Findings& findings) {
+std::vector<std::string> NamesInBaseline(std::span<const UnwinderFindings> unwinders) {
   std::vector<std::string> names;
-  names.reserve(findings.unwinders.size());
-  for (const UnwinderFindings& one : findings.unwinders) names.push_back(one.result.name);
+  names.reserve(unwinders.size());
+  for (const UnwinderFindings& one : unwinders) names.push_back(one.result.name);
   return BaselineNames(names);
 }
 
 std::string FormatAsBaseline(const Findings& findings) {
-  Baseline baseline = {findings.result.score.arch, findings.result.score.capture};
-  const std::vector<std::string> names = NamesInBaseline(findings);
-  for (size_t i = 0; i < names.size(); ++i) {
-    const UnwinderFindings& unwinder = findings.unwinders[i];
-    if (unwinder.result.has_score())
-      baseline.unwinders[names[i]] = SectionOf(unwinder.blame.functions);
+  std::vector<Baseline> baselines;
+  for (const CheckResult* part : findings.result.Architectures()) {
+    const auto unwinders = findings.UnwindersOf(baselines.size());
+    Baseline& baseline = baselines.emplace_back(Baseline{part->score.arch, part->score.capture});
+    const std::vector<std::string> names = NamesInBaseline(unwinders);
+    for (size_t i = 0; i < names.size(); ++i) {
+      if (unwinders[i].result.has_score())
+        baseline.unwinders[names[i]] = SectionOf(unwinders[i].blame.functions);
+    }
   }
-  return FormatBaseline(baseline);
+  return FormatBaseline(std::move(baselines));
 }
 
 // `unpacked` gets the files of a reproducer.
@@ -107,6 +110,14 @@ Ledger& CheckReport::LedgerOf(size_t unwinder) {
 
 void CheckReport::Observe(const GradedSample& sample) {
   LedgerOf(sample.unwinder_index).Add(sample);
+  if (baseline_ && baseline_->ends_at_exec) {
+    has_uncompared_samples_ |= !sample.process.is_before_any_exec;
+    if (sample.process.is_before_any_exec) {
+      ledgers_before_exec_
+          .try_emplace(sample.unwinder_index, LedgerOptions{.scores_functions = true})
+          .first->second.Add(sample);
+    }
+  }
   const bool incomplete = sample.verdict == Verdict::kCut || sample.verdict == Verdict::kGap;
   if (!IsFailure(sample.verdict) && !(incomplete && options_.show_incomplete)) return;
   Shown& shown = shown_[sample.unwinder_index];
@@ -120,38 +131,72 @@ std::string CheckReport::Format(const Findings& findings) const {
   return FormatText(findings, options_.blame_rows, mismatches);
 }
 
-absl::Status CheckReport::CompareWithBaseline(Findings& findings) const {
+bool CheckReport::Compare(const Baseline& baseline, std::span<UnwinderFindings> unwinders,
+                          size_t first, std::vector<Problem>& problems) {
   const std::string& path = *options_.baseline;
-  const Score& score = findings.result.score;
-  if (baseline_->arch != score.arch) {
-    return absl::InvalidArgumentError(
-        fmt::format("{}: the baseline is for {}, not {}; keep one for each architecture", path,
-                    baseline_->arch, score.arch));
-  }
-  if (baseline_->capture != score.capture)
-    warn_(fmt::format("{}: its capture was {}, not {}", path, baseline_->capture, score.capture));
+  const std::string& capture = unwinders.front().result.score.capture;
+  if (baseline.capture != capture)
+    warn_(fmt::format("{}: its capture was {}, not {}", path, baseline.capture, capture));
 
-  const std::vector<std::string> names = NamesInBaseline(findings);
+  const std::vector<std::string> names = NamesInBaseline(unwinders);
   bool has_compared = false;
   std::set<std::string> not_run;
   for (size_t i = 0; i < names.size(); ++i) {
-    UnwinderFindings& unwinder = findings.unwinders[i];
-    const auto section = baseline_->unwinders.find(names[i]);
-    if (section == baseline_->unwinders.end()) {
+    UnwinderFindings& unwinder = unwinders[i];
+    const auto section = baseline.unwinders.find(names[i]);
+    if (section == baseline.unwinders.end()) {
       warn_(fmt::format("{}: {} is not compared, since it is not in the baseline", path, names[i]));
       continue;
     }
     has_compared = true;
     if (!unwinder.result.has_score()) continue;
-    unwinder.changes = Compare(section->second, unwinder.blame.functions);
-    not_run.merge(ModulesNotRun(section->second, unwinder.blame.functions));
+    const FunctionScores functions =
+        baseline_->ends_at_exec ? std::move(ledgers_before_exec_[first + i]).Finish().functions
+                                : unwinder.blame.functions;
+    unwinder.changes = truestack::Compare(section->second, functions);
+    not_run.merge(ModulesNotRun(section->second, functions));
   }
   for (const std::string& module : not_run) {
-    findings.problems.push_back(
+    problems.push_back(
         {Problem::kModuleNotRun, module + " is in the baseline, but none of its code was sampled"});
   }
-  if (has_compared) return absl::OkStatus();
-  return absl::InvalidArgumentError(path + ": the baseline has none of the graded unwinders");
+  return has_compared;
+}
+
+absl::Status CheckReport::CompareWithBaseline(Findings& findings) {
+  const std::string& path = *options_.baseline;
+  std::map<std::string, const Baseline*> unmatched;
+  for (const Baseline& baseline : baseline_->architectures) unmatched[baseline.arch] = &baseline;
+  std::vector<std::string> uncompared;
+  const size_t count = findings.result.unwinders.size();
+  for (size_t first = 0; first < findings.unwinders.size(); first += count) {
+    const auto unwinders = std::span(findings.unwinders).subspan(first, count);
+    const std::string& arch = unwinders.front().result.score.arch;
+    if (const auto entry = unmatched.extract(arch); !entry.empty()) {
+      if (!Compare(*entry.mapped(), unwinders, first, findings.problems))
+        return absl::InvalidArgumentError(path + ": the baseline has none of the graded unwinders");
+      continue;
+    }
+    uncompared.push_back(arch);
+    for (UnwinderFindings& unwinder : unwinders) unwinder.is_excused = baseline_->ends_at_exec;
+  }
+  if (unmatched.size() == baseline_->architectures.size()) {
+    return absl::InvalidArgumentError(
+        fmt::format("{}: the baseline is for {}, not {}; keep one for each architecture", path,
+                    unmatched.begin()->first, uncompared.front()));
+  }
+  for (const auto& [arch, baseline] : unmatched) {
+    findings.problems.push_back(
+        {Problem::kModuleNotRun, arch + " is in the baseline, but no program for it was sampled"});
+  }
+  for (const std::string& arch : uncompared)
+    warn_(fmt::format("{}: {} is not compared, since it is not in the baseline", path, arch));
+  if (has_uncompared_samples_) {
+    warn_(path +
+          ": a baseline of version 1 covers nothing that runs after exec, so that is not "
+          "compared; write it again to cover every program");
+  }
+  return absl::OkStatus();
 }
 
 // A whole run that is only worse may still make a new file, for someone to review.
@@ -184,10 +229,12 @@ absl::StatusOr<CheckReport::Outcome> CheckReport::Finish(const CheckResult& resu
                        .subject = absl::StrJoin(subject_, " "),
                        .problems = FindProblems(result, options_.max_ungraded),
                        .accepts_verdicts = options_.write_baseline && !baseline_};
-  for (size_t i = 0; i < result.unwinders.size(); ++i) {
-    const UnwinderResult& unwinder = result.unwinders[i];
-    findings.unwinders.push_back(
-        {unwinder, unwinder.has_score() ? std::move(LedgerOf(i)).Finish() : Blame()});
+  for (const CheckResult* part : result.Architectures()) {
+    for (const UnwinderResult& unwinder : part->unwinders) {
+      Ledger& ledger = LedgerOf(findings.unwinders.size());
+      findings.unwinders.push_back(
+          {unwinder, unwinder.has_score() ? std::move(ledger).Finish() : Blame()});
+    }
   }
   if (baseline_ && result.score.samples.graded() > 0)
     RETURN_IF_ERROR(CompareWithBaseline(findings));

@@ -54,7 +54,10 @@ class CheckReport {
   CheckReport() = default;
   absl::Status OpenOutputs();
   Ledger& LedgerOf(size_t unwinder);
-  absl::Status CompareWithBaseline(Findings& findings) const;
+  absl::Status CompareWithBaseline(Findings& findings);
+  // Returns whether the baseline has any of these unwinders. `first` is the first one's number.
+  bool Compare(const Baseline& baseline, std::span<UnwinderFindings> unwinders, size_t first,
+               std::vector<Problem>& problems);
   std::string Format(const Findings& findings) const;
   bool MayWriteBaseline(const Findings& findings, const Destination& destination) const;
   absl::Status WriteOutputs(const Findings& findings);
@@ -62,9 +65,12 @@ class CheckReport {
   ReportOptions options_;
   std::vector<std::string> subject_;
   Warn warn_;
-  std::optional<Baseline> baseline_;
+  std::optional<BaselineFile> baseline_;
   std::vector<Output> outputs_;
   std::deque<Ledger> ledgers_;
+  // By unwinder, for a baseline that ends at exec.
+  std::map<size_t, Ledger> ledgers_before_exec_;
+  bool has_uncompared_samples_ = false;
   std::map<size_t, Shown> shown_;  // By unwinder.
 };
 

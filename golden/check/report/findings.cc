@@ -10,20 +10,9 @@ namespace {
 
 constexpr double kDefaultMaxUngraded = 1;
 
-}  // namespace
-
-std::string_view NameOf(Problem::Kind kind) {
-  return std::array{"guest-end",     "unrecorded",     "ungraded",       "peer-failed",
-                    "file-unusable", "module-not-run", "nothing-graded", "unwinder-missing"}[kind];
-}
-
-std::vector<Problem> FindProblems(const CheckResult& result, std::optional<double> max_ungraded) {
+std::vector<Problem> ProblemsOfSamples(const CheckResult& result,
+                                       std::optional<double> max_ungraded) {
   std::vector<Problem> problems;
-  if (const auto wrong = result.guest.WrongEnding())
-    problems.push_back({Problem::kGuestEnd, "the guest " + *wrong});
-  if (const auto loss = result.guest.ForbiddenLoss())
-    problems.push_back({Problem::kUnrecorded, "the guest " + *loss});
-
   const uint64_t ungraded = result.score.samples[Verdict::kUngraded];
   const uint64_t samples = result.score.samples.graded() + ungraded;
   const auto limit_share = [&](Problem::Kind kind, uint64_t count, std::string_view what,
@@ -63,6 +52,29 @@ std::vector<Problem> FindProblems(const CheckResult& result, std::optional<doubl
     problems.push_back({Problem::kNothingGraded, "there are no samples to grade"});
   } else if (std::ranges::none_of(result.unwinders, has_answered)) {
     problems.push_back({Problem::kNothingGraded, "no unwinder gave a stack for any sample"});
+  }
+  return problems;
+}
+
+}  // namespace
+
+std::string_view NameOf(Problem::Kind kind) {
+  return std::array{"guest-end",     "unrecorded",     "ungraded",       "peer-failed",
+                    "file-unusable", "module-not-run", "nothing-graded", "unwinder-missing"}[kind];
+}
+
+std::vector<Problem> FindProblems(const CheckResult& result, std::optional<double> max_ungraded) {
+  std::vector<Problem> problems;
+  if (const auto wrong = result.guest.WrongEnding())
+    problems.push_back({Problem::kGuestEnd, "the guest " + *wrong});
+  if (const auto loss = result.guest.ForbiddenLoss())
+    problems.push_back({Problem::kUnrecorded, "the guest " + *loss});
+  for (const CheckResult* part : result.Architectures()) {
+    for (Problem& problem : ProblemsOfSamples(*part, max_ungraded)) {
+      if (!result.other_architectures.empty())
+        problem.message = fmt::format("on {}, {}", part->score.arch, problem.message);
+      problems.push_back(std::move(problem));
+    }
   }
   return problems;
 }

@@ -40,20 +40,29 @@ struct UnwinderFindings {
   Blame blame;
   // Nothing unless it was graded, and a baseline has it.
   std::optional<std::vector<FunctionChange>> changes;
+  bool is_excused = false;  // All of it ran after an exec, where the baseline ends.
 
   bool got_worse() const {
     return changes && !changes->empty() && changes->front().kind == FunctionChange::kWorse;
   }
-  bool failed() const { return changes ? got_worse() : result.fails_check(); }
+  bool failed() const { return changes ? got_worse() : result.fails_check() && !is_excused; }
 };
 
 struct Findings {
   const CheckResult& result;
-  std::string subject;  // The command or the recording.
-  std::vector<UnwinderFindings> unwinders;
+  std::string subject;                      // The command or the recording.
+  std::vector<UnwinderFindings> unwinders;  // Those of each architecture in turn.
   std::vector<Problem> problems;
   bool accepts_verdicts = false;  // They are to be the new baseline.
 
+  std::span<const UnwinderFindings> UnwindersOf(size_t architecture) const {
+    const size_t count = result.unwinders.size();
+    return std::span(unwinders).subspan(architecture * count, count);
+  }
+  // With its architecture, if there are several.
+  std::string NameOf(const UnwinderResult& unwinder) const {
+    return unwinder.name + (result.other_architectures.empty() ? "" : " on " + unwinder.score.arch);
+  }
   bool failed() const {
     return !problems.empty() ||
            (!accepts_verdicts && std::ranges::any_of(unwinders, &UnwinderFindings::failed));

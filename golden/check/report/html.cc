@@ -35,13 +35,22 @@ class PageData {
  public:
   std::string Json(const Findings& findings) {
     const Score& score = findings.result.score;
-    const std::string unwinders =
-        Array(findings.unwinders, [&](const UnwinderFindings& one) { return UnwinderJson(one); });
+    const std::string unwinders = Array(findings.unwinders, [&](const UnwinderFindings& one) {
+      return UnwinderJson(one, findings.NameOf(one.result));
+    });
+    std::vector<std::string> archs;
+    uint64_t instructions = 0;
+    uint64_t samples = 0;
+    for (const CheckResult* part : findings.result.Architectures()) {
+      archs.push_back(part->score.arch);
+      instructions += part->score.instructions;
+      samples += part->score.samples.graded();
+    }
     return fmt::format(
-        R"({{"subject":{},"arch":{},"capture":{},"instructions":{},"unit":"{}","unwinders":{},)"
-        R"("guest":{},"problems":{},"texts":{}}})",
-        Name(findings.subject), Name(score.arch), Name(score.capture), score.instructions,
-        score.by_site ? "sites" : "samples", unwinders,
+        R"({{"subject":{},"arch":{},"capture":{},"instructions":{},"graded":{},"unit":"{}",)"
+        R"("unwinders":{},"guest":{},"problems":{},"texts":{}}})",
+        Name(findings.subject), Name(absl::StrJoin(archs, ", ")), Name(score.capture), instructions,
+        samples, score.by_site ? "sites" : "samples", unwinders,
         Name(DescribeGuestEnd(findings.result.guest)),
         Array(findings.problems, [](const Problem& one) { return Name(one.message); }),
         Array(texts_, JsonString));
@@ -72,7 +81,7 @@ class PageData {
         }));
   }
 
-  std::string UnwinderJson(const UnwinderFindings& unwinder) {
+  std::string UnwinderJson(const UnwinderFindings& unwinder, const std::string& name) {
     const UnwinderResult& result = unwinder.result;
     const auto change_json = [](const FunctionChange& change) {
       return fmt::format(R"(["{}",{},{},{}])", NameOf(change.kind), Name(change.key.module),
@@ -80,9 +89,13 @@ class PageData {
     };
     return fmt::format(
         R"({{"name":{},"version":{},"status":"{}","message":{},"counts":{},"weighted":{},)"
-        R"("changes":{},"culprits":{}}})",
-        Name(result.name), Name(result.version), NameOf(result.status), Name(result.message),
+        R"("programs":{},"changes":{},"culprits":{}}})",
+        Name(name), Name(result.version), NameOf(result.status), Name(result.message),
         ArrayOf(result.score.samples), ArrayOf(result.score.weighted),
+        Array(result.programs,
+              [](const auto& one) {
+                return fmt::format("[{},{}]", Name(one.first), ArrayOf(one.second));
+              }),
         unwinder.changes ? Array(*unwinder.changes, change_json) : "null",
         Array(unwinder.blame.culprits, [&](const Culprit& one) { return CulpritJson(one); }));
   }

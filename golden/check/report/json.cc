@@ -29,6 +29,8 @@ Json JsonOf(const UnwinderResult& unwinder) {
     json["weighted"] = JsonOf(score.weighted);
     json["modules"] = Json::object();
     for (const auto& [path, tally] : unwinder.modules) json["modules"][path] = JsonOf(tally);
+    json["programs"] = Json::object();
+    for (const auto& [name, tally] : unwinder.programs) json["programs"][name] = JsonOf(tally);
     json["unanswered"] = unwinder.unanswered;
     json["version"] = unwinder.version;
   }
@@ -110,24 +112,33 @@ void AddFindings(const UnwinderFindings& unwinder, Json& json) {
   for (const FunctionChange& change : *unwinder.changes) changes.push_back(JsonOf(change));
 }
 
-}  // namespace
-
-std::string FormatJson(const Findings& findings) {
-  const Score& score = findings.result.score;
+Json JsonOf(const CheckResult& result, std::span<const UnwinderFindings> unwinders) {
+  const Score& score = result.score;
   Json json = {{"arch", score.arch},
                {"capture", score.capture},
                {"instructions", score.instructions},
                {"samples", score.samples.graded()},
                {"ungraded", score.samples[Verdict::kUngraded]},
-               {"passed", !findings.failed()},
-               {"guest", JsonOf(findings.result.guest)},
-               {"problems", Json::array()}};
-  for (const auto& [kind, message] : findings.problems)
-    json["problems"].push_back({{"kind", NameOf(kind)}, {"message", message}});
-  for (const UnwinderFindings& unwinder : findings.unwinders) {
+               {"runs", result.runs}};
+  for (const UnwinderFindings& unwinder : unwinders) {
     Json& entry = json["unwinders"][unwinder.result.name] = JsonOf(unwinder.result);
     if (unwinder.result.has_score()) AddFindings(unwinder, entry);
   }
+  return json;
+}
+
+}  // namespace
+
+std::string FormatJson(const Findings& findings) {
+  Json json = JsonOf(findings.result, findings.UnwindersOf(0));
+  json["passed"] = !findings.failed();
+  json["guest"] = JsonOf(findings.result.guest);
+  json["problems"] = Json::array();
+  for (const auto& [kind, message] : findings.problems)
+    json["problems"].push_back({{"kind", NameOf(kind)}, {"message", message}});
+  Json& others = json["other_architectures"] = Json::array();
+  for (const CheckResult& other : findings.result.other_architectures)
+    others.push_back(JsonOf(other, findings.UnwindersOf(others.size() + 1)));
   return json.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 

@@ -45,7 +45,7 @@ std::map<FunctionKey, std::string> FailuresOf(const UnwinderFindings& unwinder) 
     for (const FunctionChange& change : *unwinder.changes) {
       if (change.kind == FunctionChange::kWorse) failures[change.key] = DescribeChange(change);
     }
-  } else if (unwinder.result.name == kEngineName) {
+  } else if (unwinder.result.name == kEngineName && !unwinder.is_excused) {
     for (const auto& [key, score] : unwinder.blame.functions) {
       if (score.samples.failed() > 0) failures[key] = DescribeScore(score);
     }
@@ -96,8 +96,7 @@ std::string FormatJunit(const Findings& findings) {
         "    <properties><property name=\"guest\" value=\"{}\"/></properties>\n", Xml(properties));
   }
   Cases all;
-  const auto add_suite = [&](std::string_view name, const Cases& cases) {
-    const Score& score = findings.result.score;
+  const auto add_suite = [&](std::string_view name, const Score& score, const Cases& cases) {
     all.xml += fmt::format(
         "  <testsuite name=\"{} on {}, {}\" {} skipped=\"{}\" time=\"0\">\n{}{}  </testsuite>\n",
         Xml(name), Xml(score.arch), Xml(score.capture), cases.Counts(), cases.skipped, properties,
@@ -106,8 +105,9 @@ std::string FormatJunit(const Findings& findings) {
     all.failures += cases.failures;
   };
   for (const UnwinderFindings& unwinder : findings.unwinders)
-    add_suite(unwinder.result.name, CasesOf(unwinder));
-  if (!findings.problems.empty()) add_suite("run", CasesOf(findings.problems));
+    add_suite(unwinder.result.name, unwinder.result.score, CasesOf(unwinder));
+  if (!findings.problems.empty())
+    add_suite("run", findings.result.score, CasesOf(findings.problems));
   return fmt::format(
       "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"{}\" {}>\n{}</testsuites>\n",
       Xml(findings.subject), all.Counts(), all.xml);

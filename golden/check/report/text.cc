@@ -86,10 +86,20 @@ std::string FormatNotes(const std::vector<UnwinderResult>& results) {
   return notes.empty() ? "" : "\n" + notes;
 }
 
-std::string FormatModules(const UnwinderResult& result, bool is_alone) {
+std::string FormatPrograms(const CheckResult& check, const UnwinderResult& result,
+                           const std::string& heading) {
+  std::vector<Row> rows = {WithHeadings({heading, "runs"}, result.score.by_site)};
+  for (const auto& [name, runs] : check.runs) {
+    const auto tally = result.programs.find(name);
+    rows.push_back(WithCounts({absl::Utf8SafeCHexEscape(name), std::to_string(runs)},
+                              tally == result.programs.end() ? Tally() : tally->second));
+  }
+  return "\n" + FormatTable(rows, 1);
+}
+
+std::string FormatModules(const UnwinderResult& result, const std::string& heading, bool is_alone) {
   const Score& score = result.score;
-  std::vector<Row> rows = {
-      WithHeadings({is_alone ? "module" : OneLine(result.name) + ", by module"}, score.by_site)};
+  std::vector<Row> rows = {WithHeadings({heading}, score.by_site)};
   for (const auto& [path, tally] : result.modules)
     rows.push_back(WithCounts({absl::Utf8SafeCHexEscape(path)}, tally));
   return fmt::format(
@@ -101,12 +111,25 @@ std::string FormatModules(const UnwinderResult& result, bool is_alone) {
       Percent(score.exact_and_complete, score.samples.exact()));
 }
 
-std::string FormatCheck(const CheckResult& result) {
-  std::string text = FormatScorecard(result.unwinders);
-  const bool is_alone = result.unwinders.size() == 1;
-  if (!is_alone) text += fmt::format("\n{} instructions ran.\n", result.score.instructions);
-  for (const UnwinderResult& unwinder : result.unwinders) {
-    if (unwinder.has_score()) text += FormatModules(unwinder, is_alone);
+std::string FormatCheck(const Findings& findings) {
+  std::vector<UnwinderResult> all;
+  uint64_t instructions = 0;
+  size_t programs = 0;
+  for (const CheckResult* part : findings.result.Architectures()) {
+    all.insert(all.end(), part->unwinders.begin(), part->unwinders.end());
+    instructions += part->score.instructions;
+    programs += part->runs.size();
+  }
+  std::string text = FormatScorecard(all);
+  const bool is_alone = all.size() == 1;
+  if (!is_alone) text += fmt::format("\n{} instructions ran.\n", instructions);
+  for (const CheckResult* part : findings.result.Architectures()) {
+    for (const UnwinderResult& unwinder : part->unwinders) {
+      if (!unwinder.has_score()) continue;
+      const std::string by = is_alone ? "" : OneLine(findings.NameOf(unwinder)) + ", by ";
+      if (programs > 1) text += FormatPrograms(*part, unwinder, by + "program");
+      text += FormatModules(unwinder, by + "module", is_alone);
+    }
   }
   return text;
 }
@@ -135,11 +158,11 @@ std::string Details(const Culprit& culprit) {
   return text;
 }
 
-std::string FormatCulprits(const UnwinderFindings& unwinder, size_t rows) {
+std::string FormatCulprits(const UnwinderFindings& unwinder, const std::string& name, size_t rows) {
   const Blame& blame = unwinder.blame;
   std::string text =
       fmt::format("\nThe misses of {}, by cause: capture {}, table {}, unwinder {}.\n",
-                  Printable(unwinder.result.name), blame.SamplesOf(BlameCause::kCapture),
+                  Printable(name), blame.SamplesOf(BlameCause::kCapture),
                   blame.SamplesOf(BlameCause::kTable), blame.SamplesOf(BlameCause::kUnwinder));
   std::map<std::pair<std::string, Reason>, size_t> seen;
   std::vector<const Culprit*> shown;
@@ -169,7 +192,8 @@ std::string FormatCulprits(const UnwinderFindings& unwinder, size_t rows) {
 std::string FormatBlame(const Findings& findings, size_t rows) {
   std::string text;
   for (const UnwinderFindings& unwinder : findings.unwinders) {
-    if (!unwinder.blame.culprits.empty()) text += FormatCulprits(unwinder, rows);
+    if (!unwinder.blame.culprits.empty())
+      text += FormatCulprits(unwinder, findings.NameOf(unwinder.result), rows);
   }
   return text;
 }
@@ -190,7 +214,8 @@ std::string FormatChanges(const Findings& findings) {
   std::string text;
   for (const UnwinderFindings& unwinder : findings.unwinders) {
     if (!unwinder.changes) continue;
-    text += fmt::format("\nAgainst the baseline, {} is {}.\n", Printable(unwinder.result.name),
+    text += fmt::format("\nAgainst the baseline, {} is {}.\n",
+                        Printable(findings.NameOf(unwinder.result)),
                         unwinder.got_worse() ? "worse" : "no worse");
     std::map<FunctionChange::Kind, size_t> seen;
     const auto limit = [](FunctionChange::Kind kind) {
@@ -268,7 +293,7 @@ std::string DescribeChange(const FunctionChange& change) {
 }
 
 std::string FormatText(const Findings& findings, size_t blame_rows, const std::string& mismatches) {
-  return FormatCheck(findings.result) + FormatBlame(findings, blame_rows) + mismatches +
+  return FormatCheck(findings) + FormatBlame(findings, blame_rows) + mismatches +
          FormatChanges(findings) + FormatEnd(findings);
 }
 

@@ -3,13 +3,14 @@
 #include <gmock/gmock.h>
 
 #include <algorithm>
+#include <filesystem>
 
+#include "generators/recorder/guest/bundle.h"
 #include "golden/check/blame/mismatch.h"
 #include "golden/check/grade/check.h"
 #include "golden/check/report/baseline.h"
 #include "golden/harness/conformance/description_faults.h"
 #include "unwind/elf/plt.h"
-#include "unwind/io/child_process.h"
 
 namespace truestack {
 namespace {
@@ -37,13 +38,13 @@ INSTANTIATE_TEST_SUITE_P(Of, Conformance,
                          testing::ValuesIn(Architectures().begin(), Architectures().end()),
                          [](const auto& info) { return std::string(info.param->name); });
 
-TEST_P(Conformance, ItsToolsAreListed) {
-  std::string package = fmt::format("g++-{}", target_.triple);
-  std::ranges::replace(package, '_', '-');
-  EXPECT_EQ(RunCommand({"grep", "-qwF", package, "tools/setup/build_packages.txt"})->exit_code, 0)
-      << "tools/setup/build_packages.txt: add " << package << ".";
-  EXPECT_TRUE(FindOnPath(std::string(target_.qemu)))
-      << kernel_file_ << "`qemu` names no program of Debian's qemu-user.";
+TEST_P(Conformance, ItsQemuAndSysrootAreBundled) {
+  EXPECT_EQ(FindQemu(arch_).status(), absl::OkStatus())
+      << kernel_file_ << "`qemu` must name a program of Debian's qemu-user, as must the one in "
+      << "tools/rules/architectures.bzl.";
+  const std::string loader(ElfFile::Open(program_).value()->interpreter());
+  EXPECT_TRUE(std::filesystem::exists(Bundle::Find()->SysrootOf(arch_) + loader))
+      << "generators/packages/debian_sets.txt: add its libstdc++6-PORT-cross to `sysroots`.";
 }
 
 TEST_P(Conformance, ItsProgramsAreRecognized) {

@@ -2,10 +2,10 @@
 
 #include <fmt/format.h>
 
-#include <filesystem>
 #include <fstream>
 #include <map>
 
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "generators/random_programs/random_program.h"
 #include "golden/check/blame/mismatch.h"
@@ -33,20 +33,14 @@ using RecipesByArch = std::map<std::string, std::vector<Recipe>>;
 
 RecipesByArch ReadRecipes() {
   RecipesByArch recipes;
-  const std::string table(EmbeddedBuildTable().front().contents);
+  // Bazel puts the pinned compilers beside the folder in which it starts us.
+  const std::string table =
+      absl::StrReplaceAll(std::string(EmbeddedBuildTable().front().contents), {{"$PINNED", ".."}});
   for (const absl::string_view line : absl::StrSplit(table, '\n')) {
     const std::vector<std::string> words = absl::StrSplit(line, ' ');
     recipes[words[0]].push_back({words[1], words[2], {words.begin() + 3, words.end()}});
   }
   return recipes;
-}
-
-// clang finds its libraries by ".." from where it was started, and mold folds ".." without
-// following links. So neither works through /bin, where that is a link to /usr/bin.
-std::string InRealDirectory(const std::string& tool) {
-  const std::filesystem::path found = FindOnPath(tool).value_or(tool);
-  std::error_code error;
-  return std::filesystem::canonical(found.parent_path(), error) / tool;
 }
 
 // `symbols` come from the unstripped program, which the engine does not see.
@@ -122,8 +116,7 @@ SeedBuild PlanBuild(uint64_t seed, const std::string& directory) {
 absl::Status Compile(const SeedBuild& build, const std::string& text) {
   if (!(std::ofstream(build.source) << text << std::flush))
     return absl::UnavailableError(build.source + ": cannot be written");
-  for (std::vector<std::string> command : build.commands) {
-    command.front() = InRealDirectory(command.front());
+  for (const std::vector<std::string>& command : build.commands) {
     ASSIGN_OR_RETURN(const CommandResult result, RunCommand(command));
     if (result.exit_code != 0)
       return absl::InternalError(command.front() + " failed:\n" + result.errors);

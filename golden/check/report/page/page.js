@@ -1,4 +1,16 @@
-// The heading, the changes from a baseline, and the controls.
+// The heading, the programs, the changes from a baseline, and the controls.
+function drawPrograms() {
+  const rows = data.unwinders.flatMap(({name, programs}) => programs.map((one) => [name, ...one]));
+  byId('suite').hidden = new Set(rows.map(([, program]) => program)).size < 2;
+  // The worst come first.
+  rows.sort(([, , a], [, , b]) => b[3] + b[2] - a[3] - a[2] || b[1] - a[1]);
+  const headings = [element('th', 'program'), element('th', 'unwinder'),
+                    ...['exact', 'incomplete', 'silent', 'wrong'].map((text) => element('th.number', text))];
+  drawList(byId('programs'), headings, rows, ([unwinder, program, counts]) =>
+      element('tr', element('td.code', program), element('td', unwinder),
+              ...counts.map((number) => element('td.number', count(number)))));
+}
+
 function drawChanges() {
   const compared = data.unwinders.filter((unwinder) => unwinder.changes);
   byId('baseline').hidden = compared.length === 0;
@@ -37,13 +49,13 @@ function chooseUnwinder(unwinder, button) {
 
 document.title = `truestack: ${data.subject}`;
 byId('subject').textContent = data.subject;
-const graded = Math.max(...data.unwinders.map(({counts}) => sum(counts)));
 byId('facts').textContent = `truestack check · ${data.arch} · ${data.capture} · ` +
-    `${count(graded)} ${data.unit} · ${count(data.instructions)} instructions ran`;
+    `${count(data.graded)} ${data.unit} · ${count(data.instructions)} instructions ran`;
 byId('guest').textContent = data.guest;
 byId('problems').hidden = data.problems.length === 0;
 byId('problems').append(...data.problems.map((text) => element('li', `Failed: ${text}.`)));
 drawCharts();
+drawPrograms();
 drawChanges();
 for (const unwinder of data.unwinders) {
   const button = byId('unwinders').appendChild(element('button', unwinder.name));

@@ -1,0 +1,103 @@
+#!/usr/bin/env python3
+"""Writes debian.lock from debian_sets.txt and today's Debian 12.
+
+It needs apt and Debian's keyring, which check the signature over each checksum.
+"""
+
+import getpass
+import re
+import subprocess
+import sys
+import tempfile
+from collections import defaultdict
+from fnmatch import fnmatch
+from pathlib import Path
+
+HERE = Path(__file__).parent
+HEADER = "# Written by update_lock.py. Each line is: SHA256 PORT FILE SET,SET...\n"
+Package = dict[str, str]
+
+
+def read_index(mirror: str, port: str) -> dict[str, Package]:
+    with tempfile.TemporaryDirectory() as state:
+        Path(state, "lists/partial").mkdir(parents=True)
+        Path(state, "status").touch()
+        Path(state, "sources.list").write_text(f"deb {mirror} bookworm main\n")
+        settings = {
+            "APT::Architecture": port,
+            "APT::Architectures": port,
+            "Dir::State": state,
+            "Dir::State::status": f"{state}/status",
+            "Dir::Cache": state,
+            "APT::Sandbox::User": getpass.getuser(),
+            "Dir::Etc::sourcelist": f"{state}/sources.list",
+            "Dir::Etc::sourceparts": "-",
+        }
+        options = [f"-o{name}={value}" for name, value in settings.items()]
+        subprocess.run(["apt-get", "-qq", *options, "update"], check=True)
+        text = subprocess.check_output(["apt-cache", *options, "dumpavail"], text=True)
+    stanzas = [dict(re.findall(r"(?m)^(\S+): (.*)$", part)) for part in text.split("\n\n")]
+    provided = {
+        name.split()[0]: stanza
+        for stanza in stanzas
+        for name in stanza.get("Provides", "").split(",")
+        if name.strip().startswith("libboost")  # Its users depend on a name that it provides.
+    }
+    return provided | {stanza["Package"]: stanza for stanza in stanzas if stanza}
+
+
+def read_sets() -> dict[tuple[str, str], list[str]]:
+    """The words of each set on each port."""
+    sets: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for line in (HERE / "debian_sets.txt").read_text(encoding="utf-8-sig").splitlines():
+        if fields := line.partition("#")[0].split():
+            pattern, ports, *words = fields
+            for name in {name for name, _ in sets if fnmatch(name, pattern)} or {pattern}:
+                for port in ports.split(","):
+                    sets[name, port] += words
+    return sets
+
+
+def first_present(choices: str, index: dict[str, Package]) -> str | None:
+    names = [re.split(r"[ :]", choice.strip())[0] for choice in choices.split("|")]
+    return next((name for name in names if name in index), None)
+
+
+def resolve(words: list[str], index: dict[str, Package]) -> set[str]:
+    followed = ["lib*", "zlib*"] + [word[1:] for word in words if word[0] == "+"]
+    left_out = [word[1:] for word in words if word[0] == "!"]
+    pending = []
+    for word in words:
+        if name := first_present(word, index):
+            pending.append(name)
+        elif word[0] not in "+!" and not word.endswith("|"):
+            sys.exit(f"debian_sets.txt: Debian 12 has no {word}")
+    found: set[str] = set()
+    while pending:
+        package = index[pending.pop()]
+        found.add(package["Package"])
+        for choices in f"{package.get('Pre-Depends', '')},{package.get('Depends', '')}".split(","):
+            name = first_present(choices, index)
+            if name and name not in found and any(fnmatch(name, each) for each in followed):
+                pending += [] if any(fnmatch(name, each) for each in left_out) else [name]
+    return found
+
+
+def main() -> None:
+    mirror = subprocess.check_output([HERE / "unpack_debian.sh", "--mirror"], text=True).strip()
+    sets = read_sets()
+    lines = []
+    for port in sorted({port for _, port in sets}):
+        index = read_index(mirror, port)
+        users = defaultdict(list)
+        for name in sorted(name for name, its_port in sets if its_port == port):
+            for package in resolve(sets[name, port], index):
+                users[package].append(name)
+        for package, names in sorted(users.items()):
+            file = index[package]["Filename"].removeprefix("pool/main/")
+            lines.append(f"{index[package]['SHA256']} {port} {file} {','.join(names)}\n")
+    (HERE / "debian.lock").write_text(HEADER + "".join(lines))
+
+
+if __name__ == "__main__":
+    main()

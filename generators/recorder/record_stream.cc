@@ -1,0 +1,105 @@
+#include "generators/recorder/record_stream.h"
+
+#include <algorithm>
+
+#include "unwind/elf/build_identity.h"
+#include "unwind/io/status_macros.h"
+#include "unwind/perf_data/write/writer.h"
+
+namespace truestack {
+namespace {
+
+// A build ID that no file has.
+constexpr char kUnknownBuild[] = "replaced";
+
+std::string OwnIdOf(const std::string& path, uint64_t stamp, perf::Header& header) {
+  const auto file = ElfFile::Open(path);
+  if (!file.ok() && !absl::IsNotFound(file.status())) return "";
+  // The guest runs ahead of us.
+  if (!file.ok() || StampOfFile(path) != stamp) return kUnknownBuild;
+  const std::string id((*file)->build_id());
+  const std::string mark = id.empty() ? DigestOf(**file) : id;
+  auto& marks = id.empty() ? header.file_digests : header.build_ids;
+  if (!header.build_ids.contains(path) && !header.file_digests.contains(path))
+    marks.emplace(path, mark);
+  if (const auto first = marks.find(path); first != marks.end() && first->second == mark) return "";
+  return id.empty() || id.size() > perf::kMmapBuildIdSize ? kUnknownBuild : id;
+}
+
+}  // namespace
+
+RecordStream::RecordStream(const Target& target, perf::Header header,
+                           std::unique_ptr<Channel> channel)
+    : target_(target), header_(std::move(header)), channel_(std::move(channel)) {
+  channel_->MakeRoomBy([this] { Deliver(SIZE_MAX); });
+}
+
+size_t RecordStream::Deliver(size_t most) {
+  size_t count = 0;
+  for (Bytes message; count < most && !(message = channel_->Receive()).empty(); ++count) {
+    if (status_.ok()) status_ = DeliverOne(message);
+  }
+  return count;
+}
+
+absl::Status RecordStream::DeliverOne(Bytes message) {
+  ByteReader in(message, header_.byte_order);
+  ASSIGN_OR_RETURN(perf::Record record, decoder_.Decode(in.Take(in.At(6).U16())));
+  if (auto* mmap = std::get_if<perf::Mmap>(&record.body)) {
+    mmap->build_id = NoteBuild(mmap->path, in.U64());
+    perf::EncodeRecord(header_.events.front(), record, encoded_);
+    record.bytes = encoded_.bytes();
+  }
+  if (!std::holds_alternative<perf::Sample>(record.body)) {
+    RETURN_IF_ERROR(FollowThreads(record));
+    return sink_(record, nullptr);
+  }
+  const std::optional<SampleTrailer> trailer = trailers_.Read(in.Rest());
+  if (!trailer) return absl::DataLossError("the guest wrote over the recorder's memory");
+  if (!trailer->stack.empty()) std::get<perf::Sample>(record.body).stack = trailer->stack;
+  if (by_site_) counter_of_sample_.push_back(trailer->counter);
+  return sink_(record, trailer->truth);
+}
+
+// An exec ends all threads but one. Only the new program's first record shows that it succeeded.
+absl::Status RecordStream::FollowThreads(const perf::Record& record) {
+  if (std::holds_alternative<perf::Fork>(record.body) && record.tid != record.pid)
+    other_threads_.emplace(record.pid, record.tid);
+  if (std::holds_alternative<perf::Exit>(record.body)) {
+    other_threads_.erase({record.pid, record.tid});
+    trailers_.Forget(record.tid);
+  }
+  const auto* comm = std::get_if<perf::Comm>(&record.body);
+  if (comm == nullptr || !comm->exec) return absl::OkStatus();
+  auto thread = other_threads_.lower_bound({record.pid, 0});
+  for (; thread != other_threads_.end() && thread->first == record.pid;
+       thread = other_threads_.erase(thread)) {
+    perf::Record exit = record;
+    exit.tid = thread->second;
+    exit.body = perf::Exit{};
+    perf::EncodeRecord(header_.events.front(), exit, encoded_);
+    exit.bytes = encoded_.bytes();
+    trailers_.Forget(exit.tid);
+    RETURN_IF_ERROR(sink_(exit, nullptr));
+  }
+  return absl::OkStatus();
+}
+
+std::string_view RecordStream::NoteBuild(std::string_view path, uint64_t stamp) {
+  if (stamp == 0 || path.ends_with(perf::kDeletedSuffix)) return "";
+  const auto [entry, is_new] = own_ids_.try_emplace({std::string(path), stamp});
+  if (is_new) entry->second = OwnIdOf(entry->first.first, stamp, header_);
+  return entry->second;
+}
+
+RunSummary RecordStream::Summary() const {
+  RunSummary summary;
+  const uint32_t counters = std::min(channel_->status().counters.load(), channel_->max_counters());
+  for (uint32_t index = 0; index < counters; ++index)
+    summary.instructions += channel_->counter(index);
+  for (const uint32_t index : counter_of_sample_)
+    summary.runs_per_sample.push_back(channel_->counter(index));
+  return summary;
+}
+
+}  // namespace truestack
