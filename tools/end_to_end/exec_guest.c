@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <execinfo.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdint.h>
@@ -101,10 +102,23 @@ static void RaiseAgain(int number) {
 
 static int KillAChild(void) {
   const pid_t child = fork();
-  while (child == 0) pause();
+  if (child == 0) _exit(pause());
   usleep(20000);
   kill(child, SIGILL);
   return wait(NULL) != child;
+}
+
+static void* Pause(void* unused) {
+  pause();
+  return unused;
+}
+
+static int StartThreadsAcrossFork(void) {
+  pthread_t thread;
+  pthread_create(&thread, NULL, Pause, NULL);
+  if (fork() == 0) _exit(pthread_create(&thread, NULL, Pause, NULL));
+  int status = 1;
+  return wait(&status) < 0 || status != 0;
 }
 
 static volatile int handled;
@@ -149,6 +163,7 @@ int main(int argc, char** argv) {
   if (strcmp(deed, "signals") == 0) return TakeSignals();
   if (strcmp(deed, "overlong") == 0) return RunWithOverlongArgument(argv[2]);
   if (strcmp(deed, "hurried") == 0) return RunInAHurry(argv[2]);
+  if (strcmp(deed, "threads") == 0) return StartThreadsAcrossFork();
   if (strcmp(deed, "kill") == 0) return KillAChild();
   if (strcmp(deed, "lacking") == 0 && argc > 2) signal(SIGILL, RaiseAgain);
   if (strcmp(deed, "lacking") == 0) Lacking();

@@ -257,6 +257,11 @@ TEST_F(Exec, AnInstructionThatQemuLacksIsNotTheProgramsFault) {
   }
 }
 
+TEST_F(Exec, TheChildOfAThreadedProgramCanStartThreads) {
+  Output("truestack check -c 100 -- ./one threads");
+  Output("truestack check -c 100 --trace one -- sh -c './one nothing && ./aarch64 threads'");
+}
+
 TEST_F(Exec, ASanitizedProgramIsRefusedBeforeItTakesAllMemory) {
   Output("echo 'void __asan_init(void) {} int main() {}' | aarch64-linux-gnu-gcc -xc - -rdynamic");
   const CommandResult result = Run("truestack check -c 1000 -- sh -c ./a.out");

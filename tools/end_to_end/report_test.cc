@@ -113,14 +113,15 @@ TEST_F(Report, ABaselineSurvivesARebuildElsewhereAndCatchesWorseTables) {
   EXPECT_THAT(FailedCases("j.xml"), AllOf(HasSubstr("bottom\n"), Not(HasSubstr("main\n"))));
 }
 
-// The loader runs other code for another path, and has no symbols on 32-bit Arm.
+// The loader runs other code for another path, and has no symbols on 32-bit Arm. The paths differ
+// by 32 bytes, since the C library's own code goes by how strings are aligned.
 TEST_F(Report, ABaselineSurvivesAMoveOfAProgramWithItsLibraries) {
-  Output(R"(for directory in a a/checkout/with/a/much-longer-path; do mkdir -p $directory
+  Output(R"(for directory in a a/checkout/with/a/far-longer-path; do mkdir -p $directory
       for end in "" .1.so .2.so; do
         cp "$DATA"/fixtures/dlopen.armv7.O2-nofp$end $directory/dlopen$end; done; done)");
   const std::string check = "truestack check --unwinder engine,tables ";
-  Output(check + "--write-baseline base -- $PWD/a/dlopen");
-  Output(check + "--baseline base -- $PWD/a/checkout/with/a/much-longer-path/dlopen");
+  Output("cd a && " + check + "--write-baseline ~/base -- ./dlopen");
+  Output("cd a/checkout/with/a/far-longer-path && " + check + "--baseline ~/base -- ./dlopen");
 }
 
 TEST_F(Report, ABaselineAcceptsAnEngineThatIsWrongAndRefusesWhatItCannotCompare) {
@@ -157,7 +158,7 @@ TEST_F(Report, ABaselineAcceptsAnEngineThatIsWrongAndRefusesWhatItCannotCompare)
 }
 
 TEST_F(Report, JunitHoldsAnyName) {
-  Output(R"(cp "$DATA"/fixtures/names.x86_64.O2-nofp names &&
+  Output(R"(install "$DATA"/fixtures/names.x86_64.O2-nofp names &&
             x86_64-linux-gnu-objcopy names --redefine-sym main=$'&"\x01\xef\xbf\xbf]]>' &&
             truestack check --write-baseline base -- ./names)");
   Run("truestack check --baseline base --call-graph dwarf,8 --junit j.xml -- ./names $'\\x02<'");

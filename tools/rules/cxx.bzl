@@ -17,19 +17,21 @@ _UNOPTIMIZED = ["-O0", "-U_FORTIFY_SOURCE", "-fwhole-program"]
 
 def _joined_source_impl(ctx):
     source = ctx.actions.declare_file(ctx.label.name + ".cc")
-    ctx.actions.write(source, "".join(['#include "{}"\n'.format(file.path) for file in ctx.files.srcs]))
+    outside = "../{}/".format(ctx.label.workspace_name)  # Where another workspace has this one.
+    ctx.actions.write(source, "".join(['#include "{}"\n'.format(file.short_path.removeprefix(outside)) for file in ctx.files.srcs]))
     return [DefaultInfo(files = depset([source]))]
 
 _joined_source = rule(implementation = _joined_source_impl, attrs = {"srcs": attr.label_list(allow_files = True)})
 
 # Most of a file's compile time goes to the templates that its neighbours instantiate too. So the
 # sources of a target are compiled as one, in about a third of the time.
-def _compile(name, srcs, deps, testonly, apart = False, optimize = True, **attributes):
+def _compile(name, srcs, deps, testonly, apart = False, optimize = True, hot = True, **attributes):
     joins = len(srcs) > 1 and not apart
     if joins:
         _joined_source(name = name + "_joined", srcs = srcs, testonly = testonly)
     copts = ["-Wno-subobject-linkage", "-Wno-unknown-warning-option"] if joins else []
     copts += [] if optimize else _UNOPTIMIZED
+    copts += [] if hot else ["-O1"]
     native.cc_library(
         name = name,
         srcs = [name + "_joined"] if joins else srcs,
@@ -44,7 +46,7 @@ def _matching(stems, suffix, exclude):
     skipped = exclude + ["**/*_test", "**/*_fuzzer"]
     return native.glob([stem + suffix for stem in stems], [stem + suffix for stem in skipped], allow_empty = True)
 
-def library(name, files = ["*"], exclude = [], generated = [], deps = [], testonly = False, apart = False, optimize = True, **attributes):
+def library(name, files = ["*"], exclude = [], generated = [], deps = [], testonly = False, apart = False, optimize = True, hot = True, **attributes):
     """The sources of a folder, less its tests and fuzzers. They share one anonymous namespace.
 
     Args:
@@ -56,10 +58,11 @@ def library(name, files = ["*"], exclude = [], generated = [], deps = [], teston
       testonly: Whether only tests use it. It is then not optimized.
       apart: Compiles each source by itself, for files that use the same private names.
       optimize: False suits code that is never hot and slow to compile. It can export only main().
+      hot: False suits code that does nothing for each sample. It is optimized less, to build sooner.
       **attributes: For cc_library.
     """
     srcs = _matching(files, ".cc", exclude) + generated
-    _compile(name, srcs, deps, testonly, apart, optimize, hdrs = _matching(files, ".h", exclude), **attributes)
+    _compile(name, srcs, deps, testonly, apart, optimize, hot, hdrs = _matching(files, ".h", exclude), **attributes)
 
 def _code_of(name, srcs, deps, testonly, **attributes):
     _compile(name + "_code", srcs, deps, testonly, alwayslink = True, visibility = ["//visibility:private"], **attributes)

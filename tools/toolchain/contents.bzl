@@ -59,9 +59,9 @@ def _toolchain(name, repository, compiler, tools, compile_flags = [], link_flags
         visibility = _PUBLIC,
     )
 
-def _compiler_files():
+def _compiler_files(unread = _ARCHIVES):
     _files("files")
-    _files("compiler", _ARCHIVES + ["usr/share/**"])
+    _files("compiler", unread + ["usr/share/**"])
     _files("linker", _HEADERS + ["**/cc1*", "usr/share/**"])
 
 # buildifier: disable=unnamed-macro
@@ -79,9 +79,12 @@ def gcc(repository, arch):
     _compiler_files()
     _files("c_files", ["**/c++/**", "**/cc1plus*", "usr/share/**"])
     tools = "path/{}-".format(BY_NAME[arch].triple)
+
+    # GCC 12 has other false alarms on each target, so the x86_64 build answers for warnings.
+    quiet = [] if arch == "x86_64" else ["-w"]
     if arch in HOSTS:
         mold = Label("@truestack_mold//:files")
-        _toolchain("host", repository, "gcc", tools, link_flags = ["-B{}/usr/libexec/mold".format(mold.workspace_root)], linker_files = [mold])
+        _toolchain("host", repository, "gcc", tools, quiet, link_flags = ["-B{}/usr/libexec/mold".format(mold.workspace_root)], linker_files = [mold])
     if arch in BOARDS:
         archives = Label("@truestack_libraries_{}//:archives".format(arch))
         _toolchain(
@@ -89,7 +92,7 @@ def gcc(repository, arch):
             repository,
             "gcc",
             tools,
-            compile_flags = ["-D_FILE_OFFSET_BITS=64", "-Wno-psabi"],
+            compile_flags = ["-D_FILE_OFFSET_BITS=64", "-Wno-psabi"] + quiet,
             link_flags = ["-s", "-L{}/usr/lib/{}".format(archives.workspace_root, BY_NAME[arch].triple)],
             linker_files = [archives],
         )
@@ -102,7 +105,9 @@ def sanitizers(repository, arch):
       repository: This one's name.
       arch: The host's.
     """
-    _compiler_files()
+
+    # clang finds GCC's headers by its crtbegin.o.
+    _compiler_files(unread = ["**/*.a"])
     _group("symbolizer", ["path/llvm-symbolizer", "usr/lib/llvm-14/bin/lo*", "usr/lib/llvm-14/bin/llvm-symbolizer*", "**/*-linux-gnu/*.so.*"])
     root = "external/" + repository
     flags = ["--sysroot=" + root, "--gcc-toolchain={}/usr".format(root)]

@@ -21,6 +21,10 @@ for script in usr/{*/lib,lib/*}/lib{c.so,m.so,m.a}; do
   if [[ ! -L $script ]] && grep -qI GROUP "$script"; then sed -i -E 's| /[^ *]*/| |g' "$script"; fi
 done
 
+if [[ -d usr/share/fonts ]]; then
+  echo '<fontconfig><dir prefix="relative">usr/share/fonts</dir></fontconfig>' >fonts.conf
+fi
+
 # A host's own gcc would look for these on PATH. This is where a cross compiler has them.
 if [[ -e usr/lib/gcc/$triple/12/cc1 ]]; then
   mkdir -p "usr/$triple/bin"
@@ -73,7 +77,7 @@ script_for() {
     path/clang?(++)) flags=-no-canonical-prefixes ;;
     path/rustc) flags='--sysroot "$root/usr"' ;;
     path/@(python|gdb)*) setting='PYTHONHOME=$root/usr PYTHONDONTWRITEBYTECODE=1' ;;
-    path/chromium*) setting='FONTCONFIG_SYSROOT=$root' ;;
+    path/chromium*) setting='FONTCONFIG_FILE=$root/fonts.conf' ;;
   esac
   echo "#!/bin/sh
 root=\${0%/*}/${up#../}

@@ -1,8 +1,7 @@
 #include "unwind/io/text_file.h"
 
-#include <iconv.h>
-
 #include <algorithm>
+#include <codecvt>
 
 #include "absl/strings/str_cat.h"
 #include "unwind/io/regular_file.h"
@@ -22,21 +21,21 @@ std::string_view Trimmed(std::string_view text) {
   return text;
 }
 
-// What PowerShell's `>` writes.
-absl::StatusOr<std::string> FromUtf16(const std::string& path, std::string bytes) {
-  std::string text(bytes.size() / 2 * 3, '\0');
-  char* in = bytes.data();
-  char* out = text.data();
-  size_t in_left = bytes.size();
-  size_t out_left = text.size();
-  if (iconv_t converter = iconv_open("UTF-8", "UTF-16");
-      reinterpret_cast<intptr_t>(converter) != -1) {
-    iconv(converter, &in, &in_left, &out, &out_left);
-    iconv_close(converter);
-  }
-  if (in_left != 0)
+// What PowerShell's `>` writes. iconv in a static program would load the system's C library.
+absl::StatusOr<std::string> FromUtf16(const std::string& path, std::string_view bytes) {
+  ByteReader in(AsBytes(bytes.substr(2)),
+                bytes[0] == '\xff' ? std::endian::little : std::endian::big);
+  std::u16string units;
+  while (in.ok() && !in.done()) units.push_back(in.U16());
+  std::string text(units.size() * 3, '\0');
+  std::mbstate_t state = {};
+  const char16_t* read = nullptr;
+  char* written = nullptr;
+  std::codecvt_utf8_utf16<char16_t>().out(state, units.data(), units.data() + units.size(), read,
+                                          text.data(), text.data() + text.size(), written);
+  if (!in.ok() || read != units.data() + units.size())
     return absl::InvalidArgumentError(path + ": cannot be read as UTF-16; save it as UTF-8");
-  text.resize(text.size() - out_left);
+  text.resize(written - text.data());
   return text;
 }
 
@@ -44,8 +43,7 @@ absl::StatusOr<std::string> FromUtf16(const std::string& path, std::string bytes
 
 absl::StatusOr<std::string> ReadTextFile(const std::string& path) {
   ASSIGN_OR_RETURN(std::string text, ReadWholeFile(path));
-  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff"))
-    return FromUtf16(path, std::move(text));
+  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) return FromUtf16(path, text);
   if (text.starts_with(kUtf8Mark)) text.erase(0, kUtf8Mark.size());
   return text;
 }

@@ -19,7 +19,10 @@ TEST(TextFile, ComesInUtf8WithNoMark) {
   for (const std::string_view bytes :
        {"a€"sv, "\ufeffa€"sv, "\xff\xfe\x61\0\xac\x20"sv, "\xfe\xff\0a\x20\xac"sv})
     EXPECT_EQ(Read(bytes).value(), "a€");
-  EXPECT_THAT(Read("\xff\xfe\x61").status().ToString(), testing::HasSubstr("save it as UTF-8"));
+  EXPECT_EQ(Read("\xfe\xff\xd8\x3d\xde\x00"sv).value(), "\U0001f600");
+  for (const std::string_view bytes :
+       {"\xff\xfe\x61"sv, "\xfe\xff\xd8\x3d"sv, "\xfe\xff\xde\x00\0a"sv})
+    EXPECT_THAT(Read(bytes).status().ToString(), testing::HasSubstr("save it as UTF-8"));
 }
 
 TEST(TextFile, HasOneLineForEachEndOfAnyKind) {

@@ -2,6 +2,7 @@
 
 #include <cstdio>
 #include <filesystem>
+#include <map>
 #include <set>
 
 #include "absl/strings/str_cat.h"
@@ -102,7 +103,14 @@ absl::StatusOr<Qemu> FindQemu(const Architecture& arch, const QemuOptions& optio
     return absl::InvalidArgumentError("--recorder " + wanted + ": expected auto, plugin or stub");
   const Target& target = TargetOf(arch);
   ASSIGN_OR_RETURN(Qemu qemu, LocateQemu(target, options.program));
-  RETURN_IF_ERROR(AskAbout(target, qemu));
+  // Asking takes as long as recording a small program, and the demo records 84.
+  static thread_local std::map<std::pair<const Target*, std::string>, Qemu> asked;
+  if (const auto known = asked.find({&target, qemu.path}); known != asked.end()) {
+    qemu = known->second;
+  } else {
+    RETURN_IF_ERROR(AskAbout(target, qemu));
+    asked[{&target, qemu.path}] = qemu;
+  }
 
   const char* obstacle = WhyNoPluginRuns(qemu);
   if (wanted != "stub" && obstacle == nullptr) {

@@ -22,6 +22,9 @@ class Adapter {
   virtual void Instrument(qemu_plugin_tb* block) = 0;
   // Call it, and use the result, only from that thread's callbacks.
   virtual std::unique_ptr<Cpu> StartCpu(unsigned cpu_index) = 0;
+  // In the child of a fork: at once, and then when its system call returns.
+  virtual void BeginChild() {}
+  virtual void FinishChild(unsigned /*cpu_index*/) {}
 };
 
 // These print the reason, and return null, if QEMU lacks something.

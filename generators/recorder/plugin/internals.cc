@@ -24,6 +24,7 @@ struct Internals {
   const Architecture* arch;
   HiddenRegisters hidden;
   void* (*get_cpu)(int index);
+  void (*forget_cpu)(void* cpu);
   int (*read_register)(void* cpu, Array* out, int number);
   int (*write_register)(void* cpu, const uint8_t* value, int number);
   void (*lock)();
@@ -58,6 +59,7 @@ bool Bind(const Target& target) {
   internals.arch = target.arch;
   internals.hidden = target.hidden_registers;
   bind(internals.get_cpu, "qemu_get_cpu");
+  bind(internals.forget_cpu, "qemu_plugin_vcpu_exit_hook");
   bind(internals.read_register, prefix + "_cpu_gdb_read_register");
   bind(internals.write_register, prefix + "_cpu_gdb_write_register");
   bind(internals.lock, "mmap_lock");
@@ -295,7 +297,23 @@ class InternalsAdapter final : public Adapter {
 
   std::unique_ptr<Cpu> StartCpu(unsigned cpu_index) override {
     if (process_ && !std::exchange(has_started_, true)) ChainSingleInstructions(cpu_index);
+    highest_index_ = std::max<unsigned>(highest_index_, cpu_index);
     return std::make_unique<InternalCpu>(*internals.arch, cpu_index);
+  }
+
+  // QEMU drops the parent's other threads, but not from its table for plugins. The child's next
+  // thread would take one of their numbers, and fail an assertion there.
+  void BeginChild() override {
+    constexpr unsigned kYetToRun = 64;
+    for (unsigned index = 0; index <= highest_index_ + kYetToRun; ++index) {
+      if (void* cpu = internals.get_cpu(static_cast<int>(index))) parents_cpus_.push_back(cpu);
+    }
+  }
+
+  void FinishChild(unsigned cpu_index) override {
+    for (void* cpu : std::exchange(parents_cpus_, {})) {
+      if (cpu != internals.get_cpu(static_cast<int>(cpu_index))) internals.forget_cpu(cpu);
+    }
   }
 
  private:
@@ -303,6 +321,8 @@ class InternalsAdapter final : public Adapter {
   std::optional<TracedProcess> process_;
   ExecuteCallback* on_execute_;
   bool has_started_ = false;
+  std::atomic<unsigned> highest_index_ = 0;
+  std::vector<void*> parents_cpus_;
 };
 
 }  // namespace

@@ -40,6 +40,7 @@ struct GuestThread {
   qemu::Vfork vfork;
   SyscallInProgress syscall;
   int exec_error = 0;
+  bool is_new_child = false;
 };
 
 thread_local GuestThread self;
@@ -122,6 +123,7 @@ void OnSyscall(uint64_t /*id*/, unsigned cpu_index, int64_t number, uint64_t a, 
 }
 
 void OnSyscallReturn(uint64_t /*id*/, unsigned cpu_index, int64_t /*number*/, int64_t result) {
+  if (std::exchange(self.is_new_child, false)) program->adapter->FinishChild(cpu_index);
   self.vfork.End(CpuOf(cpu_index), result);
   if (IsExec(self.syscall.kind)) --program->channel.status().execs_under_way;
   if (thread == nullptr) return;
@@ -145,8 +147,10 @@ ssize_t OnMessage(void* /*cookie*/, const char* data, size_t size) {
   const std::string_view text(data, size);
   const auto says = [&](const char* words) { return text.find(words) != std::string_view::npos; };
   const bool is_loading = !program->guest_base && !says("warning") && !says("uncaught");
-  if (is_loading || text.starts_with("qemu: fatal") || says("QEMU internal"))
-    program->channel.status().NoteObstacle(text.substr(0, text.find('\n')));
+  if (is_loading || text.starts_with("qemu: fatal") || says("QEMU internal") ||
+      says(": assertion failed"))
+    program->channel.status().NoteObstacle("it says '" +
+                                           std::string(text.substr(0, text.find('\n'))) + "'");
   if (!text.starts_with("qemu: uncaught target signal ")) return write(STDERR_FILENO, data, size);
   if (const std::optional<uint64_t> pc = says("signal 4 ") ? AddressOfFault() : std::nullopt) {
     MappedFiles files("/proc/self", program->guest_base.value_or(0));
@@ -210,6 +214,8 @@ int Install(uint64_t id, int api_version, const Arguments& arguments) {
       },
       nullptr,
       [] {
+        self.is_new_child = true;
+        program->adapter->BeginChild();
         self.vfork.AfterForkInChild();
         if (thread != nullptr) thread->AfterForkInChild();
       });

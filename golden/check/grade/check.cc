@@ -180,7 +180,7 @@ absl::StatusOr<CheckResult> CheckProgram(const RecorderOptions& program, GraderO
   return result;
 }
 
-absl::StatusOr<CheckResult> CheckRecording(const std::string& path, GraderOptions options,
+absl::StatusOr<CheckResult> CheckRecording(const std::string& path, const GraderOptions& options,
                                            const Warn& warn) {
   ASSIGN_OR_RETURN(CheckResult result, CheckOneFile(path, options, warn));
   auto& others = result.other_architectures;

@@ -11,7 +11,7 @@ absl::StatusOr<CheckResult> CheckProgram(const RecorderOptions& program, GraderO
                                          const Warn& warn);
 
 // The truth is in the file beside it, as are the recordings of the run's other architectures.
-absl::StatusOr<CheckResult> CheckRecording(const std::string& path, GraderOptions options,
+absl::StatusOr<CheckResult> CheckRecording(const std::string& path, const GraderOptions& options,
                                            const Warn& warn);
 
 }  // namespace truestack
