@@ -134,6 +134,13 @@ struct HiddenRegisters {
   int stride = 0;
 };
 
+// Where QEMU has one of Architecture::vectors.
+struct VectorHome {
+  std::vector<std::string> names;  // What its plugin API may call the register that holds it.
+  int shift;                       // Within that register, in bits.
+  int offset;                      // In version 7.2: in bytes, from the register `vector_anchor`.
+};
+
 // GDB's numbers that QEMU leaves out when it lists the registers in order.
 struct GdbGap {
   int first = 0;
@@ -210,6 +217,8 @@ struct Target {
   std::string_view qemu_register_prefix;  // Of QEMU's PREFIX_cpu_gdb_read_register.
   HiddenRegisters hidden_registers;
   GdbGap gdb_gap;
+  std::vector<VectorHome> vector_homes;
+  int vector_anchor = 0;  // By GDB's number.
 
   const Architecture* wider_kernel = nullptr;  // The 64-bit kernel that also runs its programs.
   std::optional<KernelWalk> walk;  // Without this or the next, a chain has not even the PC.

@@ -66,6 +66,10 @@ struct Channel::Shared {
   pthread_mutex_t senders;
   pthread_mutex_t held_by_recorder;
   uint64_t messages;
+  pthread_mutex_t askers;
+  std::atomic<uint64_t> answered;
+  size_t answer_size;
+  std::array<char, kLongestAnswer> answer;
   alignas(64) std::atomic<uint64_t> sent;
   alignas(64) std::atomic<uint64_t> released;
   // Messages, each after its length. A length of 0 says to go on from the start.
@@ -95,6 +99,7 @@ std::unique_ptr<Channel> Channel::Create(const TraceSettings& settings) {
   Shared& shared = *channel->shared_;
   shared.settings = settings;
   InitializeRobust(shared.senders);
+  InitializeRobust(shared.askers);
   InitializeRobust(shared.held_by_recorder);
   pthread_mutex_lock(&shared.held_by_recorder);
   return channel;
@@ -122,9 +127,32 @@ void Channel::WaitForRoom(uint64_t end) {
     seen_released_ = shared_->released.load(std::memory_order_acquire);
     if (end - seen_released_ <= kRingSize) return;
     if (receive_all_) return receive_all_();
-    if (pthread_mutex_trylock(&shared_->held_by_recorder) != EBUSY) _exit(1);
-    usleep(100);
+    WaitForRecorder();
   }
+}
+
+void Channel::WaitForRecorder() {
+  if (pthread_mutex_trylock(&shared_->held_by_recorder) != EBUSY) _exit(1);
+  usleep(100);
+}
+
+std::string Channel::Ask(absl::FunctionRef<Bytes(uint64_t)> encode) {
+  if (pthread_mutex_lock(&shared_->askers) == EOWNERDEAD)
+    pthread_mutex_consistent(&shared_->askers);
+  uint64_t awaited = 0;
+  Send([&](uint64_t number) {
+    awaited = number + 1;
+    return encode(number);
+  });
+  while (shared_->answered.load(std::memory_order_acquire) != awaited) WaitForRecorder();
+  std::string answer(shared_->answer.data(), std::min(shared_->answer_size, kLongestAnswer));
+  pthread_mutex_unlock(&shared_->askers);
+  return answer;
+}
+
+void Channel::Answer(uint64_t number, Bytes answer) {
+  shared_->answer_size = AsText(answer).copy(shared_->answer.data(), kLongestAnswer);
+  shared_->answered.store(number, std::memory_order_release);
 }
 
 void Channel::Send(absl::FunctionRef<Bytes(uint64_t)> encode) {

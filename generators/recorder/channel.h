@@ -60,8 +60,12 @@ void InitializeRobust(pthread_mutex_t& mutex);
 // Tells a file from another that later takes its name. 0 if there is none.
 uint64_t StampOfFile(const std::string& path);
 
-// A message is one perf record. A sample's is followed by a SampleTrailer, and a mapping's by
-// its file's stamp.
+// Starts an inspector's remark, where a record has its type. The process and the number of the
+// answer follow, which is 0 if none is awaited.
+inline constexpr uint32_t kRemark = 0x7472'7565;
+
+// Any other message is one perf record. A sample's is followed by a SampleTrailer, and a mapping's
+// by its file's stamp.
 class Channel {
  public:
   // Shared by every process of the guest.
@@ -105,6 +109,10 @@ class Channel {
   // For tracing. `encode` gets the message's number; messages arrive in that order. Waits for
   // room, and ends the process if the recorder is gone.
   void Send(absl::FunctionRef<Bytes(uint64_t number)> encode);
+  // Sends a message, and waits for the answer whose number is one more than the message's.
+  std::string Ask(absl::FunctionRef<Bytes(uint64_t number)> encode);
+  static constexpr size_t kLongestAnswer = 1 << 20;
+  void Answer(uint64_t number, Bytes answer);
 
   // Where one thread both sends and receives, `receive_all` takes the place of that wait.
   void MakeRoomBy(std::function<void()> receive_all) { receive_all_ = std::move(receive_all); }
@@ -118,6 +126,7 @@ class Channel {
 
   Channel(Shared* shared, uint32_t max_counters) : shared_(shared), max_counters_(max_counters) {}
   void WaitForRoom(uint64_t end);
+  void WaitForRecorder();
 
   Descriptor file_;  // Only the recorder keeps one.
   Shared* shared_;

@@ -71,11 +71,12 @@ absl::Status ExpectNoSanitizer(const Guest& guest) {
 class PluginTracer final : public Tracer {
  public:
   PluginTracer(GuestSetup& setup, const ProgramFilter& filter, ChannelFinder find_channel,
-               Unrecorded& unrecorded)
+               std::string_view plugin, Unrecorded& unrecorded)
       : setup_(setup),
         filter_(filter),
         find_channel_(std::move(find_channel)),
-        unrecorded_(unrecorded) {}
+        unrecorded_(unrecorded),
+        plugin_(Descriptor::InMemory("truestack-plugin", plugin)) {}
   PluginTracer(const PluginTracer&) = delete;
   PluginTracer& operator=(const PluginTracer&) = delete;
 
@@ -97,7 +98,7 @@ class PluginTracer final : public Tracer {
       ASSIGN_OR_RETURN(plan, PlanUnderQemu(command, guest, is_traced, kCommandsTask));
     }
     plan.NameDescriptors();
-    std::vector<int> passed;
+    std::vector<int> passed = setup_.options().descriptors;
     for (const Descriptor& one : plan.descriptors) passed.push_back(one.get());
     HostCommand start = {std::move(plan.arguments), std::move(plan.environment)};
     if (is_native) start.program = guest.program;
@@ -235,8 +236,7 @@ class PluginTracer final : public Tracer {
   const ProgramFilter& filter_;
   const ChannelFinder find_channel_;
   Unrecorded& unrecorded_;
-  const Descriptor plugin_ =
-      Descriptor::InMemory("truestack-plugin", EmbeddedPlugin().front().contents);
+  const Descriptor plugin_;
   const ExecSocket socket_ = ExecSocket::Open();
   const bool can_follow_ = ProcIsOurs();
   Descriptor launcher_;  // Only if programs can run natively.
@@ -250,8 +250,11 @@ class PluginTracer final : public Tracer {
 
 absl::StatusOr<std::unique_ptr<Tracer>> StartPluginTracer(
     const ProgramFile& command, const Guest& guest, GuestSetup& setup, const ProgramFilter& filter,
-    ChannelFinder find_channel, GuestOutput output, Unrecorded& unrecorded) {
-  auto tracer = std::make_unique<PluginTracer>(setup, filter, std::move(find_channel), unrecorded);
+    ChannelFinder find_channel, GuestOutput output, std::string_view other_plugin,
+    Unrecorded& unrecorded) {
+  auto tracer = std::make_unique<PluginTracer>(
+      setup, filter, std::move(find_channel),
+      other_plugin.empty() ? EmbeddedPlugin().front().contents : other_plugin, unrecorded);
   RETURN_IF_ERROR(tracer->Start(command, guest, output));
   return tracer;
 }

@@ -18,9 +18,10 @@ struct Unrecorded {
   bool lost_one = false;           // One that it chose may have run.
 };
 
-// All that is passed by reference outlives the tracer.
+// All that is passed by reference outlives the tracer. `other_plugin` is empty for the usual one.
 absl::StatusOr<std::unique_ptr<Tracer>> StartPluginTracer(
     const ProgramFile& command, const Guest& guest, GuestSetup& setup, const ProgramFilter& filter,
-    ChannelFinder find_channel, GuestOutput output, Unrecorded& unrecorded);
+    ChannelFinder find_channel, GuestOutput output, std::string_view other_plugin,
+    Unrecorded& unrecorded);
 
 }  // namespace truestack

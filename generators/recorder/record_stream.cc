@@ -42,8 +42,17 @@ size_t RecordStream::Deliver(size_t most) {
   return count;
 }
 
+absl::Status RecordStream::DeliverRemark(ByteReader in) {
+  const int32_t pid = in.S32();
+  const uint64_t number = in.U64();
+  ASSIGN_OR_RETURN(const std::string answer, listener_(*target_.arch, pid, in.Rest()));
+  if (number != 0) channel_->Answer(number, AsBytes(answer));
+  return absl::OkStatus();
+}
+
 absl::Status RecordStream::DeliverOne(Bytes message) {
   ByteReader in(message, header_.byte_order);
+  if (listener_ && in.At(0).U32() == kRemark) return DeliverRemark(in.At(4));
   ASSIGN_OR_RETURN(perf::Record record, decoder_.Decode(in.Take(in.At(6).U16())));
   if (auto* mmap = std::get_if<perf::Mmap>(&record.body)) {
     mmap->build_id = NoteBuild(mmap->path, in.U64());

@@ -16,6 +16,9 @@ class RecordStream {
  public:
   // `truth` is null unless the record is a sample.
   using Sink = std::function<absl::Status(const perf::Record& record, const TrueStack* truth)>;
+  // Hears an inspector's remark, and returns the answer. The records before it have been sunk.
+  using Listener = std::function<absl::StatusOr<std::string>(const Architecture& arch, int32_t pid,
+                                                             Bytes remark)>;
 
   RecordStream(const Target& target, perf::Header header, std::unique_ptr<Channel> channel);
 
@@ -26,7 +29,10 @@ class RecordStream {
   bool is_traced() const { return channel_->settings().is_traced; }
 
   bool has_sink() const { return sink_ != nullptr; }
-  void SendTo(Sink sink) { sink_ = std::move(sink); }
+  void SendTo(Sink sink, Listener listener) {
+    sink_ = std::move(sink);
+    listener_ = std::move(listener);
+  }
   // Returns how many messages there were. After an error, they are dropped.
   size_t Deliver(size_t most);
   const absl::Status& status() const { return status_; }
@@ -35,6 +41,7 @@ class RecordStream {
 
  private:
   absl::Status DeliverOne(Bytes message);
+  absl::Status DeliverRemark(ByteReader in);
   absl::Status FollowThreads(const perf::Record& record);
   // Notes which build of a file the guest mapped, so that no reader takes another for it. The first
   // build of each path goes into the header. A guest may replace a file and map it again, so this
@@ -48,6 +55,7 @@ class RecordStream {
   const bool by_site_ = channel_->settings().period == 0;
   const perf::RecordDecoder decoder_{header_};
   Sink sink_;
+  Listener listener_;
   absl::Status status_;
   std::vector<uint32_t> counter_of_sample_;
   std::set<std::pair<int32_t, int32_t>> other_threads_;  // Live ones, by process and thread.

@@ -187,7 +187,7 @@ absl::StatusOr<GuestRun> Recorder::RunAll(const SinkMaker& make_sink) {
     ASSIGN_OR_RETURN(RecordStream * stream, StreamOf(guest, is_traced));
     if (is_traced && !stream->has_sink()) {
       ASSIGN_OR_RETURN(Sink sink, make_sink(stream->header(), *guest.target->arch));
-      stream->SendTo(std::move(sink));
+      stream->SendTo(std::move(sink), options_.listener);
     }
     return &stream->channel();
   };
@@ -200,8 +200,9 @@ absl::StatusOr<GuestRun> Recorder::RunAll(const SinkMaker& make_sink) {
     ASSIGN_OR_RETURN(tracer,
                      StartStubTracer(guest_, command_.task_name, *channel, options_.output));
   } else {
-    ASSIGN_OR_RETURN(tracer, StartPluginTracer(command_, guest_, setup_, filter_, find_channel,
-                                               options_.output, unrecorded));
+    ASSIGN_OR_RETURN(
+        tracer, StartPluginTracer(command_, guest_, setup_, filter_, find_channel, options_.output,
+                                  options_.inspecting_plugin, unrecorded));
   }
   ASSIGN_OR_RETURN(const std::optional<int> status, Watch(*tracer));
   GuestRun run = {.repeatable = tracer->qemu().has_own_pids()};
@@ -221,6 +222,7 @@ absl::StatusOr<GuestRun> Recorder::RunAll(const SinkMaker& make_sink) {
     not_started += stream->channel().status().starting;
     if (stream->is_traced()) run.summaries.push_back(stream->Summary());
   }
+  if (run.summaries.empty() && options_.may_trace_nothing) run.summaries.emplace_back();
   if (run.summaries.empty()) {
     return absl::NotFoundError(
         absl::StrCat("no program was traced. These ran: ", SomeOf(unrecorded.untraced),

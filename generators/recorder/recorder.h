@@ -28,6 +28,11 @@ struct RecorderOptions {
   bool skip_loader = false;
   // If false, Record::bytes may lack a sample's stack dump, which is faster.
   bool keeps_stored_bytes = true;
+  // If so, and no program is traced, the run has one summary that tells only how it ended.
+  bool may_trace_nothing = false;
+  // A plugin that has an inspector, in place of the usual one, and who hears that.
+  std::string_view inspecting_plugin;
+  RecordStream::Listener listener;
   // Gets Qemu::notice before the guest starts, and the programs that were not traced after it ends.
   std::function<void(std::string_view)> announce;
 };
@@ -53,6 +58,7 @@ class Recorder {
 
   // These are the command's. It has a header only if it is traced.
   const Architecture& arch() const { return *guest_.target->arch; }
+  const ProgramFile& command() const { return command_; }
   const Qemu& qemu() const { return guest_.qemu; }
   const perf::Header& header() const;
 

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <vector>
 
@@ -41,10 +42,13 @@ struct CallStack {
     uint64_t floor;               // The callee is on this stack while SP is between here and `sp`.
     AddressRange memory;          // The mapping that the callee's stack is in.
     uint64_t interrupted_sp = 0;  // For the PC that a signal interrupted.
+    bool has_notes = false;
   };
 
   std::vector<Frame> frames;  // Outermost first. frames[0] stands for the entry and has no address.
   bool sure = true;
+  // What an inspector keeps for the frames that say so. It goes wherever the stack does.
+  std::shared_ptr<void> notes = nullptr;
 };
 
 // What the threads of a process share.
@@ -78,6 +82,7 @@ class ShadowStack {
   // The thread is now a new process, on a stack where no call is live.
   void StartOver(uint64_t sp);
 
+  CallStack& calls() { return stack_; }
   // Above every frame.
   uint64_t base() const { return stack_.frames.front().sp; }
   uint64_t innermost_return_address() const { return top().frame.address; }

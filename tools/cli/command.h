@@ -15,7 +15,7 @@
 
 namespace truestack::cli {
 
-enum ExitCode { kSuccess = 0, kCheckFailed = 1, kUnusable = 2 };
+enum ExitCode : uint8_t { kSuccess = 0, kCheckFailed = 1, kUnusable = 2 };
 
 struct Flag {
   std::string names;  // Such as "-i,--input". With no dash, it takes the words after the flags.
@@ -25,6 +25,8 @@ struct Flag {
   std::variant<bool*, uint64_t*, std::optional<uint64_t>*, double*, std::optional<double>*,
                std::string*, std::optional<std::string>*, std::vector<std::string>*>
       value;
+  // With it, the words after the flags are files and no command, so flags may follow them.
+  bool names_files = false;
 };
 
 class Command {
@@ -51,9 +53,9 @@ absl::Status Print(std::string_view text);
 
 using CommandMaker = std::unique_ptr<Command>();
 
-CommandMaker MakeDemoCommand, MakeRecordCommand, MakeCheckCommand, MakeScriptCommand,
-    MakeInfoCommand, MakeExplainCommand, MakeReproCommand, MakeSizeCommand, MakeConvertCommand,
-    MakeDoctorCommand, MakeFetchPeersCommand;
+CommandMaker MakeDemoCommand, MakeAuditCommand, MakeRecordCommand, MakeCheckCommand,
+    MakeScriptCommand, MakeInfoCommand, MakeExplainCommand, MakeReproCommand, MakeSizeCommand,
+    MakeConvertCommand, MakeDoctorCommand, MakeFetchPeersCommand;
 
 // In the order of --help. A program links either host_commands.cc or board_commands.cc.
 std::vector<CommandMaker*> CommandsOfThisBuild();

@@ -4,9 +4,9 @@
 namespace truestack::cli {
 
 std::vector<CommandMaker*> CommandsOfThisBuild() {
-  return {MakeDemoCommand,    MakeRecordCommand,  MakeCheckCommand,     MakeScriptCommand,
-          MakeInfoCommand,    MakeExplainCommand, MakeReproCommand,     MakeSizeCommand,
-          MakeConvertCommand, MakeDoctorCommand,  MakeFetchPeersCommand};
+  return {MakeDemoCommand,   MakeAuditCommand,   MakeRecordCommand,  MakeCheckCommand,
+          MakeScriptCommand, MakeInfoCommand,    MakeExplainCommand, MakeReproCommand,
+          MakeSizeCommand,   MakeConvertCommand, MakeDoctorCommand,  MakeFetchPeersCommand};
 }
 
 }  // namespace truestack::cli

@@ -27,7 +27,10 @@ constexpr std::string_view kVersion = "0.1.0";
 void AddFlag(CLI::App& app, const Flag& flag) {
   const auto add = [&]<typename Value>(Value* value) {
     if constexpr (std::is_same_v<Value, bool>) {
-      app.add_flag(flag.names, *value, flag.help);
+      CLI::Option* option = app.add_flag(flag.names, *value, flag.help);
+      if (flag.names_files)
+        option->trigger_on_parse()->each(
+            [&app](const std::string&) { app.positionals_at_end(false); });
     } else {
       CLI::Option* option =
           app.add_option(flag.names, *value, flag.help)->type_name(flag.value_name);

@@ -78,7 +78,7 @@ def pinned_for(arch, variant = "", src = ""):
     """The files of the compilers and linkers that a build uses."""
     traits = variant.split("-")
     others = {"llvm": "clang" in traits or "lld" in traits, "mold": "mold" in traits, "rust": src.endswith(".rs")}
-    return [Label("@truestack_gcc_{}//:{}".format(arch, "c_files" if src.endswith(".c") else "files"))] + [
+    return [Label("@truestack_gcc_{}//:{}".format(arch, "c_files" if src.endswith((".c", ".S")) else "files"))] + [
         Label("@truestack_{}//:files".format(name))
         for name, is_used in others.items()
         if is_used
@@ -104,7 +104,7 @@ def guest_program(name, src, arch, variant = "O2-nofp", hdrs = [], copts = [], *
 
     Args:
       name: The output file, which is also its label.
-      src: One C, C++ or Rust file.
+      src: One C, C++, assembly or Rust file.
       arch: One of ARCHITECTURES.
       variant: Traits joined by dashes.
       hdrs: The project's headers that it includes.

@@ -1,5 +1,7 @@
 """Collects what each architecture defines, so that no source file has to list them."""
 
+load(":architectures.bzl", "BY_NAME")
+
 _SOURCE = """#include "{header}"
 namespace truestack {{
 {type} {functions};
@@ -35,3 +37,10 @@ def registry(name, header, type, entries):
         )),
     )
     return [name + ".cc"]
+
+def optional_registry(name, stem, function, type):
+    """A registry of what FOLDER/STEM.cc defines in unwind/arch, for the folders that have that file."""
+    folders = [arch.folder for arch in BY_NAME.values()]
+    entries = [(function.format(folder.capitalize()), "{}/{}.cc".format(folder, stem)) for folder in folders]
+    present = [entry if native.glob([entry[1]], allow_empty = True) else None for entry in entries]
+    return registry(name, "unwind/arch/{}.h".format(stem), type, present)

@@ -1,10 +1,10 @@
-"""A test, for other workspaces, that grades the stacks of their own programs. See docs/ci.md."""
+"""Tests, for other workspaces, of the stacks and tables of their own programs. See docs/ci.md."""
 
 # Under `bazel run`, truestack would leave the runfiles for the user's directory.
 _SCRIPT = """#!/bin/sh
 unset BUILD_WORKING_DIRECTORY
 export RUNFILES_DIR="${{PWD%/*}}"
-exec {truestack} check {flags} {outputs} -- {binary} "$@"
+exec {truestack} {flags} {outputs} -- {binary} "$@"
 """
 
 _TEST_OUTPUTS = " ".join([
@@ -69,6 +69,18 @@ _ATTRIBUTES = {
 _truestack_test = rule(implementation = _check_impl, attrs = _ATTRIBUTES, test = True)
 _truestack_update = rule(implementation = _check_impl, attrs = _ATTRIBUTES, executable = True)
 
+def _declare(name, baseline, common, attributes):
+    _truestack_test(name = name, baseline = baseline, **(common | attributes))
+    if baseline:
+        label = native.package_relative_label(baseline)
+        _truestack_update(
+            name = name + ".update",
+            writes = "./{}/{}".format(label.package, label.name),
+            testonly = True,
+            tags = ["manual"],
+            **common
+        )
+
 def truestack_test(
         name,
         binary,
@@ -97,19 +109,26 @@ def truestack_test(
     if not baseline and "engine" not in unwinders:
         fail("{}: only the engine can fail a test that has no baseline".format(name))
     names = [one.replace(",", "\\,") if one.startswith("cmd:") else one for one in unwinders]
-    flags = ["--seed", "1", "--unwinder", ",".join(names)] + flags
+    flags = ["check", "--seed", "1", "--unwinder", ",".join(names)] + flags
     if call_graph:
         flags = flags + ["--call-graph", call_graph]
     if user_regs != None:
         flags = flags + ["--user-regs", ",".join(user_regs) or "none"]
-    common = dict(binary = binary, args = args, data = data, flags = flags)
-    _truestack_test(name = name, baseline = baseline, **(common | attributes))
-    if baseline:
-        label = native.package_relative_label(baseline)
-        _truestack_update(
-            name = name + ".update",
-            writes = "./{}/{}".format(label.package, label.name),
-            testonly = True,
-            tags = ["manual"],
-            **common
-        )
+    _declare(name, baseline, dict(binary = binary, args = args, data = data, flags = flags), attributes)
+
+def truestack_audit_test(name, binary, args = [], data = [], modules = [], static = False, baseline = None, flags = [], **attributes):
+    """Runs `truestack audit` on a program. With a baseline, `bazel run NAME.update` writes it.
+
+    Args:
+      name: The test.
+      binary: An executable target, such as a cc_test, or an ELF file.
+      args: The program's arguments.
+      data: Files that the program or `flags` need. With its sources here, findings quote them.
+      modules: Patterns for --module. By default, the program and the libraries that Bazel built.
+      static: Whether to run nothing. `binary` may then be a shared library.
+      baseline: A source file with the findings that are accepted.
+      flags: More flags for `truestack audit`, in which $(rootpath) is expanded.
+      **attributes: Those that every test has.
+    """
+    flags = ["audit"] + (["--static"] if static else ["--seed", "1"]) + ["--module=" + one for one in modules] + flags
+    _declare(name, baseline, dict(binary = binary, args = args, data = data, flags = flags), attributes)

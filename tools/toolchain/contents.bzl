@@ -34,7 +34,8 @@ def _toolchain(name, repository, compiler, tools, compile_flags = [], link_flags
         host_system_name = "linux",
         link_flags = ["-static-libgcc", "-Wl,--as-needed", "-Wl,-z,relro,-z,now"] + link_flags,
         link_libs = ["-l:libatomic.a"] if name == "board" else [],
-        opt_compile_flags = ["-g0", "-O2", "-D_FORTIFY_SOURCE=1", "-DNDEBUG", "-ffunction-sections", "-fdata-sections"],
+        # All code is position-independent, which would otherwise keep most functions from being inlined.
+        opt_compile_flags = ["-g0", "-O2", "-fno-semantic-interposition", "-D_FORTIFY_SOURCE=1", "-DNDEBUG", "-ffunction-sections", "-fdata-sections"],
         opt_link_flags = ["-Wl,--gc-sections"],
         supports_start_end_lib = name != "board",
         target_libc = "glibc",
@@ -81,10 +82,11 @@ def gcc(repository, arch):
     tools = "path/{}-".format(BY_NAME[arch].triple)
 
     # GCC 12 has other false alarms on each target, so the x86_64 build answers for warnings.
-    quiet = [] if arch == "x86_64" else ["-w"]
+    # There, `rep movs` is slower than memcpy for the few hundred bytes that most copies have.
+    flags = ["-mstringop-strategy=libcall"] if arch == "x86_64" else ["-w"]
     if arch in HOSTS:
         mold = Label("@truestack_mold//:files")
-        _toolchain("host", repository, "gcc", tools, quiet, link_flags = ["-B{}/usr/libexec/mold".format(mold.workspace_root)], linker_files = [mold])
+        _toolchain("host", repository, "gcc", tools, flags, link_flags = ["-B{}/usr/libexec/mold".format(mold.workspace_root)], linker_files = [mold])
     if arch in BOARDS:
         archives = Label("@truestack_libraries_{}//:archives".format(arch))
         _toolchain(
@@ -92,7 +94,7 @@ def gcc(repository, arch):
             repository,
             "gcc",
             tools,
-            compile_flags = ["-D_FILE_OFFSET_BITS=64", "-Wno-psabi"] + quiet,
+            compile_flags = ["-D_FILE_OFFSET_BITS=64", "-Wno-psabi"] + flags,
             link_flags = ["-s", "-L{}/usr/lib/{}".format(archives.workspace_root, BY_NAME[arch].triple)],
             linker_files = [archives],
         )

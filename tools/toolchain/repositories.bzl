@@ -56,7 +56,7 @@ def truestack_dependencies():
     """Declares what building truestack needs. Another workspace's own targets keep their compiler."""
     for arch in BY_NAME:
         _debian_packages(name = "truestack_gcc_" + arch, sets = ["gcc-" + arch], contents = "gcc", target = arch)
-    for name in ["browser", "dpkg", "gdb", "llvm", "mold", "perf", "python", "rust"]:
+    for name in ["browser", "cargo", "cmake", "dpkg", "gdb", "llvm", "mold", "perf", "python", "rust"]:
         _debian_packages(name = "truestack_" + name, sets = [name])
     _debian_packages(name = "truestack_sanitizers", sets = ["gcc-{host}", "llvm", "sanitizers"], contents = "sanitizers")
     _debian_packages(name = "truestack_sysroots", sets = ["sysroots"], contents = "sysroots", has_programs = False)

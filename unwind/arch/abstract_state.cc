@@ -19,7 +19,8 @@ Value Value::Plus(int64_t amount) const {
   return {base, false, static_cast<int32_t>(sum)};
 }
 
-AbstractState::AbstractState(const Architecture& arch) : arch_(&arch) {
+AbstractState::AbstractState(const Architecture& arch, int32_t red_zone)
+    : arch_(&arch), red_zone_(red_zone) {
   for (int reg = 0; reg < kMaxRegisters; ++reg) registers_[reg] = Value::Initial(reg);
   registers_[arch.pc] = {};
 }
@@ -54,12 +55,16 @@ void AbstractState::Store(Value address, Value value) {
   if (slots_.size() < kMaxSlots) slots_.push_back({address, value});
 }
 
+void AbstractState::ForgetSlots(absl::FunctionRef<bool(Value, Value)> is_chosen) {
+  const auto goes = [&](const Slot& slot) { return is_chosen(slot.address, slot.value); };
+  slots_.erase(std::remove_if(slots_.begin(), slots_.end(), goes), slots_.end());
+}
+
 void AbstractState::Set(int reg, Value value) {
   // Nothing below the red zone is safe from a signal.
   if (reg == arch_->sp && !value.loaded && value.offset > registers_[reg].offset) {
     const auto popped = [&](const Slot& slot) {
-      return slot.address.base == value.base &&
-             slot.address.offset < value.offset - arch_->red_zone;
+      return slot.address.base == value.base && slot.address.offset < value.offset - red_zone_;
     };
     slots_.erase(std::remove_if(slots_.begin(), slots_.end(), popped), slots_.end());
   }

@@ -31,7 +31,9 @@ struct Value {
 
 class AbstractState {
  public:
-  explicit AbstractState(const Architecture& arch);
+  explicit AbstractState(const Architecture& arch) : AbstractState(arch, arch.red_zone) {}
+  // It forgets a slot once that is more than `red_zone` below SP.
+  AbstractState(const Architecture& arch, int32_t red_zone);
 
   Value operator[](int reg) const { return registers_[reg]; }
   Value Load(Value address) const;
@@ -45,6 +47,9 @@ class AbstractState {
   Value ReturnAddressOfCallee() const;
 
   void Assign(int reg, Value value) { registers_[reg] = value; }
+  void Store(Value address, Value value);
+  // They then hold what they did at the start.
+  void ForgetSlots(absl::FunctionRef<bool(Value address, Value value)> is_chosen);
   void Execute(const DecodedInstruction& instruction);
   // What is left when a call returns.
   void ReturnFromCall(uint64_t kept, int32_t popped = 0);
@@ -59,12 +64,12 @@ class AbstractState {
   };
 
   void Apply(const Operation& operation);
-  void Store(Value address, Value value);
   void Set(int reg, Value value);
 
   const Architecture* arch_;
   std::array<Value, kMaxRegisters> registers_;
   Value back_chain_;
+  int32_t red_zone_;
   // A store through an unknown pointer is taken to miss these: it would be a bug in the program.
   absl::InlinedVector<Slot, 12> slots_;
 };

@@ -35,6 +35,25 @@ struct Register {
   std::string alias;  // Another name that users know it by.
 };
 
+// A callee-saved register that tables describe and no walk needs: a floating-point or vector one,
+// or a field of flags. These go by numbers from kFirstVector on, in the order of their list.
+struct VectorRegister {
+  std::string name;
+  std::string operand;  // How a .cfi directive names it.
+  int column;
+  int size;  // Of its slot.
+  // If it is half of a register that has a column too: that column. The low half comes first.
+  int pair_column = kNoRegister;
+  // If it is four bits of a word: the lowest of them.
+  std::optional<int> field_shift = std::nullopt;
+};
+
+inline constexpr int kFirstVector = 64;
+inline constexpr int kEndOfVectors = 100;
+
+// Which key a return address is signed with.
+enum class Signing : uint8_t { kNone, kKeyA, kKeyB };
+
 // Where a function with a frame pointer keeps its caller's, and its return address, as offsets
 // from the frame pointer. An architecture that has no such record leaves it empty.
 struct FrameRecordLayout {
@@ -108,6 +127,9 @@ struct Architecture {
   int fp;
   int lr = kNoRegister;  // kNoRegister where a call pushes its return address.
   uint64_t callee_saved;
+  std::vector<VectorRegister> vectors;
+  // How a .cfi directive names a register. If null, it goes by its column.
+  std::string (*operand_of)(const Register& reg) = nullptr;
   // A table's columns below this are registers' own numbers.
   int dwarf_registers = 33;
   // Columns of the other registers that unwinding needs: the column, then the number it goes by.
@@ -116,11 +138,16 @@ struct Architecture {
   int linkage_area = 0;
   // The bytes below SP from which an epilogue loads registers after it has released its frame.
   int red_zone = 0;
+  // The bytes below SP that a signal leaves alone.
+  int safe_below_sp = 0;
   // How far above the caller's SP tables put the CFA.
   int register_save_area = 0;
 
   // Clears what is not address in a code pointer: the Thumb bit, a signature.
   uint64_t code_address_mask;
+  // If the instruction signs LR or takes its signature off: how that leaves it. Null where return
+  // addresses are never signed.
+  std::optional<Signing> (*signing_after)(ByteReader code) = nullptr;
   FrameRecordLayout frame_record;
   std::optional<BackChainLayout> back_chain;
   // Whether the kernel links a record of the interrupted FP and LR into the frame-pointer chain.

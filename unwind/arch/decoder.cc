@@ -3,13 +3,22 @@
 #include <cstdlib>
 
 #include "unwind/arch/capstone.h"
+#include "unwind/arch/side_effects.h"
 
 namespace truestack {
 
 std::vector<DecoderMaker*> AllDecoderMakers();
+std::vector<SideEffectReader*> AllSideEffectReaders();
 
 std::unique_ptr<Decoder> MakeDecoder(const Architecture& arch) {
   return AllDecoderMakers().at(IndexOf(arch))(arch);
+}
+
+SideEffectReader* SideEffectReaderOf(const Architecture& arch) {
+  static const auto kReaders = AllSideEffectReaders();
+  SideEffectReader* own = kReaders.at(IndexOf(arch));
+  return own != nullptr ? own
+                        : [](const Architecture&, CodeAddress, Bytes) { return SideEffects(); };
 }
 
 Capstone::Capstone(cs_arch arch, cs_mode mode) {

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/container/inlined_vector.h"
 #include "unwind/arch/architecture.h"
 #include "unwind/io/byte_reader.h"
 
@@ -54,12 +55,15 @@ enum class Flow : uint8_t {
 
 inline constexpr uint8_t kAlways = 14;
 
+// An InlinedVector is moved with its unused room, which GCC takes for a mistake.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
 struct DecodedInstruction {
   uint8_t size = 0;
   Flow flow = Flow::kNext;
   Flow taken = Flow::kJump;  // A branch may also be a return, or an indirect jump.
-  std::vector<CodeAddress> targets;
-  std::vector<Operation> operations;
+  absl::InlinedVector<CodeAddress, 1> targets;
+  absl::InlinedVector<Operation, 2> operations;
   uint64_t clobbered = 0;  // Registers left with values that no operation describes.
   bool is_padding = false;
   bool is_syscall = false;
@@ -88,6 +92,7 @@ struct DecodedInstruction {
            });
   }
 };
+#pragma GCC diagnostic pop
 
 // An instruction on a path through the code.
 struct Position {

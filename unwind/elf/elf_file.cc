@@ -241,6 +241,22 @@ bool ElfFile::is_debug_only() const {
   return SectionNamed(elf_, ".text", header) != nullptr && header.sh_type == SHT_NOBITS;
 }
 
+std::vector<Section> ElfFile::CodeSections() const {
+  const auto lock = LockLibelf();
+  std::vector<Section> code;
+  for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf_, section)) != nullptr;) {
+    GElf_Shdr header;
+    if (gelf_getshdr(section, &header) == nullptr || !(header.sh_flags & SHF_EXECINSTR)) continue;
+    const Bytes bytes = ByteReader(BytesAt(header.sh_addr)).Take(header.sh_size);
+    if (!bytes.empty() && header.sh_type != SHT_NOBITS) code.push_back({header.sh_addr, bytes});
+  }
+  if (elf_nextscn(elf_, nullptr) != nullptr) return code;
+  for (const Segment& segment : segments_) {
+    if (segment.executable) code.push_back(segment.loaded);
+  }
+  return code;
+}
+
 std::vector<ImportSlot> ElfFile::ImportSlots() const {
   const auto lock = LockLibelf();
   std::vector<ImportSlot> slots;

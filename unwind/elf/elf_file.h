@@ -96,6 +96,8 @@ class ElfFile {
   bool HasSection(std::string_view name) const;
   // Whether it has a program's sections but not their contents, as `--only-keep-debug` leaves it.
   bool is_debug_only() const;
+  // Those that hold instructions or, in a file with no section headers, such segments.
+  std::vector<Section> CodeSections() const;
   // The symbols of .symtab and .dynsym that are defined in code.
   std::vector<ElfSymbol> CodeSymbols() const;
   std::vector<ImportSlot> ImportSlots() const;

@@ -39,7 +39,8 @@ SymbolTable::SymbolTable(std::vector<ElfSymbol> symbols, int elf_machine) {
                           .start = start,
                           .end = last_has_size ? start + symbol.size : symbol.section_end,
                           .thumb = (symbol.value & thumb_bit) != 0,
-                          .is_label = !symbol.is_function});
+                          .is_label = !symbol.is_function,
+                          .is_local = symbol.binding == STB_LOCAL});
   }
 }
 

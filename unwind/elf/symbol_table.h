@@ -13,6 +13,7 @@ struct FunctionSymbol {
   uint64_t end;
   bool thumb;
   bool is_label;  // A label may sit anywhere; only a function is known to start at an entry.
+  bool is_local = false;
 };
 
 class SymbolTable {

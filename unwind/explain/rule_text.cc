@@ -67,6 +67,13 @@ std::string ExpressionText(const Rule& rule, int32_t offset, const Architecture&
   return is_known ? terms.back() : fmt::format("(a DWARF expression of {} bytes)", size);
 }
 
+}  // namespace
+
+std::string CfaText(const Rule& rule, const Architecture& arch) {
+  return rule.cfa_is_expression ? ExpressionText(rule, rule.cfa_offset, arch)
+                                : Sum(RegisterName(rule.cfa_register, arch), rule.cfa_offset);
+}
+
 std::string LocationText(const Rule& rule, const Location& location, const Architecture& arch) {
   switch (location.kind) {
     case Location::kInRegister:
@@ -86,8 +93,6 @@ std::string LocationText(const Rule& rule, const Location& location, const Archi
   return "undefined";
 }
 
-}  // namespace
-
 std::string RuleText(const Rule& rule, const Architecture& arch) {
   if (rule.candidates != nullptr) {
     std::string text;
@@ -97,10 +102,7 @@ std::string RuleText(const Rule& rule, const Architecture& arch) {
   }
   if (rule.stop == Stop::kOutermost) return "no caller";
   if (rule.stop) return fmt::format("none ({})", NameOf(*rule.stop));
-  std::string text = fmt::format("cfa = {}, ra = {}",
-                                 rule.cfa_is_expression
-                                     ? ExpressionText(rule, rule.cfa_offset, arch)
-                                     : Sum(RegisterName(rule.cfa_register, arch), rule.cfa_offset),
+  std::string text = fmt::format("cfa = {}, ra = {}", CfaText(rule, arch),
                                  LocationText(rule, rule.return_address, arch));
   for (const Location& location : rule.saved)
     text += fmt::format(", {} = {}", RegisterName(location.reg, arch),
@@ -112,6 +114,7 @@ std::string RegisterName(uint64_t dwarf, const Architecture& arch) {
   for (const Register& reg : arch.registers) {
     if (reg.dwarf != kNoRegister && static_cast<uint64_t>(reg.dwarf) == dwarf) return reg.name;
   }
+  if (dwarf - kFirstVector < arch.vectors.size()) return arch.vectors[dwarf - kFirstVector].name;
   return fmt::format("dwarf{}", dwarf);
 }
 

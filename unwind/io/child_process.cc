@@ -101,6 +101,18 @@ void ConfineThisProcess(const StandardStreams& streams, std::span<const int> pas
   for (const int fd : passed) fcntl(fd, F_SETFD, 0);
 }
 
+std::vector<int> InheritedDescriptors() {
+  std::vector<int> inherited;
+  std::error_code error;
+  for (const std::filesystem::path& path :
+       std::filesystem::directory_iterator("/proc/self/fd", error)) {
+    // All that we open are closed by exec.
+    const int fd = std::stoi(path.filename());
+    if (fd > STDERR_FILENO && fcntl(fd, F_GETFD) == 0) inherited.push_back(fd);
+  }
+  return inherited;
+}
+
 std::vector<char*> ExecArray(const std::vector<std::string>& words) {
   std::vector<char*> array;
   array.reserve(words.size() + 1);

@@ -64,6 +64,9 @@ class ChildProcess {
 // is allocated.
 void ConfineThisProcess(const StandardStreams& streams, std::span<const int> passed = {});
 
+// Those that our own parent passed on, beside the standard streams.
+std::vector<int> InheritedDescriptors();
+
 // Builds a command from its parts.
 inline std::vector<std::string> Joined(std::vector<std::string> words,
                                        const std::vector<std::string>& more) {

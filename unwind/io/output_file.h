@@ -31,6 +31,9 @@ struct Destination {
   // Refuses a file that this process has read, and any program or library, read or not.
   absl::Status ExpectNoInput() const;
   bool IsStandardOutput() const;
+  bool IsSameFileAs(const Destination& other) const {
+    return kind == kFile && target == other.target;
+  }
 };
 
 // Most outputs hold what was in a program's memory.

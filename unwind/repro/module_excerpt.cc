@@ -200,7 +200,7 @@ void AddBytesAndSymbols(const Module& module, AddressRanges& kept, SparseElf& ou
     });
   }
   SymbolSection symbols(out);
-  for (const auto& [name, start, end, thumb, is_label] : functions) {
+  for (const auto& [name, start, end, thumb, is_label, is_local] : functions) {
     const auto section = sections_by_end.upper_bound(start);
     if (section == sections_by_end.end()) continue;
     symbols.Add(name, start | (thumb ? 1 : 0), end - start,

@@ -194,6 +194,13 @@ SourceLines::SourceLines(const Module& module) : index_(std::make_unique<Index>(
 
 SourceLines::~SourceLines() = default;
 
+std::string SourceLines::DirectoryAround(uint64_t address) const {
+  const DieIndex::Range* unit = index_->units.Find(address);
+  if (unit == nullptr) return "";
+  Dwarf_Die die = unit->value;
+  return TextOf(die, DW_AT_comp_dir);
+}
+
 SourcePlace SourceLines::Find(uint64_t address, Wanted wanted) {
   SourcePlace place;
   const DieIndex::Range* unit = index_->units.Find(address);

@@ -38,6 +38,8 @@ class SourceLines {
   };
   // Without `inlined`, the line is the innermost one.
   SourcePlace Find(uint64_t address, Wanted wanted);
+  // Where the unit around the address was compiled, which its relative file names start from.
+  std::string DirectoryAround(uint64_t address) const;
 
  private:
   struct Index;

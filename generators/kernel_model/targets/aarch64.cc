@@ -31,6 +31,14 @@ ExclusiveAccess ReadAarch64Exclusive(ByteReader code, const Machine& machine) {
   return access;
 }
 
+// With SVE, d8 is the start of z8, which has room for the longest vector.
+std::vector<VectorHome> Aarch64Vectors() {
+  std::vector<VectorHome> homes;
+  for (int n = 8; n < 16; ++n)
+    homes.push_back({{"v" + std::to_string(n), "z" + std::to_string(n)}, 0, 3120 + 256 * n});
+  return homes;
+}
+
 }  // namespace
 
 Target Aarch64Target() {
@@ -45,6 +53,7 @@ Target Aarch64Target() {
       // The architected signing algorithm is several times slower to emulate.
       .qemu_cpu = "max,pauth-impdef=on",
       .qemu_register_prefix = "aarch64",
+      .vector_homes = Aarch64Vectors(),
       .walk = KernelWalk{.next_offset = 0, .return_offset = 8, .alignment = 8, .must_rise = true},
       .chain_address_mask = ~(uint64_t{0x7f} << 48),
       .register_added_to_fp = "lr",

@@ -22,6 +22,13 @@ InstructionShape ReadArmShape(ByteReader code, uint64_t pc, const Machine& machi
   return {2, first >> 8 == 0xbe || first == 0xde01 ? kTrap : kPlain};
 }
 
+std::vector<VectorHome> ArmVectors() {
+  std::vector<VectorHome> homes;
+  for (int n = 16; n < 32; ++n)
+    homes.push_back({{"d" + std::to_string(n / 2)}, 32 * (n % 2), 3168 + 4 * n});
+  return homes;
+}
+
 }  // namespace
 
 Target Armv7Target() {
@@ -35,6 +42,7 @@ Target Armv7Target() {
       .qemu = "qemu-arm",
       .qemu_cpu = "max",
       .qemu_register_prefix = "arm",
+      .vector_homes = ArmVectors(),
       .wider_kernel = &Aarch64(),
       .walk =
           KernelWalk{.next_offset = -12, .return_offset = -4, .alignment = 4, .must_rise = true},

@@ -111,6 +111,17 @@ InstructionShape ReadShape(ByteReader code, uint64_t /*pc*/, const Machine& /*ma
   return {4, ExclusiveSize(word, /*store=*/true) != 0 ? kStoreExclusive : kPlain};
 }
 
+// One file of 64 holds both kinds of register, and each field of CR has a word.
+std::vector<VectorHome> Vectors() {
+  constexpr int kFile = 41680;
+  std::vector<VectorHome> homes;
+  for (int n = 14; n < 32; ++n) homes.push_back({{"f" + std::to_string(n)}, 0, kFile + 16 * n + 8});
+  for (int n = 20; n < 32; ++n)
+    homes.push_back({{"vr" + std::to_string(n)}, 0, kFile + 16 * (32 + n)});
+  for (int n = 2; n < 5; ++n) homes.push_back({{"cr"}, 28 - 4 * n, 528 + 4 * n});
+  return homes;
+}
+
 }  // namespace power
 }  // namespace
 
@@ -126,6 +137,7 @@ Target Ppc64leTarget() {
       .qemu_cpu = "power9",
       .qemu_register_prefix = "ppc",
       .gdb_gap = {.first = 32, .count = 32},
+      .vector_homes = power::Vectors(),
       .own_walk = power::WalkBackChain,
       .signal_number_register = 3,
       .signal_frame = power::kFrame,

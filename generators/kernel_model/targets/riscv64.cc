@@ -12,6 +12,14 @@ InstructionShape ReadRiscv64Shape(ByteReader code, uint64_t /*pc*/, const Machin
   return {4, word == 0x00000073 ? kSyscall : word == 0x00100073 ? kTrap : kPlain};
 }
 
+std::vector<VectorHome> Riscv64Vectors() {
+  std::vector<VectorHome> homes;
+  homes.reserve(12);
+  for (int n = 0; n < 12; ++n)
+    homes.push_back({{"fs" + std::to_string(n)}, 0, 504 + 8 * (n < 2 ? 8 + n : 16 + n)});
+  return homes;
+}
+
 }  // namespace
 
 Target Riscv64Target() {
@@ -23,6 +31,8 @@ Target Riscv64Target() {
       .qemu = "qemu-riscv64",
       .qemu_cpu = "rv64",
       .qemu_register_prefix = "riscv",
+      .vector_homes = Riscv64Vectors(),
+      .vector_anchor = 1,
       .walk = KernelWalk{.next_offset = -16,
                          .return_offset = -8,
                          .alignment = 8,

@@ -9,13 +9,6 @@
 namespace truestack {
 namespace {
 
-// These run compilers and thousands of small tools, and their user wants none of those graded.
-bool IsBuildTool(const std::string& name) {
-  constexpr std::array<std::string_view, 6> kTools = {"cmake", "ctest", "gmake",
-                                                      "make",  "meson", "ninja"};
-  return std::ranges::find(kTools, name) != kTools.end();
-}
-
 bool MatchesAny(const std::vector<std::string>& patterns, const ProgramFile& program) {
   return std::ranges::any_of(patterns, [&](const std::string& pattern) {
     const auto matches = [&](const std::filesystem::path& path) {
@@ -42,13 +35,21 @@ void AnchorPaths(std::vector<std::string>& patterns) {
 
 }  // namespace
 
+// These run compilers and thousands of small tools, and their user wants none of those graded.
+bool IsBuildTool(const std::string& name) {
+  constexpr std::array<std::string_view, 6> kTools = {"cmake", "ctest", "gmake",
+                                                      "make",  "meson", "ninja"};
+  return std::ranges::find(kTools, name) != kTools.end();
+}
+
 ProgramFilter::ProgramFilter(TracePatterns patterns, const ProgramFile& command)
     : patterns_(std::move(patterns)),
       skips_system_programs_(patterns_.traced.empty() && IsBuildTool(command.task_name)) {
   AnchorPaths(patterns_.traced);
   AnchorPaths(patterns_.untraced);
   // The user named a script, and not its interpreter.
-  traces_command_ = command.leading_arguments.empty() ? IsChosen(command) : Traces(command);
+  const bool is_named = command.leading_arguments.empty() && !patterns_.spares_build_tool;
+  traces_command_ = is_named ? IsChosen(command) : Traces(command);
 }
 
 bool ProgramFilter::IsChosen(const ProgramFile& program) const {

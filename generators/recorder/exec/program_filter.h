@@ -12,7 +12,11 @@ namespace truestack {
 struct TracePatterns {
   std::vector<std::string> traced;  // With none, all are.
   std::vector<std::string> untraced;
+  bool spares_build_tool = false;  // If the command is one, and no pattern names it.
 };
+
+// Such as make or ctest.
+bool IsBuildTool(const std::string& name);
 
 class ProgramFilter {
  public:

@@ -27,6 +27,7 @@ struct GuestOptions {
   std::vector<std::string> sysroots;     // A program takes the first that has its loader.
   std::vector<std::string> environment;  // NAME=VALUE, added to a small fixed one, or to ours.
   bool inherits_environment = false;
+  std::vector<int> descriptors;  // Those of ours that it gets, beside the standard streams.
   // For all but the system's own programs, in place of the system's C library.
   bool uses_bundled_libc = WantsBundledLibc();
   std::optional<std::string> cpu;

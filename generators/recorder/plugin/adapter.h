@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "generators/recorder/plugin/api.h"
-#include "generators/recorder/tracing/traced_process.h"
+#include "generators/recorder/tracing/inspector.h"
 
 namespace truestack::qemu {
 
@@ -21,7 +21,7 @@ class Adapter {
   // Has QEMU call the `on_execute` that the adapter was made with, with the block's Instruction.
   virtual void Instrument(qemu_plugin_tb* block) = 0;
   // Call it, and use the result, only from that thread's callbacks.
-  virtual std::unique_ptr<Cpu> StartCpu(unsigned cpu_index) = 0;
+  virtual std::unique_ptr<InspectedCpu> StartCpu(unsigned cpu_index) = 0;
   // In the child of a fork: at once, and then when its system call returns.
   virtual void BeginChild() {}
   virtual void FinishChild(unsigned /*cpu_index*/) {}

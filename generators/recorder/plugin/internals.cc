@@ -195,7 +195,7 @@ void ChainSingleInstructions(unsigned cpu_index) {
   *internals.single_step = 0;
 }
 
-class InternalCpu final : public Cpu {
+class InternalCpu final : public InspectedCpu {
  public:
   InternalCpu(const Architecture& arch, unsigned index);
   InternalCpu(const InternalCpu&) = delete;
@@ -206,6 +206,8 @@ class InternalCpu final : public Cpu {
   void WriteRegister(int gdb_number, uint64_t value) override;
   Bytes Memory(uint64_t address, uint64_t size) const override;
   void WriteMemory(uint64_t address, Bytes bytes) override;
+  const Homes& ShowRegisters() override { return shown_; }
+  uintptr_t guest_base() const override { return *internals.guest_base; }
 
  private:
   uint64_t CallAccessor(int gdb_number) const;
@@ -215,10 +217,11 @@ class InternalCpu final : public Cpu {
   Array* buffer_;
   // Where each register is kept, by GDB's number, or null. The accessor takes ten times as long.
   std::vector<const uint8_t*> homes_;
+  Homes shown_{};
 };
 
 InternalCpu::InternalCpu(const Architecture& arch, unsigned index)
-    : Cpu(arch),
+    : InspectedCpu(arch),
       state_(internals.get_cpu(static_cast<int>(index))),
       buffer_(internals.new_array()) {
   for (const Register& reg : arch.registers) {
@@ -230,7 +233,11 @@ InternalCpu::InternalCpu(const Architecture& arch, unsigned index)
       home +=
           internals.hidden.offset + (reg.gdb - internals.hidden.first) * internals.hidden.stride;
     homes_[reg.gdb] = home;
+    if (reg.dwarf != kNoRegister) shown_[reg.dwarf] = home;
   }
+  const Target& target = TargetOf(arch);
+  for (size_t i = 0; i < target.vector_homes.size(); ++i)
+    shown_[kFirstVector + i] = homes_[target.vector_anchor] + target.vector_homes[i].offset;
 }
 
 // The layout of QEMU's CPU object is private, so the register is found by a mark put in it.
@@ -295,7 +302,7 @@ class InternalsAdapter final : public Adapter {
                                          &process_->Translate(qemu_plugin_tb_vaddr(block), code));
   }
 
-  std::unique_ptr<Cpu> StartCpu(unsigned cpu_index) override {
+  std::unique_ptr<InspectedCpu> StartCpu(unsigned cpu_index) override {
     if (process_ && !std::exchange(has_started_, true)) ChainSingleInstructions(cpu_index);
     highest_index_ = std::max<unsigned>(highest_index_, cpu_index);
     return std::make_unique<InternalCpu>(*internals.arch, cpu_index);

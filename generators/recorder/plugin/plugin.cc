@@ -35,7 +35,7 @@ struct Program {
 
 // QEMU gives each guest thread a host thread.
 struct GuestThread {
-  std::unique_ptr<Cpu> cpu;
+  std::unique_ptr<InspectedCpu> cpu;
   std::unique_ptr<TracedThread> traced;
   qemu::Vfork vfork;
   SyscallInProgress syscall;
@@ -46,7 +46,7 @@ struct GuestThread {
 thread_local GuestThread self;
 __attribute__((tls_model("initial-exec"))) thread_local TracedThread* thread = nullptr;
 
-Cpu& CpuOf(unsigned cpu_index) {
+InspectedCpu& CpuOf(unsigned cpu_index) {
   if (self.cpu == nullptr) self.cpu = program->adapter->StartCpu(cpu_index);
   return *self.cpu;
 }
@@ -57,15 +57,17 @@ Cpu& CpuOf(unsigned cpu_index) {
     const std::lock_guard lock(process.space());
     self.traced = std::make_unique<TracedThread>(process, CpuOf(cpu_index));
     thread = self.traced.get();
+    if (MakeInspector != nullptr) thread->StartInspecting(CpuOf(cpu_index));
   }
-  thread->BeforeInstruction(first);
+  MakeInspector != nullptr ? thread->InspectBefore(first) : thread->BeforeInstruction(first);
 }
 
+template <void (TracedThread::*kBefore)(Instruction&)>
 void OnExecute(unsigned cpu_index, void* data) {
   Instruction& instruction = *static_cast<Instruction*>(data);
   if (thread == nullptr) [[unlikely]]
     return StartThread(cpu_index, instruction);
-  thread->BeforeInstruction(instruction);
+  (thread->*kBefore)(instruction);
 }
 
 void OnUntracedHandler(unsigned cpu_index, void* /*data*/) {
@@ -200,9 +202,12 @@ int Install(uint64_t id, int api_version, const Arguments& arguments) {
       {*channel, arguments.Text("recorder"), static_cast<uint32_t>(arguments.Number("image"))},
       Descriptor(arguments.Number("program"))};
   const ProcessStart start = {arguments.FromHex("name"), arguments.Number("task")};
+  qemu::ExecuteCallback* on_execute = MakeInspector != nullptr
+                                          ? OnExecute<&TracedThread::InspectBefore>
+                                          : OnExecute<&TracedThread::BeforeInstruction>;
   program->adapter =
-      (api_version == 1 ? qemu::AdaptToInternals(*channel, start, OnExecute)
-                        : qemu::AdaptToRegisterApi(*channel, start, OnExecute, api_version))
+      (api_version == 1 ? qemu::AdaptToInternals(*channel, start, on_execute)
+                        : qemu::AdaptToRegisterApi(*channel, start, on_execute, api_version))
           .release();
   if (program->adapter == nullptr) return 1;
   prctl(PR_SET_NAME, start.name.c_str());

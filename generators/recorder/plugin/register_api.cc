@@ -6,6 +6,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstdio>
@@ -48,14 +49,26 @@ size_t CopyFromHost(uint64_t address, void* to, size_t size) {
   return std::max<ssize_t>(process_vm_readv(gettid(), &local, 1, &remote, 1, 0), 0);
 }
 
-class ApiCpu final : public Cpu {
+class ApiCpu final : public InspectedCpu {
  public:
-  // QEMU lists registers in GDB's order, and each description starts with its handle.
-  explicit ApiCpu(const Architecture& arch) : Cpu(arch), value_(api.new_bytes()) {
+  // QEMU lists registers in GDB's order, and each description starts with its handle and its name.
+  explicit ApiCpu(const Architecture& arch) : InspectedCpu(arch), value_(api.new_bytes()) {
     Array* list = api.list_registers();
     handles_.resize(list->length);
-    for (size_t i = 0; i < handles_.size(); ++i)
-      std::memcpy(&handles_[i], list->data + i * api.element_size(list), sizeof(void*));
+    const std::vector<VectorHome>& vectors = TargetOf(arch).vector_homes;
+    vector_handles_.resize(vectors.size());
+    for (size_t i = 0; i < handles_.size(); ++i) {
+      struct {
+        void* handle;
+        const char* name;
+      } described;
+      std::memcpy(&described, list->data + i * api.element_size(list), sizeof(described));
+      handles_[i] = described.handle;
+      for (size_t vector = 0; vector < vectors.size(); ++vector) {
+        if (std::ranges::count(vectors[vector].names, described.name) > 0)
+          vector_handles_[vector] = described.handle;
+      }
+    }
     api.free_array(list);
     const GdbGap gap = TargetOf(arch).gdb_gap;
     handles_.insert(handles_.begin() + gap.first, gap.count, nullptr);
@@ -90,8 +103,35 @@ class ApiCpu final : public Cpu {
     process_vm_writev(gettid(), &local, 1, &remote, 1, 0);
   }
 
+  const Homes& ShowRegisters() override {
+    const auto show = [&](int number) {
+      return shown_[number] = reinterpret_cast<uint8_t*>(copies_[number].data());
+    };
+    for (const Register& reg : arch().registers) {
+      if (reg.dwarf == kNoRegister || reg.dwarf == arch().pc) continue;
+      copies_[reg.dwarf][0] = ReadRegister(reg.gdb);
+      show(reg.dwarf);
+    }
+    for (size_t i = 0; i < vector_handles_.size(); ++i) {
+      if (!vector_handles_[i]) continue;
+      value_->length = 0;
+      api.read_register(*vector_handles_[i], value_);
+      std::array<uint64_t, 2>& copy = copies_[kFirstVector + i] = {};
+      std::memcpy(copy.data(), value_->data, std::min<size_t>(value_->length, sizeof(copy)));
+      copy[0] >>= TargetOf(arch()).vector_homes[i].shift;
+      if (arch().vectors[i].field_shift) copy[0] &= 0xf;
+      show(static_cast<int>(kFirstVector + i));
+    }
+    return shown_;
+  }
+
+  uintptr_t guest_base() const override { return guest.base; }
+
  private:
   Array* value_;
+  std::vector<std::optional<void*>> vector_handles_;
+  std::array<std::array<uint64_t, 2>, kEndOfVectors> copies_{};
+  Homes shown_{};
   std::vector<void*> handles_;
   mutable std::vector<uint8_t> copy_;
 };
@@ -133,7 +173,7 @@ class RegisterApi final : public Adapter {
         api.write_register == nullptr ? kCallbackReadsRegisters : kCallbackWritesRegisters, &block);
   }
 
-  std::unique_ptr<Cpu> StartCpu(unsigned /*cpu_index*/) override {
+  std::unique_ptr<InspectedCpu> StartCpu(unsigned /*cpu_index*/) override {
     return std::make_unique<ApiCpu>(*TargetOf(channel_.settings()).arch);
   }
 

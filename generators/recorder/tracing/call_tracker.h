@@ -10,7 +10,7 @@ class CallTracker {
   CallTracker(TracedProcess& process, const Machine& machine);
 
   ShadowStack& stack() { return stack_; }
-  const Instruction* previous() const { return previous_; }
+  Instruction* previous() const { return previous_; }
   uint64_t ReadSp() const { return machine_.ReadRegister(sp_register_); }
 
   // If either holds, Reach() would have nothing to learn, and Pass() may stand in for it.

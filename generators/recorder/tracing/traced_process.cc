@@ -76,6 +76,20 @@ void TracedProcess::Send(int32_t tid, perf::Record record, const SampleTrailer& 
   });
 }
 
+std::string TracedProcess::Remark(Bytes remark, bool awaits_answer) {
+  const auto encode = [&](uint64_t number) {
+    message_.Clear();
+    return message_.U32(kRemark)
+        .U32(pid_)
+        .U64(awaits_answer ? number + 1 : 0)
+        .Append(remark)
+        .bytes();
+  };
+  if (awaits_answer) return channel_.Ask(encode);
+  channel_.Send(encode);
+  return "";
+}
+
 void TracedProcess::RefreshMappings() {
   MappingTracker::Changes changes = mappings_.TakeChanges();
   // The kernel maps a program before its loader, which is how a reader tells the two apart.
@@ -87,6 +101,7 @@ void TracedProcess::RefreshMappings() {
     std::ranges::stable_sort(changes.added, {},
                              [&](const CodeMapping& one) { return one.path != path; });
   }
+  unmappings_ += changes.gone.size();
   for (const CodeMapping& old : changes.gone) {
     // Generated code keeps its sites while its mapping grows and shrinks.
     if (old.path == kAnonymousPath) continue;

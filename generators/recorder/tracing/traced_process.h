@@ -38,6 +38,10 @@ struct Instruction {
   // The site at which it last ran, while the process has only one thread.
   uint64_t last_return_address = UINT64_MAX;
   std::atomic<uint64_t>* last_runs = nullptr;
+  // These are an inspector's.
+  std::atomic<uint32_t> needs = 0;
+  std::atomic<uint32_t> keeps = UINT32_MAX;
+  std::atomic<void*> notes = nullptr;
 };
 
 const Target& TargetOf(const TraceSettings& settings);
@@ -77,6 +81,11 @@ class TracedProcess {
   int32_t StartAsChildOf(int32_t parent_tid);
   void Send(int32_t tid, perf::Record record, const SampleTrailer& trailer = {},
             uint64_t stamp = 0);
+
+  // For an inspector. With `awaits_answer`, it returns what the recorder says to the remark.
+  std::string Remark(Bytes remark, bool awaits_answer = false);
+  // It grows when code is unmapped.
+  uint64_t unmappings() const { return unmappings_; }
 
   // The same object for as long as the same code is mapped there.
   Instruction& Translate(uint64_t address, Bytes code);
@@ -125,6 +134,7 @@ class TracedProcess {
   ShadowProcess shadow_;
 
   MappingTracker mappings_;
+  uint64_t unmappings_ = 0;
   AddressRange program_;
   AddressRange loader_;
   std::deque<Instruction> instructions_;  // QEMU and the sites keep pointers, so none is freed.

@@ -3,6 +3,7 @@
 
 #include "generators/kernel_model/sampler.h"
 #include "generators/recorder/tracing/call_tracker.h"
+#include "generators/recorder/tracing/inspector.h"
 #include "generators/recorder/tracing/repeatability.h"
 
 namespace truestack {
@@ -13,6 +14,17 @@ class TracedThread {
 
   void BeforeInstruction(Instruction& instruction) {
     if (!calls_.FallsThroughTo(instruction) || !OnlyCounts(instruction)) AfterBranch(instruction);
+  }
+  // In place of that, once StartInspecting() has been called.
+  void InspectBefore(Instruction& instruction) {
+    Instruction* previous = calls_.previous();
+    BeforeInstruction(instruction);
+    if (previous == nullptr || previous->keeps.load(std::memory_order_relaxed) !=
+                                   instruction.needs.load(std::memory_order_relaxed))
+      inspector_->Inspect(instruction, previous);
+  }
+  void StartInspecting(InspectedCpu& cpu) {
+    inspector_ = MakeInspector(process_, cpu, calls_.stack());
   }
   void BeforeSyscall(int64_t number, SyscallArguments arguments);
   void AfterSyscall(int64_t result);
@@ -62,6 +74,7 @@ class TracedThread {
   TracedProcess& process_;
   Cpu& cpu_;
   CallTracker calls_;
+  std::unique_ptr<Inspector> inspector_;
   Sampler sampler_;
   int32_t tid_;
   Repeatability repeatability_;

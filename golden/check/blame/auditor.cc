@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "golden/audit/judge/judge.h"
 #include "unwind/engine/frame_state.h"
 #include "unwind/engine/walk/apply_rule.h"
 #include "unwind/engine/walk/user_state.h"
@@ -107,6 +108,31 @@ Rule CapturedFrames::TrueRule(const Fault& fault) const {
   return rule;
 }
 
+// One true step, with as much of its frame as a sample holds.
+class SampledFrame final : public audit::ObservedFrame {
+ public:
+  SampledFrame(const Architecture& architecture, const Registers& registers, const StackDump& dump,
+               const TrueStep& step)
+      : ObservedFrame(architecture), registers_(registers), dump_(dump) {
+    cfa = callers_sp = step.cfa;
+    return_address = step.return_address;
+  }
+
+  std::optional<audit::Contents> Now(int number) const override {
+    if (number >= kMaxRegisters || !registers_.Has(number)) return std::nullopt;
+    return audit::Contents{registers_[number]};
+  }
+  std::optional<audit::Contents> OfCaller(int /*number*/) const override { return std::nullopt; }
+  std::optional<audit::Contents> Load(uint64_t address, int /*size*/) const override {
+    uint64_t word = 0;
+    return dump_.ReadWord(address, word) ? std::optional(audit::Contents{word}) : std::nullopt;
+  }
+
+ private:
+  const Registers& registers_;
+  const StackDump& dump_;
+};
+
 // A handler's stack that is this far from the interrupted one is taken for a `sigaltstack`.
 constexpr uint64_t kFarStack = 1 << 20;
 
@@ -157,6 +183,7 @@ class TableAudit {
     Registers caller;
     std::optional<Stop> stop;
     bool is_right = false;
+    audit::Judgement judgement = {};  // Of a step that is not right.
     // The step is right, but only with a register that this earlier fault had cost.
     std::optional<Fault> inherited;
   };
@@ -185,7 +212,7 @@ class TableAudit {
     Apply(registers_, attempt);
     if (step.cfa == 0)
       step.cfa = attempt.is_right ? attempt.caller[arch_.sp] : captured_.EstimateCfa(step);
-    if (!attempt.is_right) RetryWithTrueBase(attempt);
+    if (!attempt.is_right && !SkipsFrames(attempt)) RetryWithTrueBase(attempt);
     return attempt;
   }
 
@@ -208,6 +235,20 @@ class TableAudit {
         !attempt.stop &&
         (caller[arch_.pc] & arch_.code_address_mask) == attempt.step.return_address &&
         (attempt.step.cfa == 0 || caller[arch_.sp] == attempt.step.cfa);
+    attempt.judgement = {};
+    if (attempt.is_right || rule.stop || attempt.step.cfa == 0) return;
+    attempt.judgement = audit::Judge(
+        {.rule = rule}, SampledFrame(arch_, registers, captured_.dump(), attempt.step));
+  }
+
+  // It leads to a true frame further out, as that of __morestack means to. No lost register would.
+  bool SkipsFrames(const Attempt& attempt) const {
+    const auto is_reached = [&](const TrueFrame& outer) {
+      return outer.sp == attempt.caller[arch_.sp] &&
+             outer.address == (attempt.caller[arch_.pc] & arch_.code_address_mask);
+    };
+    return !attempt.stop &&
+           std::any_of(truth_.begin() + attempt.frame + 2, truth_.end(), is_reached);
   }
 
   // A rule that is based on a frame pointer fails if a callee's table has lost that register.
@@ -282,13 +323,18 @@ class TableAudit {
   }
 
   std::optional<Fault> LackOfCapture(const Attempt& attempt) const {
-    if (attempt.is_right) return std::nullopt;
+    if (attempt.is_right || (attempt.judgement.wrong & audit::kFrameItems) != 0)
+      return std::nullopt;
     const Rule& rule = attempt.rule;
     const TrueStep& step = attempt.step;
+    const std::optional<uint64_t> lacking = attempt.judgement.lacking_address;
+    if (lacking && *lacking < step.sp &&
+        step.sp - *lacking <= static_cast<uint64_t>(arch_.safe_below_sp))
+      return Fault{Reason::kStackBytes, attempt.frame,
+                   "the table reads the red zone, which perf does not copy"};
     const bool is_in_lr = arch_.has_lr() && step.return_register == arch_.lr;
     const auto is_captured = [&] { return is_in_lr || captured_.FindReturnAddress(step); };
-    const bool ran_off_dump =
-        attempt.stop == Stop::kEndOfDump && (rule.is_signal_frame || !HasFalseCfa(attempt));
+    const bool ran_off_dump = attempt.stop == Stop::kEndOfDump;
     if (!captured_.Holds(step) && (ran_off_dump || !is_captured())) {
       const uint64_t start = captured_.dump().start();
       if (step.sp < start || step.cfa < start ||
@@ -318,12 +364,6 @@ class TableAudit {
     return std::any_of(truth_.begin() + 1, truth_.begin() + frame + 2, [](const TrueFrame& outer) {
       return outer.kind == TrueFrameKind::kStopped;
     });
-  }
-
-  bool HasFalseCfa(const Attempt& attempt) const {
-    const Rule& rule = attempt.rule;
-    return !rule.cfa_is_expression && !attempt.inherited &&
-           registers_[rule.cfa_register] + rule.cfa_offset != attempt.step.cfa;
   }
 
   Fault FaultOfTable(const Attempt& attempt) const {

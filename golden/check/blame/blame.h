@@ -13,6 +13,8 @@
 #include <string_view>
 #include <vector>
 
+#include "golden/naming/function_key.h"
+
 namespace truestack {
 
 // Whose fault a miss is.
@@ -55,27 +57,6 @@ constexpr std::optional<Reason> ReasonNamed(std::string_view name) {
   }
   return std::nullopt;
 }
-
-// The module of the command's own functions. Those of a program that it runs go by the file's name.
-inline constexpr std::string_view kProgram = "[program]";
-inline constexpr std::string_view kUnnamed = "[unnamed]";
-
-// A function's identity across builds and checkouts: no directory, version, address or clone
-// suffix. Both parts are printable. `module` is one word, and `function` is words with single
-// spaces.
-struct FunctionKey {
-  std::string module;
-  std::string function;
-
-  auto operator<=>(const FunctionKey&) const = default;
-};
-
-// `name` is demangled.
-FunctionKey KeyOfFunction(std::string_view module_path, std::string_view name);
-
-// The functions of a library with no ".so" in its name count as the program's. This stands beside
-// them, with no samples, so that a baseline can tell when that library did not run.
-FunctionKey KeyOfPlugin(std::string_view path);
 
 // Counts of verdicts, from the best to the worst.
 struct Grades {
@@ -120,6 +101,7 @@ struct Culprit {
   uint64_t stack_bytes = 0;                     // That would take every walk past it, or 0.
   std::vector<BlamedInstruction> instructions;  // Largest first.
   std::map<uint64_t, std::string> nearby_code;
+  bool is_users = false;  // Neither the system's, nor added by the toolchain.
 };
 
 struct CulpritKey {
@@ -141,6 +123,17 @@ using FunctionScores = std::map<FunctionKey, FunctionScore>;
 struct Blame {
   std::vector<Culprit> culprits;  // Largest first.
   FunctionScores functions;
+
+  // What the user can mend comes first, and of that the wrong tables.
+  std::vector<const Culprit*> InOrderOfInterest() const {
+    std::vector<const Culprit*> ordered;
+    ordered.reserve(culprits.size());
+    for (const Culprit& culprit : culprits) ordered.push_back(&culprit);
+    std::ranges::stable_sort(ordered, {}, [](const Culprit* one) {
+      return std::pair(!one->is_users, !one->is_users || one->reason != Reason::kWrongTable);
+    });
+    return ordered;
+  }
 
   uint64_t SamplesOf(BlameCause cause) const {
     uint64_t samples = 0;

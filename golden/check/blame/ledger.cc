@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include "absl/container/flat_hash_map.h"
+#include "golden/audit/modules/audited_module.h"
+#include "golden/audit/modules/module_choice.h"
 #include "golden/check/blame/auditor.h"
 #include "golden/check/blame/code_index.h"
 #include "golden/check/blame/mismatch.h"
@@ -54,6 +56,8 @@ class Ledger::Books {
     const Fault fault = auditor_.Audit(sample);
     const CodeSpot& spot = SpotOf(sample, fault.frame);
     Group& group = groups_[{spot.function, fault.reason}];
+    if (group.instructions.empty())
+      group.is_users = IsUsers(std::get<0>(KeyOf(sample, fault.frame)), spot);
     const Grades::Level level = LevelOf(sample.verdict);
     BlamedInstruction& instruction = group.instructions[spot.address];
     if (instruction.samples.AtLeast(level) == 0) {
@@ -93,6 +97,7 @@ class Ledger::Books {
       const auto& [function, reason] = key;
       Culprit& culprit = blame.culprits.emplace_back(Culprit{
           function->module, function->name, function->start, reason, {}, group.stack_bytes});
+      culprit.is_users = group.is_users;
       for (auto& [address, instruction] : group.instructions) {
         culprit.samples.Add(instruction.samples);
         culprit.instructions.push_back(std::move(instruction));
@@ -116,7 +121,18 @@ class Ledger::Books {
   struct Group {
     std::map<uint64_t, BlamedInstruction> instructions;
     uint64_t stack_bytes = 0;
+    bool is_users = false;
   };
+
+  bool IsUsers(const Module* module, const CodeSpot& spot) {
+    if (spot.file == nullptr || spot.file->arch() == nullptr) return false;
+    const auto [entry, is_new] = users_modules_.try_emplace(module);
+    if (is_new && audit::IsUsersModule(module->path(), *spot.file->arch()))
+      entry->second.emplace(*module);
+    const audit::Function* function =
+        entry->second ? entry->second->FunctionAt(spot.address) : nullptr;
+    return function != nullptr && !function->is_toolchains;
+  }
 
   static FrameKey KeyOf(const GradedSample& sample, size_t index) {
     const TrueFrame& frame = sample.truth.frames[index];
@@ -168,6 +184,7 @@ class Ledger::Books {
   std::map<std::pair<const Function*, Reason>, Group> groups_;
   absl::flat_hash_map<FrameKey, std::pair<FunctionScore*, Grades::Level>> sampled_;
   FunctionScores scores_;
+  std::map<const Module*, std::optional<audit::AuditedModule>> users_modules_;
   std::map<std::string_view, std::shared_ptr<const std::string>> outer_frames_;
   std::map<const Function*, Disassembler::Listing> listings_;
 };

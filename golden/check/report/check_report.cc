@@ -88,10 +88,8 @@ absl::Status CheckReport::OpenOutputs() {
                                      {options_.html, &FormatHtml}}) {
     if (!path) continue;
     ASSIGN_OR_RETURN(auto file, OutputFile::Create(*path, Readers::kAnyone));
-    const Destination& destination = file->destination();
     for (const Output& other : outputs_) {
-      if (destination.kind == Destination::kFile &&
-          destination.target == other.file->destination().target)
+      if (file->destination().IsSameFileAs(other.file->destination()))
         return absl::InvalidArgumentError(*path + ": this check already writes that file");
     }
     outputs_.push_back({std::move(file), format});

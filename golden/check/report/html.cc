@@ -97,7 +97,8 @@ class PageData {
                 return fmt::format("[{},{}]", Name(one.first), ArrayOf(one.second));
               }),
         unwinder.changes ? Array(*unwinder.changes, change_json) : "null",
-        Array(unwinder.blame.culprits, [&](const Culprit& one) { return CulpritJson(one); }));
+        Array(unwinder.blame.InOrderOfInterest(),
+              [&](const Culprit* one) { return CulpritJson(*one); }));
   }
 
   absl::flat_hash_map<std::string, size_t> numbers_;
@@ -116,7 +117,7 @@ std::string FormatHtml(const Findings& findings) {
   const std::string data = absl::StrReplaceAll(PageData().Json(findings), {{"<", R"(\u003c)"}});
   return absl::StrReplaceAll(
       PageFile("page.html"),
-      {{"{{style}}", PageFile("page.css")},
+      {{"{{style}}", PageFile("theme.css") + PageFile("page.css")},
        {"{{data}}", data},
        {"{{script}}", PageFile("charts.js") + PageFile("drill_down.js") + PageFile("page.js")}});
 }

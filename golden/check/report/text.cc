@@ -7,6 +7,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_replace.h"
+#include "golden/audit/modules/module_choice.h"
 #include "unwind/output/escape.h"
 
 namespace truestack {
@@ -100,8 +101,13 @@ std::string FormatPrograms(const CheckResult& check, const UnwinderResult& resul
 std::string FormatModules(const UnwinderResult& result, const std::string& heading, bool is_alone) {
   const Score& score = result.score;
   std::vector<Row> rows = {WithHeadings({heading}, score.by_site)};
-  for (const auto& [path, tally] : result.modules)
-    rows.push_back(WithCounts({absl::Utf8SafeCHexEscape(path)}, tally));
+  const Architecture* arch = ArchitectureNamed(score.arch);
+  size_t users = 0;
+  for (const auto& [path, tally] : result.modules) {
+    const bool is_users = arch != nullptr && audit::IsUsersModule(path, *arch);
+    rows.insert(is_users ? rows.begin() + ++users : rows.end(),
+                WithCounts({absl::Utf8SafeCHexEscape(path)}, tally));
+  }
   return fmt::format(
       "\n{}\n{}The immediate caller is right in {}, and {} of the exact stacks say that they are "
       "complete.\n",
@@ -167,10 +173,10 @@ std::string FormatCulprits(const UnwinderFindings& unwinder, const std::string& 
   std::map<std::pair<std::string, Reason>, size_t> seen;
   std::vector<const Culprit*> shown;
   size_t width = std::string_view("module").size();
-  for (const Culprit& culprit : blame.culprits) {
-    if (seen[{culprit.module, culprit.reason}]++ >= rows) continue;
-    shown.push_back(&culprit);
-    width = std::max(width, FileName(culprit.module).size());
+  for (const Culprit* culprit : blame.InOrderOfInterest()) {
+    if (seen[{culprit->module, culprit->reason}]++ >= rows) continue;
+    shown.push_back(culprit);
+    width = std::max(width, FileName(culprit->module).size());
   }
   if (shown.empty()) return text;
 
@@ -186,6 +192,8 @@ std::string FormatCulprits(const UnwinderFindings& unwinder, const std::string& 
   }
   if (const size_t more = blame.culprits.size() - shown.size(); more > 0)
     text += fmt::format("{} smaller groups are left out; --blame N shows more.\n", more);
+  if (shown.front()->is_users && shown.front()->reason == Reason::kWrongTable)
+    text += "`truestack audit` gives the source line of each wrong table, and the fix.\n";
   return text;
 }
 

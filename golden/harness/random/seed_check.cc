@@ -38,7 +38,7 @@ RecipesByArch ReadRecipes() {
       absl::StrReplaceAll(std::string(EmbeddedBuildTable().front().contents), {{"$PINNED", ".."}});
   for (const absl::string_view line : absl::StrSplit(table, '\n')) {
     const std::vector<std::string> words = absl::StrSplit(line, ' ');
-    recipes[words[0]].push_back({words[1], words[2], {words.begin() + 3, words.end()}});
+    recipes[words[0]].push_back({words[1], words[2] + "strip", {words.begin() + 3, words.end()}});
   }
   return recipes;
 }

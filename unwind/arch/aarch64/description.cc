@@ -21,6 +21,22 @@ std::optional<SlotJump> MatchPltStub(ByteReader in, uint64_t address, std::optio
                   address - (has_bti ? 4 : 0)};
 }
 
+std::optional<Signing> SigningAfter(ByteReader code) {
+  const uint32_t word = code.U32();
+  // The hints paciaz, paciasp, pacibz and pacibsp, and then the four that authenticate.
+  if ((word & 0xffffff1f) == 0xd503231f) {
+    if (word & 0x80) return Signing::kNone;
+    return (word & 0x40) ? Signing::kKeyB : Signing::kKeyA;
+  }
+  // The same with x30 as an operand.
+  if ((word & 0xffffc81f) == 0xdac1001e) {
+    if (word & 0x1000) return Signing::kNone;
+    return (word & 0x400) ? Signing::kKeyB : Signing::kKeyA;
+  }
+  if (word == 0xd50320ff || word == 0xdac143fe) return Signing::kNone;  // xpaclri, xpaci x30
+  return std::nullopt;
+}
+
 Architecture Describe() {
   Architecture arch = {
       .name = "aarch64",
@@ -34,8 +50,10 @@ Architecture Describe() {
       .fp = 29,
       .lr = 30,
       .callee_saved = Bits({19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29}),
+      .operand_of = [](const Register& reg) { return reg.name == "sp" ? reg.name : reg.alias; },
       // Linux maps user code below 2^48 unless asked not to. A signature fills the bits above.
       .code_address_mask = Bit(48) - 1,
+      .signing_after = SigningAfter,
       .frame_record = {.next = 0, .return_address = 8, .is_standard = true},
       .signal_frame_has_record = true,
       .lazy_binding = {.size = 16},
@@ -48,6 +66,10 @@ Architecture Describe() {
     const std::string numbered = "x" + std::to_string(n);
     arch.registers.push_back({n < 30 ? numbered : kNamed[n - 30], n, n, n, numbered});
     saved.push_back(n);
+  }
+  for (int n = 8; n < 16; ++n) {
+    const std::string name = "d" + std::to_string(n);
+    arch.vectors.push_back({name, name, 64 + n, 8});
   }
   constexpr int kContext = 128 + 176 + 8;  // siginfo, the ucontext's header, the fault address.
   // mov x8, #rt_sigreturn; svc #0

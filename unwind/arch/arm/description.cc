@@ -37,6 +37,7 @@ Architecture Describe() {
       .fp = 11,
       .lr = 14,
       .callee_saved = Bits({4, 5, 6, 7, 8, 9, 10, 11}),
+      .operand_of = [](const Register& reg) { return reg.name; },
       .code_address_mask = UINT32_MAX - 1,
       // The record of -mapcs-frame, which is the one that the kernel walks.
       .frame_record = {.next = -12, .return_address = -4, .is_standard = false},
@@ -52,6 +53,11 @@ Architecture Describe() {
     const std::string numbered = "r" + std::to_string(n);
     arch.registers.push_back({n < 11 ? numbered : kNamed[n - 11], n, n, n, numbered});
     saved.push_back(n);
+  }
+  // GCC describes d8 to d15 by their halves, in the columns that s16 to s31 once had.
+  for (int n = 16; n < 32; ++n) {
+    arch.vectors.push_back(
+        {"s" + std::to_string(n), std::to_string(64 + n), 64 + n, 4, /*pair_column=*/256 + n / 2});
   }
 
   // Each is `mov r7, #NUMBER; svc`, for sigreturn and then for rt_sigreturn.

@@ -191,7 +191,7 @@ void DescribeSaver(uint64_t address, ByteReader code, DecodedInstruction& call) 
   for (int count = 0; count < kMaxStores; ++count) {
     const uint32_t word = code.U32();
     if (word == kReturn && count > 0) {
-      call.operations = std::move(stores);
+      call.operations.assign(stores.begin(), stores.end());
       call.calls_saver = true;
       return;
     }

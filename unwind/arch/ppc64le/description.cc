@@ -57,6 +57,20 @@ std::vector<Register> Registers() {
   return registers;
 }
 
+std::vector<VectorRegister> Vectors() {
+  std::vector<VectorRegister> vectors;
+  const auto add = [&](const char* file, int n, int column, int size) {
+    vectors.push_back({file + std::to_string(n), std::to_string(column), column, size});
+  };
+  for (int n = 14; n < 32; ++n) add("f", n, 32 + n, 8);
+  for (int n = 20; n < 32; ++n) add("v", n, 77 + n, 16);
+  for (int n = 2; n < 5; ++n) {
+    add("cr", n, 68 + n, 4);
+    vectors.back().field_shift = 28 - 4 * n;
+  }
+  return vectors;
+}
+
 // The saved registers are a pt_regs, whose order perf keeps.
 std::vector<SignalTrampoline> SignalTrampolines(const std::vector<Register>& registers) {
   std::vector<int> saved;
@@ -89,11 +103,13 @@ Architecture Describe() {
       .fp = 31,
       .lr = kLr,
       .callee_saved = Bit(32) - Bit(14),
+      .vectors = Vectors(),
       .dwarf_registers = 32,
       // The vDSO's signal frame keeps the PC in 67.
       .other_columns = {{65, kLr}, {66, kCtr}, {67, kPc}},
       .linkage_area = 32,
       .red_zone = 288,
+      .safe_below_sp = 512,
       .code_address_mask = UINT64_MAX,
       .back_chain = BackChainLayout{.return_address = 16},
       .signal_trampolines = SignalTrampolines(Registers()),

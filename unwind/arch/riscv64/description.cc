@@ -33,6 +33,7 @@ Architecture Describe() {
       .fp = 8,
       .lr = 1,
       .callee_saved = Bits({8, 9, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27}),
+      .operand_of = [](const Register& reg) { return reg.name; },
       .code_address_mask = UINT64_MAX,
       .frame_record = {.next = -16, .return_address = -8, .is_standard = true},
       .chain_starts_with_lr = true,
@@ -48,6 +49,10 @@ Architecture Describe() {
   for (int n = 1; n < 32; ++n) {
     arch.registers.push_back({kNames[n], n, n, n, n == arch.fp ? "fp" : "x" + std::to_string(n)});
     saved.push_back(n);
+  }
+  for (int n = 0; n < 12; ++n) {
+    const std::string name = "fs" + std::to_string(n);
+    arch.vectors.push_back({name, name, n < 2 ? 40 + n : 48 + n, 8});
   }
   constexpr int kContext = 128 + 176;  // siginfo, and the ucontext's header.
   // li a7, rt_sigreturn; ecall

@@ -64,6 +64,10 @@ Architecture Describe() {
       .fp = 11,
       .lr = 14,
       .callee_saved = Bits({6, 7, 8, 9, 10, 11, 12, 13, 24, 25, 26, 27, 28, 29, 30, 31}),
+      .operand_of =
+          [](const Register& reg) {
+            return "%" + (reg.name.starts_with("fp") ? "f" + reg.name.substr(2) : reg.name);
+          },
       .linkage_area = kSaveArea,
       .register_save_area = kSaveArea,
       .code_address_mask = UINT64_MAX,

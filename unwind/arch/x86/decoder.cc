@@ -57,19 +57,13 @@ class X86Decoder final : public Decoder {
   }
 
   std::optional<DecodedInstruction> Decode(CodeAddress at, Bytes code) override {
-    const std::optional<X86Instruction> common =
+    std::optional<X86Instruction> instruction =
         reads_common_forms_ ? ReadCommonX86Form(at.address, code, arch_.word_size) : std::nullopt;
-    const std::optional<X86Instruction> instruction =
-        common ? common : ByCapstone(at.address, code);
-    if (!instruction) return std::nullopt;
-    std::optional<DecodedInstruction> out = DecodedInstruction{.size = instruction->size};
-    if (DecodeControl(*instruction, at.address, code, *out) || DecodeData(*instruction, *out))
-      return out;
-    if (!common) {
-      out->clobbered = capstone_.Written([&](int reg) { return numbers_[reg]; });
-    } else if (const cs_x86_op& first = common->operands[0]; first.type == X86_OP_REG) {
-      out->clobbered = Bit(numbers_[first.reg]);
-    }
+    const bool is_common = instruction.has_value();
+    if (!is_common) instruction = ByCapstone(at.address, code);
+    // One result, so that it is built where the caller wants it.
+    std::optional<DecodedInstruction> out;
+    if (instruction) Describe(*instruction, is_common, at.address, code, out.emplace());
     return out;
   }
 
@@ -90,20 +84,42 @@ class X86Decoder final : public Decoder {
     const std::span groups(detail.groups, detail.groups_count);
     X86Instruction out = {instruction->id, static_cast<uint8_t>(instruction->size),
                           std::ranges::find(groups, X86_GRP_BRANCH_RELATIVE) != groups.end()};
-    std::copy_n(detail.x86.operands, std::min<size_t>(detail.x86.op_count, out.operands.size()),
-                out.operands.begin());
+    for (size_t i = 0; i < std::min<size_t>(detail.x86.op_count, out.operands.size()); ++i) {
+      const cs_x86_op& given = detail.x86.operands[i];
+      X86Operand& operand = out.operands[i] = {static_cast<uint8_t>(given.type), given.size};
+      if (given.type == X86_OP_REG) operand.reg = given.reg;
+      if (given.type == X86_OP_IMM) operand.value = given.imm;
+      if (given.type != X86_OP_MEM) continue;
+      operand.has_segment = given.mem.segment != X86_REG_INVALID;
+      operand.reg = given.mem.base;
+      operand.index = given.mem.index;
+      operand.value = given.mem.disp;
+    }
     return out;
   }
 
-  int WholeRegister(const cs_x86_op& operand) const {
+  void Describe(const X86Instruction& instruction, bool is_common, uint64_t address, Bytes code,
+                DecodedInstruction& out) {
+    out.size = instruction.size;
+    if ((code[0] == 0x66 && DecodeHalfwordOnStack(instruction, out)) ||
+        DecodeControl(instruction, address, code, out) || DecodeData(instruction, out))
+      return;
+    if (!is_common) {
+      out.clobbered = capstone_.Written([&](int reg) { return numbers_[reg]; });
+    } else if (const X86Operand& first = instruction.operands[0]; first.type == X86_OP_REG) {
+      out.clobbered = Bit(numbers_[first.reg]);
+    }
+  }
+
+  int WholeRegister(const X86Operand& operand) const {
     return operand.type == X86_OP_REG && operand.size == arch_.word_size ? numbers_[operand.reg]
                                                                          : kNoRegister;
   }
 
-  int Base(const cs_x86_op& operand) const {
-    const bool plain = operand.type == X86_OP_MEM && operand.mem.index == X86_REG_INVALID &&
-                       operand.mem.segment == X86_REG_INVALID && operand.size == arch_.word_size;
-    return plain ? numbers_[operand.mem.base] : kNoRegister;
+  int Base(const X86Operand& operand) const {
+    const bool plain = operand.type == X86_OP_MEM && operand.index == X86_REG_INVALID &&
+                       !operand.has_segment && operand.size == arch_.word_size;
+    return plain ? numbers_[operand.reg] : kNoRegister;
   }
 
   void Push(int reg, DecodedInstruction& out) const {
@@ -124,9 +140,9 @@ class X86Decoder final : public Decoder {
 
   bool DecodeControl(const X86Instruction& instruction, uint64_t address, Bytes code,
                      DecodedInstruction& out) const {
-    const cs_x86_op& first = instruction.operands[0];
+    const X86Operand& first = instruction.operands[0];
     const bool direct = first.type == X86_OP_IMM;
-    const CodeAddress target = {static_cast<uint64_t>(first.imm) & arch_.word_mask()};
+    const CodeAddress target = {static_cast<uint64_t>(first.value) & arch_.word_mask()};
     switch (instruction.id) {
       case X86_INS_CALL:
         if (direct && target.address == address + instruction.size && arch_.word_size == 4 &&
@@ -141,7 +157,7 @@ class X86Decoder final : public Decoder {
         break;
       case X86_INS_RET:
         out.flow = Flow::kReturn;
-        Pop(arch_.pc, direct ? first.imm : 0, out);
+        Pop(arch_.pc, direct ? first.value : 0, out);
         return true;
       case X86_INS_HLT:
       case X86_INS_INT3:
@@ -160,7 +176,17 @@ class X86Decoder final : public Decoder {
         if (!instruction.is_relative_branch) return false;
         out.flow = Flow::kBranch;
     }
-    if (direct) out.targets = {target};
+    if (direct) out.targets.push_back(target);
+    return true;
+  }
+
+  bool DecodeHalfwordOnStack(const X86Instruction& instruction, DecodedInstruction& out) const {
+    const bool pushes = instruction.id == X86_INS_PUSH || instruction.id == X86_INS_PUSHF;
+    if (!pushes && instruction.id != X86_INS_POP && instruction.id != X86_INS_POPF) return false;
+    out.Add(kAdd, arch_.sp, arch_.sp, pushes ? -2 : 2);
+    const X86Operand& operand = instruction.operands[0];
+    if (!pushes && operand.type == X86_OP_REG && numbers_[operand.reg] != kNoRegister)
+      out.clobbered = Bit(numbers_[operand.reg]);
     return true;
   }
 
@@ -181,7 +207,7 @@ class X86Decoder final : public Decoder {
         if (Base(first) == kNoRegister) {
           Push(to, out);
         } else {
-          out.Add(kPushMemory, kNoRegister, Base(first), first.mem.disp);
+          out.Add(kPushMemory, kNoRegister, Base(first), first.value);
         }
         return true;
       case X86_INS_POP:
@@ -194,26 +220,26 @@ class X86Decoder final : public Decoder {
         Pop(arch_.fp, 0, out);
         return true;
       case X86_INS_MOV:
-        if (Base(first) != kNoRegister) out.Add(kStore, from, Base(first), first.mem.disp);
+        if (Base(first) != kNoRegister) out.Add(kStore, from, Base(first), first.value);
         if (to != kNoRegister && from != kNoRegister) out.Add(kAdd, to, from, 0);
         if (to != kNoRegister && Base(second) != kNoRegister)
-          out.Add(kLoad, to, Base(second), second.mem.disp);
+          out.Add(kLoad, to, Base(second), second.value);
         if (first.type == X86_OP_REG && first.reg == X86_REG_SPL)
           out.Add(kAlign, arch_.sp, arch_.sp, 0);
         if (first.type == X86_OP_REG && first.size >= 4 && second.type == X86_OP_IMM) {
-          out.Add(kConstant, numbers_[first.reg], kNoRegister, second.imm);
+          out.Add(kConstant, numbers_[first.reg], kNoRegister, second.value);
         }
         break;
       case X86_INS_LEA:
         if (to != kNoRegister && Base(second) != kNoRegister)
-          out.Add(kAdd, to, Base(second), second.mem.disp);
-        out.is_padding = to != kNoRegister && to == numbers_[second.mem.base] &&
-                         second.mem.disp == 0 && numbers_[second.mem.index] == kNoRegister;
+          out.Add(kAdd, to, Base(second), second.value);
+        out.is_padding = to != kNoRegister && to == numbers_[second.reg] && second.value == 0 &&
+                         numbers_[second.index] == kNoRegister;
         return out.is_padding || !out.operations.empty();
       case X86_INS_ADD:
       case X86_INS_SUB:
         if (to != kNoRegister && second.type == X86_OP_IMM) {
-          const int64_t amount = static_cast<int32_t>(second.imm);
+          const int64_t amount = static_cast<int32_t>(second.value);
           out.Add(kAdd, to, to, instruction.id == X86_INS_ADD ? amount : -amount);
         }
         break;

@@ -59,6 +59,7 @@ Architecture DescribeI686() {
       .sp = kSp,
       .fp = kBp,
       .callee_saved = Bits({kBx, kBp, kSi, kDi}),
+      .operand_of = [](const Register& reg) { return "%e" + reg.name; },
       .code_address_mask = UINT32_MAX,
       .frame_record = {.next = 0, .return_address = 4, .is_standard = true, .tops_frame = true},
       .signal_trampolines =
@@ -99,6 +100,9 @@ Architecture DescribeX86_64() {
       .sp = kSp,
       .fp = kBp,
       .callee_saved = Bits({kBx, kBp, 12, 13, 14, 15}),
+      .operand_of =
+          [](const Register& reg) { return (reg.name[0] == 'r' ? "%" : "%r") + reg.name; },
+      .safe_below_sp = 128,
       .code_address_mask = UINT64_MAX,
       .frame_record = {.next = 0, .return_address = 8, .is_standard = true, .tops_frame = true},
       // mov $rt_sigreturn, %rax; syscall

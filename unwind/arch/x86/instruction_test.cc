@@ -9,15 +9,17 @@
 namespace truestack {
 namespace {
 
-// Every opcode, with and without REX and the escape byte, then random bytes cut at a random length.
+// Every opcode, with and without prefixes, REX and the escape byte, then random bytes cut at a
+// random length.
 TEST(CommonX86Forms, DecodeAsCapstoneDoes) {
   for (const Architecture* arch : {ArchitectureNamed("i686"), ArchitectureNamed("x86_64")}) {
     const auto quick = MakeDecoder(*arch);
     const auto reference = MakeCapstoneOnlyX86Decoder(*arch);
     std::mt19937 random(arch->word_size);
     int common = 0;
-    for (int round = 0; round < 400'000; ++round) {
+    for (int round = 0; round < 600'000; ++round) {
       std::string code;
+      while (random() % 4 == 0) code += "\x66\x66\x2e\xf3"[random() % 4];
       if (arch->word_size == 8 && random() % 3 != 0)
         code += static_cast<char>(0x40 + random() % 16);
       if (random() % 4 == 0) code += '\x0f';

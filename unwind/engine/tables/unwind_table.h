@@ -4,8 +4,9 @@
 
 #include <optional>
 #include <string_view>
+#include <vector>
 
-#include "unwind/engine/rule.h"
+#include "unwind/engine/tables/table_row.h"
 
 namespace truestack {
 
@@ -51,6 +52,10 @@ class UnwindTable {
   virtual std::optional<TableEntry> Find(uint64_t address) = 0;
   // Stops with kNoRule if the entry has nothing usable, and with kBadTable if it is damaged.
   virtual Rule Compile(const TableEntry& entry, uint64_t address) = 0;
+  // For an audit. Where entries overlap, Find() gives the one that comes first here.
+  virtual std::vector<TableEntry> Entries() = 0;
+  // They cover the entry, in order. One stops as Compile() would.
+  virtual std::vector<TableRow> RowsOf(const TableEntry& entry) = 0;
   // Writes the entries for the excerpt's code.
   virtual void CopyTo(TableExcerpt& excerpt) const = 0;
 };

@@ -108,26 +108,31 @@ class DwarfTable final : public UnwindTable {
 
   std::optional<TableEntry> Find(uint64_t address) override {
     if (std::exchange(last_address_, address) != address) last_fde_ = Search(address);
-    if (!last_fde_) return std::nullopt;
-    const Fde& fde = *last_fde_;
-    const Bytes program =
-        fde.section->At(fde.program.begin).Take(fde.program.end - fde.program.begin);
-    return TableEntry{.table = this,
-                      .section = fde.section->is_eh_frame ? kEhFrameName : kDebugFrameName,
-                      .offset = fde.offset,
-                      .start = fde.start,
-                      .end = fde.end,
-                      .is_silent = std::ranges::all_of(
-                          program, [](uint8_t opcode) { return opcode == DW_CFA_nop; })};
+    return last_fde_ ? std::optional(EntryOf(*last_fde_)) : std::nullopt;
   }
 
   Rule Compile(const TableEntry& entry, uint64_t address) override {
-    const CfiSection& section =
-        (entry.section == kEhFrameName ? eh_frame_ : *debug_frame_).section();
+    const CfiSection& section = SectionOf(entry);
     if (last_fde_ && last_fde_->section == &section && last_fde_->offset == entry.offset)
       return CompileCfi(*last_fde_, address);
     const std::optional<Fde> fde = DecodeFde(section, entry.offset);
     return fde ? CompileCfi(*fde, address) : Rule::Stopping(Stop::kBadTable);
+  }
+
+  std::vector<TableEntry> Entries() override {
+    std::vector<TableEntry> entries;
+    for (const FdeIndex* index : {&eh_frame_, &debug_frame()}) {
+      for (size_t i = 0; i < index->size(); ++i) {
+        if (const std::optional<Fde> fde = index->Decode(i)) entries.push_back(EntryOf(*fde));
+      }
+    }
+    return entries;
+  }
+
+  std::vector<TableRow> RowsOf(const TableEntry& entry) override {
+    const std::optional<Fde> fde = DecodeFde(SectionOf(entry), entry.offset);
+    if (!fde) return {{entry.start, entry.end, Rule::Stopping(Stop::kBadTable)}};
+    return ReadCfiRows(*fde);
   }
 
   void CopyTo(TableExcerpt& excerpt) const override {
@@ -137,10 +142,29 @@ class DwarfTable final : public UnwindTable {
   }
 
  private:
+  TableEntry EntryOf(const Fde& fde) {
+    const Bytes program =
+        fde.section->At(fde.program.begin).Take(fde.program.end - fde.program.begin);
+    return {.table = this,
+            .section = fde.section->is_eh_frame ? kEhFrameName : kDebugFrameName,
+            .offset = fde.offset,
+            .start = fde.start,
+            .end = fde.end,
+            .is_silent =
+                std::ranges::all_of(program, [](uint8_t opcode) { return opcode == DW_CFA_nop; })};
+  }
+
+  const CfiSection& SectionOf(const TableEntry& entry) const {
+    return (entry.section == kEhFrameName ? eh_frame_ : *debug_frame_).section();
+  }
+
+  FdeIndex& debug_frame() {
+    return debug_frame_ ? *debug_frame_ : debug_frame_.emplace(DebugFrameOf(module_));
+  }
+
   std::optional<Fde> Search(uint64_t address) {
     if (std::optional<Fde> fde = eh_frame_.Find(address)) return fde;
-    if (!debug_frame_) debug_frame_.emplace(DebugFrameOf(module_));
-    return debug_frame_->Find(address);
+    return debug_frame().Find(address);
   }
 
   const Module& module_;

@@ -48,6 +48,7 @@ void DecodeAugmentation(const CfiSection& section, std::string_view letters, Byt
     if (letter == 'P') section.ReadPointer(data, data.U8() & 0x0f);
     if (letter == 'R') cie.pointer_encoding = data.U8();
     if (letter == 'S') cie.is_signal_frame = true;
+    if (letter == 'B') cie.signs_with_key_b = true;
   }
   if (!data.ok()) in.Fail();
 }
@@ -162,7 +163,7 @@ FdeIndex::Entry FdeIndex::At(size_t index) const {
   const size_t after = CountUpTo(size(), address, [&](size_t index) { return At(index).start; });
   // An empty function can share its start with the next one.
   for (size_t index = after; index > 0 && At(index - 1).start == At(after - 1).start; --index) {
-    const std::optional<Fde> fde = DecodeFde(section_, At(index - 1).offset);
+    const std::optional<Fde> fde = Decode(index - 1);
     if (fde && address >= fde->start && address < fde->end) return fde;
   }
   return std::nullopt;

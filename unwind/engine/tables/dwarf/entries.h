@@ -34,6 +34,7 @@ struct Cie {
   uint8_t pointer_encoding = 0;
   bool has_augmentation_data = false;
   bool is_signal_frame = false;
+  bool signs_with_key_b = false;
   CfiProgram program;
 };
 
@@ -63,6 +64,8 @@ class FdeIndex {
   const CfiSection& section() const { return section_; }
   // The result points into this object.
   std::optional<Fde> Find(uint64_t address) const;
+  size_t size() const { return table_.empty() ? entries_.size() : table_.size() / 8; }
+  std::optional<Fde> Decode(size_t index) const { return DecodeFde(section_, At(index).offset); }
 
  private:
   struct Entry {
@@ -72,7 +75,6 @@ class FdeIndex {
 
   FdeIndex(const CfiSection& section, uint64_t table_base, Bytes table)
       : section_(section), table_base_(table_base), table_(table) {}
-  size_t size() const { return table_.empty() ? entries_.size() : table_.size() / 8; }
   Entry At(size_t index) const;
 
   CfiSection section_;

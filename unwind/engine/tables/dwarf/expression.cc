@@ -11,8 +11,8 @@ namespace {
 class Evaluator {
  public:
   Evaluator(ByteReader code, const Architecture& arch, const Registers& registers,
-            const StackDump& dump)
-      : code_(code), arch_(arch), registers_(registers), dump_(dump) {}
+            WordReader memory)
+      : code_(code), arch_(arch), registers_(registers), memory_(memory) {}
 
   std::optional<Stop> Run(std::optional<uint64_t> first, uint64_t& result) {
     if (first) Push(*first);
@@ -57,7 +57,7 @@ class Evaluator {
   void Dereference(int size) {
     uint64_t word = 0;
     if (size < 1 || size > arch_.word_size) return Fail(Stop::kBadTable);
-    if (!dump_.ReadWord(Pop(), word)) return Fail(Stop::kEndOfDump);
+    if (!memory_(Pop(), word)) return Fail(Stop::kEndOfDump);
     if (arch_.byte_order == std::endian::big) word >>= 8 * (arch_.word_size - size);
     Push(word & UINT64_MAX >> 8 * (8 - size));
   }
@@ -143,7 +143,7 @@ class Evaluator {
   ByteReader code_;
   const Architecture& arch_;
   const Registers& registers_;
-  const StackDump& dump_;
+  const WordReader memory_;
   std::array<uint64_t, kMaxExpressionDepth> stack_;
   size_t depth_ = 0;
   std::optional<Stop> failure_;
@@ -152,9 +152,9 @@ class Evaluator {
 }  // namespace
 
 std::optional<Stop> EvaluateExpression(ByteReader code, const Architecture& arch,
-                                       const Registers& registers, const StackDump& dump,
+                                       const Registers& registers, WordReader memory,
                                        std::optional<uint64_t> first, uint64_t& result) {
-  return Evaluator(code, arch, registers, dump).Run(first, result);
+  return Evaluator(code, arch, registers, memory).Run(first, result);
 }
 
 }  // namespace truestack

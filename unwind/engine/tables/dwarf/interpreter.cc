@@ -4,39 +4,67 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 namespace truestack {
 namespace {
 
-struct Row {
-  uint64_t cfa_register = kMaxRegisters;
-  int64_t cfa_offset = 0;
-  std::optional<int32_t> cfa_expression;
-  uint64_t described = 0;  // The other registers keep their values.
-  std::array<Location, kMaxRegisters> columns;
-};
-
+// Keeps a row of `kColumns`. Its `Reader` numbers the columns, and is told where each row ends.
+template <typename Reader, typename Mask, size_t kColumns>
 class Interpreter {
  public:
+  struct Row {
+    uint64_t cfa_register = kMaxRegisters;
+    int64_t cfa_offset = 0;
+    std::optional<int32_t> cfa_expression;
+    bool is_signed = false;
+    Mask described = 0;  // The other registers keep their values.
+    std::array<Location, kColumns> columns;
+  };
+
   Interpreter(const Fde& fde, uint64_t address)
       : fde_(fde), arch_(*fde.section->arch), address_(address), location_(fde.start) {}
 
-  Rule Compile() {
+  void Set(uint64_t reg, Location::Kind kind, int64_t operand) {
+    if (reg >= kColumns) return;
+    row_.columns[reg] = {kind, static_cast<uint8_t>(reg), Narrow(operand)};
+    row_.described |= Mask{1} << reg;
+  }
+
+  void Restore(uint64_t reg, const Row& from) {
+    if (reg >= kColumns) return;
+    row_.columns[reg] = from.columns[reg];
+    row_.described ^= (row_.described ^ from.described) & Mask{1} << reg;
+  }
+
+ protected:
+  // Up to the row that holds at the address.
+  void Run() {
     Run(fde_.cie.program);
     initial_ = row_;
     Run(fde_.program);
-    EndRow();
-    return ok_ ? RuleOfRow() : Rule::Stopping(Stop::kBadTable);
   }
 
+  Location ReturnAddressIn(uint8_t reg) const {
+    return (row_.described >> reg & 1) ? row_.columns[reg]
+                                       : Location{Location::kInRegister, reg, reg};
+  }
+
+  const Fde& fde_;
+  const Architecture& arch_;
+  const uint64_t address_;
+  uint64_t location_;
+  Row row_;
+  bool ok_ = true;
+
  private:
+  Reader& self() { return static_cast<Reader&>(*this); }
+
   [[gnu::flatten]] void Run(const CfiProgram& program) {
     ByteReader in = fde_.section->At(0).Slice(program.end).At(program.begin);
     while (!in.done() && ok_ && location_ <= address_) Execute(in);
     ok_ &= in.ok();
   }
-
-  uint64_t Register(uint64_t column) const { return arch_.RegisterOfColumn(column); }
 
   int32_t Narrow(int64_t value) {
     ok_ &= value == static_cast<int32_t>(value);
@@ -47,57 +75,14 @@ class Interpreter {
     return static_cast<int64_t>(factor * fde_.cie.data_alignment);
   }
 
-  // Vector and status registers have columns too, but no rule depends on them.
-  void Set(uint64_t reg, Location::Kind kind, int64_t operand) {
-    if (reg >= kMaxRegisters) return;
-    row_.columns[reg] = {kind, static_cast<uint8_t>(reg), Narrow(operand)};
-    row_.described |= uint64_t{1} << reg;
-  }
-
-  void Restore(uint64_t reg, const Row& from) {
-    if (reg >= kMaxRegisters) return;
-    row_.columns[reg] = from.columns[reg];
-    row_.described ^= (row_.described ^ from.described) & uint64_t{1} << reg;
-  }
-
   int32_t SkipExpression(ByteReader& in) {
     const int32_t offset = Narrow(static_cast<int64_t>(in.position()));
     in.Skip(in.Uleb());
     return offset;
   }
 
-  // A slot that is ever at or above SP was pushed, so SP passing it later means a pop. That is not
-  // so where epilogues load from the red zone.
-  void EndRow() {
-    enters_handlers_ |= SavesForHandler();
-    const bool from_sp =
-        !row_.cfa_expression && row_.cfa_register == static_cast<uint64_t>(arch_.sp);
-    const bool from_scratch_register =
-        !from_sp && !row_.cfa_expression && !fde_.cie.is_signal_frame &&
-        row_.cfa_register < kMaxRegisters && !(arch_.callee_saved >> row_.cfa_register & 1);
-    for (uint64_t left = row_.described; left != 0; left &= left - 1) {
-      Location& column = row_.columns[std::countr_zero(left)];
-      if (column.kind == Location::kAtCfa && arch_.red_zone == 0 &&
-          (!from_sp || column.operand >= -row_.cfa_offset))
-        column.kind = Location::kPushed;
-      // longjmp and setcontext describe where they are going, through a CFA that points at a
-      // buffer. That is not who called them.
-      if (from_scratch_register && column.is_slot() &&
-          column.operand >= arch_.linkage_area - arch_.register_save_area)
-        jump_buffer_register_ = row_.cfa_register;
-    }
-  }
-
-  // Only a function that hands an exception to its handler saves the register that carries it,
-  // and every callee-saved one.
-  bool SavesForHandler() const {
-    if (arch_.exception_register == kNoRegister || fde_.cie.is_signal_frame) return false;
-    const uint64_t needed = arch_.callee_saved | Bit(arch_.exception_register);
-    return (row_.described & needed) == needed;
-  }
-
   void MoveTo(uint64_t location) {
-    EndRow();
+    self().EndRow(location);
     location_ = location;
   }
   void Advance(uint64_t delta) { MoveTo(location_ + delta * fde_.cie.code_alignment); }
@@ -130,8 +115,8 @@ class Interpreter {
       case DW_CFA_advance_loc2:       return Advance(in.U16());
       case DW_CFA_advance_loc4:       return Advance(in.U32());
       case DW_CFA_set_loc:            return MoveTo(fde_.section->ReadPointer(in, fde_.cie.pointer_encoding));
-      case DW_CFA_offset:             return Set(Register(low), Location::kAtCfa, Scaled(in.Uleb()));
-      case DW_CFA_restore:            return Restore(Register(low), initial_);
+      case DW_CFA_offset:             return self().Set(self().Register(low), Location::kAtCfa, Scaled(in.Uleb()));
+      case DW_CFA_restore:            return self().Restore(self().Register(low), initial_);
       case DW_CFA_remember_state:     return RememberRow();
       case DW_CFA_restore_state:      return RestoreRow();
       // After an expression this is invalid, but GCC leaves an SVE frame so, and means the register.
@@ -139,10 +124,9 @@ class Interpreter {
       case DW_CFA_def_cfa_offset_sf:  return DefineCfa(row_.cfa_register, Scaled(in.Sleb()));
       case DW_CFA_def_cfa_expression: row_.cfa_expression = SkipExpression(in); return;
       case DW_CFA_GNU_args_size:      in.Uleb(); return;
-      // The walk strips the signature from every return address, signed or not.
-      case DW_CFA_AARCH64_negate_ra_state:
+      case DW_CFA_AARCH64_negate_ra_state: row_.is_signed = !row_.is_signed; return;
       case DW_CFA_nop:                return;
-      default:                        return ExecuteOnRegister(op, Register(in.Uleb()), in);
+      default:                        return ExecuteOnRegister(op, self().Register(in.Uleb()), in);
     }
     // clang-format on
   }
@@ -154,20 +138,68 @@ class Interpreter {
       case DW_CFA_def_cfa:            return DefineCfa(reg, static_cast<int64_t>(in.Uleb()));
       case DW_CFA_def_cfa_sf:         return DefineCfa(reg, Scaled(in.Sleb()));
       case DW_CFA_def_cfa_register:   return DefineCfa(reg, row_.cfa_offset);
-      case DW_CFA_restore_extended:   return Restore(reg, initial_);
-      case DW_CFA_same_value:         return Restore(reg, {});
-      case DW_CFA_undefined:          return Set(reg, kUndefined, 0);
-      case DW_CFA_register:           return Set(reg, kInRegister, static_cast<int64_t>(Register(in.Uleb())));
-      case DW_CFA_offset_extended:    return Set(reg, kAtCfa, Scaled(in.Uleb()));
-      case DW_CFA_offset_extended_sf: return Set(reg, kAtCfa, Scaled(in.Sleb()));
-      case DW_CFA_val_offset:         return Set(reg, kCfaPlus, Scaled(in.Uleb()));
-      case DW_CFA_val_offset_sf:      return Set(reg, kCfaPlus, Scaled(in.Sleb()));
-      case DW_CFA_expression:         return Set(reg, kAtExpression, SkipExpression(in));
-      case DW_CFA_val_expression:     return Set(reg, kExpression, SkipExpression(in));
-      case DW_CFA_GNU_negative_offset_extended: return Set(reg, kAtCfa, Scaled(-in.Uleb()));
+      case DW_CFA_restore_extended:   return self().Restore(reg, initial_);
+      case DW_CFA_same_value:         return self().Restore(reg, {});
+      case DW_CFA_undefined:          return self().Set(reg, kUndefined, 0);
+      case DW_CFA_register:           return self().Set(reg, kInRegister, static_cast<int64_t>(self().Register(in.Uleb())));
+      case DW_CFA_offset_extended:    return self().Set(reg, kAtCfa, Scaled(in.Uleb()));
+      case DW_CFA_offset_extended_sf: return self().Set(reg, kAtCfa, Scaled(in.Sleb()));
+      case DW_CFA_val_offset:         return self().Set(reg, kCfaPlus, Scaled(in.Uleb()));
+      case DW_CFA_val_offset_sf:      return self().Set(reg, kCfaPlus, Scaled(in.Sleb()));
+      case DW_CFA_expression:         return self().Set(reg, kAtExpression, SkipExpression(in));
+      case DW_CFA_val_expression:     return self().Set(reg, kExpression, SkipExpression(in));
+      case DW_CFA_GNU_negative_offset_extended: return self().Set(reg, kAtCfa, Scaled(-in.Uleb()));
       default:                        ok_ = false;
     }
     // clang-format on
+  }
+
+  Row initial_;
+  std::vector<Row> remembered_;
+};
+
+// A walk has no use for vector and status registers, and strips every signature.
+class RuleCompiler : public Interpreter<RuleCompiler, uint64_t, kMaxRegisters> {
+ public:
+  using Interpreter::Interpreter;
+
+  Rule Compile() {
+    Run();
+    EndRow(address_);
+    return ok_ ? RuleOfRow() : Rule::Stopping(Stop::kBadTable);
+  }
+
+  uint64_t Register(uint64_t column) const { return arch_.RegisterOfColumn(column); }
+
+  // A slot that is ever at or above SP was pushed, so SP passing it later means a pop. That is not
+  // so where epilogues load from the red zone.
+  void EndRow(uint64_t /*end*/) {
+    enters_handlers_ |= SavesForHandler();
+    const bool from_sp =
+        !row_.cfa_expression && row_.cfa_register == static_cast<uint64_t>(arch_.sp);
+    const bool from_scratch_register =
+        !from_sp && !row_.cfa_expression && !fde_.cie.is_signal_frame &&
+        row_.cfa_register < kMaxRegisters && !(arch_.callee_saved >> row_.cfa_register & 1);
+    for (uint64_t left = row_.described; left != 0; left &= left - 1) {
+      Location& column = row_.columns[std::countr_zero(left)];
+      if (column.kind == Location::kAtCfa && arch_.red_zone == 0 &&
+          (!from_sp || column.operand >= -row_.cfa_offset))
+        column.kind = Location::kPushed;
+      // longjmp and setcontext describe where they are going, through a CFA that points at a
+      // buffer. That is not who called them.
+      if (from_scratch_register && column.is_slot() &&
+          column.operand >= arch_.linkage_area - arch_.register_save_area)
+        jump_buffer_register_ = row_.cfa_register;
+    }
+  }
+
+ private:
+  // Only a function that hands an exception to its handler saves the register that carries it,
+  // and every callee-saved one.
+  bool SavesForHandler() const {
+    if (arch_.exception_register == kNoRegister || fde_.cie.is_signal_frame) return false;
+    const uint64_t needed = arch_.callee_saved | Bit(arch_.exception_register);
+    return (row_.described & needed) == needed;
   }
 
   Rule RuleOfRow() const {
@@ -179,9 +211,7 @@ class Interpreter {
                  .cfa_is_expression = row_.cfa_expression.has_value(),
                  .cfa_register = static_cast<uint8_t>(row_.cfa_register),
                  .cfa_offset = row_.cfa_expression.value_or(row_.cfa_offset),
-                 .return_address = (row_.described & Bit(reg))
-                                       ? row_.columns[reg]
-                                       : Location{Location::kInRegister, reg, reg},
+                 .return_address = ReturnAddressIn(reg),
                  .expressions = fde_.section->section.bytes};
     if (rule.return_address.kind == Location::kUndefined) return Rule::Stopping(Stop::kOutermost);
     if (!rule.cfa_is_expression && row_.cfa_register >= kMaxRegisters)
@@ -196,16 +226,83 @@ class Interpreter {
     return rule;
   }
 
-  const Fde& fde_;
-  const Architecture& arch_;
-  const uint64_t address_;
-  uint64_t location_;
-  Row row_;
-  Row initial_;
-  std::vector<Row> remembered_;
   std::optional<uint64_t> jump_buffer_register_;
   bool enters_handlers_ = false;
-  bool ok_ = true;
+};
+
+class RowReader : public Interpreter<RowReader, __uint128_t, kEndOfVectors> {
+ public:
+  explicit RowReader(const Fde& fde) : Interpreter(fde, UINT64_MAX) {}
+
+  std::vector<TableRow> Read() && {
+    Run();
+    EndRow(fde_.end);
+    return std::move(rows_);
+  }
+
+  uint64_t Register(uint64_t column) const {
+    if (const uint64_t reg = arch_.RegisterOfColumn(column); reg < kMaxRegisters) return reg;
+    for (size_t i = 0; i < arch_.vectors.size(); ++i) {
+      const VectorRegister& vector = arch_.vectors[i];
+      if (std::cmp_equal(column, vector.column)) return kFirstVector + i;
+      if (std::cmp_equal(column, vector.pair_column)) return (kFirstVector + i) | kPair;
+    }
+    return kOtherRegister;
+  }
+
+  void Set(uint64_t reg, Location::Kind kind, int64_t operand) {
+    const bool is_described =
+        operand >= kFirstVector
+            ? (operand & kPair) == 0
+            : operand != arch_.pc &&
+                  std::ranges::count(arch_.registers, operand, &truestack::Register::dwarf) > 0;
+    if (kind == Location::kInRegister && !is_described) operand = kOtherRegister;
+    if (!(reg & kPair)) return Interpreter::Set(reg, kind, operand);
+    // Only a slot can be told in halves.
+    const Location::Kind half = kind == Location::kAtCfa ? kind : Location::kUndefined;
+    Interpreter::Set(reg - kPair, half, operand);
+    Interpreter::Set(reg - kPair + 1, half, operand + arch_.word_size);
+  }
+
+  void Restore(uint64_t reg, const Row& from) {
+    Interpreter::Restore(reg & ~kPair, from);
+    if (reg & kPair) Interpreter::Restore(reg - kPair + 1, from);
+  }
+
+  void EndRow(uint64_t end) {
+    const uint64_t start = rows_.empty() ? fde_.start : rows_.back().end;
+    end = std::min(end, fde_.end);
+    if (start >= end) return;
+    const Signing key = fde_.cie.signs_with_key_b ? Signing::kKeyB : Signing::kKeyA;
+    rows_.push_back({start, end, RuleOfRow(), row_.is_signed ? key : Signing::kNone});
+  }
+
+ private:
+  static constexpr uint64_t kPair = 0x100;
+
+  Rule RuleOfRow() const {
+    const auto reg = static_cast<uint8_t>(Register(fde_.cie.return_address_column));
+    if (!ok_) return Rule::Stopping(Stop::kBadTable);
+    if (ReturnAddressIn(reg).kind == Location::kUndefined) return Rule::Stopping(Stop::kOutermost);
+    if (!row_.cfa_expression && row_.cfa_register == kMaxRegisters)
+      return Rule::Stopping(Stop::kBadTable);
+    Rule rule = {.is_signal_frame = fde_.cie.is_signal_frame,
+                 .cfa_is_expression = row_.cfa_expression.has_value(),
+                 .cfa_register = static_cast<uint8_t>(row_.cfa_register),
+                 .cfa_offset = row_.cfa_expression.value_or(row_.cfa_offset),
+                 .return_address = ReturnAddressIn(reg),
+                 .expressions = fde_.section->section.bytes};
+    for (const int first : {0, 64}) {
+      for (auto left = static_cast<uint64_t>(row_.described >> first); left != 0;
+           left &= left - 1) {
+        const int other = first + std::countr_zero(left);
+        if (other != reg && other != kOtherRegister) rule.saved.push_back(row_.columns[other]);
+      }
+    }
+    return rule;
+  }
+
+  std::vector<TableRow> rows_;
 };
 
 // A rule's CFA is the caller's SP, and a table's lies above the register save area. So the rule has
@@ -226,10 +323,12 @@ void LowerCfa(const Architecture& arch, Rule& rule) {
 }  // namespace
 
 Rule CompileCfi(const Fde& fde, uint64_t address) {
-  Rule rule = Interpreter(fde, address).Compile();
+  Rule rule = RuleCompiler(fde, address).Compile();
   const Architecture& arch = *fde.section->arch;
   if (arch.register_save_area != 0 && !rule.cfa_is_expression) LowerCfa(arch, rule);
   return rule;
 }
+
+std::vector<TableRow> ReadCfiRows(const Fde& fde) { return RowReader(fde).Read(); }
 
 }  // namespace truestack

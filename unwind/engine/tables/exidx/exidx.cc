@@ -48,6 +48,16 @@ class OpcodeCompiler {
     return rule;
   }
 
+  // Call it on what Compile() gave.
+  void AddVectors(Rule& rule) const {
+    for (size_t half = 0; half < 2 * doubles_.size() && !rule.stop; ++half) {
+      if (const std::optional<int64_t> slot = doubles_[half / 2]) {
+        rule.saved.push_back({Location::kAtCfa, static_cast<uint8_t>(kFirstVector + half),
+                              static_cast<int32_t>(*slot + (half % 2 == 0 ? 0 : 4) - offset_)});
+      }
+    }
+  }
+
  private:
   void Pop(uint32_t mask) {
     // An empty list refuses to unwind. Popping SP would go on from a loaded address, which a rule
@@ -66,8 +76,12 @@ class OpcodeCompiler {
     offset_ = 0;
   }
 
-  void SkipDoubles(int64_t count_less_one, int64_t padding) {
-    offset_ += 8 * (count_less_one + 1) + padding;
+  // `first` counts from d0. It is negative for registers of another kind.
+  void PopDoubles(int first, int count_less_one, int64_t padding) {
+    for (int number = first; number <= first + count_less_one; ++number, offset_ += 8) {
+      if (first >= 0 && number >= 8 && number < 16) doubles_[number - 8] = offset_;
+    }
+    offset_ += padding;
   }
 
   void Execute(uint8_t op) {
@@ -85,9 +99,10 @@ class OpcodeCompiler {
     } else if (op == 0xb2) {
       offset_ += 0x204 + static_cast<int64_t>(std::min<uint64_t>(in_.Uleb(), UINT32_MAX) << 2);
     } else if (op == 0xb3 || op == 0xc6 || op == 0xc8 || op == 0xc9) {
-      SkipDoubles(in_.U8() & 0xf, op == 0xb3 ? 4 : 0);
+      const uint8_t range = in_.U8();
+      PopDoubles(op == 0xb3 || op == 0xc9 ? range >> 4 : -1, range & 0xf, op == 0xb3 ? 4 : 0);
     } else if ((op >= 0xb8 && op <= 0xc5) || (op >= 0xd0 && op <= 0xd7)) {
-      SkipDoubles(op & 7, op < 0xc0 ? 4 : 0);
+      PopDoubles(op < 0xc0 || op >= 0xd0 ? 8 : -1, op & 7, op < 0xc0 ? 4 : 0);
     } else if (op == 0xc7) {
       offset_ += int64_t{4} * std::popcount(in_.U8());
     } else {
@@ -99,10 +114,11 @@ class OpcodeCompiler {
   uint8_t base_ = kSp;
   int64_t offset_ = 0;
   std::array<std::optional<int64_t>, 16> slots_;
+  std::array<std::optional<int64_t>, 8> doubles_;  // d8 to d15.
 };
 
 // The opcodes run from the top byte of each word down, after the bytes that say how many there are.
-Rule CompileEntry(ByteReader words) {
+Rule CompileEntry(ByteReader words, bool with_vectors) {
   uint32_t first = words.U32();
   size_t header = 1;
   uint32_t more_words = 0;
@@ -120,7 +136,7 @@ Rule CompileEntry(ByteReader words) {
   ByteWriter opcodes(std::endian::big);
   opcodes.U32(first);
   for (uint32_t i = 0; i < more_words; ++i) opcodes.U32(words.U32());
-  return words.ok() ? CompileUnwindOpcodes(opcodes.bytes().subspan(header))
+  return words.ok() ? CompileUnwindOpcodes(opcodes.bytes().subspan(header), with_vectors)
                     : Rule::Stopping(Stop::kNoRule);
 }
 
@@ -140,9 +156,22 @@ class ExidxTable final : public UnwindTable {
   }
 
   Rule Compile(const TableEntry& entry, uint64_t /*address*/) override {
-    const uint64_t second = entry.offset + 4;
-    return CompileEntry((WordAt(second) & kIsInline) ? ByteReader(index_.bytes).At(second).Slice(4)
-                                                     : ByteReader(file_.BytesAt(TargetAt(second))));
+    return CompileEntry(WordsOf(entry), /*with_vectors=*/false);
+  }
+
+  std::vector<TableEntry> Entries() override {
+    std::vector<TableEntry> entries;
+    for (uint64_t offset = 0; offset + 8 <= index_.bytes.size(); offset += 8) {
+      const uint64_t start = TargetAt(offset) & ~uint64_t{1};
+      if (!entries.empty()) entries.back().end = std::min(entries.back().end, start);
+      if (WordAt(offset + 4) != kCannotUnwind)
+        entries.push_back({this, ".ARM.exidx", offset, start, UINT64_MAX});
+    }
+    return entries;
+  }
+
+  std::vector<TableRow> RowsOf(const TableEntry& entry) override {
+    return {{entry.start, entry.end, CompileEntry(WordsOf(entry), /*with_vectors=*/true)}};
   }
 
   // An entry covers all the code up to the next, so one that says "cannot unwind" ends each run.
@@ -173,6 +202,11 @@ class ExidxTable final : public UnwindTable {
   }
 
  private:
+  ByteReader WordsOf(const TableEntry& entry) const {
+    const uint64_t second = entry.offset + 4;
+    return (WordAt(second) & kIsInline) ? ByteReader(index_.bytes).At(second).Slice(4)
+                                        : ByteReader(file_.BytesAt(TargetAt(second)));
+  }
   uint32_t WordAt(uint64_t offset) const { return ByteReader(index_.bytes).At(offset).U32(); }
   uint64_t TargetAt(uint64_t offset) const {
     return Prel31(index_.address + offset, WordAt(offset));
@@ -184,7 +218,12 @@ class ExidxTable final : public UnwindTable {
 
 }  // namespace
 
-Rule CompileUnwindOpcodes(Bytes opcodes) { return OpcodeCompiler(opcodes).Compile(); }
+Rule CompileUnwindOpcodes(Bytes opcodes, bool with_vectors) {
+  OpcodeCompiler compiler(opcodes);
+  Rule rule = compiler.Compile();
+  if (with_vectors) compiler.AddVectors(rule);
+  return rule;
+}
 
 std::unique_ptr<UnwindTable> MakeExidxTable(const ElfFile& file) {
   return std::make_unique<ExidxTable>(file);

@@ -12,6 +12,6 @@ namespace truestack {
 
 std::unique_ptr<UnwindTable> MakeExidxTable(const ElfFile& file);
 
-Rule CompileUnwindOpcodes(Bytes opcodes);
+Rule CompileUnwindOpcodes(Bytes opcodes, bool with_vectors = false);
 
 }  // namespace truestack

@@ -1,4 +1,4 @@
-#include "golden/check/blame/blame.h"
+#include "golden/naming/function_key.h"
 
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
