@@ -33,7 +33,7 @@ triangle:
         .cfi_endproc
         .size   triangle, . - triangle
 
-// It has no CFI, and the baseline accepts that.
+// It has no CFI, and the baselines accept that.
         .type   check_sum, %function
 check_sum:
         sub     x0, x0, #10

@@ -61,6 +61,16 @@ TEST_F(OtherWorkspace, PassesThenFailsOnWorseCfiUntilThatIsAccepted) {
   const CommandResult update = Bazel("run --config=installed :triangle_cfi_test.update");
   EXPECT_EQ(update.exit_code, 0) << update.output;
   EXPECT_EQ(Bazel(test_cfi).exit_code, 0);
+
+  const std::string audit = "test --config=installed :triangle_audit_test";
+  const CommandResult found = Bazel(audit);
+  EXPECT_EQ(found.exit_code, 3) << found.output;
+  EXPECT_THAT(found.output,
+              HasSubstr("\ntriangle.S:24: error: .eh_frame is wrong about the return"));
+  EXPECT_THAT(found.output, HasSubstr("24 |         mov     x19, x0"));
+  EXPECT_THAT(Log("triangle_audit_test/test.xml"), HasSubstr("<failure"));
+  EXPECT_EQ(Bazel("run --config=installed :triangle_audit_test.update").exit_code, 0);
+  EXPECT_EQ(Bazel(audit).exit_code, 0);
 }
 
 TEST_F(OtherWorkspace, BuildsTheLibraryAndUnwindsWithIt) {
