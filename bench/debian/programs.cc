@@ -46,9 +46,9 @@ std::vector<const Architecture*> DebianArchitectures() {
   return archs;
 }
 
-absl::StatusOr<std::string> FetchSysroot(const Architecture& arch) {
+absl::StatusOr<std::string> FetchSysroot(const Architecture& arch, const std::string& set) {
   const std::vector<std::string> command = {"generators/packages/unpack_debian.sh",
-                                            std::string(TargetOf(arch).debian_port), "programs"};
+                                            std::string(TargetOf(arch).debian_port), set};
   ASSIGN_OR_RETURN(const CommandResult result, RunCommand(command));
   if (result.exit_code != 0)
     return absl::UnavailableError("cannot fetch Debian's " + command[1] + ":\n" + result.errors);

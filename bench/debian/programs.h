@@ -22,8 +22,10 @@ GuestOptions GuestOf(const DebianProgram& program, const std::string& sysroot);
 // Those that Debian 12 has a port for.
 std::vector<const Architecture*> DebianArchitectures();
 
-// Returns a sysroot with every program in it. Only the first call on a machine downloads.
-absl::StatusOr<std::string> FetchSysroot(const Architecture& arch);
+// Returns a sysroot with a set of debian_sets.txt in it. Only the first call on a machine
+// downloads.
+absl::StatusOr<std::string> FetchSysroot(const Architecture& arch,
+                                         const std::string& set = "programs");
 
 // Any warning is an error: a guest that failed or timed out did not do the work to be scored.
 absl::Status ScoreProgram(const DebianProgram& program, const std::string& sysroot,

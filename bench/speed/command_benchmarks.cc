@@ -1,10 +1,11 @@
 // Whole commands beside their peers: `script` on a large real recording, beside samply, perf and
-// cat, and `check` beside plain QEMU and gdb.
+// cat, `check` beside plain QEMU and gdb, and `audit` beside plain QEMU and readelf.
 #include <fstream>
 #include <nlohmann/json.hpp>
 
 #include "bench/speed/contest.h"
 #include "bench/speed/inputs.h"
+#include "generators/recorder/guest/bundle.h"
 #include "generators/recorder/guest/qemu_process.h"
 #include "generators/witnesses/gdb_session.h"
 #include "unwind/io/child_process.h"
@@ -112,7 +113,9 @@ absl::StatusOr<double> CountInReport(TimedCommand& check, const char* key) {
   return nlohmann::json::parse(std::ifstream(report)).at(key).get<double>();
 }
 
-absl::Status CompareWithQemu(Contest& contest, const Architecture& arch, const std::string& kind) {
+// `command` comes before the program. It may take `limit` times as long as plain QEMU.
+absl::Status CompareWithQemu(Contest& contest, const Architecture& arch, const std::string& kind,
+                             const std::string& command, double limit) {
   const auto program = [&](int rounds) {
     return Words{"bench/speed/long_run." + std::string(arch.name), kind, std::to_string(rounds)};
   };
@@ -128,12 +131,12 @@ absl::Status CompareWithQemu(Contest& contest, const Architecture& arch, const s
     ASSIGN_OR_RETURN(seconds, trial.Run());
   }
   ASSIGN_OR_RETURN(TimedCommand qemu, plainly(rounds));
-  TimedCommand check(Joined({kTruestack, "check", "--"}, program(rounds)));
+  TimedCommand check(Joined({kTruestack, command, "--"}, program(rounds)));
   ASSIGN_OR_RETURN(const auto seconds,
                    contest.TakeTurns({check.AsContender(), qemu.AsContender()}));
-  contest.Report("check s", seconds[0]);
+  contest.Report(command + " s", seconds[0]);
   contest.Report("QEMU s", seconds[1]);
-  contest.ReportAtMost("ratio", seconds[0] / seconds[1], 25);
+  contest.ReportAtMost("ratio", seconds[0] / seconds[1], limit);
   return absl::OkStatus();
 }
 
@@ -159,7 +162,41 @@ absl::Status CompareWithGdb(Contest& contest, const Architecture& arch) {
   return absl::OkStatus();
 }
 
+// Both read the tables of every function, but readelf only prints them.
+absl::Status CompareWithReadelf(Contest& contest) {
+  const std::string library = "../truestack_llvm/usr/lib/" +
+                              std::string(TargetOf(*HostArchitecture()).triple) +
+                              "/libLLVM-14.so.1";
+  const std::string report = ScratchPath("report.json");
+  TimedCommand audit({kTruestack, "audit", "--static", "--json", "--write-baseline",
+                      ScratchPath("accepted"), library});
+  TimedCommand readelf({"readelf", "--debug-dump=frames-interp,no-follow-links", library});
+  RETURN_IF_ERROR(audit.Run(report).status());
+  const double functions =
+      nlohmann::json::parse(std::ifstream(report)).at("coverage").at("functions_audited");
+  // An audit has one thread, so this is no less than its CPU time.
+  ASSIGN_OR_RETURN(const auto seconds,
+                   contest.TakeTurns({audit.AsContender(), readelf.AsContender()}));
+  contest.Report("audit s", seconds[0]);
+  contest.Report("readelf s", seconds[1]);
+  contest.ReportAtLeast("functions/s", functions / seconds[0], 30'000);
+  contest.ReportAtMost("audit MiB", audit.peak_mib(), 1024);
+  return absl::OkStatus();
+}
+
 }  // namespace
+
+void AddAuditContests() {
+  AddContest("audit/static", 5, CompareWithReadelf);
+  for (const Architecture* arch : Architectures()) {
+    for (const std::string kind : {"calls", "loop"}) {
+      AddContest("audit/" + std::string(arch->name) + "/" + kind, 1,
+                 [arch, kind](Contest& contest) {
+                   return CompareWithQemu(contest, *arch, kind, "audit", 30);
+                 });
+    }
+  }
+}
 
 void AddScriptContests() {
   AddContest("script/folded", 7, CompareWithSamply);
@@ -170,8 +207,9 @@ void AddCheckContests() {
   for (const Architecture* arch : Architectures()) {
     const std::string prefix = "check/" + std::string(arch->name) + "/";
     for (const std::string kind : {"calls", "loop"}) {
-      AddContest(prefix + kind, 1,
-                 [arch, kind](Contest& contest) { return CompareWithQemu(contest, *arch, kind); });
+      AddContest(prefix + kind, 1, [arch, kind](Contest& contest) {
+        return CompareWithQemu(contest, *arch, kind, "check", 25);
+      });
     }
     AddContest(prefix + "every-instruction", 1,
                [arch](Contest& contest) { return CompareWithGdb(contest, *arch); });
