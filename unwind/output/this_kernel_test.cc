@@ -28,11 +28,12 @@ class ThisKernel : public testing::Test {
       GTEST_SKIP() << "the kernel refuses perf";
   }
 
-  // Uses no build-ID cache, and lists every binary's ID even if no sample falls in it.
+  // Uses no build-ID cache, and lists every binary's ID even if no sample falls in it. Some
+  // kernels refuse an ordinary user the kernel's callchain even for an event of user space.
   bool Record(const std::string& program) {
     const std::string command =
         "perf record -q -N --buildid-all -e cpu-clock:u -F 999 -k monotonic --call-graph dwarf "
-        "-o " +
+        "--user-callchains -o " +
         data_ + " " + TestProgram(program);
     return std::system(command.c_str()) == 0;
   }
