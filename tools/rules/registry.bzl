@@ -39,7 +39,17 @@ def registry(name, header, type, entries):
     return [name + ".cc"]
 
 def optional_registry(name, stem, function, type):
-    """A registry of what FOLDER/STEM.cc defines in unwind/arch, for the folders that have that file."""
+    """A registry of what FOLDER/STEM.cc defines in unwind/arch, for the folders that have that file.
+
+    Args:
+      name: The target's name.
+      stem: Names the folders' files, and the header that declares the registry.
+      function: What each file defines, with {} for the folder's capitalised name.
+      type: What those functions return.
+
+    Returns:
+      The generated source, as a list for srcs.
+    """
     folders = [arch.folder for arch in BY_NAME.values()]
     entries = [(function.format(folder.capitalize()), "{}/{}.cc".format(folder, stem)) for folder in folders]
     present = [entry if native.glob([entry[1]], allow_empty = True) else None for entry in entries]
