@@ -123,3 +123,28 @@ def guest_program(name, src, arch, variant = "O2-nofp", hdrs = [], copts = [], *
     pinned = pinned_for(arch, variant, src)
     pinned_command(name = name + "_build", srcs = [src] + hdrs, outs = files, pinned = pinned, cmd = " && ".join(commands), **attributes)
     return files
+
+def go_program(name, src, arch, calls_c = False, **attributes):
+    """Builds the Go program NAME, with no symbols or DWARF.
+
+    Args:
+      name: The output file, which is also its label.
+      src: One Go file.
+      arch: One of ARCHITECTURES.
+      calls_c: Whether it uses cgo.
+      **attributes: For the rule that builds it.
+    """
+    settings = [
+        "GOROOT=$PWD/$PINNED/truestack_go/usr/lib/go-1.19",
+        "GOCACHE=$PWD/go-cache GOPATH=$PWD/go-path GO111MODULE=off GOFLAGS=-trimpath",
+        "GOARCH=" + {"i686": "386", "x86_64": "amd64", "armv7": "arm", "aarch64": "arm64"}.get(arch, arch),
+        "CGO_ENABLED=1 CC=$PWD/$PINNED/truestack_gcc_{}/path/{}-gcc".format(arch, BY_NAME[arch].triple) if calls_c else "CGO_ENABLED=0",
+    ]
+    pinned_command(
+        name = name + "_build",
+        srcs = [src],
+        outs = [name],
+        pinned = [Label("@truestack_go//:files")] + (pinned_for(arch, src = ".c") if calls_c else []),
+        cmd = "{} $PINNED/truestack_go/usr/lib/go-1.19/bin/go build -ldflags='-s -w' -o $(location {}) $(location {})".format(" ".join(settings), name, src),
+        **attributes
+    )

@@ -70,6 +70,12 @@ def programs(_repository, _arch):
     _files("files")
 
 # buildifier: disable=unnamed-macro
+def go(_repository, _arch):
+    """The compiler and the sources of its library, less what no fixture needs."""
+    unused = ["*_test.go", "testdata/**", "cmd/**", "crypto/**", "net/**", "vendor/**", "*.a"]
+    _files("files", ["usr/share/**"] + ["**/" + pattern for pattern in unused])
+
+# buildifier: disable=unnamed-macro
 def gcc(repository, arch):
     """A compiler, for guests and, as a toolchain, for truestack itself.
 

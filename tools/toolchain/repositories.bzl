@@ -58,6 +58,7 @@ def truestack_dependencies():
         _debian_packages(name = "truestack_gcc_" + arch, sets = ["gcc-" + arch], contents = "gcc", target = arch)
     for name in ["browser", "cargo", "cmake", "dpkg", "gdb", "llvm", "mold", "perf", "python", "rust"]:
         _debian_packages(name = "truestack_" + name, sets = [name])
+    _debian_packages(name = "truestack_go", sets = ["go"], contents = "go", has_programs = False)
     _debian_packages(name = "truestack_sanitizers", sets = ["gcc-{host}", "llvm", "sanitizers"], contents = "sanitizers")
     _debian_packages(name = "truestack_sysroots", sets = ["sysroots"], contents = "sysroots", has_programs = False)
     _debian_packages(name = "truestack_emulator", sets = ["emulator"], contents = "emulator")
