@@ -8,6 +8,7 @@
 #include <fstream>
 
 #include "unwind/elf/elf_file.h"
+#include "unwind/elf/go_functions.h"
 #include "unwind/elf/symbol_table.h"
 #include "unwind/io/regular_file.h"
 #include "unwind/perf_data/testing/test_recording.h"
@@ -71,6 +72,17 @@ class Seeds {
     if (entries > 0 && index.address - start < kSize)
       Write("exidx_fuzzer", {entries},
             Start(file.BytesAt(start), index.address - start + entries * 8));
+
+    // No seed is a Go program, so its functions stand in for Go's.
+    std::vector<GoFunction> functions;
+    const SymbolTable symbols(file);
+    for (const FunctionSymbol& symbol : symbols.functions()) {
+      if (functions.size() == 8 || (!functions.empty() && symbol.start < functions.back().end))
+        break;
+      functions.push_back({symbol.start, symbol.end, symbol.name, 0, AsBytes("\x02\x01\x20\x7f")});
+    }
+    if (!functions.empty())
+      Write("go_fuzzer", {}, AsBytes(EncodeGoFunctions(Aarch64(), 4, functions)));
   }
 
   void AddCode(const ElfFile& file) {

@@ -85,6 +85,11 @@ void AbstractState::Apply(const Operation& operation) {
     }
     case Operation::kConstant:
       return Set(reg, Value{.base = Value::kZero}.Plus(operation.offset));
+    case Operation::kShiftLeft:
+      return Set(reg,
+                 base.base == Value::kZero && operation.offset < 32
+                     ? Value{.base = Value::kZero}.Plus(int64_t{base.offset} << operation.offset)
+                     : Value{});
     case Operation::kAlign:
       // A second rounding would be a different base under the same name.
       return Set(reg, base.IsOffsetFrom(arch_->sp) ? Value{.base = Value::kAlignedSp} : Value{});
@@ -176,7 +181,7 @@ void ForEachSuccessor(const DecodedInstruction& instruction, Position position,
       for (const CodeAddress& target : instruction.targets) visit(Edge::kJump, {target}, after);
       return;
     case Flow::kCall:
-      return visit(Edge::kCall, next, after);
+      return visit(instruction.is_inlined ? Edge::kNext : Edge::kCall, next, after);
     case Flow::kIndirectJump:
       return visit(Edge::kIndirect, next, after);
     case Flow::kReturn:

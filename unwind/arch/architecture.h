@@ -126,6 +126,8 @@ struct Architecture {
   int sp;
   int fp;
   int lr = kNoRegister;  // kNoRegister where a call pushes its return address.
+  // A second link register. A call through it leaves LR alone, and follows no calling convention.
+  int alternate_lr = kNoRegister;
   uint64_t callee_saved;
   std::vector<VectorRegister> vectors;
   // How a .cfi directive names a register. If null, it goes by its column.
@@ -149,6 +151,8 @@ struct Architecture {
   // addresses are never signed.
   std::optional<Signing> (*signing_after)(ByteReader code) = nullptr;
   FrameRecordLayout frame_record;
+  // The record that JITs make, where that is not the one that the kernel follows.
+  std::optional<FrameRecordLayout> generated_record;
   std::optional<BackChainLayout> back_chain;
   // Whether the kernel links a record of the interrupted FP and LR into the frame-pointer chain.
   bool signal_frame_has_record = false;

@@ -33,6 +33,7 @@ struct Operation {
     kStore,             // memory[base + offset] = reg, which may be kNoRegister
     kPushMemory,        // Pushes memory[base + offset].
     kOpenFrame,         // SP += offset + base, if there is one; memory[SP] = reg as it was before
+    kShiftLeft,         // reg = base << offset
   };
 
   Kind kind;
@@ -69,6 +70,11 @@ struct DecodedInstruction {
   bool is_syscall = false;
   // It calls a routine that only saves registers for its caller, as `operations` describe.
   bool calls_saver = false;
+  // Or to any other routine that follows no calling convention, and all of which `operations`
+  // describe. A path goes on through such a call as if the routine's code stood here.
+  bool is_inlined = false;
+  // The call leaves its return address in Architecture::alternate_lr.
+  bool links_in_alternate = false;
 
   // Only on 32-bit Arm. Conditions that differ in bit 0 are opposites.
   uint8_t condition = kAlways;

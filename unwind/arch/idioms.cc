@@ -49,6 +49,22 @@ bool Idioms::WasPopped(int reg, const AbstractState& state) const {
          (sp.base != arch_.sp || value.offset >= 0);
 }
 
+bool Idioms::ReleasesCallersFrame(uint64_t address) const {
+  constexpr int kMaxInstructions = 32;
+  for (int count = 0; count < kMaxInstructions; ++count) {
+    const std::optional<DecodedInstruction> instruction = code_.Decode({address});
+    if (!instruction) break;
+    for (const Operation& operation : instruction->operations) {
+      if (operation.reg == arch_.sp && operation.kind != Operation::kStore)
+        return operation.kind == Operation::kAdd && operation.base == arch_.sp &&
+               operation.offset > 0;
+    }
+    if (instruction->flow != Flow::kNext || instruction->Sets(arch_.sp)) break;
+    address += instruction->size;
+  }
+  return false;
+}
+
 bool Idioms::IsAfterEpilogue(const AbstractState& state) const {
   const Value sp = state[arch_.sp];
   return WasPopped(arch_.lr, state) || (sp.IsOffsetFrom(arch_.sp) && sp.offset > 0 &&

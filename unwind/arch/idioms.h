@@ -29,6 +29,8 @@ class Code {
   virtual bool IsInPlt(uint64_t address) const = 0;
   // The start of .text if the address is in it, or else 0.
   virtual uint64_t StartOfText(uint64_t address) const = 0;
+  // Empty if the file has no such section.
+  virtual Bytes SectionNamed(std::string_view name) const = 0;
 };
 
 struct Habits {
@@ -52,6 +54,11 @@ struct Habits {
   bool clone_lacks_table = false;
   // A compiler's tables may describe a whole prologue before it has run.
   bool tables_run_ahead = false;
+  // The file gives some encodings another meaning than the decoder does.
+  bool reinterprets = false;
+  bool has_retpolines = false;
+  // Just before a private call, one instruction copies or pushes LR. The next one brings it back.
+  bool parks_lr = false;
   // Scratch registers in which a function may keep its caller's SP.
   uint64_t sp_keepers = 0;
   // The one that a linker's veneers jump through, if no compiler dispatches through it.
@@ -77,6 +84,26 @@ enum class CloneRole : uint8_t {
   kChild,
 };
 
+// An indirect jump or a return that is made with a call, so that speculation runs into a trap.
+//
+//            jmp outer           only where an indirect call has a copy of its own
+//   start:   call landing
+//   trap:    pause; lfence; jmp trap
+//   landing: mov %reg, (%sp)     or, to return: lea WORD(%sp), %sp
+//   last:    ret
+//   outer:   call start
+struct Retpoline {
+  uint64_t start;
+  uint64_t landing;
+  uint64_t last;
+  int target;  // The register that it jumps through. kNoRegister if it returns.
+  // The jump and the call around it, or 0.
+  uint64_t leap = 0;
+  uint64_t outer = 0;
+  // Functions that pop their arguments return through this register.
+  bool may_return = false;
+};
+
 class Idioms {
  public:
   explicit Idioms(const Code& code, Habits habits = {})
@@ -88,6 +115,11 @@ class Idioms {
 
   // Reading the bytes.
 
+  // With Habits::reinterprets: whether these bytes are such an encoding, and what it means.
+  virtual bool IsReinterpreted(Bytes /*code*/) const { return false; }
+  virtual std::optional<DecodedInstruction> Reinterpret(Bytes /*code*/) const {
+    return std::nullopt;
+  }
   // For an address that is known to have run, going by the bytes around it. There is at least one.
   virtual Readings ReadingsAt(uint64_t address) const { return {CodeAddress{address}}; }
   // False if it is in the middle of an instruction.
@@ -97,6 +129,20 @@ class Idioms {
   virtual std::optional<ConditionalEpilogue> FindConditionalEpilogue(CodeAddress) const {
     return std::nullopt;
   }
+
+  // Calls that are not what they seem.
+
+  // Whether the callee is a piece of its caller, as an outliner makes, and follows no convention.
+  virtual bool IsPrivateCall(uint64_t /*address*/, const DecodedInstruction& call) const {
+    return call.links_in_alternate;
+  }
+  // The one that has an instruction here, from `start` to `outer`.
+  virtual std::optional<Retpoline> RetpolineAround(uint64_t /*address*/) const {
+    return std::nullopt;
+  }
+  // Makes one instruction of a retpoline that starts here, or that this one jumps to.
+  virtual void FuseRetpoline(uint64_t /*address*/, DecodedInstruction& /*instruction*/) const {}
+  virtual bool HasRetpolineWithin(uint64_t /*start*/, uint64_t /*end*/) const { return false; }
 
   // Prologues.
 
@@ -133,6 +179,8 @@ class Idioms {
 
   // The end of start-up code that does not go straight on to a last call. 0 for any other.
   virtual uint64_t EndOfStartUp(uint64_t /*entry*/) const { return 0; }
+  // A quick test, for where decoding is slow.
+  virtual bool MayBeSyscall(Bytes /*code*/, bool /*thumb*/) const { return true; }
   virtual CloneRole RoleInClone(uint64_t /*address*/) const { return CloneRole::kNone; }
 
   // Tables.
@@ -147,6 +195,8 @@ class Idioms {
   // Whether the register was loaded from a slot that SP has since passed.
   bool WasPopped(int reg, const AbstractState& state) const;
   bool HasSavedLr(const AbstractState& state) const;
+  // Whether the code runs straight on from here to release a frame that it has not made.
+  bool ReleasesCallersFrame(uint64_t address) const;
 
   const Code& code_;
   const Architecture& arch_;

@@ -12,7 +12,7 @@ namespace truestack {
 // Such as "store 29 31 -16; add 31 31 -16", with the flow, targets and clobbers after.
 inline std::string Effects(const Architecture& arch, Bytes code, bool thumb = false) {
   constexpr std::array kOperations = {"add",  "add-reg", "sub-reg",  "const", "align",
-                                      "load", "store",   "push-mem", "open"};
+                                      "load", "store",   "push-mem", "open",  "shift"};
   constexpr std::array kFlows = {"", "jump", "branch", "call", "indirect", "return", "trap"};
   const std::optional<DecodedInstruction> decoded =
       MakeDecoder(arch)->Decode({0x1000, thumb}, code);

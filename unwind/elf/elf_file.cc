@@ -183,8 +183,8 @@ absl::Status ElfFile::ReadHeaders(uint64_t file_size) {
     const Section contents = {segment.p_vaddr, file.At(segment.p_offset).Take(segment.p_filesz)};
     whole &= contents.bytes.size() == segment.p_filesz;
     if (segment.p_type == PT_LOAD) {
-      segments_.push_back(
-          {contents, segment.p_offset, segment.p_memsz, (segment.p_flags & PF_X) != 0});
+      segments_.push_back({contents, segment.p_offset, segment.p_memsz,
+                           (segment.p_flags & PF_X) != 0, (segment.p_flags & PF_W) != 0});
     }
     if (segment.p_type == PT_INTERP) interpreter_ = ByteReader(contents.bytes).CString();
     if (segment.p_type == PT_GNU_EH_FRAME) eh_frame_header_ = contents;

@@ -54,6 +54,7 @@ class ElfFile {
     uint64_t file_offset;
     uint64_t memory_size;
     bool executable;
+    bool writable;
   };
 
   // Fails with kResourceExhausted if the file is past a limit.

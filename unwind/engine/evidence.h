@@ -47,13 +47,25 @@ enum class Evidence : uint8_t {
   kLrAfterCall,            // The table has the return address in LR after a call.
   kLateFrame,              // The table has yet to mention a frame that the code has made.
   kLostLr,                 // The code has loaded LR from elsewhere.
-  kLaggingTable,           // A path with no call on it contradicts the table.
-  kEarlyTable,             // The table names a frame pointer or a slot that may not be set yet.
-  kWholeFunction,          // After a walk went astray, the whole function disputed the table.
-  kUnlistedSaves,          // The code saved registers that the table does not list.
+  kParkedLr,               // The code has moved the return address from LR to another register.
+  kResumesContext,         // The code is setcontext or longjmp, where LR may not be the caller.
+  kPrivateCall,    // A call through the alternate link register, or the routine that it runs.
+  kRetpoline,      // A retpoline, or a table that one has put out of step.
+  kLaggingTable,   // A path with no call on it contradicts the table.
+  kEarlyTable,     // The table names a frame pointer or a slot that may not be set yet.
+  kOneRow,         // An entry has one row for code that makes frames, so it holds only in between.
+  kWholeFunction,  // After a walk went astray, the whole function disputed the table.
+  kUnlistedSaves,  // The code saved registers that the table does not list.
+
+  // Conventions of Go's runtime.
+  kGoStart,       // Its start-up code, or the end of a goroutine, which nothing calls.
+  kGoSwitch,      // A function that runs on after it has moved SP to another stack.
+  kGoPreemption,  // A signal handler has made the interrupted code call this function.
+  kGoStackCheck,  // A function keeps LR in another register while it asks for more stack.
 
   // Choices that the walk makes for one sample.
   kNewThread,       // clone's result tells the child from its parent.
+  kPlantedReturn,   // The return address is where a goroutine ends, and no call left it.
   kOnlyCandidate,   // One of two rules leads to a return address.
   kCalledByName,    // An overwritten frame's caller must call that very function.
   kUncheckedLink,   // Nothing tells what the frame pointer holds.

@@ -64,9 +64,13 @@ struct Rule {
   bool enters_handlers = false;
   // It may have done so, and its return address is good only if a call to it comes before.
   bool may_be_overwritten = false;
+  // Its language keeps no register across a call, so those that are not in `saved` are unknown.
+  bool loses_registers = false;
   bool cfa_is_expression = false;
   uint8_t cfa_register = 0;
   int32_t cfa_offset = 0;  // Or the offset of the expression.
+  // From the frame pointer, if that is at this frame's record. It is then surer than SP.
+  std::optional<int32_t> cfa_from_record;
   Location return_address;
   EvidenceSet evidence;                    // It means something even with a `stop`.
   absl::InlinedVector<Location, 6> saved;  // Other registers keep their values.

@@ -11,7 +11,7 @@
 namespace truestack {
 namespace {
 
-constexpr std::array kMethodNames = {"sample", "kernel", "converted", "cfi", "exidx",
+constexpr std::array kMethodNames = {"sample", "kernel", "converted", "cfi", "exidx",   "go",
                                      "code",   "signal", "fp",        "lr",  "inferred"};
 constexpr const char* const* kFirstChoice = kMethodNames.begin() + static_cast<int>(Method::kCfi);
 constexpr std::array kStopNames = {

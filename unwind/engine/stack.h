@@ -18,6 +18,7 @@ enum class Method : uint8_t {
   // A user can name the rest. The formats of table come first.
   kCfi,
   kExidx,
+  kGo,
   kCode,
   kSignal,
   kFramePointer,

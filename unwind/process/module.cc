@@ -37,6 +37,11 @@ const ElfFile* Module::shared_debug_file() const {
       .get();
 }
 
+const GoFunctions* Module::go_functions() const {
+  if (file() == nullptr) return nullptr;
+  return go_functions_.Get([this] { return GoFunctions::Of(*file()); }).get();
+}
+
 const SymbolTable& Module::symbols() const {
   return symbols_.Get([this] { return LoadSymbols(); });
 }
@@ -49,6 +54,10 @@ SymbolTable Module::LoadSymbols() const {
   for (const ElfFile* source : {file(), debug_file(), embedded}) {
     if (source == nullptr) continue;
     const std::vector<ElfSymbol> more = source->CodeSymbols();
+    merged.insert(merged.end(), more.begin(), more.end());
+  }
+  if (go_functions() != nullptr && !dwarf_file()->HasSection(".symtab")) {
+    const std::vector<ElfSymbol> more = go_functions()->Symbols();
     merged.insert(merged.end(), more.begin(), more.end());
   }
   return {std::move(merged), file()->machine()};

@@ -8,6 +8,7 @@
 #include <string>
 
 #include "unwind/elf/elf_file.h"
+#include "unwind/elf/go_functions.h"
 #include "unwind/elf/symbol_table.h"
 
 namespace truestack {
@@ -102,7 +103,9 @@ class Module {
   const ElfFile* dwarf_file() const { return debug_file() != nullptr ? debug_file() : file(); }
   const ElfFile* shared_debug_file() const;
 
-  // Of the file, its debug file and its MiniDebugInfo.
+  // Null unless the file has Go code.
+  const GoFunctions* go_functions() const;
+  // Of the file, its debug file, its MiniDebugInfo and its table of Go functions.
   const SymbolTable& symbols() const;
 
  private:
@@ -116,6 +119,7 @@ class Module {
   LoadedOnce<std::unique_ptr<ElfFile>> debug_file_;
   LoadedOnce<std::unique_ptr<ElfFile>> shared_debug_file_;
   mutable std::unique_ptr<ElfFile> mini_debug_info_;
+  LoadedOnce<std::unique_ptr<GoFunctions>> go_functions_;
   LoadedOnce<SymbolTable> symbols_;
 };
 

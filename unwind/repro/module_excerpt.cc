@@ -257,6 +257,10 @@ SparseFile ExcerptOf(const Module& module, AddressRanges kept,
                      const std::map<uint64_t, Symbolized>& names) {
   SparseElf out(*module.file());
   AddBuildId(out);
+  // These say how to decode the instructions.
+  if (const Section attributes = module.file()->FindSection(".riscv.attributes");
+      !attributes.bytes.empty())
+    out.Append({".riscv.attributes", SHT_PROGBITS}, attributes.bytes);
   AddPlt(kept, out);
   AddBytesAndSymbols(module, kept, out);
   AddTables(module, kept, out);

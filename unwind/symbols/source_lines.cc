@@ -154,11 +154,23 @@ SourceLine CallSite(Dwarf_Die unit, Dwarf_Die& call) {
   return file == nullptr ? SourceLine{} : SourceLine{file, static_cast<int>(line)};
 }
 
+SourcePlace PlaceInGo(const GoFunctions& go, uint64_t address, SourceLines::Wanted wanted) {
+  SourcePlace place;
+  const std::vector<GoSource> sources = go.SourcesAt(address);
+  for (const GoSource& source : sources) {
+    if (wanted.lines) place.source = {source.file, source.line};
+    if (!wanted.inlined || &source == &sources.back()) break;
+    place.inlined.push_back({std::string(source.function), place.source});
+  }
+  return place;
+}
+
 }  // namespace
 
 struct SourceLines::Index {
   explicit Index(const Module& module)
-      : file(module.dwarf_file()),
+      : go(module.go_functions()),
+        file(module.dwarf_file()),
         shared(OpenDwarf(module.shared_debug_file(), nullptr)),
         dwarf(OpenDwarf(file, shared.get())) {}
 
@@ -173,6 +185,7 @@ struct SourceLines::Index {
     return entry->second;
   }
 
+  const GoFunctions* go;
   const ElfFile* file;
   DwarfHandle shared;
   DwarfHandle dwarf;
@@ -204,7 +217,8 @@ std::string SourceLines::DirectoryAround(uint64_t address) const {
 SourcePlace SourceLines::Find(uint64_t address, Wanted wanted) {
   SourcePlace place;
   const DieIndex::Range* unit = index_->units.Find(address);
-  if (unit == nullptr) return place;
+  if (unit == nullptr)
+    return index_->go == nullptr ? place : PlaceInGo(*index_->go, address, wanted);
   if (wanted.lines) place.source = LineAt(unit->value, address);
   const DieIndex::Range* function =
       wanted.inlined ? index_->FunctionsOf(unit->value).Find(address) : nullptr;

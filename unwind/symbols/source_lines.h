@@ -1,4 +1,4 @@
-// Source lines and inlined functions, from DWARF. The adapter over libdw.
+// Source lines and inlined functions, from DWARF or else from Go's table. The adapter over libdw.
 #pragma once
 
 #include <memory>

@@ -21,15 +21,18 @@ class Encoding {
  public:
   Encoding(uint32_t word, uint64_t address) : word_(word), address_(address) {}
 
-  DecodedInstruction Decode() && {
+  // Nothing for a class that is unallocated.
+  std::optional<DecodedInstruction> Decode() && {
     const int group = Field(25, 4);
-    if (group == 0) out_.flow = Flow::kTrap;
+    if (group == 0) TrapOrMatrix();
+    if (group == 1 || group == 3) is_known_ = false;
     if (group == 2) ScalableVector();
     if ((group & 0b1110) == 0b1000) DataImmediate();
     if ((group & 0b1110) == 0b1010) BranchOrSystem();
     if ((group & 0b0101) == 0b0100) LoadOrStore();
     if ((group & 0b0111) == 0b0101) DataRegister();
     if ((group & 0b0111) == 0b0111) FloatingPoint();
+    if (!is_known_) return std::nullopt;
     return std::move(out_);
   }
 
@@ -54,11 +57,21 @@ class Encoding {
     out_.targets = {{address_ + Signed(low, width) * 4}};
   }
 
+  void TrapOrMatrix() {
+    if (Is(0xffff0000, 0)) out_.flow = Flow::kTrap;  // udf
+    if (Is(0xffff8fe0, 0xc04c03e0)) Clobber(Rd());   // movt, SME's only write to these registers
+    is_known_ = out_.flow == Flow::kTrap || Flag(31);
+  }
+
   void BranchOrSystem() {
     if (Is(0x7c000000, 0x14000000)) return GoTo(Flag(31) ? Flow::kCall : Flow::kJump, 0, 26);
     if (Is(0x7e000000, 0x34000000) || Is(0xff000000, 0x54000000)) return GoTo(Flow::kBranch, 5, 19);
     if (Is(0x7e000000, 0x36000000)) return GoTo(Flow::kBranch, 5, 14);
-    if (Is(0xfe000000, 0xd6000000)) {
+    if (Is(0x7e000000, 0x74000000)) return GoTo(Flow::kBranch, 5, 9);  // cbgt and the like
+    if (Is(0xffc0001f, 0x5500001f)) {
+      out_.flow = Flow::kReturn;  // retaasppc, retabsppc
+      out_.Add(kAdd, kPc, kLr, 0);
+    } else if (Is(0xfe000000, 0xd6000000)) {
       constexpr std::array kFlows = {Flow::kIndirectJump, Flow::kCall, Flow::kReturn, Flow::kTrap};
       out_.flow = kFlows[Field(21, 2)];
       if (out_.flow != Flow::kCall)
@@ -70,6 +83,8 @@ class Encoding {
       out_.flow = Flow::kTrap;
     } else if (Is(0xffe00000, 0xd5200000)) {
       Clobber(Rd());  // mrs
+    } else {
+      is_known_ = Is(0xff000000, 0xd5000000);
     }
     // Signing LR is a hint, and leaves the address that it holds as it was.
     out_.is_padding = word_ == 0xd503201f || Is(0xffffff7f, 0xd503245f);  // nop, bti c, bti jc
@@ -83,6 +98,9 @@ class Encoding {
       out_.Add(kAlign, kSp, Rn(), 0);
     } else if (Is(0x7fc00000, 0x52800000) && Rd() != kSp) {
       out_.Add(kConstant, Rd(), kNoRegister, int64_t{Field(5, 16)} << (Flag(21) ? 16 : 0));
+    } else if (Is(0xbfc00000, 0x91800000) || Is(0x7f800000, 0x11000000) ||
+               (Is(0x1f800000, 0x12000000) && Field(29, 2) != 3)) {
+      out_.clobbered = Bit(Rd());  // addg, a 32-bit add, and the logical ones can write SP.
     } else {
       Clobber(Rd());
     }
@@ -93,8 +111,9 @@ class Encoding {
       out_.Add(kAdd, Rd(), Rm(), 0);
     } else if (Is(0xbfe0fc00, 0x8b206000) && Rm() != kSp) {
       out_.Add(Flag(30) ? kSubtractRegister : kAddRegister, Rd(), Rn(), Rm());
-    } else if (Is(0x3f200000, 0x0b200000)) {
-      out_.clobbered = Bit(Rd());  // The extended forms can write SP.
+    } else if (Is(0x3f200000, 0x0b200000) || Is(0xffe0fc00, 0x9ac01000) ||
+               Is(0xbfe0e000, 0x9a002000)) {
+      out_.clobbered = Bit(Rd());  // The extended forms, irg and addpt can write SP.
     } else if (!Is(0x1fe00000, 0x1a400000) && !Is(0xffff0000, 0xdac10000)) {
       Clobber(Rd());  // All but ccmp, and the instructions that sign or strip a pointer.
     }
@@ -105,7 +124,7 @@ class Encoding {
     if (Is(0x38000000, 0x28000000)) {
       const int opcode = Field(30, 2);
       const int size = vector ? 4 << opcode : 4 << (opcode >> 1);
-      const int64_t offset = Signed(15, 7) * size;
+      const int64_t offset = Signed(15, 7) * (Is(0xfe400000, 0x68000000) ? 16 : size);  // stgp
       const bool after = Field(23, 2) == 1;
       Transfer({Rd(), Field(10, 5)}, Flag(22), size, after ? 0 : offset, Flag(23) ? offset : 0);
     } else if (Is(0x38000000, 0x38000000)) {
@@ -117,12 +136,21 @@ class Encoding {
       const int64_t offset = Signed(12, 9);
       if (!Flag(21))
         return Transfer({Rd()}, load, size, Field(10, 2) == 1 ? 0 : offset, Flag(10) ? offset : 0);
-      if (!vector && (load || Field(10, 2) != 2)) Clobber(Rd());  // An index, or an atomic.
+      if (!vector && (load || Field(10, 2) != 2)) Clobber(Rd());      // An index, or an atomic.
+      if (!vector && Field(10, 2) == 3) out_.clobbered |= Bit(Rn());  // ldraa, with write-back
     } else if (Is(0x3f000000, 0x08000000)) {
       // Exclusives and compare-and-swap. A field that one does not use holds 31.
       if (Flag(22)) Clobber(Rd());
       Clobber(Rm());
       if (Flag(22)) Clobber(Field(10, 5));
+      if (Is(0xbfa00000, 0x08200000)) Clobber(Rm() | 1);  // casp
+    } else if (Is(0xff200000, 0xd9200000) && Flag(10)) {
+      out_.Add(kAdd, Rn(), Rn(), Signed(12, 9) * 16);  // A store of tags, with write-back.
+    } else if (Is(0x3b000000, 0x19000000) && Field(10, 2) != 0 && !Is(0xff200000, 0xd9200000)) {
+      // Copying and setting memory, and the ordered pairs, may write all three.
+      Clobber(Rd());
+      Clobber(Rm());
+      out_.clobbered |= Bit(Rn());
     } else if (!vector) {
       Clobber(Rd());
     } else if (Is(0xbe800000, 0x0c800000)) {
@@ -154,15 +182,16 @@ class Encoding {
   }
 
   void ScalableVector() {
-    if (Is(0xffa0f800, 0x04205000)) out_.clobbered = Bit(Rd());  // addvl, addpl
+    if (Is(0xffa0f000, 0x04205000)) out_.clobbered = Bit(Rd());  // addvl, addpl, addsvl, addspl
     // rdvl, the element counts and cntp
-    if (Is(0xfffff800, 0x04bf5000) || Is(0xff20e000, 0x0420e000) || Is(0xff30c000, 0x25208000))
+    if (Is(0xfffff000, 0x04bf5000) || Is(0xff20e000, 0x0420e000) || Is(0xff30c000, 0x25208000))
       Clobber(Rd());
   }
 
   uint32_t word_;
   uint64_t address_;
   DecodedInstruction out_ = {.size = 4};
+  bool is_known_ = true;
 };
 
 class Aarch64Decoder final : public Decoder {

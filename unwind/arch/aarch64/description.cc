@@ -33,6 +33,10 @@ std::optional<Signing> SigningAfter(ByteReader code) {
     if (word & 0x1000) return Signing::kNone;
     return (word & 0x400) ? Signing::kKeyB : Signing::kKeyA;
   }
+  // PAuth_LR: paciasppc, pacibsppc and their forms that are no landing pad. Then autiasppc and
+  // autibsppc, with a label or a register.
+  if ((word & 0xffffdbff) == 0xdac183fe) return (word & 0x400) ? Signing::kKeyB : Signing::kKeyA;
+  if ((word & 0xffc0001f) == 0xf380001f || (word & 0xfffff81f) == 0xdac1901e) return Signing::kNone;
   if (word == 0xd50320ff || word == 0xdac143fe) return Signing::kNone;  // xpaclri, xpaci x30
   return std::nullopt;
 }

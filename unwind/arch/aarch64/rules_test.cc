@@ -265,5 +265,134 @@ TEST(Aarch64Rules, SignalTrampoline) {
       "page, signal at leaf, code in_start; outermost");
 }
 
+TEST(Aarch64Rules, ReturnAddressSignedWithThePc) {
+  ExpectRules("aarch64", R"(
+    .function f
+      .cfi_startproc
+      .cfi_escape 0x2c
+      dac1a3fe  paciasppc
+      f81f0ffe  str x30, [sp, #-16]!
+      .cfi_def_cfa_offset 16
+      .cfi_offset lr, -16
+      d63f0000  blr x0
+      methods=cfi return => cfi: cfa = sp+16, ra = [cfa-16]
+      f84107fe  ldr x30, [sp], #16
+      => code: cfa = sp, ra = lr
+      5500009f  retaasppc f
+  )");
+}
+
+TEST(Aarch64Rules, OutlinerKeepsLrInAnotherRegister) {
+  const TestProgram program("aarch64", R"(
+    .function piece
+      .cfi_startproc
+      .fill 5, 91000400
+      d65f03c0  ret
+    .function f
+      .cfi_startproc
+      aa1e03e2  mov x2, x30
+      97fffff9  bl piece
+    in_f:
+      => cfi: cfa = sp, ra = x2
+      return => cfi: cfa = sp, ra = x2
+      why return => table, parked-lr
+      methods=code return => code: cfa = sp, ra = x2
+      aa0203fe  mov x30, x2
+      => cfi: cfa = sp, ra = lr
+      d65f03c0  ret
+    .end
+      .cfi_startproc
+      .cfi_undefined lr
+      d63f0000  blr x0
+    in_start:
+      00000000  udf
+  )");
+  EXPECT_EQ(program.Walk({.pc = "piece", .registers = "lr=in_f x2=in_start", .stack = "0"}),
+            "piece, cfi in_f, cfi in_start; outermost");
+}
+
+TEST(Aarch64Rules, OutlinerKeepsLrOnTheStack) {
+  ExpectRules("aarch64", R"(
+    .function piece
+      d65f03c0  ret
+    .function f
+      .cfi_startproc
+      f81f0ffe  str x30, [sp, #-16]!
+      => cfi: cfa = sp+16, ra = [cfa-16]
+      97fffffe  bl piece
+      => cfi: cfa = sp+16, ra = [cfa-16]
+      return => cfi: cfa = sp+16, ra = [cfa-16]
+      f84107fe  ldr x30, [sp], #16
+      d65f03c0  ret
+  )");
+}
+
+TEST(Aarch64Rules, ResultMovedToLrIsNotTheReturnAddress) {
+  ExpectRules("aarch64", R"(
+    .function piece
+      91000400  add x0, x0, #1
+      d65f03c0  ret
+    .function f
+      d503201f  nop
+      97fffffd  bl piece
+      return => none (no-rule)
+      aa0003fe  mov x30, x0
+      d65f03c0  ret
+  )");
+}
+
+TEST(Aarch64Rules, OutlinedEpilogueHasItsCallersFrame) {
+  ExpectRules("aarch64", R"(
+    .function epilogue
+      .cfi_startproc
+      => code: cfa = sp+16, ra = [cfa-16]
+      f84107fe  ldr x30, [sp], #16
+      d65f03c0  ret
+    .function f
+      f81f0ffe  str x30, [sp, #-16]!
+      d63f0000  blr x0
+      => code: cfa = sp+16, ra = [cfa-16]
+      17fffffc  b epilogue
+  )");
+}
+
+TEST(Aarch64Rules, LongjmpWithNoTable) {
+  ExpectRules("aarch64", R"(
+    .function jump
+      => code: cfa = sp, ra = lr
+      a945781d  ldp x29, x30, [x0, #80]
+      f9403402  ldr x2, [x0, #104]
+      9100005f  mov sp, x2
+      => none (switching-stacks)
+      d61f03c0  br x30
+  )");
+}
+
+TEST(Aarch64Rules, CloneWithNoTable) {
+  ExpectRulesEvenIfStripped("aarch64", R"(
+    .function clone
+      d4000001  svc #0
+      b4000040  cbz x0, .+8
+      => code: cfa = sp, ra = lr
+      d65f03c0  ret
+      => no caller
+      a8c103e1  ldp x1, x0, [sp], #16
+      d63f0020  blr x1
+      return => no caller
+      d2800ba8  mov x8, #93
+      d4000001  svc #0
+    .function keeps_lr
+      f81f0ffe  str x30, [sp, #-16]!
+      d4000001  svc #0
+      b4000060  cbz x0, .+12
+      f84107fe  ldr x30, [sp], #16
+      d65f03c0  ret
+      d63f0020  blr x1
+      return => code: cfa = sp+16, ra = [cfa-16]
+      d4000001  svc #0
+      17fffffc  b .-16
+  )");
+}
+
 }  // namespace
 }  // namespace truestack

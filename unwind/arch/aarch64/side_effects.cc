@@ -91,7 +91,8 @@ SideEffects ReadAarch64SideEffects(const Architecture& /*arch*/, CodeAddress /*a
   if ((group & 0b0101) == 0b0100) return LoadOrStore(word);
   if ((group & 0b0111) == 0b0111) return FloatingPoint(word);
   const bool is_hint = (word & 0xfffff01f) == 0xd503201f;
-  const bool may_sign = (is_hint && word != 0xd503201f) || (word & 0xffff0000) == 0xdac10000;
+  const bool may_sign = (is_hint && word != 0xd503201f) || (word & 0xffff0000) == 0xdac10000 ||
+                        (word & 0xffc0001f) == 0xf380001f;
   if (may_sign) return {.may_store = false};
   if (group < 0b0100 || (Field(word, 25, 7) == 0b1101010 && !is_hint)) return {};  // SVE, system
   return SideEffects::Known();

@@ -41,6 +41,9 @@ Architecture Describe() {
       .code_address_mask = UINT32_MAX - 1,
       // The record of -mapcs-frame, which is the one that the kernel walks.
       .frame_record = {.next = -12, .return_address = -4, .is_standard = false},
+      // That of the AAPCS.
+      .generated_record =
+          FrameRecordLayout{.return_address = 4, .is_standard = true, .tops_frame = true},
       .lazy_binding = {.size = 4, .return_address = 0},
       .match_plt_stub = MatchPltStub,
       .exception_register = kNoRegister,

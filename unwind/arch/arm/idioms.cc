@@ -154,6 +154,10 @@ class ArmIdioms final : public Idioms {
     }
   }
 
+  bool MayBeSyscall(Bytes code, bool thumb) const override {
+    return thumb ? ByteReader(code).U16() == 0xdf00 : ByteReader(code).U32() == 0xef000000;
+  }
+
   // An APCS frame has it between the frame pointer and the return address.
   bool LoadsCallersSp(Value return_address, Value sp, Value fp) const override {
     const auto beside = [&](int offset) { return Value{sp.base, true, sp.offset + offset}; };

@@ -525,5 +525,21 @@ TEST(ArmRules, SignalPageDoesNotTellWhichFrameItIs) {
   EXPECT_EQ(program.Ask("page+16", "return"), "none (no-rule)");
 }
 
+TEST(ArmRules, StrippedLongjmpHasLoadedLr) {
+  ExpectRules("armv7", R"(
+    .thumb
+      e8bc 4004  ldmia.w ip!, {r2, lr}
+      4695       mov sp, r2
+      2001       movs r0, #1
+      why => to-return, guessed-instruction-set, resumes-context
+      4770       bx lr
+      e8bd 4004  ldmia.w sp!, {r2, lr}
+      4695       mov sp, r2
+      2001       movs r0, #1
+      why => to-return
+      4770       bx lr
+  )");
+}
+
 }  // namespace
 }  // namespace truestack

@@ -1,5 +1,5 @@
-// Decodes RV64GC, which Capstone 4 lacks. The major opcode tells which register an instruction
-// writes, so those of later extensions are passed over too.
+// Decodes RVA23, which Capstone 4 lacks. A standard major opcode tells which register an
+// instruction writes, so those of later extensions are passed over too.
 #include "unwind/arch/decoder.h"
 
 #include <fmt/format.h>
@@ -14,13 +14,10 @@ namespace {
 using namespace riscv;  // NOLINT(google-build-using-namespace): most of its names follow.
 using enum Operation::Kind;
 
-constexpr int kA0 = 10;
-constexpr int kPc = 32;
-
 // A far call or jump is `auipc` and then `jalr`, and is taken as one `jal` so that it has a target.
 std::optional<Fields> ReadFused(ByteReader in) {
   const std::optional<Fields> first = ReadFields(in);
-  if (!first || first->opcode != kOpAuipc) return first;
+  if (!first || first->opcode != kOpAuipc || first->rd == kZero) return first;
   const std::optional<Fields> jump = ReadFields(in);
   if (!jump || jump->opcode != kOpJalr || jump->rs1 != first->rd || jump->size != 4) return first;
   return Fields{kOpJal, 0, jump->rd, first->rd, kZero, first->immediate + jump->immediate, 8};
@@ -33,6 +30,7 @@ bool WritesInteger(const Fields& in) {
     case kOpStore:
     case kOpStoreFloat:
     case kOpBranch:
+    case kOpVectorCrypto:
       return false;
     case kOpFloat: {
       const int64_t funct5 = in.immediate >> 2;  // Comparisons, conversions and moves.
@@ -56,6 +54,8 @@ std::optional<Operation> ValueOf(const Fields& in) {
     return Operation{kLoad, in.rd, in.rs1, in.immediate};
   if (in.opcode == kOpImmediate && in.funct3 == kAnd && in.rd == kSp)
     return make(kAlign, in.rs1, 0);
+  if (in.opcode == kOpImmediate && in.funct3 == 1 && in.immediate >= 0 && in.immediate < 64)
+    return Operation{kShiftLeft, in.rd, in.rs1, in.immediate};
   if (in.funct3 != 0) return std::nullopt;
   // clang finishes a constant with addiw. With 0, that instruction truncates a variable.
   const bool finishes_constant =
@@ -68,8 +68,16 @@ std::optional<Operation> ValueOf(const Fields& in) {
   return in.rs2 == kSp ? make(kAddRegister, kSp, in.rs1) : make(kAddRegister, in.rs1, in.rs2);
 }
 
+// ebreak, unimp and the privileged instructions, but not Zawrs's waits.
+bool Traps(const Fields& in) {
+  constexpr int kCycleCounter = -0x400;
+  if (in.opcode != kOpSystem) return in.opcode == 0;
+  if (in.funct3 == 1) return in.immediate == kCycleCounter;
+  return in.funct3 == 0 && in.immediate != 0x0d && in.immediate != 0x1d;
+}
+
 void DescribeFlow(const Fields& in, uint64_t address, DecodedInstruction& out) {
-  const bool links = in.rd == kRa;
+  const bool links = in.rd == kRa || in.rd == kT0;
   if (in.opcode == kOpJal || in.opcode == kOpBranch) {
     out.flow = in.opcode == kOpBranch ? Flow::kBranch : links ? Flow::kCall : Flow::kJump;
     out.targets = {{address + in.immediate}};
@@ -81,7 +89,7 @@ void DescribeFlow(const Fields& in, uint64_t address, DecodedInstruction& out) {
   } else if (in.opcode == kOpSystem && in.funct3 == 0 && in.immediate == 0) {
     out.is_syscall = true;
     out.clobbered |= Bit(kA0);
-  } else if (in.opcode == 0 || (in.opcode == kOpSystem && in.funct3 == 0)) {
+  } else if (Traps(in)) {
     out.flow = Flow::kTrap;
   }
 }
@@ -93,13 +101,18 @@ class Riscv64Decoder final : public Decoder {
   std::optional<DecodedInstruction> Decode(CodeAddress at, Bytes code) override {
     const std::optional<Fields> in = ReadFused(ByteReader(code));
     if (!in || at.address % 2 != 0) return std::nullopt;
-    DecodedInstruction out = {.size = in->size,
-                              .is_padding = in->opcode == kOpImmediate && in->rd == kZero};
+    // Zicfilp's landing pad is an auipc.
+    const bool may_pad = in->opcode == kOpImmediate || in->opcode == kOpAuipc;
+    DecodedInstruction out = {.size = in->size, .is_padding = may_pad && in->rd == kZero};
     DescribeFlow(*in, at.address, out);
     if (in->opcode == kOpStore && in->funct3 == kDoubleword)
       out.Add(kStore, in->rs2 == kZero ? kNoRegister : in->rs2, in->rs1, in->immediate);
-    // A call's write to `ra` is part of the call.
-    if (out.flow == Flow::kCall) out.clobbered = 0;
+    // A call's write to its link register is part of the call. One through t0 may move SP.
+    out.links_in_alternate = out.flow == Flow::kCall && in->rd == kT0;
+    if (out.flow == Flow::kCall) out.clobbered = out.links_in_alternate ? Bit(kSp) : 0;
+    // amocas.q loads a pair.
+    if (in->opcode == kOpAtomic && in->funct3 == 4 && in->rd != kZero)
+      out.clobbered = Bit(in->rd | 1);
     if (out.flow == Flow::kCall || in->rd == kZero || !WritesInteger(*in)) return out;
     if (const std::optional<Operation> value = ValueOf(*in)) {
       out.operations.push_back(*value);

@@ -32,6 +32,7 @@ Architecture Describe() {
       .sp = 2,
       .fp = 8,
       .lr = 1,
+      .alternate_lr = 5,  // t0
       .callee_saved = Bits({8, 9, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27}),
       .operand_of = [](const Register& reg) { return reg.name; },
       .code_address_mask = UINT64_MAX,

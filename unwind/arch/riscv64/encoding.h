@@ -1,4 +1,4 @@
-// The fields of an RV64GC instruction, by the opcode maps of the RISC-V Unprivileged ISA. A
+// The fields of an RVA23 instruction, by the opcode maps of the RISC-V Unprivileged ISA. A
 // compressed instruction gives those of the full one that it stands for.
 #pragma once
 
@@ -11,6 +11,9 @@ namespace truestack::riscv {
 inline constexpr int kZero = 0;
 inline constexpr int kRa = 1;
 inline constexpr int kSp = 2;
+inline constexpr int kT0 = 5;
+inline constexpr int kA0 = 10;
+inline constexpr int kPc = 32;  // Its number here, and in no instruction.
 
 enum Opcode : uint8_t {
   kOpLoad = 0x03,
@@ -21,6 +24,7 @@ enum Opcode : uint8_t {
   kOpImmediate32 = 0x1b,
   kOpStore = 0x23,
   kOpStoreFloat = 0x27,
+  kOpAtomic = 0x2f,
   kOpRegister = 0x33,
   kOpLui = 0x37,
   kOpRegister32 = 0x3b,
@@ -32,6 +36,7 @@ enum Opcode : uint8_t {
   kOpJalr = 0x67,
   kOpJal = 0x6f,
   kOpSystem = 0x73,
+  kOpVectorCrypto = 0x77,
 };
 
 // Values of funct3 and funct7.
@@ -41,7 +46,7 @@ inline constexpr int kAnd = 7;
 inline constexpr int kSubtract = 0x20;
 
 struct Fields {
-  int opcode = 0;  // 0 is illegal.
+  int opcode = 0;  // 0 for the instruction that is defined to be illegal.
   int funct3 = 0;
   int rd = kZero;
   int rs1 = kZero;
@@ -50,7 +55,7 @@ struct Fields {
   uint8_t size = 2;
 };
 
-// Nothing if the bytes run out, or the instruction is longer than 32 bits.
+// Nothing if the bytes run out, or the instruction is reserved, a vendor's or longer than 32 bits.
 std::optional<Fields> ReadFields(ByteReader& in);
 
 }  // namespace truestack::riscv

@@ -251,5 +251,171 @@ TEST_F(Riscv64Chain, EndsAfterALeafRecordUnlessThereAreStackBytes) {
             "in_gcc_leaf, lr after_pointer, fp in_start; outermost");
 }
 
+TEST(Riscv64Rules, NarrowLoadsAndTheShadowStackLeaveTheFrameAlone) {
+  ExpectRulesEvenIfStripped("riscv64", R"(
+    .function f
+      6081      c.sspush ra
+      => code: cfa = sp, ra = ra
+      1141      addi sp, sp, -16
+      e406      sd ra, 8(sp)
+      811c      c.lbu a5, 0(a0)
+      9502      jalr a0
+      return => code: cfa = sp+16, ra = [cfa-8]
+      891c      c.sb a5, 0(a0)
+      60a2      ld ra, 8(sp)
+      0141      addi sp, sp, 16
+      cdc0c073  sspopchk ra
+      8082      ret
+  )");
+}
+
+TEST(Riscv64Rules, CalleeWithAnUnknownInstructionMayReturn) {
+  ExpectRules("riscv64", R"(
+    .function unknown
+      => code: cfa = sp, ra = ra
+      9000      reserved
+      8082      ret
+    .function f
+      1141      addi sp, sp, -16
+      e406      sd ra, 8(sp)
+      ff9ff0ef  jal unknown
+      9502      jalr a0
+      return => code: cfa = sp+16, ra = [cfa-8]
+      0000      unimp
+  )");
+}
+
+TEST(Riscv64Rules, PushAndPopOfZcmp) {
+  ExpectRulesEvenIfStripped("riscv64", R"(
+    .attribute rv64i2p1_zca1p0_zcmp1p0
+    .function f
+      => code: cfa = sp, ra = ra
+      b866  cm.push {ra, s0-s1}, -48
+      ac26  cm.mvsa01 s0, s1
+      9502  jalr a0
+      return => code: cfa = sp+48, ra = [cfa-24], s0 = [cfa-16], s1 = [cfa-8]
+      => code: cfa = sp+48, ra = [cfa-24], s0 = [cfa-16], s1 = [cfa-8]
+      be66  cm.popret {ra, s0-s1}, 48
+    .function g
+      b842  cm.push {ra}, -16
+      9502  jalr a0
+      => code: cfa = sp+16, ra = [cfa-8]
+      ba42  cm.pop {ra}, 16
+      => code: cfa = sp, ra = ra
+      8082  ret
+  )");
+}
+
+TEST(Riscv64Rules, WithoutZcmpTheSameBytesStoreAFloat) {
+  ExpectRules("riscv64", R"(
+    .attribute rv64i2p1_d2p2_c2p0
+    .function f
+      b866  fsd fs9, 48(sp)
+      => code: cfa = sp, ra = ra
+      be66  fsd fs9, 312(sp)
+      8082  ret
+  )");
+}
+
+constexpr std::string_view kSaveAndRestore = R"(
+    .function save_2
+      1101      addi sp, sp, -32
+      4301      li t1, 0
+      e426      sd s1, 8(sp)
+      a019      j shared
+    .function save_1
+      1101      addi sp, sp, -32
+      4305      li t1, 1
+    shared:
+      => code: cfa = sp+32, ra = t0
+      why => private-call
+      e822      sd s0, 16(sp)
+      ec06      sd ra, 24(sp)
+      0312      slli t1, t1, 4
+      911a      add sp, sp, t1
+    saved:
+      8282      jr t0
+    .function restore_1
+      => code: cfa = sp+16, ra = [cfa-8], s0 = [cfa-16]
+      6402      ld s0, 0(sp)
+      60a2      ld ra, 8(sp)
+      0141      addi sp, sp, 16
+      8082      ret
+    .function f
+      febff2ef  jal t0, save_1
+    in_prologue:
+      return => code: cfa = sp, ra = ra
+      => code: cfa = sp+16, ra = [cfa-8], s0 = [cfa-16]
+      9502      jalr a0
+    in_f:
+      return => code: cfa = sp+16, ra = [cfa-8], s0 = [cfa-16]
+      => code: cfa = sp+16, ra = [cfa-8], s0 = [cfa-16]
+      bfcd      j restore_1
+    .end
+      .cfi_startproc
+      .cfi_undefined ra
+      9502      jalr a0
+    in_start:
+      0000      unimp
+)";
+
+TEST(Riscv64Rules, SaverIsCalledThroughT0AndLeavesRaLive) {
+  for (const Symbols symbols : {Symbols::kKept, Symbols::kStripped}) {
+    const TestProgram program("riscv64", kSaveAndRestore, symbols);
+    EXPECT_EQ(program.Walk(
+                  {.pc = "shared", .registers = "t0=in_prologue ra=in_f", .stack = "0*5 in_start"}),
+              "shared, code in_prologue, code in_f, code in_start; outermost");
+    EXPECT_EQ(
+        program.Walk(
+            {.pc = "saved", .registers = "t0=in_prologue t1=16 ra=in_f", .stack = "0*3 in_start"}),
+        "saved, code in_prologue, code in_f, code in_start; outermost");
+  }
+}
+
+TEST(Riscv64Rules, TableWithReturnColumnT0IsNotRepairedAsIfRaWereTheLink) {
+  ExpectRules("riscv64", R"(
+    .function save
+      .cfi_startproc
+      .cfi_return_column t0
+      1141  addi sp, sp, -16
+      .cfi_def_cfa_offset 16
+      e406  sd ra, 8(sp)
+      => cfi: cfa = sp+16, ra = t0
+      checked => cfi: cfa = sp+16, ra = t0
+      c111  beqz a0, .+4
+      0001  nop
+      8282  jr t0
+  )");
+}
+
+TEST(Riscv64Rules, JumpThroughALoadedT0IsNoReturn) {
+  ExpectRules("riscv64", R"(
+    .function f
+      1141      addi sp, sp, -16
+      e406      sd ra, 8(sp)
+      00053283  ld t0, 0(a0)
+      => code: cfa = sp+16, ra = [cfa-8]
+      8282      jr t0
+  )");
+}
+
+TEST(Riscv64Rules, OutlinedPrologueLeavesAnEmptyTable) {
+  ExpectRules("riscv64", R"(
+    .function prologue
+      1141      addi sp, sp, -16
+      e406      sd ra, 8(sp)
+      8282      jr t0
+    .function f
+      .cfi_startproc
+      => cfi: cfa = sp, ra = ra
+      ffbff2ef  jal t0, prologue
+      9502      jalr a0
+      => code: cfa = sp+16, ra = [cfa-8]
+      why => from-entry, private-call
+      9502      jalr a0
+      0000      unimp
+  )");
+}
+
 }  // namespace
 }  // namespace truestack

@@ -34,8 +34,8 @@ SideEffects ReadRiscv64SideEffects(const Architecture& /*arch*/, CodeAddress /*a
       effects.Overwrite(VectorOf(in->rd));
   } else if (in->opcode >= kOpFirstFused && in->opcode <= kOpLastFused) {
     effects.Overwrite(VectorOf(in->rd));
-  } else if (constexpr int kOpAtomic = 0x2f; in->opcode == kOpAtomic || in->opcode == kOpSystem ||
-                                             in->opcode == kOpVector || in->opcode == kOpFence) {
+  } else if (in->opcode == kOpAtomic || in->opcode == kOpSystem || in->opcode == kOpVector ||
+             in->opcode == kOpVectorCrypto || in->opcode == kOpFence) {
     return {};
   }
   return effects;

@@ -90,5 +90,35 @@ TEST(S390xRules, NewThreadHasNoCaller) {
             "after_clone; outermost");
 }
 
+TEST(S390xRules, SetcontextMayBeEnteredWithAStaleLr) {
+  const TestProgram program("s390x", R"(
+    .function resume
+      .cfi_startproc
+      b904 0012       lgr %r1, %r2
+      0aaf            svc rt_sigprocmask
+    masked:
+      why => table, resumes-context
+      eb0f 1038 0004  lmg %r0, %r15, 56(%r1)
+      07fe            br %r14
+    .function returns
+      .cfi_startproc
+      why => table
+      0aaf            svc rt_sigprocmask
+      07fe            br %r14
+    .function start
+      .cfi_startproc
+      .cfi_undefined r14
+      c0e5 ffff fff7  brasl %r14, resume
+    by_name:
+      0de7            basr %r14, %r7
+    stale:
+      07f9            br %r9
+  )");
+  EXPECT_EQ(program.Walk({.pc = "resume", .registers = "r14=by_name", .stack = "0"}),
+            "resume, cfi by_name; outermost");
+  EXPECT_EQ(program.Walk({.pc = "resume", .registers = "r14=stale", .stack = "0"}),
+            "resume; switching-stacks");
+}
+
 }  // namespace
 }  // namespace truestack

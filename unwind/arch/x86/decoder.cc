@@ -57,6 +57,7 @@ class X86Decoder final : public Decoder {
   }
 
   std::optional<DecodedInstruction> Decode(CodeAddress at, Bytes code) override {
+    if (arch_.word_size == 8 && IsApx(ByteReader(code))) return DecodeApx(ByteReader(code));
     std::optional<X86Instruction> instruction =
         reads_common_forms_ ? ReadCommonX86Form(at.address, code, arch_.word_size) : std::nullopt;
     const bool is_common = instruction.has_value();
@@ -77,6 +78,53 @@ class X86Decoder final : public Decoder {
   }
 
  private:
+  static constexpr uint8_t kRex2 = 0xd5;
+  static constexpr uint8_t kEvex = 0x62;
+
+  // REX2, or EVEX with opcode map 4. Capstone 4 knows neither.
+  static bool IsApx(ByteReader in) {
+    const uint8_t prefix = in.U8();
+    return prefix == kRex2 || (prefix == kEvex && (in.U8() & 7) == 4);
+  }
+
+  // kNoRegister for r16 to r31, which no function keeps for its caller.
+  int RegisterEncodedAs(int number) const {
+    constexpr std::array kLow = {X86_REG_RAX, X86_REG_RCX, X86_REG_RDX, X86_REG_RBX,
+                                 X86_REG_RSP, X86_REG_RBP, X86_REG_RSI, X86_REG_RDI};
+    if (number >= 16) return kNoRegister;
+    return numbers_[number < 8 ? kLow[number] : kFamilies[number].parts[0]];
+  }
+
+  // The pushes and pops of Intel's Advanced Performance Extensions. The rest stay unknown.
+  std::optional<DecodedInstruction> DecodeApx(ByteReader in) const {
+    DecodedInstruction out;
+    const auto move = [&](bool pushes, int number) {
+      pushes ? Push(RegisterEncodedAs(number), out) : Pop(RegisterEncodedAs(number), 0, out);
+    };
+    const bool is_rex2 = in.U8() == kRex2;
+    const uint8_t first = in.U8();
+    if (is_rex2) {
+      // M0 R4 X4 B4 W R3 X3 B3. W is the hint of pushp and popp.
+      const uint8_t opcode = in.U8();
+      if ((first & 0x80) != 0 || (opcode & 0xf0) != 0x50) return std::nullopt;
+      move(opcode < 0x58, (first & 0x10) | (first & 1) << 3 | (opcode & 7));
+    } else {
+      // push2 and pop2: the register in vvvv, and then the one in ModR/M.
+      const uint8_t second = in.U8();
+      const uint8_t third = in.U8();
+      const uint8_t opcode = in.U8();
+      const uint8_t modrm = in.U8();
+      const bool pushes = opcode == 0xff && (modrm & 0xf8) == 0xf0;
+      const bool pops = opcode == 0x8f && (modrm & 0xf8) == 0xc0;
+      if ((second & 7) != 4 || (third & 0xf7) != 0x10 || (!pushes && !pops)) return std::nullopt;
+      move(pushes, (~third & 8) << 1 | (~second >> 3 & 15));
+      move(pushes, (first & 8) << 1 | (~first & 0x20) >> 2 | (modrm & 7));
+    }
+    if (!in.ok()) return std::nullopt;
+    out.size = in.position();
+    return out;
+  }
+
   std::optional<X86Instruction> ByCapstone(uint64_t address, Bytes code) {
     const cs_insn* instruction = capstone_.Decode(address, code);
     if (instruction == nullptr) return std::nullopt;
@@ -151,6 +199,9 @@ class X86Decoder final : public Decoder {
           return true;
         }
         out.flow = Flow::kCall;
+        // The C library keeps the address of the vDSO's __kernel_vsyscall at %gs:0x10.
+        out.is_syscall = arch_.word_size == 4 && code[0] == 0x65 && first.value == 0x10 &&
+                         first.reg == X86_REG_INVALID && first.index == X86_REG_INVALID;
         break;
       case X86_INS_JMP:
         out.flow = direct ? Flow::kJump : Flow::kIndirectJump;

@@ -3,6 +3,8 @@
 
 #include <algorithm>
 
+#include "unwind/arch/x86/retpolines.h"
+
 namespace truestack {
 namespace {
 
@@ -13,7 +15,24 @@ class X86Idioms final : public Idioms {
                       .calls_pc_thunks = true,
                       .decodes_zeros = true,
                       .restores_before_release = false,
-                      .may_return_by_stale_word = true}) {}
+                      .may_return_by_stale_word = true,
+                      .has_retpolines = true}) {}
+
+  std::optional<Retpoline> RetpolineAround(uint64_t address) const override {
+    return x86::RetpolineAround(code_, address);
+  }
+  void FuseRetpoline(uint64_t address, DecodedInstruction& instruction) const override {
+    x86::FuseRetpoline(code_, address, instruction);
+  }
+  bool HasRetpolineWithin(uint64_t start, uint64_t end) const override {
+    return x86::HasRetpolineWithin(code_, start, end);
+  }
+
+  // syscall, and int $0x80.
+  bool MayBeSyscall(Bytes code, bool /*thumb*/) const override {
+    const uint16_t opcode = ByteReader(code).U16();
+    return opcode == 0x050f || opcode == 0x80cd;
+  }
 
   bool SavesLr(const Operation&) const override { return false; }
   bool UsesLostLr(const DecodedInstruction&, const AbstractState&) const override { return false; }

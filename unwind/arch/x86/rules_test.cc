@@ -362,5 +362,126 @@ TEST(I686Rules, SignalTrampolines) {
             "rt, signal at start; outermost");
 }
 
+TEST(X86Rules, RetpolineThunks) {
+  ExpectRules("x86_64", R"(
+    .function jump_to_r11
+      => code: cfa = sp+8, ra = [cfa-8]
+      e8 07 00 00 00        call .+12
+      f3 90 0f ae e8 eb f9  pause; lfence; jmp .-5
+      => code: cfa = sp+16, ra = [cfa-8]
+      4c 89 1c 24           mov %r11, (%rsp)
+      => code: cfa = sp+16, ra = [cfa-8]
+      links => inherited, cfa = sp+16
+      c3                    ret
+    .function return
+      e8 07 00 00 00        call .+12
+      f3 90 0f ae e8 eb f9  pause; lfence; jmp .-5
+      => code: cfa = sp+16, ra = [cfa-8]
+      why => retpoline
+      48 8d 64 24 08        lea 8(%rsp), %rsp
+      => code: cfa = sp+8, ra = [cfa-8]
+      c3                    ret
+  )");
+}
+
+TEST(X86Rules, InlineRetpolinePutsGccsTableOutOfStep) {
+  ExpectRules("i686", R"(
+    .function f
+      .cfi_startproc
+      83 ec 1c              sub $28, %esp
+      .cfi_def_cfa_offset 32
+      => cfi: cfa = sp+32, ra = [cfa-4]
+      eb 10                 jmp outer
+      => code: cfa = sp+4, ra = [cfa-4]
+      e8 07 00 00 00        call .+12
+      f3 90 0f ae e8 eb f9  pause; lfence; jmp .-5
+      .cfi_def_cfa_offset 8
+      => code: cfa = sp+8, ra = [cfa-4]
+      89 04 24              mov %eax, (%esp)
+      => code: cfa = sp+8, ra = [cfa-4]
+      c3                    ret
+    outer:
+      => cfi: cfa = sp+32, ra = [cfa-4]
+      e8 eb ff ff ff        call .-16
+      return => code: cfa = sp+32, ra = [cfa-4]
+      => code: cfa = sp+32, ra = [cfa-4]
+      90                    nop
+      83 c4 1c              add $28, %esp
+      .cfi_def_cfa_offset 4
+      c3                    ret
+  )");
+}
+
+TEST(X86Rules, CallBeforeASpinLoopsPauseIsACall) {
+  ExpectRules("x86_64", R"(
+    .function f
+      50              push %rax
+      why => from-entry
+      e8 04 00 00 00  call g
+      return => code: cfa = sp+16, ra = [cfa-8]
+      f3 90           pause
+      eb f7           jmp .-7
+    .function g
+      48 89 04 24     mov %rax, (%rsp)
+      c3              ret
+  )");
+}
+
+TEST(X86Rules, StartUpThatLeavesTheRestToAFunction) {
+  ExpectRulesEvenIfStripped("x86_64", R"(
+    .entry
+    .function start
+      48 31 ed        xor %rbp, %rbp
+      48 83 e4 f0     and $-16, %rsp
+      e8 01 00 00 00  call rest
+      return => no caller
+      90              nop
+    .function rest
+      => code: cfa = sp+8, ra = [cfa-8]
+      50              push %rax
+      ff d0           call *%rax
+      0f 0b           ud2
+  )");
+}
+
+TEST(X86Rules, StartUpGoesOnAfterACallThatReturns) {
+  ExpectRules("x86_64", R"(
+    .entry
+    .function start
+      48 31 ed     xor %rbp, %rbp
+      48 83 e4 f0  and $-16, %rsp
+      ff d0        call *%rax
+      89 c7        mov %eax, %edi
+      ff d3        call *%rbx
+      return => no caller
+      f4           hlt
+  )");
+}
+
+TEST(X86Rules, LeafThatReleasesItsFrameAndJumpsOn) {
+  ExpectRulesEvenIfStripped("x86_64", R"(
+      c3           ret
+    .function f
+      48 83 ec 20  sub $32, %rsp
+      => code: cfa = sp+40, ra = [cfa-8]
+      48 89 f7     mov %rsi, %rdi
+      48 83 c4 20  add $32, %rsp
+      ff e2        jmp *%rdx
+  )");
+}
+
+TEST(X86Rules, JumpOntoAnotherStackIsNoSwitch) {
+  ExpectRules("x86_64", R"(
+    .function f
+      50        push %rax
+    again:
+      ff d3     call *%rbx
+      return => code: cfa = sp+16, ra = [cfa-8]
+      48 89 d4  mov %rdx, %rsp
+      ff e0     jmp *%rax
+      eb f7     jmp again
+  )");
+}
+
 }  // namespace
 }  // namespace truestack

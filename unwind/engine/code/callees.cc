@@ -172,6 +172,10 @@ std::string_view Callees::ImportAt(uint64_t address) {
 
 CallEffect Callees::EffectOf(const DecodedInstruction& call, int depth) {
   CallEffect effect = UsualEffect();
+  if (call.is_inlined) return {.is_trivial = true, .kept = ~call.clobbered};
+  // What it does to SP is not known, as the decoder says.
+  if (call.links_in_alternate)
+    return {.is_trivial = true, .kept = effect.kept | code_.arch().lr_mask()};
   if (call.calls_saver) return {.kept = ~code_.arch().lr_mask()};
   if (call.targets.empty()) return effect;
   const CodeAddress entry = call.targets[0];

@@ -9,7 +9,7 @@ namespace truestack {
 
 struct CallEffect {
   bool returns = true;      // False only if it surely does not.
-  bool is_trivial = false;  // It is a few instructions in a row.
+  bool is_trivial = false;  // It is a few instructions in a row, or a private routine.
   int32_t popped = 0;       // What it takes off the stack, above the return address.
   uint64_t kept;            // The registers that it leaves alone.
 };

@@ -6,15 +6,60 @@
 
 namespace truestack {
 
-CodeReader::CodeReader(const ElfFile& file, Decoder& decoder)
-    : file_(file), arch_(*file.arch()), decoder_(decoder) {
+CodeReader::CodeReader(const ElfFile& file, Decoder& decoder, Purpose purpose)
+    : file_(file), arch_(*file.arch()), decoder_(decoder), purpose_(purpose) {
   for (const char* name : kPltSections) plt_.push_back(file.FindSection(name));
   idioms_ = MakeIdioms(*this);
 }
 
+std::optional<DecodedInstruction> CodeReader::DecodeOne(CodeAddress at) const {
+  const Bytes bytes = file_.BytesAt(at.address);
+  return habits().reinterprets && idioms_->IsReinterpreted(bytes) ? idioms_->Reinterpret(bytes)
+                                                                  : decoder_.Decode(at, bytes);
+}
+
+void CodeReader::Inline(DecodedInstruction& call) const {
+  const int link = call.links_in_alternate ? arch_.alternate_lr : arch_.lr;
+  DecodedInstruction whole = call;
+  whole.calls_saver = whole.is_inlined = true;
+  whole.clobbered = Bit(link);
+  CodeAddress at = call.targets[0];
+  for (int count = 0; count < kLongestPrivateRoutine; ++count) {
+    const std::optional<DecodedInstruction> next = DecodeOne(at);
+    if (!next || next->is_syscall || next->Sets(link)) return;
+    if (next->flow != Flow::kNext && next->flow != Flow::kJump) {
+      if (next->operations.size() == 1 &&
+          next->operations[0] == Operation{Operation::kAdd, arch_.pc, link, 0})
+        call = std::move(whole);
+      return;
+    }
+    std::ranges::copy(next->operations, std::back_inserter(whole.operations));
+    // A sum with no base is unknown, and keeps its place among the operations.
+    for (uint64_t left = next->clobbered; left != 0; left &= left - 1)
+      whole.Add(Operation::kAdd, std::countr_zero(left), kNoRegister, 0);
+    at = next->flow == Flow::kJump ? next->targets[0] : CodeAddress{at.address + next->size};
+  }
+}
+
+SideEffects CodeReader::SideEffectsOf(CodeAddress at, const DecodedInstruction& instruction) const {
+  const Bytes bytes = BytesAt(at.address);
+  if (instruction.is_inlined || (habits().reinterprets && idioms_->IsReinterpreted(bytes)))
+    return {};
+  return SideEffectReaderOf(arch_)(arch_, at, bytes);
+}
+
 std::optional<DecodedInstruction> CodeReader::Decode(CodeAddress at) const {
   constexpr uint64_t kComparisonReach = 24;
-  std::optional<DecodedInstruction> instruction = decoder_.Decode(at, file_.BytesAt(at.address));
+  std::optional<DecodedInstruction> instruction = DecodeOne(at);
+  if (instruction && !instruction->targets.empty() &&
+      (purpose_ == Purpose::kRules || instruction->links_in_alternate)) {
+    if (habits().has_retpolines) {
+      idioms_->FuseRetpoline(at.address, *instruction);
+    } else if (instruction->flow == Flow::kCall &&
+               idioms_->IsPrivateCall(at.address, *instruction)) {
+      Inline(*instruction);
+    }
+  }
   for (uint64_t back = 4;
        instruction && instruction->table_index != kNoRegister && back <= kComparisonReach;
        back += 2) {

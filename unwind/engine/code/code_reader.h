@@ -4,9 +4,13 @@
 #include <vector>
 
 #include "unwind/arch/idioms.h"
+#include "unwind/arch/side_effects.h"
 #include "unwind/elf/elf_file.h"
 
 namespace truestack {
+
+// The most instructions that a private call is followed through.
+inline constexpr int kLongestPrivateRoutine = 256;
 
 // A frame's PC, as a link-time address.
 struct CodePoint {
@@ -20,7 +24,11 @@ struct CodePoint {
 
 class CodeReader final : public Code {
  public:
-  CodeReader(const ElfFile& file, Decoder& decoder);
+  // A rule depends only on what a retpoline, or a private call through LR, stands for. An audit
+  // judges them as the instructions that they are.
+  enum class Purpose : uint8_t { kAudit, kRules };
+
+  CodeReader(const ElfFile& file, Decoder& decoder, Purpose purpose = Purpose::kAudit);
   CodeReader(const CodeReader&) = delete;
   CodeReader& operator=(const CodeReader&) = delete;
 
@@ -33,6 +41,10 @@ class CodeReader final : public Code {
   std::optional<DecodedInstruction> Decode(CodeAddress at) const override;
   bool IsInPlt(uint64_t address) const override;
   uint64_t StartOfText(uint64_t address) const override;
+  Bytes SectionNamed(std::string_view name) const override { return file_.FindSection(name).bytes; }
+
+  // Unknown where Decode() tells more than the bytes alone do.
+  SideEffects SideEffectsOf(CodeAddress at, const DecodedInstruction& instruction) const;
 
   // Nothing where an address alone does not tell the instruction set.
   std::optional<DecodedInstruction> DecodeAlone(uint64_t address) const;
@@ -46,11 +58,16 @@ class CodeReader final : public Code {
   std::optional<DecodedInstruction> CallBefore(CodeAddress return_address) const;
 
  private:
+  std::optional<DecodedInstruction> DecodeOne(CodeAddress at) const;
+  // Gives a private call the operations of its callee, if that runs straight on to its return.
+  void Inline(DecodedInstruction& call) const;
+
   const ElfFile& file_;
   const Architecture& arch_;
   Decoder& decoder_;
   std::vector<Section> plt_;
   std::unique_ptr<Idioms> idioms_;
+  const Purpose purpose_;
 };
 
 }  // namespace truestack

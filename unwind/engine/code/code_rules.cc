@@ -203,7 +203,8 @@ bool CodeRules::EndsInTailCall(CodeAddress at, const SearchResult& ahead) const 
 
 Rule CodeRules::RuleAt(const CodePoint& point) {
   const FunctionAnalysis::Row* row = functions_.RowAt(point.instruction());
-  if (row != nullptr && !row->rule.stop) return row->rule.Using(Evidence::kFromEntry);
+  if (row != nullptr && (!row->rule.stop || row->rule.stop == Stop::kSwitchingStacks))
+    return row->rule.Using(Evidence::kFromEntry);
 
   EvidenceSet guess;
   Rule rule = Rule::Stopping(Stop::kNoRule);

@@ -57,7 +57,9 @@ EnclosingFunctions::Found EnclosingFunctions::FromStarts(uint64_t address) {
     const FunctionAnalysis& function = functions_.AnalyzeFrom({*start});
     const FunctionAnalysis::Row* row = function.Find(address);
     if (row != nullptr && tries == 0) found.follows_call = row->rule.stop.has_value();
-    if (function.is_sound() && (function.returns() || function.opens_frame())) {
+    // A block in mid-function pushes arguments too, and then jumps back into its function.
+    const bool has_prologue = function.opens_frame() && !function.jumps_out_with_frame();
+    if (function.is_sound() && (function.returns() || has_prologue)) {
       if (row != nullptr) found.row = row;
       if (row != nullptr && function.returns()) break;
       if (function.opens_frame() && whole == 0) found.dispatch = function.dispatch_rule();

@@ -49,6 +49,8 @@ void FunctionAnalysis::AddRow(const Idioms& idioms, uint64_t start, uint64_t end
                               const AbstractState& state, const AbstractState* unseen) {
   const Architecture& arch = idioms.arch();
   Row row = {start, end, RuleOfState(idioms, state, is_sound_), LinksOfState(arch, state)};
+  row.has_left_stack =
+      !state[arch.sp].IsOffsetFrom(arch.sp) && state[arch.sp].base != Value::kAlignedSp;
   // A path that the analysis could not follow may have made a call. It joins this one in the frame
   // that it was dispatched from, and runs on into the epilogue.
   if (unseen != nullptr && row.rule.return_address.is_slot()) {
@@ -63,7 +65,7 @@ void FunctionAnalysis::AddRow(const Idioms& idioms, uint64_t start, uint64_t end
   if (!is_sound_) row.links.cfa_from_sp.reset();
   makes_frame_record_ |= row.links.frame_pointer == FrameLinks::kOwnRecord;
   if (!rows_.empty() && rows_.back().end == start && rows_.back().links == row.links &&
-      IsSame(rows_.back().rule, row.rule)) {
+      rows_.back().has_left_stack == row.has_left_stack && IsSame(rows_.back().rule, row.rule)) {
     rows_.back().end = end;
   } else {
     rows_.push_back(std::move(row));

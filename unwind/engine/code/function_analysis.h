@@ -15,6 +15,7 @@ class FunctionAnalysis {
     uint64_t end;
     Rule rule;
     FrameLinks links;
+    bool has_left_stack = false;  // SP has a value that does not come from the entry's.
   };
 
   FunctionAnalysis(const Idioms& idioms, const FunctionFlow& flow);
@@ -32,6 +33,7 @@ class FunctionAnalysis {
   // Whether it calls, or dispatches, with a frame that only a prologue could have made.
   bool opens_frame() const { return opens_frame_; }
   bool has_tail_call() const { return has_tail_call_; }
+  bool jumps_out_with_frame() const { return has_cold_part_; }
   // A jump table may lead to one too.
   bool may_have_cold_part() const { return has_cold_part_ || dispatch_rule_; }
   // Whether a call to it may lead to code that Find() does not know.

@@ -40,6 +40,8 @@ class Follower {
     flow_.has_unseen_paths = flow_.at_dispatch && !fills_holes;
     if (flow_.nodes.size() >= kMaxFunctionInstructions) return {};
     NoteDeadEnds();
+    // Code that makes no call pushes no arguments, so what it has released was a frame.
+    flow_.returns_well |= habits_.pushes_arguments && jumps_after_release_ && at_calls_.empty();
     // Where no callee pops, one good return vouches for the entry.
     flow_.returns_astray = returns_astray_ && (habits_.pushes_arguments || !flow_.returns_well);
     return std::move(flow_);
@@ -112,18 +114,30 @@ class Follower {
     (well ? flow_.returns_well : returns_astray_) = true;
   }
 
+  // As a loader enters its program: SP has just been set to no place in this frame.
+  bool HasJustLeftStack(Position position, const AbstractState& state) const {
+    const Value sp = state[arch_.sp];
+    const auto node = flow_.nodes.find(position);
+    if (sp.IsOffsetFrom(arch_.sp) || sp.base == Value::kAlignedSp || node == flow_.nodes.begin())
+      return false;
+    const auto& [at, before] = *std::prev(node);
+    return before.instruction && at.at.address + before.instruction->size == position.at.address &&
+           before.instruction->Sets(arch_.sp);
+  }
+
   void NoteIndirectJump(Position position, const AbstractState& state) {
-    at_indirect_jumps_.insert_or_assign(position, state);
+    if (!HasJustLeftStack(position, state)) at_indirect_jumps_.insert_or_assign(position, state);
     const Value sp = state[arch_.sp];
     flow_.has_tail_call |= !state.HasFrame();
     flow_.opens_frame |= idioms_.DispatchesWithFrame(state);
     // An epilogue that has no prologue, or one that matches.
     returns_astray_ |=
         bounds_.extent == FunctionBounds::kReachable && sp.IsOffsetFrom(arch_.sp) && sp.offset > 0;
-    flow_.returns_well |=
-        has_had_frame_ && !state.HasFrame() &&
-        state.ReturnAddressOfCallee() == ReturnAddressAtEntry(arch_) &&
-        (habits_.frameless_jump_is_tail_call || idioms_.FollowsEpilogue(position.at));
+    const bool is_released = has_had_frame_ && !state.HasFrame() &&
+                             state.ReturnAddressOfCallee() == ReturnAddressAtEntry(arch_);
+    jumps_after_release_ |= is_released;
+    flow_.returns_well |= is_released && (habits_.frameless_jump_is_tail_call ||
+                                          idioms_.FollowsEpilogue(position.at));
   }
 
   void LeaveCall(Position position, const DecodedInstruction& call, Position next,
@@ -144,7 +158,12 @@ class Follower {
     if (idioms_.UsesLostLr(instruction, node.state))
       return ran_into_another_function_.push_back(node.after_call);
     has_had_frame_ |= node.state.HasFrame();
+    // Only an epilogue takes SP from the frame pointer, so a prologue lies before this entry.
+    returns_astray_ |= bounds_.extent == FunctionBounds::kReachable &&
+                       node.state[arch_.sp].IsOffsetFrom(arch_.fp) && arch_.fp != arch_.sp;
     if (instruction.literal) literals_.insert(*instruction.literal);
+    if (instruction.is_inlined)
+      flow_.nodes.at(position).kept_by_callee = callees_.EffectOf(instruction).kept;
     if (instruction.flow == Flow::kCall && !instruction.targets.empty())
       flow_.callees.insert(instruction.targets[0].address);
     ForEachSuccessor(instruction, position, node.state,
@@ -247,6 +266,7 @@ class Follower {
 
   bool returns_astray_ = false;
   bool has_had_frame_ = false;
+  bool jumps_after_release_ = false;
   std::vector<uint64_t> ran_into_another_function_;
   std::set<Position> pending_;
   std::map<Position, AbstractState> after_calls_;

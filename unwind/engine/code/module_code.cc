@@ -1,13 +1,29 @@
 #include "unwind/engine/code/module_code.h"
 
+#include <algorithm>
 #include <set>
+
+#include "unwind/engine/code/stack_changes.h"
 
 namespace truestack {
 namespace {
 
+// Whether the call is the last of its code: padding, data, its own callee or another function is
+// next.
+bool NothingFollows(const Module& module, const CodeReader& code, const DecodedInstruction& call,
+                    CodeAddress next, std::optional<uint64_t> literal) {
+  if (literal == next.address || (!call.targets.empty() && call.targets[0] == next)) return true;
+  const std::optional<DecodedInstruction> instruction = code.Decode(next);
+  if (!instruction || instruction->is_padding) return true;
+  const FunctionSymbol* own = module.symbols().Find(next.address - 1);
+  return own != nullptr && own->end == next.address;
+}
+
 // Start-up code runs straight through, apart from short loops over the arguments. It ends in a jump
 // to the program, a trap, or a call to abort right after the call that should not have returned.
-uint64_t EndOfProgramEntry(const CodeReader& code) {
+// Or it clears the frame pointer, aligns SP and leaves the rest to a function, with nothing after.
+uint64_t EndOfProgramEntry(const Module& module, const CodeReader& code) {
+  const Architecture& arch = code.arch();
   constexpr int kMaxInstructions = 100;
   const uint64_t entry = code.file().entry();
   if (const uint64_t end = entry == 0 ? 0 : code.idioms().EndOfStartUp(entry)) return end;
@@ -15,11 +31,23 @@ uint64_t EndOfProgramEntry(const CodeReader& code) {
                     (entry & ~code.arch().code_address_mask & 1) != 0};
   bool has_called = false;
   bool after_call = false;
+  AbstractState state(arch);
+  std::optional<uint64_t> literal;
   for (int count = 0; entry != 0 && count < kMaxInstructions; ++count) {
     const std::optional<DecodedInstruction> instruction = code.Decode(at);
     if (!instruction || instruction->flow == Flow::kReturn) return 0;
     at.address += instruction->size;
     const Flow flow = instruction->flow;
+    state.Execute(*instruction);
+    if (instruction->literal) literal = instruction->literal;
+    const bool has_no_caller = !state[arch.sp].IsOffsetFrom(arch.sp) &&
+                               state[arch.fp] != Value::Initial(arch.fp) &&
+                               !state.FindSlot(Value::Initial(arch.fp), arch.sp) &&
+                               !state.FindSlot(Value::Initial(arch.fp), Value::kAlignedSp);
+    if (has_no_caller && flow == Flow::kJump && !has_called) return at.address;
+    if (has_no_caller && flow == Flow::kCall &&
+        NothingFollows(module, code, *instruction, at, literal))
+      return at.address;
     if (flow == Flow::kIndirectJump || flow == Flow::kTrap || (flow == Flow::kCall && after_call)) {
       return has_called ? at.address : 0;
     }
@@ -76,15 +104,41 @@ bool FollowsClone(const CodeReader& code, CodeAddress at) {
          IsCloneUpTo(code, {at.address - 2 * size, at.thumb}, at.address);
 }
 
+// True too if some path cannot be followed. A call that does not return only leads to more code.
+bool MayPointFpAtStack(const CodeReader& code, CodeAddress entry) {
+  constexpr size_t kMaxInstructions = 4000;
+  const Architecture& arch = code.arch();
+  std::set<CodeAddress> seen;
+  for (std::vector<CodeAddress> pending = {entry}; !pending.empty();) {
+    const CodeAddress at = pending.back();
+    pending.pop_back();
+    if (!seen.insert(at).second) continue;
+    const std::optional<DecodedInstruction> next = code.Decode(at);
+    if (!next || seen.size() > kMaxInstructions || next->flow == Flow::kIndirectJump ||
+        next->taken == Flow::kIndirectJump)
+      return true;
+    if (std::ranges::any_of(next->operations, [&](const Operation& operation) {
+          return operation.kind == Operation::kAdd && operation.reg == arch.fp &&
+                 operation.base == arch.sp &&
+                 (operation.offset == 0 || !arch.frame_record.tops_frame);
+        }))
+      return true;
+    if (next->flow != Flow::kCall) std::ranges::copy(next->targets, std::back_inserter(pending));
+    if (next->flow == Flow::kNext || next->flow == Flow::kBranch || next->flow == Flow::kCall)
+      pending.push_back({at.address + next->size, at.thumb});
+  }
+  return false;
+}
+
 }  // namespace
 
 ModuleCode::ModuleCode(const Module& module, Decoder& decoder, const ModuleTables& tables)
     : module_(module),
-      reader_(*module.file(), decoder),
+      reader_(*module.file(), decoder, CodeReader::Purpose::kRules),
       callees_(reader_),
       functions_(module, callees_, tables),
       rules_(module, callees_, functions_),
-      end_of_program_entry_(EndOfProgramEntry(reader_)) {}
+      end_of_program_entry_(EndOfProgramEntry(module, reader_)) {}
 
 const FunctionAnalysis* ModuleCode::AnalyzeCallee(const CallTarget& target) {
   if (target.file != this || reader_.IsInPlt(target.entry.address)) return nullptr;
@@ -95,8 +149,20 @@ const FunctionAnalysis* ModuleCode::AnalyzeCallee(const CallTarget& target) {
 
 ModuleCode::CallTarget ModuleCode::CallTargetBefore(CodeAddress return_address) {
   const std::optional<DecodedInstruction> call = reader_.CallBefore(return_address);
-  if (!call || call->targets.empty()) return {};
+  if (!call) return {};
+  if (call->targets.empty()) {
+    // Read backwards, a call seems whole without its prefix.
+    const std::optional<DecodedInstruction> prefixed =
+        reader_.DecodeAlone(return_address.address - call->size - 1);
+    return {.enters_kernel = prefixed && prefixed->is_syscall && prefixed->size == call->size + 1};
+  }
   return {this, call->targets[0], callees_.ImportAt(call->targets[0].address)};
+}
+
+bool ModuleCode::MayMakeRecord(CodeAddress entry) {
+  const auto [found, is_new] = may_make_record_.try_emplace(entry);
+  if (is_new) found->second = MayPointFpAtStack(reader_, entry);
+  return found->second;
 }
 
 bool ModuleCode::StartsFunctionAround(const CallTarget& target, uint64_t address) {
@@ -111,8 +177,14 @@ bool ModuleCode::IsSharedWithNewThread(uint64_t address) const {
   // Without LR, the new thread has no return address, so its walk stops by itself.
   if (!reader_.arch().has_lr()) return false;
   return reader_.idioms().RoleInClone(address) == CloneRole::kShared ||
+         RoleInBareClone(address) == CloneRole::kShared ||
          FollowsClone(reader_, {address, false}) ||
          (reader_.habits().has_two_instruction_sets && FollowsClone(reader_, {address, true}));
+}
+
+CloneRole ModuleCode::RoleInBareClone(uint64_t address) const {
+  if (functions_.tables().Find(address)) return CloneRole::kNone;
+  return RoleByShapeOfClone(reader_, address);
 }
 
 bool ModuleCode::MayBeLanding(CodeAddress at, uint64_t end_of_function) {

@@ -18,6 +18,7 @@ class ModuleCode {
     const ModuleCode* file = nullptr;
     CodeAddress entry;
     std::string_view import;
+    bool enters_kernel = false;
   };
 
   ModuleCode(const Module& module, Decoder& decoder, const ModuleTables& tables);
@@ -29,6 +30,8 @@ class ModuleCode {
   CallTarget CallTargetBefore(CodeAddress return_address);
   // Null unless the call is direct, and to a function of this file.
   const FunctionAnalysis* AnalyzeCallee(const CallTarget& target);
+  // False if neither the code there nor any that it jumps to points the frame pointer at the stack.
+  bool MayMakeRecord(CodeAddress entry);
   // Whether it goes to the start of this file's function around `address`.
   bool StartsFunctionAround(const CallTarget& target, uint64_t address);
 
@@ -38,6 +41,8 @@ class ModuleCode {
   // Whether it is one of the few instructions after clone's system call, which a new thread runs
   // with its parent's LR.
   bool IsSharedWithNewThread(uint64_t address) const;
+  // For a clone that has no table, such as musl's.
+  CloneRole RoleInBareClone(uint64_t address) const;
   // A throw ends with the runtime copying the handler's registers over those that its own frame has
   // saved. That is its last real call, so the copy may have begun where no other lies ahead.
   bool MayBeLanding(CodeAddress at, uint64_t end_of_function);
@@ -49,6 +54,7 @@ class ModuleCode {
   ModuleFunctions functions_;
   CodeRules rules_;
   uint64_t end_of_program_entry_;
+  std::map<CodeAddress, bool> may_make_record_;
 };
 
 }  // namespace truestack

@@ -1,5 +1,7 @@
 #include "unwind/engine/code/module_functions.h"
 
+#include "unwind/engine/code/stack_changes.h"
+
 namespace truestack {
 namespace {
 
@@ -11,6 +13,7 @@ bool StartsWithoutFrame(const CodeReader& code, const TableEntry& entry) {
   const Rule rule = entry.RuleAt(code.PastLandingPad(entry.start, entry.end));
   return !rule.stop && !rule.cfa_is_expression && rule.cfa_register == arch.sp &&
          rule.cfa_offset == arch.pushed_by_call() && rule.saved.empty() &&
+         rule.return_address.reg != arch.alternate_lr &&
          rule.return_address.is_slot() == (arch.pushed_by_call() != 0);
 }
 
@@ -25,7 +28,9 @@ bool ModuleFunctions::IsDescribed(uint64_t address) {
 std::optional<FunctionBounds> ModuleFunctions::BoundsAround(uint64_t address) {
   if (code_.IsInPlt(address)) return std::nullopt;
   const std::optional<TableEntry> entry = tables_.Find(address);
-  if (entry && !StartsWithoutFrame(code_, *entry)) return std::nullopt;
+  if (entry &&
+      (!StartsWithoutFrame(code_, *entry) || code_.idioms().IsSharedEpilogue(entry->start)))
+    return std::nullopt;
   // A symbol tells the instruction set, and a table does not.
   if (entry && !code_.habits().has_two_instruction_sets)
     return FunctionBounds{{entry->start}, entry->end};
@@ -64,6 +69,12 @@ const FunctionAnalysis& ModuleFunctions::Analyze(const FunctionBounds& bounds) {
 
 const FunctionAnalysis& ModuleFunctions::AnalyzeFrom(CodeAddress entry) {
   return Analyze({entry, entry.address + kMaxPrologueDistance, FunctionBounds::kReachable});
+}
+
+bool ModuleFunctions::ResumesContext(CodeAddress entry) {
+  const auto [found, is_new] = resumes_context_.try_emplace(entry);
+  if (is_new) found->second = truestack::ResumesContext(code_, entry);
+  return found->second;
 }
 
 const FunctionAnalysis::Row* ModuleFunctions::RowAt(uint64_t address) {

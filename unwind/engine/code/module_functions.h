@@ -28,12 +28,16 @@ class ModuleFunctions {
   const FunctionAnalysis::Row* RowAt(uint64_t address);
   const FunctionAnalysis::Row* PrologueRowAt(uint64_t address);
 
+  // As in stack_changes.h.
+  bool ResumesContext(CodeAddress entry);
+
  private:
   const Module& module_;
   Callees& callees_;
   const CodeReader& code_;
   const ModuleTables& tables_;
   std::map<FunctionBounds, FunctionAnalysis> analyses_;
+  std::map<CodeAddress, bool> resumes_context_;
 };
 
 }  // namespace truestack

@@ -164,6 +164,12 @@ class Search {
       if (!past_calls_ && cfa != above) return;
       cfa = above;
     }
+    // It returns with more on the stack, as a part of its caller's prologue. Another path may then
+    // release the caller's frame, and pass for its own.
+    if (calls == 0 && arch_.has_lr() && return_address == ReturnAddressAtEntry(arch_) &&
+        cfa.IsOffsetFrom(arch_.sp) && cfa.offset < 0 && !result_.saves_link_register) {
+      found_ = Rule::Stopping(Stop::kAmbiguousCode);
+    }
     const Rule rule = RuleOfExit(idioms_, return_address, cfa, state).Using(why);
     if (rule.stop) return;
     // An epilogue gets SP from a frame pointer. From anywhere else, it is longjmp that is

@@ -10,11 +10,12 @@ namespace {
 // DWARF expressions, where an offset from the CFA will not do.
 class RuleExpressions {
  public:
-  // Adds `reg + offset`, or the word there. Returns the operand that names it in a rule.
-  int32_t Add(int reg, int32_t offset, bool load) {
+  // Adds `reg + offset`, or the word there and `plus`. Returns the operand that names it in a rule.
+  int32_t Add(int reg, int32_t offset, bool load, uint32_t plus = 0) {
     ByteWriter expression;
     expression.U8(DW_OP_breg0 + reg).Sleb(offset);
     if (load) expression.U8(DW_OP_deref);
+    if (plus != 0) expression.U8(DW_OP_plus_uconst).Uleb(plus);
     const auto operand = static_cast<int32_t>(all_.bytes().size());
     all_.Uleb(expression.bytes().size()).Append(expression.bytes());
     return operand;
@@ -45,6 +46,8 @@ class RuleReader {
 
   Rule Read() && {
     rule_.return_address = Locate(ReturnAddressAtEntry(arch_), arch_.return_register());
+    if (rule_.return_address.kind == Location::kUndefined && HasLoadedLrFromBuffer())
+      return Rule::Stopping(Stop::kSwitchingStacks, Evidence::kLostLr);
     if (rule_.return_address.kind == Location::kUndefined || !LocateCfa())
       return Rule::Stopping(Stop::kAmbiguousCode);
     for (int reg = 0; reg < kMaxRegisters; ++reg) {
@@ -59,6 +62,13 @@ class RuleReader {
   }
 
  private:
+  // As longjmp does, through its argument. A piece of an epilogue would load it from the stack.
+  bool HasLoadedLrFromBuffer() const {
+    if (!arch_.has_lr()) return false;
+    const Value lr = state_[arch_.lr];
+    return lr.loaded && lr.base != arch_.sp && (arch_.callee_saved & Bit(lr.base)) == 0;
+  }
+
   // Marking a frame so only makes the walk stricter.
   bool LendsItsRegisters() const {
     for (uint64_t left = lent_registers_; left != 0; left &= left - 1) {
@@ -79,7 +89,11 @@ class RuleReader {
         return true;
       }
     }
-    const std::optional<int32_t> slot = InRealignedFrame(CfaAtEntry(arch_), /*load=*/true);
+    // Compilers keep the CFA itself, and hand-written code keeps SP as it was at some point.
+    constexpr int kLargestPrologue = 128;
+    std::optional<int32_t> slot;
+    for (int below = 0; !slot && below <= kLargestPrologue; below += arch_.word_size)
+      slot = InRealignedFrame(CfaAtEntry(arch_).Plus(-below), /*load=*/true, below);
     rule_.cfa_is_expression = true;
     rule_.cfa_offset = slot.value_or(0);
     return slot.has_value();
@@ -103,11 +117,11 @@ class RuleReader {
 
   // What was saved after SP was rounded down is at no fixed distance from the CFA. This adds a
   // DWARF expression for the slot that holds `value`, and returns its offset.
-  std::optional<int32_t> InRealignedFrame(Value value, bool load) {
+  std::optional<int32_t> InRealignedFrame(Value value, bool load, uint32_t plus = 0) {
     const std::optional<int32_t> slot = state_.FindSlot(value, Value::kAlignedSp);
     for (const int base : {arch_.fp, trust_sp_ ? arch_.sp : arch_.fp}) {
       if (slot && state_[base].IsOffsetFrom(Value::kAlignedSp))
-        return expressions_.Add(base, *slot - state_[base].offset, load);
+        return expressions_.Add(base, *slot - state_[base].offset, load, plus);
     }
     return std::nullopt;
   }
@@ -210,6 +224,9 @@ Rule RuleOfExit(const Idioms& idioms, Value return_address, Value cfa, const Abs
     if ((arch.callee_saved & Bit(reg)) && state[reg] != Value::Initial(reg))
       rule.saved.push_back(locate(state[reg], reg));
   }
+  // It builds a frame for its caller, which until then is half made.
+  if (state[arch.fp].IsOffsetFrom(arch.sp) && arch.frame_record.is_standard)
+    return Rule::Stopping(Stop::kNoRule);
   expressions.GiveTo(rule);
   return rule;
 }

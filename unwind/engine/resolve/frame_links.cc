@@ -55,6 +55,7 @@ FrameLinks LinksOfRule(const Architecture& arch, const Rule& rule) {
     return links;
   }
 
+  if (rule.loses_registers) return links;
   const Location* saved_fp = rule.Find(arch.fp);
   const auto is_at = [&](const Location& location, int offset_from_fp) {
     return location.is_slot() && int64_t{rule.cfa_offset} + location.operand == offset_from_fp;
@@ -85,7 +86,11 @@ FrameLinks ResolveLinks(ModuleCode& code, const std::optional<TableEntry>& entry
   const bool may_lag = !point.is_return_address && code.reader().habits().restores_before_release;
   // A call overwrites LR, so such a table has left out a frame, and with it a link of a back chain.
   const bool hides_frame = arch.back_chain && point.is_return_address && links.return_address_in_lr;
-  const bool is_decisive = links.frame_pointer != FrameLinks::kUnknown && !may_lag && !hides_frame;
+  // Some compilers' tables give only the CFA. A register that has no rule may then have been saved.
+  const bool may_omit_saves =
+      !arch.back_chain && table.saved.empty() && links.cfa_from_sp > arch.pushed_by_call();
+  const bool is_decisive =
+      links.frame_pointer != FrameLinks::kUnknown && !may_lag && !hides_frame && !may_omit_saves;
   if (is_decisive || links.is_outermost || table.stop == Stop::kSwitchingStacks) return links;
 
   // All paths from an entry must agree on LR, whereas the way on to a return is certain by itself.

@@ -101,6 +101,32 @@ bool RepairEntryWithoutEnd(const Suspect& it) {
   return false;
 }
 
+// The analyses take LR for the link register, so they have nothing to say of such a function.
+bool KeepAlternateLink(const Suspect& it) {
+  return !it.rule.stop && it.rule.return_address.reg == it.arch.alternate_lr;
+}
+
+// An outliner that takes a prologue into a private routine drops its directives. The table is then
+// checked against the paths from the entry, wherever it says that there is no frame or no saved LR.
+bool RepairOutlinedPrologue(const Suspect& it) {
+  constexpr uint64_t kReach = 512;
+  if (it.arch.alternate_lr == kNoRegister || it.rule.stop ||
+      (it.rule.cfa_offset != 0 && !it.rule.ReturnsThrough(it.arch.lr)) ||
+      it.rule.cfa_register != it.arch.sp)
+    return false;
+  const uint64_t address = it.point.instruction();
+  for (uint64_t at = it.entry.start; at < address && at - it.entry.start < kReach;) {
+    const std::optional<DecodedInstruction> next = it.code.reader().Decode({at});
+    if (!next) break;
+    at += next->size;
+    if (!next->is_inlined || !next->Sets(it.arch.sp)) continue;
+    if (const FunctionAnalysis::Row* row = it.code.functions().RowAt(address))
+      it.Check(row->rule.Using(Evidence::kFromEntry), Evidence::kPrivateCall);
+    break;
+  }
+  return false;
+}
+
 // A call overwrites LR, whatever the table says.
 bool RepairLrAfterCall(const Suspect& it) {
   if (!it.point.is_return_address || !it.rule.ReturnsThrough(it.arch.lr)) return false;
@@ -147,6 +173,40 @@ bool RepairLostLr(const Suspect& it) {
   return true;
 }
 
+// An outliner puts LR away around its call, and tells the table nothing. The instructions before
+// and after that call show what to add to the table's rule.
+bool RepairParkedLr(const Suspect& it) {
+  const CodeReader& reader = it.code.reader();
+  if (!reader.habits().parks_lr || !it.rule.ReturnsThrough(it.arch.lr) || it.rule.cfa_is_expression)
+    return false;
+  // The call is either here or just before.
+  const uint64_t size = it.arch.instruction_alignment;
+  for (const uint64_t address : {it.point.at.address - size, it.point.at.address}) {
+    const bool has_called = address != it.point.at.address;
+    if (!has_called && it.point.is_return_address) break;
+    const std::optional<DecodedInstruction> call = reader.Decode({address});
+    if (!call || call->flow != Flow::kCall || !reader.idioms().IsPrivateCall(address, *call))
+      continue;
+    // A table that has a row for the first of the three needs no help.
+    const Rule before = it.entry.RuleAt(address - size);
+    if (address - size < it.entry.start || before.cfa_offset != it.rule.cfa_offset) return false;
+    const Operation away = reader.Decode({address - size})->operations.front();
+    const auto lr = static_cast<uint8_t>(it.arch.lr);
+    if (away.kind != Operation::kStore) {
+      it.rule.return_address = {Location::kInRegister, lr, away.reg};
+    } else if (it.rule.cfa_register == it.arch.sp) {
+      it.rule.cfa_offset = static_cast<int32_t>(it.rule.cfa_offset - away.offset);
+      it.rule.return_address = {Location::kAtCfa, lr,
+                                static_cast<int32_t>(-int64_t{it.rule.cfa_offset})};
+    } else {
+      return false;
+    }
+    it.rule.evidence.Add(Evidence::kParkedLr);
+    return true;
+  }
+  return false;
+}
+
 // Whether the table names a frame pointer or a slot that the code has no need of, and so may not
 // have set yet.
 bool IsAhead(const Architecture& arch, const Rule& table, const Rule& code) {
@@ -158,16 +218,50 @@ bool IsAhead(const Architecture& arch, const Rule& table, const Rule& code) {
          });
 }
 
+// The code returns through another register, and the way from its entry shows that LR is lost.
+bool HasMovedReturnAddress(const Suspect& it, const Rule& certain) {
+  if (!it.rule.ReturnsThrough(it.arch.lr) || it.rule.may_be_overwritten || certain.stop ||
+      certain.return_address.kind != Location::kInRegister || certain.ReturnsThrough(it.arch.lr))
+    return false;
+  const FunctionAnalysis::Row* row = it.code.functions().RowAt(it.point.at.address);
+  return row != nullptr && !row->links.return_address_in_lr;
+}
+
 // A path with no call on it, from the entry or on to a return, is certain.
 bool RepairLaggingTable(const Suspect& it) {
   if (!it.MayLag()) return false;
   const Rule certain = it.code.rules().CertainRuleAt(it.point.at.address);
   if (it.code.reader().habits().tables_run_ahead && IsAhead(it.arch, it.rule, certain)) {
     it.rule = certain.Using(Evidence::kEarlyTable);
+  } else if (HasMovedReturnAddress(it, certain)) {
+    it.rule = certain.Using(Evidence::kParkedLr);
   } else {
     it.Check(certain, Evidence::kLaggingTable);
   }
   return false;
+}
+
+// An interpreter's table may give one frame for all of its code, even for the prologues that make
+// that frame. A row cannot hold both before and after SP moves down. This only ends a walk.
+bool RepairOneRow(const Suspect& it) {
+  constexpr int kLongestPrologue = 24;
+  if (it.point.is_return_address || it.rule.stop || it.rule.method == Method::kCode ||
+      it.rule.saved.empty() || it.rule.is_signal_frame || !it.entry.has_one_row) {
+    return false;
+  }
+  AbstractState state(it.arch);
+  uint64_t address = it.point.at.address;
+  for (int count = 0; count < kLongestPrologue && address < it.entry.end; ++count) {
+    const std::optional<DecodedInstruction> next = it.code.reader().DecodeAlone(address);
+    if (!next || next->flow != Flow::kNext) break;
+    state.Execute(*next);
+    address += next->size;
+  }
+  const Value base = state[it.rule.cfa_register];
+  const bool is_from_sp = it.rule.cfa_register == it.arch.sp;
+  if (!base.IsOffsetFrom(it.arch.sp) || (is_from_sp && base.offset >= 0)) return false;
+  it.rule = Rule::Stopping(Stop::kAmbiguousCode, Evidence::kOneRow);
+  return true;
 }
 
 struct Repair {
@@ -177,11 +271,14 @@ struct Repair {
 
 // In the order that they are tried.
 constexpr Repair kRepairs[] = {
+    {KeepAlternateLink, true},       //
     {RepairEntryWithoutEnd, false},  //
+    {RepairOutlinedPrologue, true},  //
+    {RepairParkedLr, true},          //
     {RepairLrAfterCall, false},      //
     {RepairLateFrame, true},         //
     {RepairLostLr, true},            //
-    {RepairLaggingTable, true},
+    {RepairLaggingTable, true},     {RepairOneRow, true},
 };
 
 }  // namespace
@@ -219,7 +316,10 @@ Rule RepairedRule(ModuleCode& code, const TableEntry& entry, const CodePoint& po
 
 // Where the two differ and neither is surer, the walk is given both.
 Rule RuleCheckedAgainstFunction(ModuleCode& code, const CodePoint& point, const Rule& table) {
-  if (table.method == Method::kCode || table.is_signal_frame ||
+  const bool is_detour = table.evidence.Has(Evidence::kPrivateCall) ||
+                         table.evidence.Has(Evidence::kRetpoline) ||
+                         table.return_address.reg == code.reader().arch().alternate_lr;
+  if (table.method == Method::kCode || table.is_signal_frame || is_detour ||
       (table.stop && table.stop != Stop::kBadTable))
     return table;
   const Rule of_code = code.rules().RuleAt(point);

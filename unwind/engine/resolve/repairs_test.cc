@@ -441,5 +441,21 @@ TEST(SwitchingStacks, ThrowOverwritesWhatItsFrameHasSaved) {
   EXPECT_TRUE(program.Ask("ordinary").starts_with("cfi: "));
 }
 
+TEST(OneRow, DoesNotHoldInThePrologueThatMakesItsFrame) {
+  ExpectRules("x86_64", R"(
+    .cfi_startproc
+    .cfi_def_cfa_offset 32
+    .cfi_offset bx, -16
+      => cfi: cfa = sp+32, ra = [cfa-8], bx = [cfa-16]
+      ff e0        jmp *%rax
+      why => one-row
+      53           push %rbx
+      => none (ambiguous-code)
+      48 83 ec 10  sub $16, %rsp
+      => cfi: cfa = sp+32, ra = [cfa-8], bx = [cfa-16]
+      ff e0        jmp *%rax
+  )");
+}
+
 }  // namespace
 }  // namespace truestack

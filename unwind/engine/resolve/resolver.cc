@@ -1,5 +1,6 @@
 #include "unwind/engine/resolve/resolver.h"
 
+#include "unwind/engine/resolve/detours.h"
 #include "unwind/engine/resolve/frame_links.h"
 #include "unwind/engine/resolve/repairs.h"
 #include "unwind/engine/resolve/signal_rule.h"
@@ -7,7 +8,7 @@
 namespace truestack {
 
 Resolver::Resolver(const Module& module, Decoder* decoder, MethodSet methods)
-    : file_(*module.file()), methods_(methods), tables_(module) {
+    : file_(*module.file()), go_(module.go_functions()), methods_(methods), tables_(module) {
   if (decoder != nullptr) code_.emplace(module, *decoder, tables_);
 }
 
@@ -18,13 +19,19 @@ Resolver::Resolver(const Module& module, Decoder* decoder, MethodSet methods)
       &Resolver::AskThreadEntry,   // Nor has the code that a new thread starts in.
       &Resolver::AskSignalTable,   // A table that describes a whole signal frame.
       &Resolver::AskTrampoline,    // A trampoline, known by its code.
+      &Resolver::AskGo,            // Go's table, and its runtime's conventions.
+      &Resolver::AskDetour,        // A retpoline, or a private routine and its call.
       &Resolver::AskTable,         // Any other table, repaired where the code contradicts it.
       &Resolver::AskCode,          // The code alone.
   };
   const Claim claim = BestTableAt(point);
 #pragma GCC unroll 8
   for (const auto source : kSources) {
-    if (Answer rule = (this->*source)(point, claim)) return *std::move(rule);
+    Answer rule = (this->*source)(point, claim);
+    if (!rule) continue;
+    if (UsesCode() && rule->ReturnsThrough(file_.arch()->lr) && MayHaveStaleLr(*code_, point))
+      rule->MarkOverwritten(Evidence::kResumesContext);
+    return *std::move(rule);
   }
   return Rule::Stopping(Stop::kNoRule);
 }
@@ -61,7 +68,8 @@ Resolver::Answer Resolver::AskProgramEntry(const CodePoint& point, const Claim& 
 
 // Only clone's child takes this way from the system call, and it leaves by exit.
 bool Resolver::IsThreadEntry(uint64_t address) const {
-  return code_ && code_->reader().idioms().RoleInClone(address) == CloneRole::kChild;
+  return code_ && (code_->reader().idioms().RoleInClone(address) == CloneRole::kChild ||
+                   code_->RoleInBareClone(address) == CloneRole::kChild);
 }
 
 Resolver::Answer Resolver::AskThreadEntry(const CodePoint& point, const Claim& /*claim*/) {
@@ -81,6 +89,20 @@ Resolver::Answer Resolver::AskTrampoline(const CodePoint& point, const Claim& /*
   return rule && !methods_.Has(Method::kSignal) ? Rule::Stopping(Stop::kNoRule) : rule;
 }
 
+Resolver::Answer Resolver::AskGo(const CodePoint& point, const Claim& claim) {
+  if (!UsesCode() || !claim.entry || claim.entry->table->method() != Method::kGo)
+    return std::nullopt;
+  return GoRuntime(*go_, *code_).RuleAt(point, claim.rule);
+}
+
+Resolver::Answer Resolver::AskDetour(const CodePoint& point, const Claim& claim) {
+  if (!UsesCode() || claim.rule.stop == Stop::kOutermost) return std::nullopt;
+  return RuleOfDetour(*code_, claim.entry, point, [&](const CodePoint& other) {
+    const Claim there = BestTableAt(other);
+    return *(there.entry ? AskTable(other, there) : AskCode(other, there));
+  });
+}
+
 Resolver::Answer Resolver::AskTable(const CodePoint& point, const Claim& claim) {
   if (!claim.entry) return std::nullopt;
   if (!UsesCode()) return claim.rule;
@@ -89,11 +111,35 @@ Resolver::Answer Resolver::AskTable(const CodePoint& point, const Claim& claim) 
 
 Resolver::Answer Resolver::AskCode(const CodePoint& point, const Claim& claim) {
   if (!UsesCode()) return std::nullopt;
-  return code_->rules().RuleAt(point).Using(claim.rule.evidence);
+  Rule rule = code_->rules().RuleAt(point).Using(claim.rule.evidence);
+  // In a runtime's own conventions a callee may pop its arguments, which loses track of SP. A frame
+  // record is right either way.
+  const Architecture& arch = *file_.arch();
+  if (rule.stop || rule.cfa_is_expression || rule.cfa_register != arch.sp ||
+      !arch.frame_record.is_standard || rule.Find(arch.fp) == nullptr) {
+    return rule;
+  }
+  const std::optional<FrameLinks> links = code_->rules().LinksAt(point);
+  if (links && links->frame_pointer == FrameLinks::kOwnRecord && links->cfa_from_fp &&
+      links->cfa_from_sp == rule.cfa_offset) {
+    rule.cfa_from_record = links->cfa_from_fp;
+  }
+  return rule;
 }
 
 Rule Resolver::CheckedRuleAt(const CodePoint& point) {
+  // Go's runtime would crash on a table that is wrong.
+  if (go_ != nullptr && go_->Find(point.instruction())) return RuleAt(point);
   return UsesCode() ? RuleCheckedAgainstFunction(*code_, point, RuleAt(point)) : RuleAt(point);
+}
+
+FrameLinks Resolver::LinksByCode(const std::optional<TableEntry>& entry, const CodePoint& point) {
+  const auto ordinary = [&](const CodePoint& at) { return ResolveLinks(*code_, entry, at); };
+  if (const std::optional<FrameLinks> links = LinksOfDetour(*code_, entry, point, ordinary))
+    return *links;
+  const FrameLinks links = ordinary(point);
+  if (!links.return_address_in_lr || !MayHaveStaleLr(*code_, point)) return links;
+  return {.frame_pointer = FrameLinks::kOtherUse, .evidence = Evidence::kResumesContext};
 }
 
 FrameLinks Resolver::LinksAt(const CodePoint& point) {
@@ -102,7 +148,9 @@ FrameLinks Resolver::LinksAt(const CodePoint& point) {
   if (IsThreadEntry(point.instruction()))
     return {.is_outermost = true, .evidence = Evidence::kThreadEntry};
   const std::optional<TableEntry> entry = tables_.Find(point.instruction());
-  if (code_) return ResolveLinks(*code_, entry, point);
+  if (code_ && entry && entry->table->method() == Method::kGo)
+    return GoRuntime(*go_, *code_).LinksAt(point, entry->RuleAt(point.instruction()));
+  if (code_) return LinksByCode(entry, point);
   return entry ? LinksOfRule(*file_.arch(), entry->RuleAt(point.instruction())) : FrameLinks{};
 }
 

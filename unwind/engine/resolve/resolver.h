@@ -3,6 +3,7 @@
 #pragma once
 
 #include "unwind/engine/code/module_code.h"
+#include "unwind/engine/resolve/go_runtime.h"
 #include "unwind/engine/tables/module_tables.h"
 
 namespace truestack {
@@ -22,6 +23,10 @@ class Resolver {
   Rule CheckedRuleAt(const CodePoint& point);
   // Tables and code are evidence for these, whichever methods are allowed.
   FrameLinks LinksAt(const CodePoint& point);
+  // Whether a runtime puts this return address under a coroutine's first function.
+  bool IsPlanted(uint64_t return_address) const {
+    return go_ != nullptr && IsGoroutinesEnd(*go_, return_address);
+  }
 
  private:
   // What the most trusted table says, before any repair that needs an analysis.
@@ -36,14 +41,19 @@ class Resolver {
   Answer AskThreadEntry(const CodePoint& point, const Claim& claim);
   Answer AskSignalTable(const CodePoint& point, const Claim& claim);
   Answer AskTrampoline(const CodePoint& point, const Claim& claim);
+  Answer AskGo(const CodePoint& point, const Claim& claim);
+  Answer AskDetour(const CodePoint& point, const Claim& claim);
   Answer AskTable(const CodePoint& point, const Claim& claim);
   Answer AskCode(const CodePoint& point, const Claim& claim);
+
+  FrameLinks LinksByCode(const std::optional<TableEntry>& entry, const CodePoint& point);
 
   bool UsesCode() const { return code_ && methods_.Has(Method::kCode); }
   bool IsProgramEntry(uint64_t address) const;
   bool IsThreadEntry(uint64_t address) const;
 
   const ElfFile& file_;
+  const GoFunctions* go_;
   const MethodSet methods_;
   ModuleTables tables_;
   std::optional<ModuleCode> code_;

@@ -2,11 +2,15 @@
 
 #include "unwind/engine/tables/dwarf/dwarf_table.h"
 #include "unwind/engine/tables/exidx/exidx.h"
+#include "unwind/engine/tables/go/go_table.h"
 
 namespace truestack {
 
 // The one list of formats.
 ModuleTables::ModuleTables(const Module& module) {
+  // Go's .debug_frame is made from this one, and says less.
+  if (module.go_functions() != nullptr)
+    tables_.push_back(MakeGoTable(*module.file()->arch(), *module.go_functions()));
   tables_.push_back(MakeDwarfTable(module));
   tables_.push_back(MakeExidxTable(*module.file()));
 }

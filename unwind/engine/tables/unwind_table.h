@@ -20,6 +20,7 @@ struct TableEntry {
   uint64_t start;
   uint64_t end;            // UINT64_MAX if the format gives none.
   bool is_silent = false;  // It never mentions a frame.
+  bool has_one_row = false;
 
   // What the table says, unrepaired, of an address that the entry covers.
   Rule RuleAt(uint64_t address) const;

@@ -3,9 +3,11 @@
 #include <dwarf.h>
 #include <gtest/gtest.h>
 
+#include <deque>
 #include <optional>
 #include <span>
 
+#include "unwind/elf/go_functions.h"
 #include "unwind/elf/test_elf.h"
 
 namespace truestack {
@@ -76,6 +78,16 @@ class ListingReader {
     uint64_t location;
     bool is_signal_frame;
     ByteWriter program;
+    std::optional<int> return_register;
+  };
+
+  struct GoListing {
+    std::string name;
+    uint64_t run_start;
+    GoFunction function;
+    ByteWriter sizes = ByteWriter();
+    int size = 0;
+    int last_size = -1;
   };
 
   ByteWriter& code() { return section_ == kText ? text_ : plt_; }
@@ -122,6 +134,10 @@ class ListingReader {
     if (is(".function", 1)) {
       End();
       function_ = AddLabel(operands[0]);
+    } else if (name == ".go" && !operands.empty()) {
+      StartGoFunction(operands);
+    } else if (is(".go_frame", 1)) {
+      EndGoRun(std::stoi(operands[0]));
     } else if (is(".symbol", 1)) {
       AddLabel(operands[0]);
       if (keeps_symbols_) AddSymbol(operands[0], STT_NOTYPE, section_, Here(), 0);
@@ -130,6 +146,12 @@ class ListingReader {
     } else if (is(".exidx", 1)) {
       exidx_.U32((Here() - kExidxAddress - exidx_.size()) & INT32_MAX);
       exidx_.U32(std::stoul(operands[0], nullptr, 16));
+    } else if (is(".attribute", 1)) {
+      constexpr int kTagFile = 1;
+      constexpr int kTagArch = 5;
+      const size_t size = 7 + operands[0].size();
+      attributes_.U8('A').U32(10 + size).CString("riscv").U8(kTagFile).U32(size);
+      attributes_.U8(kTagArch).CString(operands[0]);
     } else if (is(".entry", 0)) {
       entry_ = HereWithState();
     } else if (is(".thumb", 0) || is(".arm", 0)) {
@@ -160,6 +182,10 @@ class ListingReader {
       return operands.empty() || operands[0] == "signal";
     }
     if (!fde_) return false;
+    if (name == ".cfi_return_column" && operands.size() == 1) {
+      fde_->return_register = RegisterNamed(arch_, operands[0]).dwarf;
+      return true;
+    }
     ByteWriter& program = fde_->program;
     if (Here() != fde_->location) program.U8(DW_CFA_advance_loc4).U32(Here() - fde_->location);
     fde_->location = Here();
@@ -203,7 +229,37 @@ class ListingReader {
     AddSymbol(name, STT_FUNC, SHN_UNDEF, 0, 0);
   }
 
+  void StartGoFunction(Words operands) {
+    End();
+    const auto flag = [&](const char* word, uint8_t value) {
+      return std::ranges::count(operands, word) > 0 ? value : 0;
+    };
+    go_.push_back({.name = AddLabel(operands[0]).name, .run_start = Here()});
+    go_.back().function = {.start = Here(), .name = go_.back().name};
+    go_.back().function.flags =
+        flag("asm", GoFunction::kIsAssembly) | flag("spwrite", GoFunction::kWritesSp);
+  }
+
+  void EndGoRun(int next_size) {
+    GoListing& go = go_.back();
+    const int change = go.size - std::exchange(go.last_size, go.size);
+    go.sizes.Uleb(change < 0 ? -2 * change - 1 : 2 * change);
+    go.sizes.Uleb((Here() - std::exchange(go.run_start, Here())) / arch_.instruction_alignment);
+    go.size = next_size;
+  }
+
+  std::string GoTable() const {
+    std::vector<GoFunction> functions;
+    for (const GoListing& go : go_)
+      functions.emplace_back(go.function).frame_sizes = go.sizes.bytes();
+    return go_.empty() ? "" : EncodeGoFunctions(arch_, arch_.instruction_alignment, functions);
+  }
+
   void End() {
+    if (!go_.empty() && go_.back().function.end == 0) {
+      EndGoRun(0);
+      go_.back().function.end = Here();
+    }
     EndFde();
     if (function_ && keeps_symbols_) {
       AddSymbol(function_->name, STT_FUNC, section_, function_->address,
@@ -217,7 +273,7 @@ class ListingReader {
     if (!fde_) return;
     ByteWriter cie(arch_.byte_order);
     cie.U32(0).U8(1).CString(fde_->is_signal_frame ? "zS" : "z").Uleb(1).Sleb(1);
-    cie.U8(ColumnOf(arch_, arch_.return_register())).Uleb(0);
+    cie.U8(ColumnOf(arch_, fde_->return_register.value_or(arch_.return_register()))).Uleb(0);
     cie.U8(DW_CFA_def_cfa).Uleb(arch_.sp).Uleb(arch_.has_lr() ? arch_.register_save_area : word_);
     if (!arch_.has_lr()) cie.U8(DW_CFA_offset_extended_sf).Uleb(arch_.pc).Sleb(-word_);
     ByteWriter fde(arch_.byte_order);
@@ -238,7 +294,9 @@ class ListingReader {
             {".rela.plt", StringOf(relocations_), 0, SHT_RELA, SHF_ALLOC, kSymbols},
             {".eh_frame", StringOf(eh_frame_)},
             loaded(".got.plt", got_, kGotAddress),
-            loaded(".ARM.exidx", exidx_, kExidxAddress)};
+            loaded(".ARM.exidx", exidx_, kExidxAddress),
+            {".gopclntab", GoTable()},
+            {".riscv.attributes", StringOf(attributes_)}};
   }
 
   const Architecture& arch_;
@@ -250,6 +308,7 @@ class ListingReader {
   bool thumb_ = false;
   std::optional<Listing::Label> function_;
   std::optional<OpenFde> fde_;
+  std::deque<GoListing> go_;
   uint64_t entry_ = 0;
   uint64_t symbol_count_ = 0;
 
@@ -259,6 +318,7 @@ class ListingReader {
   ByteWriter relocations_{arch_.byte_order};
   ByteWriter eh_frame_{arch_.byte_order};
   ByteWriter exidx_{arch_.byte_order};
+  ByteWriter attributes_;
   ByteWriter names_;
   ByteWriter got_;
 };

@@ -10,7 +10,11 @@
 //   .symbol NAME                A label, and a symbol with no type and no size.
 //   .cfi_startproc [signal]     An FDE, up to the next one, .function or .end.
 //   .cfi_offset bp, -16         And others as in GNU as. Registers have perf's names.
+//   .cfi_return_column t0       For this FDE.
+//   .attribute rv64i2p1_zcmp1p0 RISC-V's Tag_RISCV_arch.
 //   .exidx 80a8b0b0             An entry of .ARM.exidx for the code from here on.
+//   .go NAME [asm] [spwrite]    A label, and a function of .gopclntab, up to the next or .end.
+//   .go_frame SIZE              Its frame's size from here on.
 //   .entry                      The entry point.
 //   .thumb, .arm                The state of the labels and symbols that follow.
 //   .fill COUNT, CODE           The same code many times.

@@ -21,6 +21,11 @@ class RuleEvaluation {
 
   bool FindCfa() {
     if (rule_.cfa_is_expression) return Evaluate(rule_.cfa_offset, std::nullopt, cfa_);
+    if (rule_.cfa_from_record && registers_.Has(arch_.fp) &&
+        registers_[arch_.fp] >= sp_ - arch_.frame_record.next) {
+      cfa_ = (registers_[arch_.fp] + *rule_.cfa_from_record) & word_mask_;
+      return true;
+    }
     if (!ReadRegister(rule_.cfa_register, cfa_)) return FindCfaByBackChain();
     cfa_ = (cfa_ + rule_.cfa_offset) & word_mask_;
     return true;
@@ -129,9 +134,12 @@ std::optional<Stop> ApplyRule(const Rule& rule, const Architecture& arch, const 
     if (!step.Recover(location, values[location.reg])) lost |= Bit(location.reg);
   }
   if ((lost & Bit(arch.sp)) != 0) return step.failure();
+  if (rule.loses_registers) registers.Forget(UINT64_MAX);
   registers.Set(arch.sp, step.cfa());
   for (const Location& location : rule.saved) registers.Set(location.reg, values[location.reg]);
-  if (!rule.is_signal_frame) lost |= arch.lr_mask();
+  // A step uses up the register that the call linked in.
+  const bool is_private = rule.return_address.reg == arch.alternate_lr;
+  if (!rule.is_signal_frame) lost |= is_private ? Bit(arch.alternate_lr) : arch.lr_mask();
   registers.Forget(lost);
   registers.Set(arch.pc, pc);
   return std::nullopt;

@@ -74,7 +74,7 @@ bool WholeStep::CanTrustNextLink() {
 }
 
 std::optional<Stop> WholeStep::TakeBackLink() {
-  if (uses_chain_) return TakeFrameRecord({});
+  if (uses_chain_) return TakeFrameRecord({}, arch_.frame_record);
   if (!registers_.Has(arch_.sp)) return Stop::kMissingRegister;
   uint64_t next = 0;
   uint64_t return_address = 0;

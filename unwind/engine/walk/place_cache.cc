@@ -20,9 +20,10 @@ class RuleSet {
  private:
   static auto Scalars(const Rule& rule) {
     return std::tuple(rule.stop, rule.method, rule.is_signal_frame, rule.enters_handlers,
-                      rule.may_be_overwritten, rule.cfa_is_expression, rule.cfa_register,
-                      rule.cfa_offset, rule.expressions.data(), rule.expressions.size(),
-                      rule.candidates.get(), rule.evidence);
+                      rule.may_be_overwritten, rule.loses_registers, rule.cfa_is_expression,
+                      rule.cfa_register, rule.cfa_offset, rule.cfa_from_record,
+                      rule.expressions.data(), rule.expressions.size(), rule.candidates.get(),
+                      rule.evidence);
   }
 
   struct Hash {
@@ -46,7 +47,8 @@ class RuleSet {
 bool IsNear(int64_t offset) { return offset == static_cast<int16_t>(offset); }
 
 bool IsNearSlot(const Location& location) {
-  return location.is_slot() && location.operand != 0 && IsNear(location.operand);
+  return location.is_slot() && location.operand != 0 && location.operand != Shortcut::kLostFp &&
+         IsNear(location.operand);
 }
 
 // N, if the expression is FP + N followed by exactly `rest`.
@@ -72,6 +74,24 @@ const ModuleCode::CallTarget& CallTargetOf(Place& caller) {
   return *caller.call_target;
 }
 
+// _Unwind_Resume never returns, so a compiler may put a handler right after a call to it. That
+// handler's address cannot be told from a return address. Both places have code.
+bool MayBeHandler(const Place& thrower, const Place& caller) {
+  if (thrower.rule == nullptr || !thrower.rule->enters_handlers) return false;
+  ModuleFunctions& functions = CodeOf(thrower)->functions();
+  const std::optional<FunctionBounds> bounds = functions.BoundsAround(thrower.point.instruction());
+  if (bounds && functions.Analyze(*bounds).returns()) return false;
+  ModuleCode& code = *CodeOf(caller);
+  const std::optional<TableEntry> entry =
+      code.functions().tables().Find(caller.point.instruction());
+  for (CodeAddress at = caller.point.at; entry && at.address < entry->end;) {
+    const std::optional<DecodedInstruction> next = code.reader().Decode(at);
+    if (!next || !next->is_padding) return !next || next->flow != Flow::kTrap;
+    at.address += next->size;
+  }
+  return false;
+}
+
 }  // namespace
 
 void Shortcut::Summarize(const Architecture& arch, const Rule& whole) {
@@ -93,16 +113,18 @@ void Shortcut::Summarize(const Architecture& arch, const Rule& whole) {
     rule = kRealigned;
     cfa_offset = static_cast<int16_t>(*saved_cfa);
   } else {
-    if ((whole.cfa_register != arch.sp && whole.cfa_register != arch.fp) ||
-        !IsNear(whole.cfa_offset) || (fp != nullptr && !IsNearSlot(*fp))) {
+    const int32_t offset = whole.cfa_from_record.value_or(whole.cfa_offset);
+    if ((whole.cfa_register != arch.sp && whole.cfa_register != arch.fp) || !IsNear(offset) ||
+        (fp != nullptr && !IsNearSlot(*fp))) {
       return;
     }
-    rule = whole.cfa_register == arch.sp ? kFromSp : kFromFp;
-    cfa_offset = static_cast<int16_t>(whole.cfa_offset);
+    rule = whole.cfa_register == arch.sp && !whole.cfa_from_record ? kFromSp : kFromFp;
+    cfa_offset = static_cast<int16_t>(offset);
     saved_fp = static_cast<int16_t>(fp == nullptr ? 0 : fp->operand);
   }
   return_address = static_cast<int16_t>(whole.return_address.operand);
   deepest_slot = -std::min({int{return_address}, int{saved_fp}, 0});
+  if (whole.loses_registers && fp == nullptr) saved_fp = kLostFp;
 }
 
 // What a warm walk does not touch.
@@ -164,6 +186,8 @@ void PlaceCache::Describe(const Architecture& arch, Place& place) {
     place.point.at.address = *address + before;
     place.is_shared_with_new_thread =
         before == 0 && code != nullptr && code->IsSharedWithNewThread(*address);
+    place.is_planted = before != 0 && place.resolver->IsPlanted(place.point.at.address);
+    if (place.is_planted) return;
     place.is_trampoline = SignalRuleAt(*file, place.point.at.address).has_value();
     place.may_be_return_address = place.is_trampoline || before == 0 || code == nullptr ||
                                   code->reader().CallBefore(place.point.at) ||
@@ -212,7 +236,8 @@ std::optional<ModuleCode::Callee> PlaceCache::CalleeOf(Place& place) {
 
 bool PlaceCache::IsCalledFrom(const Place& callee, Place& caller) {
   return CodeOf(callee) != nullptr && CodeOf(caller) != nullptr &&
-         CodeOf(callee)->StartsFunctionAround(CallTargetOf(caller), callee.point.instruction());
+         CodeOf(callee)->StartsFunctionAround(CallTargetOf(caller), callee.point.instruction()) &&
+         !MayBeHandler(callee, caller);
 }
 
 void PlaceCache::CompileLinks(Place& place) const {

@@ -22,6 +22,7 @@ struct Place {
   CodePoint point;
   uint32_t number = 0;  // As in Frame::place.
   bool is_trampoline = false;
+  bool is_planted = false;  // A return address that ends a coroutine, and that no call left.
   bool is_shared_with_new_thread = false;
   bool may_be_return_address = true;
 
@@ -37,12 +38,13 @@ struct Place {
 //
 //   CFA = (SP or FP) + cfa_offset
 //   PC  = memory[CFA + return_address]
-//   FP  = memory[CFA + saved_fp], unless that offset is 0
+//   FP  = memory[CFA + saved_fp], unless that offset is 0 or kLostFp
 //
 // In a realigned frame, such as that of each `main` on i686, CFA = memory[FP + cfa_offset] and
 // FP = memory[FP].
 struct Shortcut {
   enum RuleKind : uint8_t { kUnknown, kFromSp, kFromFp, kRealigned, kOutermost, kOther };
+  static constexpr int16_t kLostFp = INT16_MIN;
 
   uint32_t place = 0;
   int16_t cfa_offset = 0;

@@ -4,6 +4,10 @@
 
 namespace truestack {
 
+[[gnu::noinline]] bool RecentCallers::IsPlanted(const Task& task, uint64_t return_address) {
+  return places_.Find(task.user, *task.arch, return_address, /*is_return_address=*/true).is_planted;
+}
+
 bool RecentCallers::HasOwnRecord(Place& place) {
   const FrameLinks& links = places_.LinksOf(place);
   return links.frame_pointer == FrameLinks::kOwnRecord && !links.lacks_return_address &&

@@ -54,6 +54,7 @@ class RecentCallers {
     return &slot;
   }
 
+  bool IsPlanted(const Task& task, uint64_t return_address);
   // Whether the next link of a frame-pointer chain is surely this place's caller.
   bool HasOwnRecord(Place& place);
 
@@ -129,7 +130,8 @@ class UsualStep {
     if ((from_fp || step_->rule == Shortcut::kFromSp) && cfa > now_.sp &&
         cfa - now_.sp >= step_->deepest_slot) [[likely]] {
       if (!Read(cfa + step_->return_address, now_.pc)) return Stop::kEndOfDump;
-      if (step_->saved_fp != 0) now_.has_fp = Read(cfa + step_->saved_fp, now_.fp);
+      if (step_->saved_fp != 0)
+        now_.has_fp = step_->saved_fp != Shortcut::kLostFp && Read(cfa + step_->saved_fp, now_.fp);
       now_.sp = cfa;
     } else if (step_->rule == Shortcut::kOutermost) {
       return Stop::kOutermost;
@@ -139,7 +141,7 @@ class UsualStep {
     const Method method = step_->method;
     const RecentCallers::Caller* caller =
         recent_.FindAtDepth(now_.sp / (2 * sizeof(Word)), task_, now_.pc, context_);
-    if (caller == nullptr) return EndsBackChain() ? Stop::kOutermost : kNeedsWholeStep;
+    if (caller == nullptr) return EndsStack() ? Stop::kOutermost : kNeedsWholeStep;
     frames_.emplace_back(caller->frame).method = method;
     step_ = &caller->step;
     return std::nullopt;
@@ -152,10 +154,11 @@ class UsualStep {
     return at.ok();
   }
 
-  // As WholeStep::EndsBackChain().
-  bool EndsBackChain() const {
+  // As WholeStep::EndsBackChain(), or at a planted return address.
+  bool EndsStack() const {
     uint64_t next = 0;
-    return task_.arch->back_chain && now_.pc == 0 && Read(now_.sp, next) && next == 0;
+    return now_.pc == 0 ? task_.arch->back_chain && Read(now_.sp, next) && next == 0
+                        : recent_.IsPlanted(task_, now_.pc);
   }
 
   bool LeaveUnusualFrame() {

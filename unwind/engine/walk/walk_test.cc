@@ -92,7 +92,16 @@ TEST_F(WalkOnX86, SaysWhatItLacks) {
             "leaf, code in_middle; missing-register");
   EXPECT_EQ(Walk({.pc = "leaf", .registers = "bp=sp+8", .stack = "missing+8 0 in_start"}),
             "leaf, code missing+8; missing-file");
+  EXPECT_EQ(Walk({.pc = "no_rule", .registers = "bp=sp", .stack = "0 1234"}), "no_rule; no-rule");
+}
+
+TEST_F(WalkOnX86, FollowsTheFramePointerThroughCodeThatNothingExplains) {
   EXPECT_EQ(Walk({.pc = "no_rule", .registers = "bp=sp", .stack = "0 in_start"}),
+            "no_rule, gap fp in_start; outermost");
+  EXPECT_EQ(Walk({.pc = "no_rule",
+                  .registers = "bp=sp",
+                  .stack = "0 in_start",
+                  .options = "methods=cfi+fp"}),
             "no_rule; no-rule");
 }
 
@@ -544,6 +553,87 @@ TEST(Walk, LeavesAThrowOnlyByACallToThatVeryFunction) {
           {.pc = "landing", .stack = "0*5 handler", .why = "table, throw-landing, called-by-name"}),
       "landing; switching-stacks");
   EXPECT_EQ(program.Walk({.pc = "landing", .stack = "0"}), "landing; switching-stacks");
+}
+
+TEST(Walk, HandlerMayFollowACallToAThrowThatNeverReturns) {
+  const TestProgram program("i686", R"(
+    .function cleans_up
+      .cfi_startproc
+      e8 05 00 00 00  call resume
+    handler:
+      e8 00 00 00 00  call resume
+    last:
+    .function resume
+      .cfi_startproc
+      83 ec 14        sub $20, %esp
+      .cfi_def_cfa_offset 24
+      .cfi_offset bp, -8
+      .cfi_offset di, -12
+      .cfi_offset si, -16
+      .cfi_offset bx, -20
+      .cfi_offset ax, -24
+    landing:
+      ff e1           jmp *%ecx
+  )");
+  EXPECT_EQ(program.Walk({.pc = "landing", .stack = "0*5 handler"}), "landing; switching-stacks");
+  EXPECT_EQ(program.Walk({.pc = "landing", .stack = "0*5 last"}), "landing, cfi last; end-of-dump");
+}
+
+TEST(Walk, LinkAfterAGapNeedsACalleeThatCouldOwnIt) {
+  const TestProgram program("x86_64", R"(
+    .import other
+    .plt
+    stub:
+      ff 25 fa 27 00 00  jmp *other_slot(%rip)
+    .text
+    .function leaf
+      c3              ret
+    .function framed
+      55              push %rbp
+      48 89 e5        mov %rsp, %rbp
+      5d              pop %rbp
+      c3              ret
+    .function to_leaf
+      eb f7           jmp leaf
+    .function to_framed
+      eb f6           jmp framed
+    .function frameless
+      e8 f7 ff ff ff  call to_leaf
+    after_leaf:
+      e8 f4 ff ff ff  call to_framed
+    after_framed:
+      e8 e6 f7 ff ff  call stub
+    after_import:
+      c3              ret
+    .function keeps_record
+      55              push %rbp
+      48 89 e5        mov %rsp, %rbp
+      e8 dc f7 ff ff  call stub
+    in_record:
+      5d              pop %rbp
+      c3              ret
+  )");
+  const auto walk = [&](const char* link) { return program.Walk({.pc = "leaf", .chain = link}); };
+  EXPECT_EQ(walk("after_leaf"), "leaf; no-frame-pointer");
+  EXPECT_EQ(walk("after_import"), "leaf; no-frame-pointer");
+  EXPECT_EQ(walk("after_framed"), "leaf, gap fp after_framed; end-of-chain");
+  EXPECT_EQ(walk("in_record"), "leaf, gap fp in_record; end-of-chain");
+}
+
+TEST(Walk, SystemCallThroughTheVdsoOwnsNoRecord) {
+  const TestProgram program("i686", R"(
+    .function leaf
+      c3                    ret
+    .function caller
+      65 ff 15 10 00 00 00  call *%gs:0x10
+    after_kernel:
+      65 ff 15 20 00 00 00  call *%gs:0x20
+    after_pointer:
+      c3                    ret
+  )");
+  EXPECT_EQ(program.Walk({.pc = "leaf", .chain = "after_kernel"}), "leaf; no-frame-pointer");
+  EXPECT_EQ(program.Walk({.pc = "leaf", .chain = "after_pointer"}),
+            "leaf, gap fp after_pointer; end-of-chain");
 }
 
 }  // namespace

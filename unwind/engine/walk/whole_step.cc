@@ -65,6 +65,10 @@ std::optional<Stop> WholeStep::TakeAndCheck() {
 
   Place& caller = places_.Find(task_.user, arch_, registers_[arch_.pc], !interrupted_);
   if (caller.module == nullptr && !interrupted_) return Stop::kUnmapped;
+  if (caller.is_planted) {
+    Note(Evidence::kPlantedReturn);
+    return gap_ ? Stop::kEndOfChain : Stop::kOutermost;
+  }
   if (!interrupted_ && !caller.may_be_return_address) return Stop::kBadReturnAddress;
   if (gap_ && !interrupted_ && !BridgeGap(caller)) {
     Note(Evidence::kStaleLink);
@@ -123,6 +127,18 @@ std::optional<Stop> WholeStep::FollowRule() {
     Note(given.evidence);
     Note(Evidence::kOnlyCandidate);
   }
+  // A guess at where a function starts can fail where the frame pointer does not.
+  if (checks_tables_ && rule.method == Method::kCode && !rule.stop && !rule.may_be_overwritten &&
+      !rule.evidence.Has(Evidence::kFromEntry)) {
+    Registers caller = registers_;
+    if (!ApplyRule(rule, arch_, dump_, caller) && !MayReturnTo(caller) &&
+        !places_.Find(task_.user, arch_, caller[arch_.pc], true).is_planted) {
+      caller = registers_;
+      if (!FollowUncheckedLink(Stop::kNoRule)) return std::nullopt;
+      registers_ = caller;
+      gap_ = false;
+    }
+  }
   const std::optional<Stop> stop =
       rule.stop ? rule.stop : ApplyRule(rule, arch_, dump_, registers_);
   if (rule.may_be_overwritten) {
@@ -152,9 +168,7 @@ const Rule& WholeStep::ChooseCandidate(const Rule& ambiguous) {
     Registers caller = registers_;
     // One that runs out of stack bytes or registers may still be the true one.
     const std::optional<Stop> stop = ApplyRule(candidate, arch_, dump_, caller);
-    if (stop ? stop == Stop::kNoProgress
-             : !places_.Find(task_.user, arch_, caller[arch_.pc], true).may_be_return_address)
-      continue;
+    if (stop ? stop == Stop::kNoProgress : !MayReturnTo(caller)) continue;
     const std::pair found(caller[arch_.pc], caller[arch_.sp]);
     if (left != nullptr && (stop || found != result)) return ambiguous;
     left = &candidate;
@@ -180,14 +194,10 @@ std::optional<Stop> WholeStep::FollowLinks(Stop otherwise) {
   if (!places_.methods().Has(Method::kFramePointer)) return otherwise;
   if (links.frame_pointer == FrameLinks::kOtherUse || links.has_leaf_record || lost_frame_pointer_)
     return uses_chain_ ? Stop::kNoFramePointer : otherwise;
-  // A dump lets the user come back with the right files, so there a doubtful link is taken only
-  // for generated code, which will never have any. It is marked as a gap.
   if (links.frame_pointer == FrameLinks::kUnknown && !place_->is_trampoline) {
-    const bool is_generated = place_->module != nullptr && !place_->module->names_file();
-    const bool plausible = uses_chain_
-                               ? arch_.frame_record.is_standard || place_->resolver == nullptr
-                               : arch_.frame_record.is_standard && is_generated;
-    if (!plausible) return uses_chain_ ? Stop::kNoFramePointer : otherwise;
+    if (!uses_chain_) return FollowUncheckedLink(otherwise);
+    if (!arch_.frame_record.is_standard && place_->resolver != nullptr)
+      return Stop::kNoFramePointer;
     Note(Evidence::kUncheckedLink);
   }
   gap_ = !is_next_link;
@@ -195,9 +205,35 @@ std::optional<Stop> WholeStep::FollowLinks(Stop otherwise) {
   method_ = Method::kFramePointer;
   // That record holds LR as the signal found it, which need not be a live return address.
   if (place_->is_trampoline && arch_.signal_frame_has_record) {
-    if (const std::optional<Stop> stop = TakeFrameRecord(links)) return stop;
+    if (const std::optional<Stop> stop = TakeFrameRecord(links, arch_.frame_record)) return stop;
   }
-  return TakeFrameRecord(links);
+  return TakeFrameRecord(links, arch_.frame_record);
+}
+
+// A dump lets the user come back with the right files, so there a doubtful link is taken only where
+// no file can help: in generated code, and in code that neither a table nor the analysis explains,
+// such as a JIT's own stubs. Those are not Thumb code. The link is marked as a gap.
+std::optional<Stop> WholeStep::FollowUncheckedLink(Stop otherwise) {
+  const bool is_generated = place_->module != nullptr && !place_->module->names_file();
+  const bool is_unexplained =
+      place_->resolver != nullptr && place_->resolver->code() != nullptr &&
+      otherwise == Stop::kNoRule && places_.methods().Has(Method::kCode) &&
+      (!arch_.has_thumb() || (place_->point.is_return_address && !place_->point.at.thumb));
+  const FrameRecordLayout& layout = arch_.generated_record.value_or(arch_.frame_record);
+  if (!layout.is_standard || !(is_generated || is_unexplained) ||
+      !places_.methods().Has(Method::kFramePointer)) {
+    return otherwise;
+  }
+  Note(Evidence::kUncheckedLink);
+  gap_ = true;
+  method_ = Method::kFramePointer;
+  const std::optional<Stop> stop = TakeFrameRecord({}, layout);
+  // That there is no table says more than that the guess led nowhere.
+  return is_unexplained && (stop || !MayReturnTo(registers_)) ? otherwise : stop;
+}
+
+bool WholeStep::MayReturnTo(const Registers& caller) {
+  return places_.Find(task_.user, arch_, caller[arch_.pc], true).may_be_return_address;
 }
 
 void WholeStep::TakeLinkRegister(const FrameLinks& links) {
@@ -218,7 +254,8 @@ void WholeStep::TakeLinkRegister(const FrameLinks& links) {
   registers_.Set(arch_.pc, return_address);
 }
 
-std::optional<Stop> WholeStep::TakeFrameRecord(const FrameLinks& links) {
+std::optional<Stop> WholeStep::TakeFrameRecord(const FrameLinks& links,
+                                               const FrameRecordLayout& layout) {
   if (uses_chain_) {
     if (next_in_chain_ >= chain_.end) return ChainIsFull() ? Stop::kDepthLimit : Stop::kEndOfChain;
     registers_.Forget(UINT64_MAX);
@@ -228,13 +265,12 @@ std::optional<Stop> WholeStep::TakeFrameRecord(const FrameLinks& links) {
 
   if (!registers_.Has(arch_.fp)) return Stop::kMissingRegister;
   const uint64_t fp = registers_[arch_.fp];
-  if (fp <= last_record_ ||
-      (registers_.Has(arch_.sp) && fp < registers_[arch_.sp] - arch_.frame_record.next))
+  if (fp <= last_record_ || (registers_.Has(arch_.sp) && fp < registers_[arch_.sp] - layout.next))
     return Stop::kNoFramePointer;
   uint64_t next = 0;
   uint64_t return_address = 0;
-  if (!dump_.ReadWord(fp + arch_.frame_record.next, next) ||
-      !dump_.ReadWord(fp + arch_.frame_record.return_address, return_address)) {
+  if (!dump_.ReadWord(fp + layout.next, next) ||
+      !dump_.ReadWord(fp + layout.return_address, return_address)) {
     return Stop::kEndOfDump;
   }
   last_record_ = fp;
@@ -243,8 +279,8 @@ std::optional<Stop> WholeStep::TakeFrameRecord(const FrameLinks& links) {
   registers_.Set(arch_.pc, return_address);
   if (!gap_ && links.cfa_from_fp) {
     registers_.Set(arch_.sp, fp + *links.cfa_from_fp);
-  } else if (gap_ && arch_.frame_record.tops_frame) {
-    registers_.Set(arch_.sp, fp + arch_.frame_record.return_address + arch_.word_size);
+  } else if (gap_ && layout.tops_frame) {
+    registers_.Set(arch_.sp, fp + layout.return_address + arch_.word_size);
   }
   return std::nullopt;
 }
@@ -260,7 +296,25 @@ bool WholeStep::CallsFunctionAt(const ModuleCode::Callee& function, uint64_t sta
 bool WholeStep::BridgeGap(Place& caller) {
   const std::optional<ModuleCode::Callee> callee = PlaceCache::CalleeOf(caller);
   const bool makes_record = callee && callee->analysis->makes_frame_record();
+  // The vDSO's way into the kernel saves other registers where a record has the return address.
+  if (caller.call_target != nullptr && caller.call_target->enters_kernel) return false;
+  if (!makes_record && caller.call_target != nullptr && caller.call_target->file != nullptr &&
+      arch_.frame_record.is_standard) {
+    ModuleCode& code = *caller.resolver->code();
+    const CodeAddress entry = caller.call_target->entry;
+    // An import cannot be read. If its caller has no record, the chain would end there anyway, and
+    // such code leaves many a pointer to its locals in the frame pointer.
+    if (code.reader().IsInPlt(entry.address)
+            ? places_.LinksOf(caller).frame_pointer != FrameLinks::kOwnRecord
+            : !code.MayMakeRecord(entry))
+      return false;
+  }
   // Where most code makes no record, a link that cannot be checked is likelier stale than not.
+  // The analysis knows only the kernel's kind of record.
+  if (!uses_chain_ && arch_.generated_record &&
+      places_.LinksOf(*place_).frame_pointer != FrameLinks::kInherited) {
+    return true;
+  }
   if (!callee || callee->analysis->has_tail_call())
     return makes_record || arch_.frame_record.is_standard || arch_.back_chain ||
            caller.resolver == nullptr;

@@ -43,7 +43,8 @@ class WholeStep {
   std::optional<Stop> FollowRule();
   std::optional<Stop> FollowLinks(Stop otherwise);
   void TakeLinkRegister(const FrameLinks& links);
-  std::optional<Stop> TakeFrameRecord(const FrameLinks& links);
+  std::optional<Stop> TakeFrameRecord(const FrameLinks& links, const FrameRecordLayout& layout);
+  std::optional<Stop> FollowUncheckedLink(Stop otherwise);
 
   // The same, where frames have a back chain. They are in back_chain.cc.
   std::optional<Stop> FollowBackChain(const FrameLinks& links, Stop otherwise);
@@ -55,6 +56,7 @@ class WholeStep {
   bool EndsBackChain() const;
 
   const Rule& ChooseCandidate(const Rule& ambiguous);
+  bool MayReturnTo(const Registers& caller);
   bool BridgeGap(Place& caller);
   bool CallsFunctionAt(const ModuleCode::Callee& function, uint64_t start) const;
   void Infer(const ModuleCode::Callee& callee, const Place& caller);

@@ -98,6 +98,23 @@ void CopyEhFrame(const ElfFile& file, TableExcerpt& out) {
     out.Replace(".eh_frame_hdr", SHT_PROGBITS, PT_GNU_EH_FRAME, base, index.bytes());
 }
 
+// Whether the program only defines the CFA and some slots. Most advance in their first byte.
+bool HasOneRow(Bytes program) {
+  for (ByteReader in(program); in.ok() && !in.done();) {
+    const uint8_t opcode = in.U8();
+    if (opcode == DW_CFA_nop) continue;
+    const bool has_two_operands = opcode == DW_CFA_def_cfa || opcode == DW_CFA_def_cfa_sf ||
+                                  opcode == DW_CFA_offset_extended ||
+                                  opcode == DW_CFA_offset_extended_sf;
+    const bool has_one = opcode == DW_CFA_def_cfa_offset || opcode == DW_CFA_def_cfa_offset_sf ||
+                         (opcode & 0xc0) == DW_CFA_offset;
+    if (!has_one && !has_two_operands) return false;
+    in.Uleb();
+    if (has_two_operands) in.Uleb();
+  }
+  return true;
+}
+
 class DwarfTable final : public UnwindTable {
  public:
   explicit DwarfTable(const Module& module)
@@ -151,7 +168,8 @@ class DwarfTable final : public UnwindTable {
             .start = fde.start,
             .end = fde.end,
             .is_silent =
-                std::ranges::all_of(program, [](uint8_t opcode) { return opcode == DW_CFA_nop; })};
+                std::ranges::all_of(program, [](uint8_t opcode) { return opcode == DW_CFA_nop; }),
+            .has_one_row = HasOneRow(program)};
   }
 
   const CfiSection& SectionOf(const TableEntry& entry) const {

@@ -9,6 +9,10 @@
 namespace truestack {
 namespace {
 
+// DW_CFA_AARCH64_negate_ra_state_with_pc, of PAuth_LR. A signature is stripped whatever went into
+// it.
+constexpr uint8_t kNegateRaStateWithPc = 0x2c;
+
 // Keeps a row of `kColumns`. Its `Reader` numbers the columns, and is told where each row ends.
 template <typename Reader, typename Mask, size_t kColumns>
 class Interpreter {
@@ -124,6 +128,7 @@ class Interpreter {
       case DW_CFA_def_cfa_offset_sf:  return DefineCfa(row_.cfa_register, Scaled(in.Sleb()));
       case DW_CFA_def_cfa_expression: row_.cfa_expression = SkipExpression(in); return;
       case DW_CFA_GNU_args_size:      in.Uleb(); return;
+      case kNegateRaStateWithPc:
       case DW_CFA_AARCH64_negate_ra_state: row_.is_signed = !row_.is_signed; return;
       case DW_CFA_nop:                return;
       default:                        return ExecuteOnRegister(op, self().Register(in.Uleb()), in);
