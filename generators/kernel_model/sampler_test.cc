@@ -116,5 +116,28 @@ TEST(Capture, NamesWhatIsWrong) {
       HasSubstr("no register 'lr'"));
 }
 
+TEST(Target, KnowsTheX86CallsThatOnlyPushThePc) {
+  const auto only_pushes = [](std::string_view next, uint64_t skipped) {
+    return TargetOf(I686()).only_pushes_pc(AsBytes(next), skipped);
+  };
+  EXPECT_TRUE(only_pushes("\x5b\x81\xc3", 0)) << "pop %ebx";
+  EXPECT_TRUE(only_pushes("\x81\x04\x24", 0)) << "addl $N, (%esp)";
+  EXPECT_FALSE(only_pushes("\x55\x89\xe5", 0)) << "the next function";
+  EXPECT_FALSE(only_pushes("\x5b\x81\xc3", 64));
+  EXPECT_TRUE(only_pushes("\xf3\x90\x0f\xae\xe8\xeb\xf9", 7)) << "a retpoline";
+  EXPECT_FALSE(only_pushes("\xf3\x90\xeb\xf7", 7)) << "a loop that calls, and pauses";
+}
+
+TEST(Target, KnowsTheCallsOfRiscvThatLinkThroughT0) {
+  const auto has_own_link = [](uint32_t word) {
+    return TargetOf(*ArchitectureNamed("riscv64"))
+        .has_own_link(ByteReader(ByteWriter().U32(word).bytes()));
+  };
+  EXPECT_TRUE(has_own_link(0x008002ef)) << "jal t0";
+  EXPECT_TRUE(has_own_link(0x000302e7)) << "jalr t0, t1";
+  EXPECT_FALSE(has_own_link(0x008000ef)) << "jal ra";
+  EXPECT_FALSE(has_own_link(0x00028067)) << "jr t0";
+}
+
 }  // namespace
 }  // namespace truestack

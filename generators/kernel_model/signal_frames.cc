@@ -37,7 +37,9 @@ std::optional<ControlState> SignalFrames::Interrupted(const Machine& machine,
   return ControlState{.pc = saved(layout.pc) & arch.code_address_mask,
                       .sp = saved(layout.sp),
                       .lr = arch.has_lr() ? saved(layout.lr) & arch.code_address_mask : 0,
-                      .first_argument = saved(layout.first_argument)};
+                      .first_argument = saved(layout.first_argument),
+                      .pc_slot = frame + layout.pc,
+                      .sp_slot = frame + layout.sp};
 }
 
 uint64_t SignalFrames::ResumedPcSlot(const Machine& machine, Syscall sigreturn) const {

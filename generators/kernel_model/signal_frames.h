@@ -14,6 +14,9 @@ struct ControlState {
   uint64_t sp = 0;
   uint64_t lr = 0;  // 0 where there is none.
   uint64_t first_argument = 0;
+  // For a state that a signal has saved: where those two are.
+  uint64_t pc_slot = 0;
+  uint64_t sp_slot = 0;
 };
 
 class SignalFrames {

@@ -234,15 +234,23 @@ struct Target {
   int (*signal_frame_shift)(const Machine& machine, uint64_t sp) = nullptr;
   // Where QEMU's frame breaks the ABI. It is called at each handler's first instruction.
   void (*mend_signal_frame)(Cpu& cpu) = nullptr;
+  // By GDB's number: a register that sigreturn must leave alone, but for which QEMU 7.2 loads that
+  // of the newest thread.
+  int thread_pointer = kNoRegister;
   // The code that a [sigpage] must start with, where trampolines are told apart by their offsets.
   std::string_view first_trampoline;
 
-  // A call to the next instruction only fetches the PC when one of these bytes starts that one.
-  std::string_view pop_opcodes;
+  // Whether an instruction that pushes its own end as a call does is none. `next` is the code
+  // there, and it has jumped over `skipped` bytes of that.
+  bool (*only_pushes_pc)(Bytes next, uint64_t skipped) = nullptr;
+  // Whether an instruction is a call that links through another register than LR.
+  bool (*has_own_link)(ByteReader code) = nullptr;
   // Whether an instruction that sets LR as a call does is none.
   bool (*fetches_pc)(ByteReader code) = nullptr;
   // If the instruction reads the CPU's clock, the registers that get it, low part first.
   std::vector<int> (*timestamp_registers)(ByteReader code) = nullptr;
+  // Those that return through LR. Where calls push, a return is known by its pop.
+  std::vector<CodePattern> returns;
   // The instructions that are meant to raise SIGILL. At any other, QEMU lacks something.
   std::vector<CodePattern> traps;
   SyscallNumbers syscalls;

@@ -66,6 +66,7 @@ struct Channel::Shared {
   pthread_mutex_t senders;
   pthread_mutex_t held_by_recorder;
   uint64_t messages;
+  uint64_t samples;
   pthread_mutex_t askers;
   std::atomic<uint64_t> answered;
   size_t answer_size;
@@ -115,6 +116,8 @@ Channel::Status& Channel::status() { return shared_->status; }
 Counter& Channel::counter(uint32_t index) {
   return shared_->counters[index < max_counters_ ? index : 0];
 }
+
+uint64_t Channel::next_sample() { return shared_->samples++; }
 
 uint32_t Channel::NewCounter() {
   const uint32_t index = shared_->status.counters++;
@@ -188,7 +191,7 @@ Bytes Channel::Receive() {
 
 void TrailerWriter::Append(const SampleTrailer& trailer, uint64_t number, ByteWriter& message) {
   const TrueStack& truth = *trailer.truth;
-  const std::span frames(truth.frames.begin(), truth.frames.size() - truth.unchanged);
+  const std::span frames(truth.frames.begin(), truth.frames.all().size() - truth.unchanged);
   const uint32_t start = frames.front().sp % SampleTrailer::kMaxStack;
   const uint32_t end = start + trailer.stack.size();
   Head head = {trailer.counter,
@@ -234,16 +237,19 @@ std::optional<SampleTrailer> TrailerReader::Read(Bytes bytes) {
   std::copy(outer.begin(), outer.end(), mirror_.begin() + head.kept_end);
 
   TrueStack& truth = truths_[head.thread];
-  if (head.unchanged > truth.frames.size()) return std::nullopt;
+  if (head.unchanged > truth.frames.all().size()) return std::nullopt;
   truth.sure = head.is_sure != 0;
   truth.thread = head.thread;
   truth.unchanged = head.unchanged;
-  const std::span<TrueFrame> added = truth.frames.ReplaceInner(head.unchanged, head.frames);
-  std::memcpy(added.data(), frames.data(), frames.size());
-  const auto is_known = [](const TrueFrame& frame) {
-    return frame.kind <= TrueFrameKind::kStopped;
-  };
-  if (!std::ranges::all_of(added, is_known)) return std::nullopt;
+  added_.resize(head.frames);
+  for (ByteReader stored(frames); TrueFrame & frame : added_) {
+    const Bytes bytes = stored.Take(sizeof(frame));
+    if (bytes[offsetof(TrueFrame, follows_switch)] > 1) return std::nullopt;
+    std::memcpy(&frame, bytes.data(), sizeof(frame));
+    if (frame.kind > TrueFrameKind::kStopped) return std::nullopt;
+  }
+  truth.frames.ReplaceInner(head.unchanged, added_);
+  if (truth.frames.empty()) return std::nullopt;
   return SampleTrailer{head.counter, &truth,
                        Bytes(mirror_).subspan(head.start, head.end - head.start)};
 }

@@ -64,6 +64,9 @@ uint64_t StampOfFile(const std::string& path);
 // answer follow, which is 0 if none is awaited.
 inline constexpr uint32_t kRemark = 0x7472'7565;
 
+// Likewise starts a SampleRange whose truth has proved false.
+inline constexpr uint32_t kRefutation = 0x6e6f'7065;
+
 // Any other message is one perf record. A sample's is followed by a SampleTrailer, and a mapping's
 // by its file's stamp.
 class Channel {
@@ -109,6 +112,8 @@ class Channel {
   // For tracing. `encode` gets the message's number; messages arrive in that order. Waits for
   // room, and ends the process if the recorder is gone.
   void Send(absl::FunctionRef<Bytes(uint64_t number)> encode);
+  // For the `encode` of a sample: its number among the samples.
+  uint64_t next_sample();
   // Sends a message, and waits for the answer whose number is one more than the message's.
   std::string Ask(absl::FunctionRef<Bytes(uint64_t number)> encode);
   static constexpr size_t kLongestAnswer = 1 << 20;
@@ -173,6 +178,7 @@ class TrailerReader {
 
  private:
   std::unordered_map<uint32_t, TrueStack> truths_;  // Each thread's last.
+  std::vector<TrueFrame> added_;
   std::vector<uint8_t> mirror_ = std::vector<uint8_t>(2 * SampleTrailer::kMaxStack);
 };
 

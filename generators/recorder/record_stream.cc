@@ -53,6 +53,10 @@ absl::Status RecordStream::DeliverRemark(ByteReader in) {
 absl::Status RecordStream::DeliverOne(Bytes message) {
   ByteReader in(message, header_.byte_order);
   if (listener_ && in.At(0).U32() == kRemark) return DeliverRemark(in.At(4));
+  if (ByteReader tagged = in; tagged.U32() == kRefutation) {
+    refuted_.push_back({tagged.U64(), tagged.U64()});
+    return absl::OkStatus();
+  }
   ASSIGN_OR_RETURN(perf::Record record, decoder_.Decode(in.Take(in.At(6).U16())));
   if (auto* mmap = std::get_if<perf::Mmap>(&record.body)) {
     mmap->build_id = NoteBuild(mmap->path, in.U64());
@@ -108,6 +112,15 @@ RunSummary RecordStream::Summary() const {
     summary.instructions += channel_->counter(index);
   for (const uint32_t index : counter_of_sample_)
     summary.runs_per_sample.push_back(channel_->counter(index));
+  // A child may refute what it has inherited, and its parent too.
+  std::vector<SampleRange> ranges = refuted_;
+  std::ranges::sort(ranges);
+  for (const SampleRange& range : ranges) {
+    RefutedSamples& apart = summary.refuted;
+    if (range.first >= range.end) continue;
+    if (apart.empty() || apart.back().end < range.first) apart.push_back(range);
+    apart.back().end = std::max(apart.back().end, range.end);
+  }
   return summary;
 }
 

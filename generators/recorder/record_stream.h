@@ -58,6 +58,7 @@ class RecordStream {
   Listener listener_;
   absl::Status status_;
   std::vector<uint32_t> counter_of_sample_;
+  std::vector<SampleRange> refuted_;
   std::set<std::pair<int32_t, int32_t>> other_threads_;  // Live ones, by process and thread.
   TrailerReader trailers_;
   std::map<std::pair<std::string, uint64_t>, std::string> own_ids_;

@@ -5,184 +5,330 @@
 namespace truestack {
 namespace {
 
-using Frame = CallStack::Frame;
-
-// More than the arguments that a call pushes, and less than any usable stack.
-constexpr uint64_t kArgumentsSize = 1024;
-// More than the code of any routine that switches stacks.
-constexpr uint64_t kSwitchRoutineSize = 512;
 // Bounds the size of one sample's truth.
 constexpr size_t kMaxDepth = 250'000;
 // Of a deeper stack, which is not graded, only the innermost calls are kept.
 constexpr size_t kKeptOfTooDeep = 64;
 
-// Drops the calls inside the function that was called at `sp`. Returns false if none was.
-bool UnwindToFunctionCalledAt(uint64_t sp, CallStack& stack) {
-  const auto found =
-      std::find_if(stack.frames.rbegin(), stack.frames.rend(), [&](const Frame& frame) {
-        return frame.sp == sp && frame.frame.kind != TrueFrameKind::kStopped;
-      });
-  if (found == stack.frames.rend()) return false;
-  stack.frames.erase(found.base(), stack.frames.end());
-  return true;
-}
-
 }  // namespace
 
-ShadowStack::ShadowStack(ShadowProcess& process, uint64_t pushed_size, uint64_t sp)
-    : process_(process), pushed_size_(pushed_size), stack_(NewStack(sp, /*sure=*/true)) {}
+ShadowStack::ShadowStack(ShadowProcess& process, const ThreadProbe& probe, uint64_t pushed_size,
+                         uint64_t sp)
+    : process_(process),
+      probe_(probe),
+      pushed_size_(pushed_size),
+      first_sp_(sp),
+      stack_(NewStack(sp)) {}
 
-CallStack ShadowStack::NewStack(uint64_t sp, bool sure) const {
-  // A new thread's SP may be the end of its mapping.
-  const AddressRange memory = process_.mapping_of(sp - 1);
-  const Frame entry = {{0, TrueFrameKind::kReturn}, sp + kArgumentsSize, memory.start, memory};
-  return {{entry}, sure};
-}
-
-void ShadowStack::Push(const Frame& frame) {
-  unchanged_ = std::min(unchanged_, stack_.frames.size() - 1);
+void ShadowStack::Push(Frame frame) {
+  unchanged_ = std::min(unchanged_, stack_.depth());
+  frame.unconfirmed = frame.entered = next_sample();
   stack_.frames.push_back(frame);
+  dropped_.reset();
 }
 
-void ShadowStack::Call(CallSite& site, uint64_t return_address, uint64_t sp) {
+void ShadowStack::Call(ControlSite& site, uint64_t return_address, uint64_t sp, bool has_own_link) {
   sp += pushed_size_;
+  if (sp <= top().memory.start || sp > top().sp || site.switches.load(std::memory_order_relaxed))
+      [[unlikely]] {
+    CallOutOfFrame(site, sp);
+  }
   site.frame_size.store(top().sp - sp, std::memory_order_relaxed);
   const AddressRange memory = top().memory;
-  const uint64_t floor = memory.Contains(sp - 1) ? memory.start : 0;
-  Push({{return_address, TrueFrameKind::kReturn}, sp, floor, memory});
+  Push({.address = return_address,
+        .sp = sp,
+        .floor = memory.start,
+        .memory = memory,
+        .has_own_link = has_own_link});
 }
 
-void ShadowStack::Jump(uint64_t from, uint64_t to, uint64_t sp) {
-  const Frame& frame = top();
-  if (to == frame.frame.address && sp - frame.sp < kArgumentsSize && stack_.frames.size() > 1) {
-    return stack_.frames.pop_back();
+bool ShadowStack::IsInPlace(const Frame& frame, uint64_t callee_sp, uint64_t shift) const {
+  // s390x and ppc64le save LR in their caller's frame.
+  const uint64_t linkage_area = pushed_size_ == 0 ? 160 : 0;
+  return probe_.IsInMemory(frame.address, {callee_sp + shift, frame.sp + linkage_area + shift});
+}
+
+// That confirms the innermost frame. The samples so far were right about the next one too if its
+// address is still on the stack, whatever later overwrites it.
+void ShadowStack::Return(uint64_t sp) {
+  stack_.frames.pop_back();
+  dropped_.reset();
+  Frame& frame = stack_.frames.back();
+  if (frame.unconfirmed < next_sample() && stack_.depth() > 0 && IsInPlace(frame, sp))
+    frame.unconfirmed = next_sample();
+}
+
+// Ends the frame at that depth and those inside it, none of which has returned.
+void ShadowStack::Drop(size_t depth, const Transfer& jump) {
+  Frame& frame = stack_.frames[depth];
+  // Its callee made a call with no frame, and so gave its return address up from the start.
+  if (pushed_size_ == 0 && depth < stack_.depth() && stack_.frames[depth + 1].sp == frame.sp &&
+      frame.kind == TrueFrameKind::kReturn && !stack_.frames[depth + 1].has_own_link) {
+    Refute(frame.entered);
   }
-  const bool far = std::max(from, to) - std::min(from, to) > kSwitchRoutineSize;
-  if (!HoldsSp(sp)) return JumpOutOfFrame(far, to, sp);
-  // Coroutines that share a mapping give no sign of a switch but where it ends.
-  if (far && process_.has_parked) Resume(to, sp);
+  frame.has_notes = false;
+  // On armv7 a throw itself leaves the address in LR.
+  const bool may_come_back =
+      frame.kind == TrueFrameKind::kReturn && frame.address != jump.to && frame.address != jump.lr;
+  dropped_ = may_come_back ? std::optional(frame) : std::nullopt;
+  stack_.frames.resize(depth);
+  stack_.frames.back().entered = next_sample();
 }
 
-void ShadowStack::JumpOutOfFrame(bool far, uint64_t to, uint64_t sp) {
-  if (Resume(to, sp)) return;
-  // A retpoline returns to an address of its own choice.
-  if (sp == top().sp && stack_.frames.size() > 1) return stack_.frames.pop_back();
-  if (ReturnAgain(to, sp)) return;
-  // The routine has loaded SP and is still running. Snapshot() reports the doubt.
-  if (!far) return;
-
-  if (Land(sp)) return;
-  // No call is live on a stack that is entered for the first time. But code that follows a call
-  // belongs to a function that was running before, on a stack that has since been moved.
-  SwitchTo(NewStack(sp, /*sure=*/process_.call_before(to) == nullptr));
+void ShadowStack::Refute(uint64_t first_sample) {
+  std::vector<SampleRange>& samples = stack_.samples;
+  const auto first = std::ranges::upper_bound(samples, first_sample, {}, &SampleRange::end);
+  if (first == samples.end()) return;
+  const SampleRange kept = {first->first, first_sample};
+  first->first = std::max(first->first, first_sample);
+  process_.refute({first, samples.end()});
+  samples.erase(first, samples.end());
+  if (kept.first < kept.end) samples.push_back(kept);
 }
 
-// The call that left a stack returns when it is resumed. aarch64's swapcontext resumes a few
-// instructions past its call of setcontext.
-bool ShadowStack::Resume(uint64_t to, uint64_t sp) {
-  constexpr uint64_t kResumeDistance = 32;
-  std::unique_lock lock(process_.mutex);
-  const auto parked = process_.parked.find(sp);
-  if (parked == process_.parked.end() ||
-      to - parked->second.frames.back().frame.address > kResumeDistance)
+void ShadowStack::Jump(const Transfer& jump) {
+  const Frame& frame = top();
+  if (jump.to == frame.address && stack_.depth() > 0 &&
+      (jump.sp - frame.sp < kArgumentsSize || frame.has_own_link)) [[likely]] {
+    // Threads share the site, so it is written only once.
+    if (!jump.site.has_returned.load(std::memory_order_relaxed)) jump.site.has_returned = true;
+    return Return(jump.sp);
+  }
+  const bool switches = jump.site.switches.load(std::memory_order_relaxed);
+  const bool is_far = switches || !IsNear(jump.from, jump.to);
+  if (HoldsSp(jump.sp) && (!switches || HasSmallFrame(jump.sp))) {
+    // Coroutines that share a mapping give no sign of a switch but where it ends.
+    if ((is_far || jump.is_return) && Resume(jump)) return;
+    if (jump.is_return) return ReturnWithinFrame(jump);
+    return JumpWithinFrame(jump, is_far);
+  }
+  if (Resume(jump) || JumpToCaller(jump) || ReturnPastFrames(jump) || ReturnAgain(jump, stack_) ||
+      ResumeCopy(jump) || UnwindParkedStack(jump)) {
+    return;
+  }
+  // A near jump is in a routine that has loaded SP and runs on. Snapshot() reports the doubt.
+  if (is_far && !Land(jump)) StartStack(jump);
+}
+
+void ShadowStack::JumpWithinFrame(const Transfer& jump, bool is_far) {
+  // An interpreter that has caught an exception rebuilds the frame of its call by hand.
+  if (dropped_ && jump.sp + pushed_size_ == dropped_->sp &&
+      ReturnAddressAfter(jump) == dropped_->address) {
+    return Push(*dropped_);
+  }
+  // A function that leaves with no frame and no return address is longjmp, or was only jumped to.
+  // A JIT's exits call a handler, to tell it by LR which exit they are.
+  while ((is_far || jump.to == jump.lr) && pushed_size_ == 0 && stack_.depth() > 0 &&
+         HasReplacedLr(jump.sp, jump.lr) && top().kind == TrueFrameKind::kReturn &&
+         !probe_.IsInRegister(top().address)) {
+    if (ReturnAgain(jump, stack_)) return;
+    Refute(top().entered);
+    Drop(stack_.depth(), jump);
+  }
+}
+
+// A function may return with a frame that it has made for its caller. A retpoline's return is only
+// a jump.
+void ShadowStack::ReturnWithinFrame(const Transfer& jump) {
+  if (stack_.depth() > 0 && jump.to == top().address) {
+    Return(jump.sp);
+  } else if (stack_.depth() > 0 && jump.sp == top().sp) {
+    ReturnElsewhere(jump);
+  } else if (stack_.depth() > 0) {
+    // The end of a call that is not here: code has made its frame by hand, or kept it elsewhere.
+    if (process_.call_before(jump.to) != nullptr) Refute(top().entered);
+  } else if (process_.call_before(jump.to) != nullptr) {
+    // Likewise, or else the first function did have a caller.
+    Refute(0);
+    stack_.sure &= jump.sp + kArgumentsSize < base();
+  } else if (jump.to == stack_.planted) {
+    stack_.planted = 0;
+    past_switch_.reset();
+  }
+}
+
+// The innermost call has ended, and not at its return address, which something has overwritten.
+void ShadowStack::ReturnElsewhere(const Transfer& jump) {
+  if (ReturnPastFrames(jump) || ReturnAgain(jump, stack_)) return;
+  Refute(top().unconfirmed);
+  Drop(stack_.depth(), jump);
+}
+
+// For a jump that leaves SP in the frame of the innermost caller. Code that changes its arguments
+// pops its return address, and pushes it again wherever they end.
+bool ShadowStack::JumpToCaller(const Transfer& jump) {
+  if (stack_.depth() == 0 || top().kind != TrueFrameKind::kReturn) return false;
+  Frame& frame = stack_.frames.back();
+  if (jump.sp + pushed_size_ <= frame.sp || jump.sp >= stack_.frames[stack_.depth() - 1].sp)
     return false;
-  CallStack next = std::move(process_.parked.extract(parked).mapped());
-  lock.unlock();
-  next.frames.pop_back();
-  SwitchTo(std::move(next));
+  if (jump.to == frame.address) {
+    Return(jump.sp);
+  } else if (jump.is_return) {
+    if (jump.sp != frame.sp) return false;
+    ReturnElsewhere(jump);
+  } else if (ReturnAddressAfter(jump) == frame.address) {
+    frame.sp = jump.sp + pushed_size_;
+    unchanged_ = std::min(unchanged_, stack_.depth() - 1);
+  } else if (pushed_size_ == 0 || !probe_.IsInRegister(frame.address)) {
+    if (jump.sp != frame.sp) return false;
+    if (ReturnAgain(jump, stack_)) return true;
+    Drop(stack_.depth(), jump);
+  }
   return true;
 }
 
-// longjmp and setcontext make a call return a second time.
-bool ShadowStack::ReturnAgain(uint64_t return_address, uint64_t sp) {
-  const CallSite* site = process_.call_before(return_address);
-  if (site == nullptr) return false;
-  const uint64_t called_at = sp + site->frame_size.load(std::memory_order_relaxed);
-  if (UnwindToFunctionCalledAt(called_at, stack_)) return true;
-
-  std::unique_lock lock(process_.mutex);
-  for (auto parked = process_.parked.begin(); parked != process_.parked.end(); ++parked) {
-    if (!UnwindToFunctionCalledAt(called_at, parked->second)) continue;
-    CallStack next = std::move(process_.parked.extract(parked).mapped());
-    lock.unlock();
-    SwitchTo(std::move(next));
-    return true;
-  }
-  return false;
-}
-
-// An exception lands in a live function, with SP as it was at that function's last call.
-bool ShadowStack::Land(uint64_t sp) {
-  auto& frames = stack_.frames;
-  for (size_t depth = frames.size() - 1; depth > 0; --depth) {
-    const uint64_t call_sp =
-        frames[depth].interrupted_sp ? frames[depth].interrupted_sp : frames[depth].sp;
-    if (sp - call_sp < kArgumentsSize && sp < frames[depth - 1].sp) {
-      frames.resize(depth);
+// A return to an outer frame shows that the calls inside it were none, or had ended unseen. But a
+// throw may land right after its call too, so it takes more: that the instruction is an ordinary
+// return, or belongs to the function that made the next call.
+//
+// Or a function has undone its own call, and makes a tail call in its caller's name.
+bool ShadowStack::ReturnPastFrames(const Transfer& jump) {
+  const auto& frames = stack_.frames;
+  for (size_t depth = stack_.depth(); depth > 1 && frames[depth].sp <= jump.sp + pushed_size_;) {
+    const Frame& skipped = frames[depth--];
+    const Frame& frame = frames[depth];
+    if (frame.address == jump.to && frame.sp == jump.sp) {
+      if (jump.site.has_returned || IsNear(skipped.address, jump.from)) Refute(skipped.entered);
+      Drop(depth, jump);
+      return true;
+    }
+    if (depth + 1 == stack_.depth() && frame.sp == jump.sp + pushed_size_ &&
+        frame.address == ReturnAddressAfter(jump)) {
+      Drop(depth + 1, jump);
       return true;
     }
   }
   return false;
 }
 
-void ShadowStack::SwitchTo(CallStack next) {
-  if (stack_.frames.size() > 1) {
-    Frame& last = stack_.frames.back();
-    last.floor = last.memory.start;
-    const uint64_t key = last.sp;
-    const std::lock_guard lock(process_.mutex);
-    process_.parked[key] = std::move(stack_);
-    process_.has_parked = true;
-  }
-  stack_ = std::move(next);
-  unchanged_ = 0;
+// longjmp and setcontext make a call return a second time. That ends the calls inside its function.
+bool ShadowStack::ReturnAgain(const Transfer& jump, CallStack& stack) const {
+  const ControlSite* site = process_.call_before(jump.to);
+  if (site == nullptr) return false;
+  const uint64_t called_at = jump.sp + site->frame_size.load(std::memory_order_relaxed);
+  return stack.UnwindToFunctionCalledAt(called_at);
 }
 
-void ShadowStack::EnterHandler(uint64_t interrupted_pc, uint64_t interrupted_sp,
-                               uint64_t trampoline, uint64_t sp) {
+// An exception lands in a live function, with SP as it was at that function's last call.
+bool ShadowStack::Land(const Transfer& jump) {
+  const uint64_t sp = jump.sp;
+  const auto& frames = stack_.frames;
+  for (size_t depth = stack_.depth(); depth > 0; --depth) {
+    if (sp - frames[depth].AsTrue().sp < kArgumentsSize && sp < frames[depth - 1].sp) {
+      Drop(depth, jump);
+      return true;
+    }
+  }
+  return false;
+}
+
+void ShadowStack::EnterHandler(const Interruption& interrupted, uint64_t trampoline, uint64_t sp) {
   const AddressRange memory = top().memory.Contains(sp) ? top().memory : process_.mapping_of(sp);
   // This frame is innermost only while the trampoline runs, which pops two words at most.
   const uint64_t ceiling = sp + 2 * pushed_size_;
-  const bool was_sure = interrupted_sp >= top().floor && interrupted_sp <= top().sp;
+  const bool was_sure =
+      interrupted.sp >= top().floor && interrupted.sp <= top().sp && !top().memory.empty();
   // An empty mapping makes every sample in the handler unsure.
   const AddressRange trusted = was_sure ? memory : AddressRange{};
-  Push({{interrupted_pc, TrueFrameKind::kStopped}, ceiling, memory.start, trusted, interrupted_sp});
-  Push({{trampoline, TrueFrameKind::kTrampoline}, sp + pushed_size_, memory.start, trusted});
+  Push({.address = interrupted.pc,
+        .sp = ceiling,
+        .floor = memory.start,
+        .memory = trusted,
+        .interrupted_sp = interrupted.sp,
+        .kind = TrueFrameKind::kStopped});
+  last_signal_ = {interrupted, stack_.depth()};
+  Push({.address = trampoline,
+        .sp = sp + pushed_size_,
+        .floor = memory.start,
+        .memory = trusted,
+        .kind = TrueFrameKind::kTrampoline});
 }
 
-uint64_t ShadowStack::Sigreturn() {
-  const TrueFrame interrupted = top().frame;
-  if (interrupted.kind != TrueFrameKind::kStopped) {
+std::optional<TrueFrame> ShadowStack::Sigreturn() {
+  if (top().interrupted_sp == 0) {
     stack_.sure = false;
-    return 0;
+    return std::nullopt;
   }
+  const TrueFrame interrupted = top().AsTrue();
   stack_.frames.pop_back();
-  return interrupted.address;
+  return interrupted;
+}
+
+// A runtime preempts a thread, or turns its fault into an exception, by making it look as if the
+// interrupted instruction had called a function. It may go back a few, to run them again.
+void ShadowStack::Redirect(const TrueFrame& interrupted, uint64_t pc, uint64_t sp, uint64_t lr) {
+  constexpr uint64_t kRestartDistance = 32;
+  ControlSite nowhere;
+  const Transfer jump = {nowhere, interrupted.address, pc, sp, lr};
+  const uint64_t return_address = ReturnAddressAfter(jump);
+  if (interrupted.sp - sp - 1 >= kArgumentsSize ||
+      interrupted.address - return_address > kRestartDistance) {
+    return Jump(jump);
+  }
+  const AddressRange memory = top().memory;
+  Push({.address = return_address,
+        .sp = interrupted.sp,
+        .floor = memory.start,
+        .memory = memory,
+        .kind = TrueFrameKind::kStopped});
 }
 
 void ShadowStack::StartOver(uint64_t sp) {
-  stack_ = NewStack(sp, /*sure=*/true);
-  unchanged_ = 0;
+  first_sp_ = sp;
+  stack_ = NewStack(sp);
+  past_switch_.reset();
 }
 
 void ShadowStack::ExpectSwitch(uint64_t sp) { stack_.frames.back().floor = sp - kArgumentsSize; }
 
+// A handler that has changed the saved PC or SP will not return to what it interrupted.
+bool ShadowStack::IsRedirected() const {
+  const auto& [saved, depth] = last_signal_;
+  return depth > 0 && depth <= stack_.depth() && stack_.frames[depth].interrupted_sp == saved.sp &&
+         (probe_.CodeAddressAt(saved.pc_slot) != saved.pc ||
+          probe_.CodeAddressAt(saved.sp_slot) != saved.sp);
+}
+
+std::vector<TrueFrame> ShadowStack::FramesPastSwitch() {
+  std::vector<TrueFrame> frames;
+  const auto add_planted = [&](const CallStack& stack) {
+    if (stack.planted != 0) frames.push_back({.address = stack.planted, .follows_switch = true});
+  };
+  add_planted(stack_);
+  process_.parked.TakeFrom(stack_.outer, [&](const CallStack& outer) {
+    for (size_t depth = outer.depth(); depth > 0 && frames.size() < kMaxDepth; --depth) {
+      frames.push_back(outer.frames[depth].AsTrue());
+      frames.back().follows_switch = depth == outer.depth();
+    }
+    add_planted(outer);
+    return false;
+  });
+  return frames;
+}
+
 TrueStack& ShadowStack::Snapshot(uint64_t pc, uint64_t sp) {
-  const size_t depth = stack_.frames.size() - 1;
+  const size_t depth = stack_.depth();
   const bool is_whole = depth <= kMaxDepth;
   snapshot_.sure = stack_.sure && is_whole && sp >= top().floor && sp <= top().sp &&
-                   top().memory.Contains(sp - 1);
-  const size_t kept = snapshot_.unchanged = is_whole ? std::min(unchanged_, depth) : 0;
-  const std::span<TrueFrame> added =
-      snapshot_.frames.ReplaceInner(kept, 1 + (is_whole ? depth - kept : kKeptOfTooDeep));
-  added[0] = {pc, TrueFrameKind::kStopped, sp};
-  for (size_t i = 1; i < added.size(); ++i) {
-    const Frame& live = stack_.frames[depth + 1 - i];
-    added[i] = live.frame;
-    added[i].sp = live.interrupted_sp != 0 ? live.interrupted_sp : live.sp;
+                   top().memory.Contains(sp - 1) && !IsRedirected();
+  const size_t kept = is_whole && past_switch_ ? std::min(unchanged_, depth) : 0;
+  snapshot_.unchanged = past_switch_.value_or(0) + kept;
+  if (!past_switch_) {
+    snapshot_.frames.ReplaceInner(0, FramesPastSwitch());
+    past_switch_ = snapshot_.frames.all().size();
   }
+  added_.assign({{pc, TrueFrameKind::kStopped, sp}});
+  for (size_t live = depth; live > (is_whole ? kept : depth - kKeptOfTooDeep); --live)
+    added_.push_back(stack_.frames[live].AsTrue());
+  snapshot_.frames.ReplaceInner(*past_switch_ + kept, added_);
   unchanged_ = is_whole ? depth : 0;
   return snapshot_;
+}
+
+void ShadowStack::NoteSample(uint64_t number) {
+  if (!snapshot_.sure) return;
+  if (stack_.samples.empty() || next_sample() != number) stack_.samples.push_back({number, number});
+  ++stack_.samples.back().end;
 }
 
 }  // namespace truestack

@@ -11,12 +11,14 @@
 namespace truestack {
 namespace {
 
-constexpr uint8_t kHasSp = 0x80;  // In a frame's kind.
+// In a frame's kind.
+constexpr uint8_t kHasSp = 0x80;
+constexpr uint8_t kFollowsSwitch = 0x40;
 // The recorder keeps 250,000 calls.
 constexpr uint64_t kMaxFrames = 1 << 20;
 
 constexpr std::string_view kMagic = "TRUESTACK TRUTH\n";
-constexpr uint32_t kVersion = 3;
+constexpr uint32_t kVersion = 4;
 constexpr size_t kFooterSize = 24;
 constexpr size_t kChecksumBlock = 1 << 16;
 
@@ -47,45 +49,74 @@ GuestEnd ReadEnd(ByteReader& in) {
   return {ending(), {ending(), in.U8() != 0}, in.U8() != 0, in.U8() != 0, in.U8() != 0};
 }
 
+void WriteRefuted(const RefutedSamples& refuted, ByteWriter& out) {
+  out.Uleb(refuted.size());
+  uint64_t end = 0;
+  for (const SampleRange& range : refuted) {
+    out.Uleb(range.first - end).Uleb(range.end - range.first);
+    end = range.end;
+  }
+}
+
+RefutedSamples ReadRefuted(ByteReader& in) {
+  RefutedSamples refuted;
+  uint64_t end = 0;
+  for (uint64_t left = in.Uleb(); left > 0 && in.ok(); --left) {
+    const uint64_t first = end + in.Uleb();
+    if (first < end) in.Fail();
+    end = first + in.Uleb();
+    if (end <= first) in.Fail();
+    refuted.push_back({first, end});
+  }
+  return refuted;
+}
+
 }  // namespace
 
 void StackCodec::Encode(const TrueStack& stack, ByteWriter& out) {
   const size_t slot = stack.thread % last_.size();
   TrueStack& last = last_[slot];
-  const size_t most = std::min(stack.frames.size(), last.frames.size());
+  const std::span<const TrueFrame> frames = stack.frames.all();
+  const std::span<const TrueFrame> before = last.frames.all();
+  const size_t most = std::min(frames.size(), before.size());
   size_t shared = last.thread == stack.thread ? std::min(stack.unchanged, most) : 0;
-  while (shared < most && *(stack.frames.end() - shared - 1) == *(last.frames.end() - shared - 1))
+  while (shared < most && frames[frames.size() - shared - 1] == before[before.size() - shared - 1])
     ++shared;
-  const std::span added(stack.frames.begin(), stack.frames.size() - shared);
+  const std::span<const TrueFrame> added = frames.first(frames.size() - shared);
   out.U8(slot << 1 | (stack.sure ? 1 : 0)).Uleb(shared).Uleb(added.size());
   for (const TrueFrame& frame : added) {
-    out.U8(static_cast<uint8_t>(frame.kind) | (frame.sp != 0 ? kHasSp : 0)).Uleb(frame.address);
+    out.U8(static_cast<uint8_t>(frame.kind) | (frame.sp != 0 ? kHasSp : 0) |
+           (frame.follows_switch ? kFollowsSwitch : 0));
+    out.Uleb(frame.address);
     if (frame.sp != 0) out.Uleb(frame.sp);
   }
-  std::ranges::copy(added, last.frames.ReplaceInner(shared, added.size()).begin());
+  last.frames.ReplaceInner(shared, added);
   last.thread = stack.thread;
 }
 
-const TrueStack& StackCodec::Decode(ByteReader& in) {
+TrueStack& StackCodec::Decode(ByteReader& in) {
   const uint8_t lead = in.U8();
   TrueStack& stack = last_[lead >> 1];
   const uint64_t shared = in.Uleb();
   const uint64_t added = in.Uleb();
-  if (shared > stack.frames.size() || added > in.remaining() || shared + added == 0 ||
-      shared + added > kMaxFrames) {
+  if (shared > stack.frames.all().size() || added > in.remaining() || shared + added > kMaxFrames) {
     in.Fail();
     return stack;
   }
   stack.sure = (lead & 1) != 0;
   stack.thread = lead >> 1;
   stack.unchanged = shared;
-  for (TrueFrame& frame : stack.frames.ReplaceInner(shared, added)) {
+  added_.resize(added);
+  for (TrueFrame& frame : added_) {
     const uint8_t kind = in.U8();
-    frame.kind = static_cast<TrueFrameKind>(kind & ~kHasSp);
+    frame.kind = static_cast<TrueFrameKind>(kind & ~(kHasSp | kFollowsSwitch));
+    frame.follows_switch = (kind & kFollowsSwitch) != 0;
     frame.address = in.Uleb();
     frame.sp = (kind & kHasSp) != 0 ? in.Uleb() : 0;
     if (frame.kind > TrueFrameKind::kStopped) in.Fail();
   }
+  stack.frames.ReplaceInner(shared, added_);
+  if (stack.frames.empty()) in.Fail();
   return stack;
 }
 
@@ -123,6 +154,7 @@ absl::Status TruthWriter::End(const RunSummary& summary) {
   for (const uint64_t runs : summary.runs_per_sample) block_.Uleb(runs);
   block_.Uleb(summary.lost_samples);
   WriteEnd(summary.end, block_);
+  WriteRefuted(summary.refuted, block_);
   block_.U64(summary_offset).U64(samples_);
   block_.U64(Checksum(block_.bytes(), checksum_));
   return file_.Append(block_.bytes());
@@ -160,13 +192,15 @@ absl::Status TruthReader::ReadHeaderAndFooter() {
     summary_.lost_samples = in.Uleb();
     summary_.end = ReadEnd(in);
   }
+  if (version >= 4) summary_.refuted = ReadRefuted(in);
   return in.ok() ? absl::OkStatus() : Damaged();
 }
 
 absl::StatusOr<const TrueStack*> TruthReader::Next(Bytes record) {
   if (samples_.done() || samples_.U32() != Fingerprint(record)) return OfAnotherRecording();
-  const TrueStack& stack = stacks_.Decode(samples_);
+  TrueStack& stack = stacks_.Decode(samples_);
   if (!samples_.ok() || unread_ == 0) return Damaged();
+  stack.sure &= !IsRefuted(summary_.refuted, read_++);
   --unread_;
   return &stack;
 }

@@ -20,10 +20,11 @@ class StackCodec {
  public:
   void Encode(const TrueStack& stack, ByteWriter& out);
   // Fails `in` if the bytes are not a stack. The result lasts until the next call.
-  const TrueStack& Decode(ByteReader& in);
+  TrueStack& Decode(ByteReader& in);
 
  private:
   std::array<TrueStack, 128> last_;  // Threads share these slots, so that memory is bounded.
+  std::vector<TrueFrame> added_;
 };
 
 // For a symbolic link with no truth of its own, that of its file, if that has one.
@@ -60,6 +61,7 @@ class TruthReader {
   const RunSummary& summary() const { return summary_; }
 
   // The truth of the recording's next sample. Fails if it was written for another sample.
+  // One that was refuted is not sure.
   absl::StatusOr<const TrueStack*> Next(Bytes record);
   // Fails if the file holds more samples than were asked for.
   absl::Status ExpectEnd() const;
@@ -76,6 +78,7 @@ class TruthReader {
   std::unique_ptr<MappedFile> file_;
   ByteReader samples_;
   StackCodec stacks_;
+  uint64_t read_ = 0;
   uint64_t unread_ = 0;
   RunSummary summary_;
 };

@@ -43,10 +43,14 @@ Contents RandomContents(uint64_t seed, size_t samples) {
     frames.erase(frames.begin(), frames.begin() + std::min<size_t>(random() % 6, frames.size()));
     const size_t unchanged = random() % (frames.size() + 1);
     for (uint64_t added = random() % 5; added > 0 || frames.empty(); added -= added > 0 ? 1 : 0)
-      frames.insert(frames.begin(),
-                    {any_width(), static_cast<TrueFrameKind>(random() % 3), any_width()});
+      frames.insert(frames.begin(), {any_width(), static_cast<TrueFrameKind>(random() % 3),
+                                     any_width(), random() % 4 == 0});
+    if (frames.front().follows_switch) frames.insert(frames.begin(), {any_width()});
     contents.records.push_back(std::to_string(random()));
-    contents.stacks.push_back({TrueFrames(frames), random() % 8 != 0, unchanged, thread});
+    const bool is_refuted = i % 7 == 3;
+    if (is_refuted) contents.summary.refuted.push_back({i, i + 1});
+    contents.stacks.push_back(
+        {TrueFrames(frames), !is_refuted && random() % 8 != 0, unchanged, thread});
     if (seed % 2 == 1) contents.summary.runs_per_sample.push_back(any_width());
   }
   return contents;
@@ -90,6 +94,15 @@ TEST(TruthFile, GivesBackWhatWasWritten) {
   }
 }
 
+TEST(TruthFile, IsNotSureOfASampleThatWasLaterRefuted) {
+  const Contents written = {.records = {"a", "b", "c"},
+                            .stacks = std::vector<TrueStack>(3, {{{1}}}),
+                            .summary = {.refuted = {{1, 2}}}};
+  Encoded(written);
+  const std::vector<TrueStack> read = Read(TemporaryPath(), written.records).value().stacks;
+  EXPECT_TRUE(read[0].sure && !read[1].sure && read[2].sure);
+}
+
 TEST(TruthFile, NoticesEveryCutAndEveryChangedByte) {
   const Contents contents = RandomContents(1, 10);
   const std::string whole = Encoded(contents);
@@ -125,8 +138,8 @@ TEST(TruthFile, StoresADeepStackOnceWhileThreadsTakeTurns) {
 
 TEST(TruthFile, NamesANewerVersion) {
   std::string bytes = Encoded({});
-  bytes[bytes.find('\n') + 1] = 4;
-  EXPECT_THAT(ErrorOf(bytes, {}), HasSubstr("format 4 needs a newer truestack"));
+  bytes[bytes.find('\n') + 1] = 5;
+  EXPECT_THAT(ErrorOf(bytes, {}), HasSubstr("format 5 needs a newer truestack"));
 }
 
 TEST(TruthFile, BelongsToOneRecording) {
@@ -172,7 +185,8 @@ void ExpectReadable(int version) {
 
 TEST(TruthFile, StillReadsVersionOne) { ExpectReadable(1); }
 TEST(TruthFile, StillReadsVersionTwo) { ExpectReadable(2); }
-TEST(TruthFile, ReadsVersionThree) { ExpectReadable(3); }
+TEST(TruthFile, StillReadsVersionThree) { ExpectReadable(3); }
+TEST(TruthFile, ReadsVersionFour) { ExpectReadable(4); }
 
 }  // namespace
 }  // namespace truestack

@@ -141,7 +141,7 @@ print(xml.parse("j.xml").find("testsuite/testcase[@name=\"twice\"]/failure").tex
   const std::string shown = Output(R"sh((sed /Content-Security-Policy/d p.html; echo '<script>
       document.body.textContent = document.querySelectorAll("img").length + " images " + document.body.innerText
       </script>') > driven.html && TMPDIR=/tmp chromium-headless-shell --single-process --no-zygote --no-sandbox \
-          --disable-gpu --disable-quic --no-first-run --disable-sync --disable-background-networking \
+          --disable-gpu --disable-software-rasterizer --disable-quic --no-first-run --disable-sync --disable-background-networking \
           --disable-component-update --user-data-dir=profile --dump-dom "file://$PWD/driven.html")sh");
   EXPECT_THAT(shown,
               AllOf(HasSubstr("0 images"), HasSubstr("&lt;img src=x&gt;"),

@@ -41,7 +41,7 @@ for case in failed: print(case.get("name"))' )" +
     return Output("(cat " + page + R"(; echo '<script>'
         cat "$DATA"/tools/end_to_end/testdata/drive_page.js; echo '</script>') > driven.html &&
         TMPDIR=/tmp chromium-headless-shell --single-process --no-zygote --no-sandbox \
-          --disable-gpu --disable-quic --no-first-run --disable-sync \
+          --disable-gpu --disable-software-rasterizer --disable-quic --no-first-run --disable-sync \
           --disable-background-networking --disable-component-update --user-data-dir=profile \
           --window-size=1400,900 --dump-dom "file://$PWD/driven.html#)" +
                   words + "\"");
@@ -56,6 +56,28 @@ for case in failed: print(case.get("name"))' )" +
   const std::string wrong_table_ = R"( -- "$DATA"/fixtures/wrong_table.x86_64.O2-nofp)";
   const std::string names_ = R"( -- "$DATA"/fixtures/names.x86_64.O2-nofp)";
 };
+
+// The engine reads the new address, and the truth has claimed the old one until the return.
+TEST_F(Report, DoesNotGradeWhatALaterReturnRefutes) {
+  Output(R"sh(echo '
+      void work(void) {}
+      void elsewhere(void) { _exit(0); }
+      void decoy(void) { work(); __asm__("after_call: jmp elsewhere"); }
+      void hijack(void) {
+        extern char after_call[];
+        ((void**)__builtin_frame_address(0))[1] = after_call;
+        for (int i = 0; i < 2; ++i) work();
+      }
+      int main(void) { hijack(); return 1; }' |
+      x86_64-linux-gnu-gcc -w -O0 -include unistd.h -x c - -o hijack)sh");
+  const std::string counts =
+      R"(j["refuted"] > 10, j["ungraded"] >= j["refuted"], [b["function"] for b in j["unwinders"]["engine"]["blame"] if b["function"] == "hijack"])";
+  EXPECT_EQ(Query("-- ./hijack", counts), "True True []\n");
+  Output("truestack record -- ./hijack");
+  EXPECT_EQ(Query("-i perf.data", counts), "True True []\n");
+  EXPECT_THAT(Run("truestack check --show 100 -- ./hijack").output,
+              AllOf(HasSubstr("a later return went elsewhere"), Not(HasSubstr(" at work+"))));
+}
 
 TEST_F(Report, ShowsAWrongTableAsTextAndAsJson) {
   EXPECT_THAT(Output("truestack check --unwinder engine,tables" + wrong_table_),

@@ -60,7 +60,8 @@ Target Aarch64Target() {
       .signal_number_register = 0,
       .signal_frame = kFrame,
       .siginfo_frame = kFrame,
-      .traps = {{0xffff'0000, 0}},  // udf
+      .returns = {{0xffff'fc1f, 0xd65f'0000}, {0xffff'fbff, 0xd65f'0bff}},  // ret, retaa
+      .traps = {{0xffff'0000, 0}},                                          // udf
       .syscalls = GenericSyscalls(),
       .syscall_registers = {.number = 8, .arguments = {0, 1, 2, 3, 4, 5}, .result = 0},
       .read_shape = ReadAarch64Shape,

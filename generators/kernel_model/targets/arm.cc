@@ -49,6 +49,7 @@ Target Armv7Target() {
       .signal_number_register = 0,
       .signal_frame = {.pc = 92, .sp = 84, .lr = 88, .first_argument = 32},
       .siginfo_frame = {.pc = 220, .sp = 212, .lr = 216, .first_argument = 160},
+      .returns = {{0x0fff'ffff, 0x012f'ff1e}, {0xffff'ffff, 0x4770}},                       // bx lr
       .traps = {{0xfff0'00f0, 0xe7f0'00f0}, {0xff00, 0xde00}, {0xf000'fff0, 0xa000'f7f0}},  // udf
       .syscalls = {{kMmap2, {192}},         {kOldMmap, {90}},       {kMunmap, {91}},
                    {kMprotect, {125}},      {kMremap, {163}},       {kChangeMappings, {305, 306}},

@@ -145,6 +145,7 @@ Target Ppc64leTarget() {
       .signal_frame_shift = power::SignalFrameShift,
       .fetches_pc = power::FetchesPc,
       .timestamp_registers = power::TimestampRegisters,
+      .returns = {{0xfc00'07ff, 0x4c00'0020}},  // bclr
       .traps = {{0xffff'ffff, 0}},
       .syscalls = {{kMmap, {90}},
                    {kMunmap, {91}},

@@ -20,6 +20,9 @@ std::vector<VectorHome> Riscv64Vectors() {
   return homes;
 }
 
+// `jal` or `jalr` with t0, the ISA's alternate link register.
+bool LinksThroughT0(ByteReader code) { return (code.U32() & 0xff7) == 0x2e7; }
+
 }  // namespace
 
 Target Riscv64Target() {
@@ -42,7 +45,9 @@ Target Riscv64Target() {
       .signal_number_register = 10,
       .signal_frame = kFrame,
       .siginfo_frame = kFrame,
-      .traps = {{0xffff, 0}, {0xffff'ffff, 0xc000'1073}},  // unimp
+      .has_own_link = LinksThroughT0,
+      .returns = {{0xffff'ffff, 0x8067}, {0xffff'ffff, 0x8082}},  // ret
+      .traps = {{0xffff, 0}, {0xffff'ffff, 0xc000'1073}},         // unimp
       .syscalls = GenericSyscalls(),
       .syscall_registers = {.number = 17, .arguments = {10, 11, 12, 13, 14, 15}, .result = 10},
       .read_shape = ReadRiscv64Shape,

@@ -31,7 +31,8 @@ Target S390xTarget() {
       .signal_frame = {.pc = 184, .sp = 312, .lr = 304, .first_argument = 208},
       .siginfo_frame = {.pc = 344, .sp = 472, .lr = 464, .first_argument = 368},
       .first_trampoline = "\x0a\x77",
-      .traps = {{0xff00'0000, 0}},  // Operation code 0
+      .returns = {{0xff0f'ffff, 0x070e'0000}},  // bcr MASK, %r14
+      .traps = {{0xff00'0000, 0}},              // Operation code 0
       .syscalls = {{kOldMmap, {90}},
                    {kMunmap, {91}},
                    {kMprotect, {125}},

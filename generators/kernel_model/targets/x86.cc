@@ -140,6 +140,24 @@ void AlignSignalFrames(Cpu& cpu) {
   }
 }
 
+// A call to an instruction that pops its return address, or adds to it, fetches the PC. A retpoline
+// calls over an endless loop of `pause` and `lfence`, which only speculation ever returns to.
+bool OnlyPushesPc(Bytes next, uint64_t skipped) {
+  constexpr uint64_t kLongestTrap = 32;
+  std::string_view code = AsText(next);
+  if (skipped == 0) {
+    return code.find_first_of("\x58\x59\x5a\x5b\x5d\x5e\x5f") == 0 ||
+           code.starts_with("\x81\x04\x24") || code.starts_with("\x83\x04\x24");
+  }
+  for (const std::string_view filler : {"\xf3\x90", "\x0f\xae\xe8"}) {
+    if (code.starts_with(filler)) code.remove_prefix(filler.size());
+  }
+  const auto loop = static_cast<int>(next.size() - code.size());
+  return skipped <= kLongestTrap && loop > 0 &&
+         (code.starts_with(std::string{'\xeb', static_cast<char>(-loop - 2)}) ||
+          code.starts_with(std::string{'\xe9', static_cast<char>(-loop - 5)}));
+}
+
 }  // namespace
 
 Target I686Target() {
@@ -159,7 +177,8 @@ Target I686Target() {
       .signal_frame = {.pc = 64, .sp = 36},
       .siginfo_frame = {.pc = 220, .sp = 192},
       .mend_signal_frame = AlignSignalFrames,
-      .pop_opcodes = "\x58\x59\x5a\x5b\x5d\x5e\x5f",
+      .thread_pointer = 17,  // The base of gs. QEMU's threads share one table of segments.
+      .only_pushes_pc = OnlyPushesPc,
       .timestamp_registers = RdtscRegisters<2>,
       .traps = Traps(),
       .syscalls =
@@ -193,7 +212,7 @@ Target X86_64Target() {
       .signal_frame = kFrame,
       .siginfo_frame = kFrame,
       .mend_signal_frame = AlignSignalFrames,
-      .pop_opcodes = "\x58\x59\x5a\x5b\x5d\x5e\x5f",
+      .only_pushes_pc = OnlyPushesPc,
       .timestamp_registers = RdtscRegisters<3>,
       .traps = Traps(),
       .syscalls = {{kMmap, {9}},

@@ -28,6 +28,7 @@ struct Program {
   qemu::ExecFollower execs;
   Descriptor own_file;  // For one with no name. QEMU opens it after the plugin is installed.
   qemu::Adapter* adapter = nullptr;
+  int thread_pointer = kNoRegister;  // If it needs mending.
   std::optional<uint64_t> guest_base;
   // If it is not traced.
   std::array<std::atomic<uint64_t>, NSIG> handlers{};
@@ -40,6 +41,7 @@ struct GuestThread {
   qemu::Vfork vfork;
   SyscallInProgress syscall;
   int exec_error = 0;
+  std::optional<uint64_t> thread_pointer;  // During sigreturn.
   bool is_new_child = false;
 };
 
@@ -106,6 +108,8 @@ void OnSyscall(uint64_t /*id*/, unsigned cpu_index, int64_t number, uint64_t a, 
   const uint64_t second = call.arguments[1];
   if (thread != nullptr) thread->BeforeSyscall(number, call.arguments);
 
+  if (IsSigreturn(call.kind) && program->thread_pointer != kNoRegister)
+    self.thread_pointer = cpu.ReadRegister(program->thread_pointer);
   if (IsVfork(call)) self.vfork.Begin(cpu);
   if (IsExec(call.kind) || call.kind == Syscall::kExit) self.vfork.HandBack(cpu);
   if (IsExec(call.kind)) {
@@ -127,6 +131,8 @@ void OnSyscall(uint64_t /*id*/, unsigned cpu_index, int64_t number, uint64_t a, 
 void OnSyscallReturn(uint64_t /*id*/, unsigned cpu_index, int64_t /*number*/, int64_t result) {
   if (std::exchange(self.is_new_child, false)) program->adapter->FinishChild(cpu_index);
   self.vfork.End(CpuOf(cpu_index), result);
+  if (const std::optional<uint64_t> kept = std::exchange(self.thread_pointer, std::nullopt))
+    CpuOf(cpu_index).WriteRegister(program->thread_pointer, *kept);
   if (IsExec(self.syscall.kind)) --program->channel.status().execs_under_way;
   if (thread == nullptr) return;
   thread->AfterSyscall(result);
@@ -210,6 +216,7 @@ int Install(uint64_t id, int api_version, const Arguments& arguments) {
                         : qemu::AdaptToRegisterApi(*channel, start, on_execute, api_version))
           .release();
   if (program->adapter == nullptr) return 1;
+  if (api_version == 1) program->thread_pointer = program->target.thread_pointer;
   prctl(PR_SET_NAME, start.name.c_str());
   stderr = fopencookie(nullptr, "w", {.write = OnMessage});
   setvbuf(stderr, nullptr, _IOLBF, 0);

@@ -5,7 +5,7 @@
 
 namespace truestack {
 
-class CallTracker {
+class CallTracker final : private ThreadProbe {
  public:
   CallTracker(TracedProcess& process, const Machine& machine);
 
@@ -18,9 +18,16 @@ class CallTracker {
     return instruction.address == expected_ && IsPlain(instruction);
   }
   bool BranchesInFrameTo(const Instruction& instruction) const {
-    return expected_ != kLookAtNext && IsPlain(instruction) &&
-           stack_.StaysInFrame(instruction.address, ReadSp()) &&
-           (lr_register_ == kNoRegister || ReadLr() != previous_->next);
+    if (expected_ == kLookAtNext || !IsPlain(instruction)) return false;
+    const uint64_t sp = ReadSp();
+    if (!stack_.StaysInFrame(previous_->address, instruction.address, sp) ||
+        previous_->returns.load(std::memory_order_relaxed) ||
+        previous_->site.switches.load(std::memory_order_relaxed)) {
+      return false;
+    }
+    if (lr_register_ == kNoRegister) return true;
+    const uint64_t lr = ReadLr();
+    return lr != previous_->next && !stack_.HasReplacedLr(sp, lr);
   }
   void Pass(Instruction& instruction) {
     previous_ = &instruction;
@@ -55,11 +62,16 @@ class CallTracker {
            !instruction.starts_handler.load(std::memory_order_relaxed);
   }
 
+  bool IsInMemory(uint64_t code_address, AddressRange memory) const override;
+  bool IsInRegister(uint64_t code_address) const override;
+  uint64_t CodeAddressAt(uint64_t place) const override;
+
   uint64_t ReadLr() const { return machine_.ReadRegister(lr_register_) & arch_.code_address_mask; }
   ControlState ReadState(const Instruction& instruction) const;
   void Arrive(const ControlState& state, bool may_be_signal);
   bool EnterHandler(const ControlState& entry);
   bool WasCall(const ControlState& after);
+  void Learn(const ControlState& before, const ControlState& after);
   bool ShowsCall(const ControlState& before, const ControlState& after) const;
   uint64_t ReturnAddress(const ControlState& entry) const;
 
@@ -73,7 +85,7 @@ class CallTracker {
   Instruction* previous_ = nullptr;  // Null at the thread's start and after sigreturn.
   uint64_t expected_ = kLookAtNext;  // Arriving here means that nothing happened.
   std::optional<ControlState> before_;
-  uint64_t resumed_pc_ = 0;
+  std::optional<TrueFrame> resumed_;  // Where the last handler had interrupted the thread.
 };
 
 }  // namespace truestack

@@ -41,6 +41,11 @@ TracedProcess::TracedProcess(Channel& channel, GuestSpace& space, const ProcessS
     return space_.MappingOf(address);
   };
   shadow_.call_before = [this](uint64_t address) { return CallBefore(address); };
+  shadow_.is_code = [this](uint64_t address) {
+    const std::lock_guard lock(space_);
+    return !mappings_.RangeAt(address).empty();
+  };
+  shadow_.refute = [this](std::span<const SampleRange> samples) { Refute(samples); };
   constexpr size_t kLongestName = 15;
   const std::string_view name = std::string_view(start.name).substr(0, kLongestName);
   Send(pid_, {.body = perf::Comm{.name = name, .exec = true}});
@@ -63,17 +68,32 @@ int32_t TracedProcess::StartAsChildOf(int32_t parent_tid) {
   return pid_;
 }
 
-void TracedProcess::Send(int32_t tid, perf::Record record, const SampleTrailer& trailer,
-                         uint64_t stamp) {
+uint64_t TracedProcess::Send(int32_t tid, perf::Record record, const SampleTrailer& trailer,
+                             uint64_t stamp) {
   record.pid = pid_;
   record.tid = tid;
+  uint64_t sample = 0;
   channel_.Send([&](uint64_t number) {
     record.time = kStartTime + number * kTimePerRecord;
     perf::EncodeRecord(trailer.stack.empty() ? event_ : event_with_empty_dump_, record, message_);
-    if (trailer.truth != nullptr) trailers_.Append(trailer, number, message_);
+    if (trailer.truth != nullptr) {
+      trailers_.Append(trailer, number, message_);
+      sample = channel_.next_sample();
+    }
     if (std::holds_alternative<perf::Mmap>(record.body)) message_.U64(stamp);
     return message_.bytes();
   });
+  return sample;
+}
+
+void TracedProcess::Refute(std::span<const SampleRange> samples) {
+  const std::lock_guard lock(space_);
+  for (const SampleRange& range : samples) {
+    channel_.Send([&](uint64_t /*number*/) {
+      message_.Clear();
+      return message_.U32(kRefutation).U64(range.first).U64(range.end).bytes();
+    });
+  }
 }
 
 std::string TracedProcess::Remark(Bytes remark, bool awaits_answer) {
@@ -147,6 +167,12 @@ Instruction& TracedProcess::Translate(uint64_t address, Bytes code) {
   instruction->reads_timestamp = InLoader(address) && target_.timestamp_registers != nullptr &&
                                  !target_.timestamp_registers(in).empty();
   instruction->fetches_pc = target_.fetches_pc != nullptr && target_.fetches_pc(in);
+  instruction->has_own_link = target_.has_own_link != nullptr && target_.has_own_link(in);
+  std::array<uint8_t, 4> padded = {};
+  std::copy_n(code.begin(), std::min(code.size(), padded.size()), padded.begin());
+  const uint32_t word = ByteReader(padded, target_.arch->byte_order).U32();
+  instruction->returns = std::ranges::any_of(
+      target_.returns, [&](CodePattern pattern) { return (word & pattern.mask) == pattern.value; });
   return *instruction;
 }
 
@@ -159,12 +185,12 @@ void TracedProcess::InstallHandler(const Machine& machine, Syscall syscall, uint
   if (translated != instruction_at_.end()) translated->second->starts_handler = true;
 }
 
-const CallSite* TracedProcess::CallBefore(uint64_t address) {
+const ControlSite* TracedProcess::CallBefore(uint64_t address) {
   const std::lock_guard lock(space_);
   const auto after = instruction_at_.lower_bound(address);
   if (after == instruction_at_.begin()) return nullptr;
   const Instruction& before = *std::prev(after)->second;
-  return before.next == address && before.effect == Instruction::Effect::kCall ? &before.call_site
+  return before.next == address && before.effect == Instruction::Effect::kCall ? &before.site
                                                                                : nullptr;
 }
 

@@ -30,11 +30,13 @@ struct Instruction {
   std::atomic<Effect> effect = Effect::kUnknown;
   // A function that does not return may call the one that follows it.
   std::atomic<bool> calls_next = false;
+  std::atomic<bool> returns = false;
   std::atomic<bool> starts_handler = false;
   bool in_program = false;       // As opposed to its loader and libraries.
   bool reads_timestamp = false;  // In the loader.
   bool fetches_pc = false;       // It sets LR, but is no call.
-  CallSite call_site;
+  bool has_own_link = false;     // It is a call, but leaves LR alone.
+  ControlSite site;
   // The site at which it last ran, while the process has only one thread.
   uint64_t last_return_address = UINT64_MAX;
   std::atomic<uint64_t>* last_runs = nullptr;
@@ -79,8 +81,9 @@ class TracedProcess {
   int32_t StartThread();
   void PrepareToFork() { is_shared_ = true; }
   int32_t StartAsChildOf(int32_t parent_tid);
-  void Send(int32_t tid, perf::Record record, const SampleTrailer& trailer = {},
-            uint64_t stamp = 0);
+  // For a sample, it returns its number in the recording.
+  uint64_t Send(int32_t tid, perf::Record record, const SampleTrailer& trailer = {},
+                uint64_t stamp = 0);
 
   // For an inspector. With `awaits_answer`, it returns what the recorder says to the remark.
   std::string Remark(Bytes remark, bool awaits_answer = false);
@@ -118,7 +121,8 @@ class TracedProcess {
 
   int32_t NewTask();
   void RefreshMappings();
-  const CallSite* CallBefore(uint64_t address);
+  const ControlSite* CallBefore(uint64_t address);
+  void Refute(std::span<const SampleRange> samples);
 
   Channel& channel_;
   GuestSpace& space_;

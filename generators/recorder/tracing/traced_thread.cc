@@ -90,7 +90,8 @@ void TracedThread::Sample(uint64_t pc, uint32_t counter) {
     stack = cpu_.Memory(sp, size);
     sample.stack = stack.first(std::min(stack.size(), sample.stack.size()));
   }
-  process_.Send(tid_, {.body = sample}, SampleTrailer{counter, &truth, stack});
+  calls_.stack().NoteSample(
+      process_.Send(tid_, {.body = sample}, SampleTrailer{counter, &truth, stack}));
 }
 
 void TracedThread::BeforeSyscall(int64_t number, SyscallArguments arguments) {

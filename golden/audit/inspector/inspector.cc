@@ -87,7 +87,7 @@ class TableInspector final : public Inspector {
     const size_t depth = frames_.depth();
     // Nothing called a thread's first function, or a signal's trampoline.
     if (!claim.head.is_audited || depth == 0 ||
-        frames_.stack().frames.back().frame.kind == TrueFrameKind::kStopped)
+        frames_.stack().frames.back().kind == TrueFrameKind::kStopped)
       return;
 
     FrameNotes* frame = frames_.NotesAt(depth);
@@ -126,7 +126,7 @@ class TableInspector final : public Inspector {
     const bool starts = instruction.address == claim.head.function;
     const bool was_astray = std::exchange(frame.is_astray, false);
     frame.function = claim.head.function;
-    // The shadow stack knows no call that links through another register than LR.
+    // The shadow stack knows a call by another register than LR only where the ISA names one.
     const bool has_own_link = claim.row &&
                               claim.row->rule.return_address.kind == Location::kInRegister &&
                               !claim.row->rule.ReturnsThrough(arch_.lr);
@@ -172,12 +172,13 @@ class TableInspector final : public Inspector {
   // Returns the registers that a private function has just returned without.
   Items Leave(const LastFrame& last, Instruction& previous, uint64_t pc) {
     const CallStack& stack = frames_.stack();
-    const TrueFrame& top = stack.frames.back().frame;
+    const CallStack::Frame& top = stack.frames.back();
     const size_t depth = frames_.depth();
     const bool is_same_stack = last.stack == stack.notes.get();
-    if (is_same_stack && depth == last.depth + 1 && top.address == previous.next &&
-        top.kind == TrueFrameKind::kReturn) {
-      JudgeCall(previous, last.depth);
+    if ((is_same_stack ? depth == last.depth + 1 : depth == 1 && stack.outer) &&
+        top.address == previous.next && top.kind == TrueFrameKind::kReturn) {
+      // Any other call has been judged as far as it can be, at its own instruction.
+      if (is_same_stack && !top.has_own_link) JudgeCall(previous, last.depth);
     } else if (is_same_stack && depth + 1 == last.depth && pc == last.return_address) {
       if (last.other_cfa == frames_.Read(arch_.sp) + arch_.register_save_area)
         Excuse(Remark::kSwitchedFrames, previous, Bit(kCfaItem));

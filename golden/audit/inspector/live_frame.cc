@@ -36,17 +36,13 @@ FrameNotes& LiveFrames::StartNotes() {
   }
   CallStack::Frame& call = stack().frames.back();
   call.has_notes = true;
-  // A function may call another on a stack of its own choice.
-  AddressRange memory = call.memory;
-  if (!memory.Contains(call.sp - 1)) memory = process_.shadow().mapping_of(call.sp - 1);
-
   uint64_t* values = ValuesAt(at);
   for (const Cell& cell : cells_) *values++ = ReadCell(cell);
   values[-1] = call.sp;
   return notes().frames[at] = {.cfa = call.sp + arch_.register_save_area,
-                               .return_address = call.frame.address,
-                               .memory = memory,
-                               .readings = {call.frame.address, kNoReading, kNoReading}};
+                               .return_address = call.address,
+                               .memory = call.memory,
+                               .readings = {call.address, kNoReading, kNoReading}};
 }
 
 void LiveFrames::Adopt(size_t depth, Items items) {

@@ -52,7 +52,11 @@ AuditedModule::AuditedModule(const Module& module)
     if (functions_.empty() || section.address >= functions_.back().end)
       CutSection(section, entries);
   }
-  for (Function& function : functions_) function.is_toolchains = toolchain.Added(function);
+  for (Function& function : functions_) {
+    // No author can change what Go's table says.
+    function.is_toolchains = toolchain.Added(function) ||
+                             (function.table && function.table->table->method() == Method::kGo);
+  }
 }
 
 void AuditedModule::CutSection(const Section& section, const std::vector<TableEntry>& entries) {

@@ -5,7 +5,7 @@ namespace truestack::audit {
 Meaning::Meaning(const CodeReader& code, CodeAddress at)
     : address(at.address),
       instruction(code.Decode(at)),
-      effects(SideEffectReaderOf(code.arch())(code.arch(), at, code.BytesAt(at.address))) {
+      effects(instruction ? code.SideEffectsOf(at, *instruction) : SideEffects()) {
   if (!instruction) return;
   const Architecture& arch = code.arch();
   if (arch.signing_after != nullptr)

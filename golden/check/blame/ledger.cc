@@ -2,7 +2,11 @@
 
 #include <fmt/format.h>
 
+#include <deque>
+#include <set>
+
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/node_hash_map.h"
 #include "golden/audit/modules/audited_module.h"
 #include "golden/audit/modules/module_choice.h"
 #include "golden/check/blame/auditor.h"
@@ -52,49 +56,23 @@ void KeepNearbyCode(const Disassembler::Listing& listing, Culprit& culprit) {
 
 class Ledger::Books {
  public:
-  void AddMiss(const GradedSample& sample, const LedgerOptions& options) {
-    const Fault fault = auditor_.Audit(sample);
-    const CodeSpot& spot = SpotOf(sample, fault.frame);
-    Group& group = groups_[{spot.function, fault.reason}];
-    if (group.instructions.empty())
-      group.is_users = IsUsers(std::get<0>(KeyOf(sample, fault.frame)), spot);
-    const Grades::Level level = LevelOf(sample.verdict);
-    BlamedInstruction& instruction = group.instructions[spot.address];
-    if (instruction.samples.AtLeast(level) == 0) {
-      Describe(sample, fault, spot, instruction);
-      if (options.keeps_chains_and_code) KeepChainsAndCode(sample, spot, instruction);
-    }
-    ++instruction.samples.counts[level];
-    group.stack_bytes = std::max(group.stack_bytes, fault.stack_bytes);
-    if (options.scores_functions)
-      ++Score(sample).culprits[{KeyIn(sample, *spot.function), fault.reason}];
+  void Add(const GradedSample& sample, const LedgerOptions& options) {
+    Entry entry = {.level = LevelOf(sample.verdict)};
+    if (options.scores_functions) entry.sampled = &SampledOf(sample);
+    if (entry.level != Grades::kExact) BlameMiss(sample, options, entry);
+    const auto [numbered, is_new] = numbers_.try_emplace(entry, numbers_.size() + 1);
+    entry_of_sample_.resize(sample.number);
+    entry_of_sample_.push_back(numbered->second);
   }
 
-  FunctionScore& Score(const GradedSample& sample) {
-    const auto [entry, is_new] = sampled_.try_emplace(KeyOf(sample, 0));
-    auto& [score, worst] = entry->second;
-    const Grades::Level level = LevelOf(sample.verdict);
-    if (is_new) {
-      const auto& [module, offset, kind] = entry->first;
-      const FunctionKey key = KeyIn(sample, functions_.Around(module, offset));
-      score = &scores_[key];
-      if (key.module == kProgram && module != nullptr && module->file() != nullptr &&
-          !module->file()->is_runnable()) {
-        scores_[KeyOfPlugin(module->path())];
-      }
-    } else {
-      --score->instructions.counts[worst];
-    }
-    worst = std::max(worst, level);
-    ++score->instructions.counts[worst];
-    ++score->samples.counts[level];
-    return *score;
-  }
-
-  Blame Finish() {
+  Blame Finish(const RefutedSamples& refuted) {
+    Count(refuted);
     Blame blame = {.functions = std::move(scores_)};
     for (auto& [key, group] : groups_) {
       const auto& [function, reason] = key;
+      std::erase_if(group.instructions,
+                    [](const auto& entry) { return entry.second.samples.total() == 0; });
+      if (group.instructions.empty()) continue;
       Culprit& culprit = blame.culprits.emplace_back(Culprit{
           function->module, function->name, function->start, reason, {}, group.stack_bytes});
       culprit.is_users = group.is_users;
@@ -123,6 +101,70 @@ class Ledger::Books {
     uint64_t stack_bytes = 0;
     bool is_users = false;
   };
+
+  // An instruction that samples fell on.
+  struct Sampled {
+    FunctionKey function;
+    std::optional<Grades::Level> worst;
+  };
+
+  // What a sample adds to the counts.
+  struct Entry {
+    Grades::Level level;
+    Sampled* sampled = nullptr;
+    BlamedInstruction* blamed = nullptr;
+    const CulpritKey* culprit = nullptr;
+
+    auto operator<=>(const Entry&) const = default;
+  };
+
+  void BlameMiss(const GradedSample& sample, const LedgerOptions& options, Entry& entry) {
+    const Fault fault = auditor_.Audit(sample);
+    const CodeSpot& spot = SpotOf(sample, fault.frame);
+    Group& group = groups_[{spot.function, fault.reason}];
+    if (group.instructions.empty())
+      group.is_users = IsUsers(std::get<0>(KeyOf(sample, fault.frame)), spot);
+    BlamedInstruction& instruction = group.instructions[spot.address];
+    if (instruction.samples.AtLeast(entry.level) == 0) {
+      Describe(sample, fault, spot, instruction);
+      if (options.keeps_chains_and_code) KeepChainsAndCode(sample, spot, instruction);
+    }
+    ++instruction.samples.counts[entry.level];
+    group.stack_bytes = std::max(group.stack_bytes, fault.stack_bytes);
+    entry.blamed = &instruction;
+    if (options.scores_functions)
+      entry.culprit = &*culprits_.insert({KeyIn(sample, *spot.function), fault.reason}).first;
+  }
+
+  Sampled& SampledOf(const GradedSample& sample) {
+    const auto [entry, is_new] = sampled_.try_emplace(KeyOf(sample, 0));
+    if (!is_new) return entry->second;
+    const auto& [module, offset, kind] = entry->first;
+    entry->second.function = KeyIn(sample, functions_.Around(module, offset));
+    if (entry->second.function.module == kProgram && module != nullptr &&
+        module->file() != nullptr && !module->file()->is_runnable()) {
+      scores_[KeyOfPlugin(module->path())];
+    }
+    return entry->second;
+  }
+
+  void Count(const RefutedSamples& refuted) {
+    std::vector<uint64_t> kept(numbers_.size() + 1);
+    std::vector<uint64_t> taken_back(kept.size());
+    for (uint64_t sample = 0; const uint32_t number : entry_of_sample_)
+      ++(IsRefuted(refuted, sample++) ? taken_back : kept)[number];
+    for (const auto& [entry, number] : numbers_) {
+      if (entry.blamed != nullptr) entry.blamed->samples.counts[entry.level] -= taken_back[number];
+      if (entry.sampled == nullptr || kept[number] == 0) continue;
+      FunctionScore& score = scores_[entry.sampled->function];
+      score.samples.counts[entry.level] += kept[number];
+      if (entry.culprit != nullptr) score.culprits[*entry.culprit] += kept[number];
+      entry.sampled->worst = std::max(entry.sampled->worst, {entry.level});
+    }
+    for (const auto& [key, sampled] : sampled_) {
+      if (sampled.worst) ++scores_[sampled.function].instructions.counts[*sampled.worst];
+    }
+  }
 
   bool IsUsers(const Module* module, const CodeSpot& spot) {
     if (spot.file == nullptr || spot.file->arch() == nullptr) return false;
@@ -182,7 +224,10 @@ class Ledger::Books {
   FunctionIndex functions_{disassembler_};
   absl::flat_hash_map<FrameKey, CodeSpot> spots_;
   std::map<std::pair<const Function*, Reason>, Group> groups_;
-  absl::flat_hash_map<FrameKey, std::pair<FunctionScore*, Grades::Level>> sampled_;
+  absl::node_hash_map<FrameKey, Sampled> sampled_;
+  std::set<CulpritKey> culprits_;
+  std::map<Entry, uint32_t> numbers_;     // From 1.
+  std::deque<uint32_t> entry_of_sample_;  // 0 for a sample that adds nothing.
   FunctionScores scores_;
   std::map<const Module*, std::optional<audit::AuditedModule>> users_modules_;
   std::map<std::string_view, std::shared_ptr<const std::string>> outer_frames_;
@@ -194,10 +239,9 @@ Ledger::~Ledger() = default;
 
 void Ledger::Add(const GradedSample& sample) {
   if (sample.verdict == Verdict::kUngraded) return;
-  if (sample.verdict != Verdict::kExact) return books_->AddMiss(sample, options_);
-  if (options_.scores_functions) books_->Score(sample);
+  if (sample.verdict != Verdict::kExact || options_.scores_functions) books_->Add(sample, options_);
 }
 
-Blame Ledger::Finish() && { return books_->Finish(); }
+Blame Ledger::Finish(const RefutedSamples& refuted) && { return books_->Finish(refuted); }
 
 }  // namespace truestack

@@ -1,9 +1,10 @@
 // Builds one unwinder's Blame from a stream of graded samples. It keeps something for each
-// instruction, and nothing for each sample.
+// instruction, and four bytes for each sample, by which one that is refuted can be taken back.
 #pragma once
 
 #include <memory>
 
+#include "generators/truth/true_stack.h"
 #include "golden/check/blame/blame.h"
 
 namespace truestack {
@@ -11,7 +12,7 @@ namespace truestack {
 struct GradedSample;
 
 struct LedgerOptions {
-  bool scores_functions = false;  // Without this, an exact sample costs nothing.
+  bool scores_functions = false;  // Without this, an exact sample costs next to nothing.
   bool keeps_chains_and_code = false;
 };
 
@@ -22,7 +23,7 @@ class Ledger {
 
   // All samples come from one Grader, which may be gone by the time of Finish().
   void Add(const GradedSample& sample);
-  Blame Finish() &&;
+  Blame Finish(const RefutedSamples& refuted = {}) &&;
 
  private:
   class Books;

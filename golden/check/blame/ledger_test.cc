@@ -41,9 +41,9 @@ Blame BlameOf(const Trial& trial) {
   const auto observe = [&](const GradedSample& sample) {
     const Module* module = sample.stack.frames.front().module;
     if (module == nullptr || module->path().find(".so") != std::string::npos) return;
-    TrueStack truth;
-    for (const auto& [address, kind, sp] : sample.truth.frames)
-      truth.frames.push_back({address, kind, trial.forgets_sp ? 0 : sp});
+    std::vector<TrueFrame> frames(sample.truth.frames.begin(), sample.truth.frames.end());
+    for (TrueFrame& frame : frames) frame.sp = trial.forgets_sp ? 0 : frame.sp;
+    const TrueStack truth = {TrueFrames(frames)};
     ledger.Add({sample.number, sample.task, sample.capture, truth, sample.stack, sample.verdict});
     misses += sample.verdict == Verdict::kExact ? 0 : 1;
   };

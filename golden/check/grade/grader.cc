@@ -1,6 +1,7 @@
 #include "golden/check/grade/grader.h"
 
 #include <algorithm>
+#include <deque>
 
 #include "generators/kernel_model/capture.h"
 #include "golden/check/grade/entrant.h"
@@ -9,13 +10,16 @@
 namespace truestack {
 namespace {
 
-// A recording with more samples has a period, and so no weights to wait for.
-constexpr size_t kMaxSites = 1 << 25;
+// One unwinder's result for one sample.
+struct Mark {
+  Verdict verdict : 3;
+  bool is_complete : 1;
+  bool has_right_caller : 1;
+};
 
 bool HasRightCaller(const TrueStack& truth, const Stack& stack) {
-  if (truth.frames.size() < 2 || stack.frames.size() < 2)
-    return truth.frames.size() == stack.frames.size();
-  return Matches(stack.frames[1], truth.frames[1]);
+  if (stack.frames.size() < 2) return truth.frames.size() == stack.frames.size();
+  return truth.frames.all().size() >= 2 && Matches(stack.frames[1], truth.frames.all()[1]);
 }
 
 }  // namespace
@@ -25,10 +29,8 @@ struct Grader::Lane {
   Entrant entrant;
   std::optional<Unwinder> engine;
   std::unique_ptr<Peer> peer;
-  Score score;
-  std::vector<Verdict> verdicts;
-  std::map<const Module*, Tally> by_module;
-  std::map<const Program*, Tally> by_program;
+  // They are added up at the end, since until then a sample's truth may be refuted.
+  std::deque<Mark> marks;
 };
 
 Grader::Grader(const perf::Header& header, GraderOptions options, Warn warn, std::string recording)
@@ -106,18 +108,16 @@ void Grader::Add(const perf::Record& record, const TrueStack* truth) {
   const RunningProgram process = programs_.Find(record.pid);
   if (samples_ == 0) StartPeers(task.arch);
   const Mapping* mapping = task.user.Find(truth->frames.front().address);
+  const Origin origin = {mapping == nullptr ? nullptr : mapping->module, process.program};
+  if (origins_.empty() || origins_.back().origin != origin) origins_.push_back({origin, samples_});
+  origins_.back().end = samples_ + 1;
   bool lacks_file = false;
   for (size_t index = 0; index < lanes_.size(); ++index) {
     Lane& lane = lanes_[index];
     if (!Unwind(lane, record, task, *truth)) continue;
     const Verdict verdict = Grade(*truth, stack_);
     lacks_file = lacks_file || NoteUnusableFile(mapping);
-    lane.score.samples.Add(verdict);
-    lane.score.exact_and_complete += verdict == Verdict::kExact && stack_.complete() ? 1 : 0;
-    lane.score.right_callers += truth->sure && HasRightCaller(*truth, stack_) ? 1 : 0;
-    lane.by_module[mapping == nullptr ? nullptr : mapping->module].Add(verdict);
-    lane.by_program[process.program].Add(verdict);
-    if (lane.verdicts.size() < kMaxSites) lane.verdicts.push_back(verdict);
+    lane.marks.push_back(Mark{verdict, stack_.complete(), HasRightCaller(*truth, stack_)});
     if (observe_) {
       observe_({samples_, task, std::get<perf::Sample>(record.body), *truth, stack_, verdict,
                 lane.entrant.name, index, !lane.engine, process});
@@ -135,27 +135,42 @@ absl::Status Grader::EndPiece() {
 
 UnwinderResult Grader::ResultOf(const Lane& lane, const RunSummary& summary) const {
   UnwinderResult result = {lane.peer ? lane.peer->report() : PeerReport{.version = "truestack"},
-                           lane.entrant.name, lane.score};
+                           lane.entrant.name};
   Score& score = result.score;
   if (arch_ != nullptr) score.arch = arch_->name;
   if (const Architecture* kernel = ArchitectureOfUname(header_.arch))
     score.capture = CaptureName(header_.events.front(), *kernel);
   score.instructions = summary.instructions;
   score.by_site = !summary.runs_per_sample.empty();
-  if (!score.by_site) score.weighted = score.samples;
-  for (size_t i = 0; i < lane.verdicts.size() && i < summary.runs_per_sample.size(); ++i) {
-    score.weighted.Add(lane.verdicts[i], summary.runs_per_sample[i]);
+  std::map<Origin, Tally> by_origin;
+  uint64_t sample = 0;
+  for (const auto& [origin, end] : origins_) {
+    for (Tally& tally = by_origin[origin]; sample < std::min(end, lane.marks.size()); ++sample) {
+      const Mark mark = lane.marks[sample];
+      const bool is_refuted = IsRefuted(summary.refuted, sample);
+      const Verdict verdict = is_refuted ? Verdict::kUngraded : mark.verdict;
+      tally.Add(verdict);
+      score.refuted += is_refuted ? 1 : 0;
+      score.exact_and_complete += verdict == Verdict::kExact && mark.is_complete ? 1 : 0;
+      score.right_callers += verdict != Verdict::kUngraded && mark.has_right_caller ? 1 : 0;
+      const auto& runs = summary.runs_per_sample;
+      score.weighted.Add(verdict, !score.by_site ? 1 : sample < runs.size() ? runs[sample] : 0);
+    }
   }
-  for (const auto& [module, tally] : lane.by_module)
+  for (const auto& [origin, tally] : by_origin) {
+    if (lane.marks.empty()) break;
+    const auto& [module, program] = origin;
+    score.samples.Add(tally);
     result.modules[module == nullptr ? "[unknown]" : module->path()].Add(tally);
-  for (const auto& [program, tally] : lane.by_program) result.programs[program->name].Add(tally);
+    result.programs[program->name].Add(tally);
+  }
   return result;
 }
 
 absl::StatusOr<CheckResult> Grader::Finish(const RunSummary& summary) {
   if (samples_ == 0) StartPeers(nullptr);
   if (!status_.ok()) return status_;
-  CheckResult result = {.guest = summary.end, .runs = programs_.runs()};
+  CheckResult result = {.guest = summary.end, .runs = programs_.runs(), .refuted = summary.refuted};
   for (const auto& [file, samples] : unusable_files_)
     result.unusable_files.push_back({file.first, file.second, samples});
   for (const Lane& lane : lanes_) {

@@ -14,7 +14,8 @@ namespace truestack {
 struct GraderOptions {
   FileSearch search;
   EngineOptions engine;
-  // Called for each sample with each installed unwinder in turn.
+  // Called for each sample with each installed unwinder in turn. While a program runs, the verdict
+  // holds only if the sample is not among CheckResult::refuted in the end.
   std::function<void(const GradedSample&)> observe;
   std::vector<Entrant> unwinders = {Entrant()};
 };
@@ -37,6 +38,12 @@ class Grader {
 
  private:
   struct Lane;
+  // The module of a sample's PC, and the program that it is of.
+  using Origin = std::pair<const Module*, const Program*>;
+  struct OriginRun {
+    Origin origin;
+    uint64_t end;  // The sample after its last.
+  };
 
   void StartPeers(const Architecture* task_arch);
   // Into `stack_`. Returns false if the unwinder is not installed.
@@ -53,6 +60,7 @@ class Grader {
   absl::Status status_;
   const Architecture* arch_ = nullptr;
   uint64_t samples_ = 0;
+  std::vector<OriginRun> origins_;
   std::map<std::pair<std::string, bool>, uint64_t> unusable_files_;
   Stack stack_;
   PeerStack peer_stack_;

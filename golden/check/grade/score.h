@@ -43,6 +43,7 @@ struct Score {
   Tally weighted;  // By how often each site ran.
   uint64_t exact_and_complete = 0;
   uint64_t right_callers = 0;  // Samples whose second frame, or lack of one, is true.
+  uint64_t refuted = 0;        // Of the ungraded samples, those whose truth a later return refuted.
 
   void Add(const Score& other) {
     instructions += other.instructions;
@@ -50,6 +51,7 @@ struct Score {
     weighted.Add(other.weighted);
     exact_and_complete += other.exact_and_complete;
     right_callers += other.right_callers;
+    refuted += other.refuted;
   }
 };
 
@@ -102,6 +104,7 @@ struct CheckResult {
   std::vector<UnusableFile> unusable_files;
   bool is_stored = false;                // As opposed to a program that has just run.
   std::map<std::string, uint64_t> runs;  // How often each program was started.
+  RefutedSamples refuted;
   // The above is of the first architecture that was traced. Only that has these.
   std::vector<CheckResult> other_architectures;
 

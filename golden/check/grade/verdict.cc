@@ -81,7 +81,28 @@ Fit PlaceRun(Run run, Truth truth, size_t from, bool ends_at_entry) {
   return FindLongest(run, truth, from);
 }
 
+bool IsSameFrame(const Frame& frame, const TrueFrame& true_frame) {
+  return frame.has_address() && frame.address == true_frame.address;
+}
+
 size_t NextOf(const Alignment& alignment) { return alignment.empty() ? 0 : alignment.back() + 1; }
+
+Verdict GradeAcrossSwitches(const TrueStack& truth, const Stack& stack) {
+  std::vector<TrueFrame> frames(truth.frames.all().begin(), truth.frames.all().end());
+  for (TrueFrame& frame : frames) frame.follows_switch = false;
+  return Grade({TrueFrames(frames)}, stack);
+}
+
+// For a stack that has every frame up to the first switch. It may end at any switch, and anywhere
+// else if it says that it is cut.
+Verdict GradePastSwitch(const TrueStack& truth, const Stack& stack) {
+  const Truth all = truth.frames.all();
+  const auto [frame, true_frame] = std::ranges::mismatch(stack.frames, all, IsSameFrame);
+  if (frame != stack.frames.end()) return GradeAcrossSwitches(truth, stack);
+  const bool may_end =
+      true_frame == all.end() || true_frame->follows_switch || stack.stop != Stop::kOutermost;
+  return may_end ? Verdict::kExact : Verdict::kSilent;
+}
 
 }  // namespace
 
@@ -124,14 +145,17 @@ std::string_view NameOf(Verdict verdict) {
 
 Verdict Grade(const TrueStack& truth, const Stack& stack) {
   if (!truth.sure) return Verdict::kUngraded;
-  const auto is_same = [](const Frame& frame, const TrueFrame& true_frame) {
-    return frame.has_address() && frame.address == true_frame.address;
-  };
-  const auto [frame, true_frame] = std::ranges::mismatch(stack.frames, truth.frames, is_same);
+  const auto [frame, true_frame] = std::ranges::mismatch(stack.frames, truth.frames, IsSameFrame);
   const bool admits_cut = stack.stop != Stop::kOutermost;
+  if (true_frame == truth.frames.end() && truth.frames.all().size() > truth.frames.size())
+    return GradePastSwitch(truth, stack);
   if (frame == stack.frames.end()) {
     if (true_frame == truth.frames.end()) return Verdict::kExact;
     if (admits_cut) return Verdict::kCut;
+  }
+  if (truth.frames.all().size() > truth.frames.size()) {
+    const Verdict whole = GradeAcrossSwitches(truth, stack);
+    if (whole == Verdict::kGap) return whole;
   }
   const Alignment admitted = AlignAsAdmitted(truth, stack);
   const bool reaches_entry = !admitted.empty() && admitted.back() + 1 == truth.frames.size();

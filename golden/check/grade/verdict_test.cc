@@ -11,11 +11,14 @@ namespace {
 // A negative address is a frame that the unwinder marks as after a gap.
 using Addresses = std::vector<int>;
 
+// A negative address follows a switch of stacks.
 TrueStack TruthOf(const Addresses& addresses) {
-  TrueStack truth;
-  for (const uint64_t address : addresses)
-    truth.frames.push_back({address, TrueFrameKind::kReturn});
-  return truth;
+  std::vector<TrueFrame> frames;
+  for (const int address : addresses) {
+    frames.push_back(
+        {.address = static_cast<uint64_t>(std::abs(address)), .follows_switch = address < 0});
+  }
+  return {TrueFrames(frames)};
 }
 
 Stack StackOf(const Addresses& addresses, Stop stop) {
@@ -59,6 +62,18 @@ Verdict GradeByBruteForce(const Addresses& frames, Stop stop, const Addresses& t
 TEST(Grade, IsExactWhenEveryAddressIsTrue) {
   EXPECT_EQ(GradeOf({1, 2, 2, 3}, Stop::kOutermost), Verdict::kExact);
   EXPECT_EQ(GradeOf({1, 2, 2, 3}, Stop::kNoRule), Verdict::kExact);
+}
+
+TEST(Grade, LetsAStackEndAtASwitchOrGoOn) {
+  const Addresses truth = {1, 2, -3, 4, -5};
+  for (const Addresses& whole : {Addresses{1, 2}, {1, 2, 3, 4}, {1, 2, 3, 4, 5}})
+    EXPECT_EQ(GradeOf(whole, Stop::kOutermost, truth), Verdict::kExact);
+  EXPECT_EQ(GradeOf({1, 2, 3}, Stop::kEndOfDump, truth), Verdict::kExact);
+  EXPECT_EQ(GradeOf({1}, Stop::kEndOfDump, truth), Verdict::kCut);
+  EXPECT_EQ(GradeOf({1, -3, 4}, Stop::kEndOfChain, truth), Verdict::kGap);
+  EXPECT_EQ(GradeOf({1, 2, 3}, Stop::kOutermost, truth), Verdict::kSilent);
+  EXPECT_EQ(GradeOf({1, 2, 4}, Stop::kEndOfDump, truth), Verdict::kSilent);
+  EXPECT_EQ(GradeOf({1, 2, 6}, Stop::kEndOfDump, truth), Verdict::kWrong);
 }
 
 TEST(Grade, TellsACutFromAGap) {

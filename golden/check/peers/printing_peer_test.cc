@@ -28,9 +28,7 @@ Verdict GradeOf(std::string_view frames, const std::string& keys) {
   PeerStack answer;
   ToPeerStack(ParseJsonLine("{" + keys + R"("frames":[)" + list + "]}").value(), task,
               {.event = &event}, answer);
-  TrueStack truth;
-  for (const uint64_t address : {1, 2, 3, 4, 5})
-    truth.frames.push_back({address, TrueFrameKind::kReturn});
+  const TrueStack truth = {{{1}, {2}, {3}, {4}, {5}}};
   Stack stack;
   ResolvePeerStack(answer, task, truth, stack);
   return Grade(truth, stack);

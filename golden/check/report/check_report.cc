@@ -39,6 +39,11 @@ std::string FormatAsBaseline(const Findings& findings) {
   return FormatBaseline(std::move(baselines));
 }
 
+// Unwinders are numbered on through the architectures.
+const RefutedSamples& RefutedFor(size_t unwinder, const CheckResult& result) {
+  return result.Architectures()[unwinder / result.unwinders.size()]->refuted;
+}
+
 // `unpacked` gets the files of a reproducer.
 absl::StatusOr<CheckResult> CheckInput(const std::string& input, GraderOptions options,
                                        std::unique_ptr<TemporaryDirectory>& unpacked,
@@ -118,19 +123,27 @@ void CheckReport::Observe(const GradedSample& sample) {
   }
   const bool incomplete = sample.verdict == Verdict::kCut || sample.verdict == Verdict::kGap;
   if (!IsFailure(sample.verdict) && !(incomplete && options_.show_incomplete)) return;
-  Shown& shown = shown_[sample.unwinder_index];
-  if (shown.samples++ < options_.show) shown.text += "\n" + DescribeMismatch(sample);
+  // Some are kept in reserve, since the first may be refuted.
+  constexpr uint64_t kReserve = 64;
+  std::vector<Shown>& shown = shown_[sample.unwinder_index];
+  if (options_.show > 0 && shown.size() - std::min(shown.size(), kReserve) < options_.show)
+    shown.push_back({sample.number, DescribeMismatch(sample)});
 }
 
 std::string CheckReport::Format(const Findings& findings) const {
   if (options_.json) return FormatJson(findings);
   std::string mismatches;
-  for (const auto& [unwinder, shown] : shown_) mismatches += shown.text;
+  for (const auto& [unwinder, shown] : shown_) {
+    const RefutedSamples& refuted = RefutedFor(unwinder, findings.result);
+    for (uint64_t count = 0; const auto& [sample, text] : shown) {
+      if (!IsRefuted(refuted, sample) && count++ < options_.show) mismatches += "\n" + text;
+    }
+  }
   return FormatText(findings, options_.blame_rows, mismatches);
 }
 
 bool CheckReport::Compare(const Baseline& baseline, std::span<UnwinderFindings> unwinders,
-                          size_t first, std::vector<Problem>& problems) {
+                          size_t first, Findings& findings) {
   const std::string& path = *options_.baseline;
   const std::string& capture = unwinders.front().result.score.capture;
   if (baseline.capture != capture)
@@ -148,14 +161,16 @@ bool CheckReport::Compare(const Baseline& baseline, std::span<UnwinderFindings> 
     }
     has_compared = true;
     if (!unwinder.result.has_score()) continue;
-    const FunctionScores functions =
-        baseline_->ends_at_exec ? std::move(ledgers_before_exec_[first + i]).Finish().functions
-                                : unwinder.blame.functions;
+    const FunctionScores functions = baseline_->ends_at_exec
+                                         ? std::move(ledgers_before_exec_[first + i])
+                                               .Finish(RefutedFor(first, findings.result))
+                                               .functions
+                                         : unwinder.blame.functions;
     unwinder.changes = truestack::Compare(section->second, functions);
     not_run.merge(ModulesNotRun(section->second, functions));
   }
   for (const std::string& module : not_run) {
-    problems.push_back(
+    findings.problems.push_back(
         {Problem::kModuleNotRun, module + " is in the baseline, but none of its code was sampled"});
   }
   return has_compared;
@@ -171,7 +186,7 @@ absl::Status CheckReport::CompareWithBaseline(Findings& findings) {
     const auto unwinders = std::span(findings.unwinders).subspan(first, count);
     const std::string& arch = unwinders.front().result.score.arch;
     if (const auto entry = unmatched.extract(arch); !entry.empty()) {
-      if (!Compare(*entry.mapped(), unwinders, first, findings.problems))
+      if (!Compare(*entry.mapped(), unwinders, first, findings))
         return absl::InvalidArgumentError(path + ": the baseline has none of the graded unwinders");
       continue;
     }
@@ -231,7 +246,7 @@ absl::StatusOr<CheckReport::Outcome> CheckReport::Finish(const CheckResult& resu
     for (const UnwinderResult& unwinder : part->unwinders) {
       Ledger& ledger = LedgerOf(findings.unwinders.size());
       findings.unwinders.push_back(
-          {unwinder, unwinder.has_score() ? std::move(ledger).Finish() : Blame()});
+          {unwinder, unwinder.has_score() ? std::move(ledger).Finish(part->refuted) : Blame()});
     }
   }
   if (baseline_ && result.score.samples.graded() > 0)

@@ -42,7 +42,7 @@ class CheckReport {
 
  private:
   struct Shown {
-    uint64_t samples = 0;
+    uint64_t sample;
     std::string text;
   };
 
@@ -57,7 +57,7 @@ class CheckReport {
   absl::Status CompareWithBaseline(Findings& findings);
   // Returns whether the baseline has any of these unwinders. `first` is the first one's number.
   bool Compare(const Baseline& baseline, std::span<UnwinderFindings> unwinders, size_t first,
-               std::vector<Problem>& problems);
+               Findings& findings);
   std::string Format(const Findings& findings) const;
   bool MayWriteBaseline(const Findings& findings, const Destination& destination) const;
   absl::Status WriteOutputs(const Findings& findings);
@@ -71,7 +71,7 @@ class CheckReport {
   // By unwinder, for a baseline that ends at exec.
   std::map<size_t, Ledger> ledgers_before_exec_;
   bool has_uncompared_samples_ = false;
-  std::map<size_t, Shown> shown_;  // By unwinder.
+  std::map<size_t, std::vector<Shown>> shown_;  // By unwinder.
 };
 
 struct CheckRequest {

@@ -119,6 +119,7 @@ Json JsonOf(const CheckResult& result, std::span<const UnwinderFindings> unwinde
                {"instructions", score.instructions},
                {"samples", score.samples.graded()},
                {"ungraded", score.samples[Verdict::kUngraded]},
+               {"refuted", score.refuted},
                {"runs", result.runs}};
   for (const UnwinderFindings& unwinder : unwinders) {
     Json& entry = json["unwinders"][unwinder.result.name] = JsonOf(unwinder.result);

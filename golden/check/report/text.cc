@@ -68,10 +68,13 @@ bool IsEngine(const UnwinderResult& unwinder) { return unwinder.name == kEngineN
 std::string FormatNotes(const std::vector<UnwinderResult>& results) {
   std::string notes;
   uint64_t ungraded = 0;
+  uint64_t refuted = 0;
   const auto first = std::ranges::find_if(results, &UnwinderResult::has_score);
   for (const UnwinderResult& result : results) {
-    if (result.has_score() && result.name == first->name)
+    if (result.has_score() && result.name == first->name) {
       ungraded += result.score.samples[Verdict::kUngraded];
+      refuted += result.score.refuted;
+    }
     const std::string who = fmt::format("{} on {}", OneLine(result.name), result.score.arch);
     if (result.status != UnwinderStatus::kGraded)
       notes += fmt::format("{}: {}: {}\n", who, InWords(result.status), OneLine(result.message));
@@ -84,6 +87,9 @@ std::string FormatNotes(const std::vector<UnwinderResult>& results) {
     notes += fmt::format(
         "{} more samples are not graded: the recorder is not sure of their stacks.\n", ungraded);
   }
+  if (refuted > 0)
+    notes +=
+        fmt::format("In {} of them, a later return went elsewhere than was claimed.\n", refuted);
   return notes.empty() ? "" : "\n" + notes;
 }
 

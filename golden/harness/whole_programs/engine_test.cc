@@ -171,9 +171,7 @@ TEST(UncheckedChain, AdmitsAGapAtEachLink) {
   const AddressSpace nothing;
   const perf::Event event = {.sample_fields = perf::kSampleCallchain};
   const std::vector<uint64_t> chain = {perf::kContextUser, 0x10, 0x30, 0x50};
-  TrueStack truth;
-  for (const uint64_t address : {0x10, 0x20, 0x30, 0x40, 0x50})
-    truth.frames.push_back({address, TrueFrameKind::kReturn});
+  const TrueStack truth = {{{0x10}, {0x20}, {0x30}, {0x40}, {0x50}}};
   std::vector<const Architecture*> architectures(Architectures().begin(), Architectures().end());
   architectures.push_back(nullptr);
   for (const Architecture* arch : architectures) {
