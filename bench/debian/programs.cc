@@ -1,5 +1,7 @@
 #include "bench/debian/programs.h"
 
+#include <filesystem>
+
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
 #include "generators/kernel_model/target.h"
@@ -26,12 +28,33 @@ const std::vector<DebianProgram>& DebianPrograms() {
       {"ninja", {"-n", "-j2", "-f", Workload("plan.ninja")}},
       {"jq", {"--null-input", "--from-file", Workload("groups.jq")}, true},
       {"mawk", {"-f", Workload("words.awk"), Workload("queries.sql")}, true},
+      {"shfmt", {"-ln", "mksh", Workload("words.sh")}, false, Runtime::kGo},
+      {"esbuild", {"--minify", "--target=es2017", Workload("shapes.js")}, false, Runtime::kGo},
+      {"gron", {Workload("teams.json")}, true, Runtime::kGo},
+      {"mksh", {Workload("words.sh")}, false, Runtime::kMusl},
+      {"luajit", {Workload("loops.lua")}, false, Runtime::kLuaJit},
+      {"node", {Workload("shapes.js")}, false, Runtime::kNode},
   };
   return programs;
 }
 
+std::optional<std::string> SetOf(const DebianProgram& program, const Architecture& arch) {
+  if (program.runtime == Runtime::kC) return "programs";
+  for (const Architecture* with_runtimes : {&I686(), &X86_64(), &Armv7(), &Aarch64()}) {
+    if (&arch == with_runtimes) return "runtimes";
+  }
+  return std::nullopt;
+}
+
 GuestOptions GuestOf(const DebianProgram& program, const std::string& sysroot) {
-  GuestOptions guest = {.command = {sysroot + "/usr/bin/" + program.name},
+  std::string folder = sysroot + "/usr";
+  if (program.runtime == Runtime::kMusl) {
+    for (const auto& entry : std::filesystem::directory_iterator(sysroot + "/usr/lib")) {
+      if (entry.path().filename().string().find("-musl") != std::string::npos)
+        folder = entry.path();
+    }
+  }
+  GuestOptions guest = {.command = {folder + "/bin/" + program.name},
                         .sysroots = {sysroot},
                         .environment = {"PYTHONHOME=" + sysroot + "/usr", "PYTHONHASHSEED=0"}};
   guest.command.insert(guest.command.end(), program.arguments.begin(), program.arguments.end());

@@ -10,12 +10,16 @@
 namespace truestack {
 
 struct DebianProgram {
-  std::string name;                    // In /usr/bin.
+  std::string name;
   std::vector<std::string> arguments;  // They name files from the root of the workspace.
   bool held_out = false;  // Kept out of tuning, to show whether the engine generalizes.
+  Runtime runtime = Runtime::kC;
 };
 
 const std::vector<DebianProgram>& DebianPrograms();
+
+// The set of debian_sets.txt that has it, or nothing if that lacks the architecture.
+std::optional<std::string> SetOf(const DebianProgram& program, const Architecture& arch);
 
 GuestOptions GuestOf(const DebianProgram& program, const std::string& sysroot);
 

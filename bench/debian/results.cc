@@ -9,17 +9,22 @@ namespace {
 
 // Shares are of sites, in hundredths of a percent, so that comparing them is exact.
 constexpr uint64_t kAll = 10000;
-// Of the exact stacks. Without it, calling every stack incomplete would cost nothing.
-constexpr uint64_t kMinComplete = 9900;
+constexpr uint64_t kMaxUngraded = 100;
 
 struct AccuracyTarget {
-  uint64_t min_exact = 9990;
-  uint64_t max_untrue = 1;  // Wrong or silent.
+  uint64_t min_exact;
+  uint64_t max_untrue = 10;  // Wrong or silent, in thousandths of a percent.
+  // Of the exact stacks. Without it, calling every stack incomplete would cost nothing.
+  uint64_t min_complete = 9900;
 };
 
 // Debian's armv7 programs have few tables, and a sample does not tell Thumb code from Arm's.
-AccuracyTarget AccuracyTargetOf(std::string_view arch) {
-  return arch == "armv7" ? AccuracyTarget{.min_exact = 9700, .max_untrue = 10} : AccuracyTarget();
+// Generated code has no file, so nothing vouches for a frame-pointer link through it.
+AccuracyTarget AccuracyTargetOf(std::string_view arch, Runtime runtime) {
+  const bool is_arm = arch == "armv7";
+  if (runtime == Runtime::kC) return is_arm ? AccuracyTarget{9700, 2} : AccuracyTarget{9990};
+  if (runtime == Runtime::kGo || runtime == Runtime::kMusl) return {is_arm ? 9800U : 9950U};
+  return {.min_exact = 9500, .min_complete = 0};
 }
 
 double AsPercent(uint64_t share) { return static_cast<double>(share) / 100; }
@@ -49,8 +54,8 @@ std::string ModuleRow(std::string_view module, const Tally& sites, const Score& 
 
 }  // namespace
 
-std::vector<std::string> MissedTargets(const Score& score) {
-  const AccuracyTarget target = AccuracyTargetOf(score.arch);
+std::vector<std::string> MissedTargets(const Score& score, Runtime runtime) {
+  const AccuracyTarget target = AccuracyTargetOf(score.arch, runtime);
   const uint64_t sites = score.samples.graded();
   if (sites == 0) return {score.arch + ": no site was graded"};
   const uint64_t exact = score.samples.exact();
@@ -61,14 +66,19 @@ std::vector<std::string> MissedTargets(const Score& score) {
     misses.push_back(fmt::format("{}: {} of {} sites are exact, under {}%", score.arch, exact,
                                  sites, AsPercent(target.min_exact)));
   }
-  if (untrue * kAll > sites * target.max_untrue) {
+  if (untrue * kAll * 10 > sites * target.max_untrue) {
     misses.push_back(fmt::format("{}: {} of {} sites are wrong or silent, over {}%", score.arch,
-                                 untrue, sites, AsPercent(target.max_untrue)));
+                                 untrue, sites, AsPercent(target.max_untrue) / 10));
   }
-  if (score.exact_and_complete * kAll < exact * kMinComplete) {
+  const uint64_t ungraded = score.samples[Verdict::kUngraded];
+  if (ungraded * kAll > (sites + ungraded) * kMaxUngraded) {
+    misses.push_back(fmt::format("{}: {} of {} sites are ungraded, over {}%", score.arch, ungraded,
+                                 sites + ungraded, AsPercent(kMaxUngraded)));
+  }
+  if (score.exact_and_complete * kAll < exact * target.min_complete) {
     misses.push_back(fmt::format("{}: {} of {} exact stacks say that they are complete, under {}%",
                                  score.arch, score.exact_and_complete, exact,
-                                 AsPercent(kMinComplete)));
+                                 AsPercent(target.min_complete)));
   }
   return misses;
 }
@@ -114,7 +124,8 @@ std::vector<std::string> Results::Misses() const {
   std::vector<std::string> misses;
   if (const auto whole = captures_.find(kWholeStack); whole != captures_.end()) {
     for (const auto& [arch, results] : whole->second) {
-      for (std::string& miss : MissedTargets(results.total)) misses.push_back(std::move(miss));
+      for (std::string& miss : MissedTargets(results.total, runtime_))
+        misses.push_back(std::move(miss));
     }
   }
   return misses;

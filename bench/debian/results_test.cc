@@ -30,7 +30,7 @@ TEST(Targets, ExactShareIsMetAtItsLimitAndMissedBeyond) {
 
 TEST(Targets, WrongAndSilentShareOneLimit) {
   for (const auto& [arch, limit] :
-       {std::pair{"x86_64", 1}, {"i686", 1}, {"aarch64", 1}, {"armv7", 10}}) {
+       {std::pair{"x86_64", 1}, {"i686", 1}, {"aarch64", 1}, {"armv7", 0}}) {
     Score score = ScoreWith(arch, Verdict::kWrong, limit);
     EXPECT_THAT(MissedTargets(score), IsEmpty());
     score.samples.Add(Verdict::kSilent);
@@ -44,6 +44,22 @@ TEST(Targets, ExactStacksMustSayThatTheyAreComplete) {
   EXPECT_THAT(MissedTargets(score), IsEmpty());
   --score.exact_and_complete;
   EXPECT_THAT(MissedTargets(score), ElementsAre(HasSubstr("complete")));
+}
+
+TEST(Targets, OtherRuntimesHaveTheirOwn) {
+  for (const auto& [arch, runtime, limit] : {std::tuple{"i686", Runtime::kGo, 50},
+                                             {"armv7", Runtime::kMusl, 200},
+                                             {"armv7", Runtime::kNode, 500}}) {
+    EXPECT_THAT(MissedTargets(ScoreWith(arch, Verdict::kCut, limit), runtime), IsEmpty());
+    EXPECT_THAT(MissedTargets(ScoreWith(arch, Verdict::kCut, limit + 1), runtime),
+                ElementsAre(HasSubstr("are exact")));
+  }
+}
+
+TEST(Targets, FewSitesMayBeUngraded) {
+  EXPECT_THAT(MissedTargets(ScoreWith("i686", Verdict::kUngraded, 100)), IsEmpty());
+  EXPECT_THAT(MissedTargets(ScoreWith("i686", Verdict::kUngraded, 101)),
+              ElementsAre(HasSubstr("ungraded")));
 }
 
 TEST(Targets, NoSitesIsAMiss) {

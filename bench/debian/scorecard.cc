@@ -45,7 +45,6 @@ void AddFlags(CLI::App& app, Flags& flags) {
 
 // Returns whether the targets are met.
 bool Report(std::string_view title, const Results& results, bool has_targets) {
-  if (results.empty()) return true;
   fmt::print("== {} ==\n\n{}\n", title, results.Format());
   const Names misses = results.Misses();
   for (const std::string& miss : misses) fmt::print("Missed on {}.\n", miss);
@@ -54,28 +53,37 @@ bool Report(std::string_view title, const Results& results, bool has_targets) {
 }
 
 absl::StatusOr<bool> Run(const Flags& flags) {
-  Results tuned;
-  Results held_out;
+  // By whether they are held out.
+  std::map<std::pair<bool, Runtime>, Results> groups;
   for (const Architecture* arch : DebianArchitectures()) {
     if (!Contains(flags.archs, arch->name)) continue;
-    fmt::print(stderr, "{}: preparing the sysroot\n", arch->name);
-    ASSIGN_OR_RETURN(const std::string sysroot, FetchSysroot(*arch));
-    if (flags.fetch_only) {
-      fmt::print("{}\n", sysroot);
-      continue;
-    }
+    std::map<std::string, std::string> sysroots;
     for (const DebianProgram& program : DebianPrograms()) {
-      if (!Contains(flags.programs, program.name) && !(program.held_out && flags.held_out))
+      const std::optional<std::string> set = SetOf(program, *arch);
+      if (!set ||
+          (!Contains(flags.programs, program.name) && !(program.held_out && flags.held_out)))
         continue;
+      if (!sysroots.contains(*set)) {
+        fmt::print(stderr, "{}: preparing a sysroot\n", arch->name);
+        ASSIGN_OR_RETURN(sysroots[*set], FetchSysroot(*arch, *set));
+        if (flags.fetch_only) fmt::print("{}\n", sysroots[*set]);
+      }
+      if (flags.fetch_only) continue;
       fmt::print(stderr, "{}: running {}\n", arch->name, program.name);
-      Results& results = program.held_out ? held_out : tuned;
+      Results& results =
+          groups.try_emplace({program.held_out, program.runtime}, program.runtime).first->second;
       for (const std::string& call_graph : flags.call_graphs)
-        RETURN_IF_ERROR(ScoreProgram(program, sysroot, call_graph, results));
+        RETURN_IF_ERROR(ScoreProgram(program, sysroots[*set], call_graph, results));
     }
   }
-  const bool has_targets = Contains(flags.call_graphs, kWholeStack);
-  const bool tuned_pass = Report("Programs used in tuning", tuned, has_targets);
-  return Report("Held-out programs", held_out, has_targets) && tuned_pass;
+  bool passes = true;
+  for (const auto& [key, results] : groups) {
+    const auto& [is_held_out, runtime] = key;
+    passes &=
+        Report(fmt::format("{}, {}", NameOf(runtime), is_held_out ? "held out" : "used in tuning"),
+               results, Contains(flags.call_graphs, kWholeStack));
+  }
+  return passes;
 }
 
 }  // namespace

@@ -79,8 +79,8 @@ absl::StatusOr<bool> Run(uint64_t first, uint64_t count, const char* kept) {
   }
   fmt::print("\n{} more change no rule that ran, and {} of those got a finding.\n",
              mutants - all.changed.mutants, false_alarms);
-  all.changed.Report("change a rule");
-  return all.misleading.Report("mislead gdb") && false_alarms == 0;
+  const bool finds_changes = all.changed.Report("change a rule");
+  return all.misleading.Report("mislead gdb") && finds_changes && false_alarms == 0;
 }
 
 }  // namespace

@@ -57,7 +57,7 @@ absl::Status Run() {
       "| stack length: none, LR, all | exact: none, LR, all |\n"
       "| --- | --- | --- | --- | --- | --- | --- |\n");
   for (const DebianProgram& program : DebianPrograms()) {
-    if (program.held_out) continue;
+    if (program.held_out || program.runtime != Runtime::kC) continue;
     ASSIGN_OR_RETURN(const SizeReport report, Measure(program, sysroot));
     RETURN_IF_ERROR(PrintRow(program.name, report));
   }
