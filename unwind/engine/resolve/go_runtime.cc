@@ -59,7 +59,8 @@ std::optional<Rule> GoRuntime::AtStartUp(const GoFunction& function, const CodeP
     Rule rule = RuleAtEntry(arch_);
     for (uint64_t address = function.start; address <= point.instruction(); ++address) {
       const FunctionAnalysis::Row* row = RowAt(function, {{address}});
-      if (row == nullptr) return std::nullopt;
+      if (row == nullptr || (address == function.start && !row->links.cfa_from_sp))
+        return std::nullopt;
       rule.cfa_offset = row->links.cfa_from_sp.value_or((rule.cfa_offset + 15) & ~15);
       if (!row->links.cfa_from_sp) break;
     }

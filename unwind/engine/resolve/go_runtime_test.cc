@@ -173,7 +173,7 @@ TEST(GoUnderTheCLibrary, StartsWithAnAlignedFrameThatItsTableLacks) {
       48 83 e4 f0     and $-16, %rsp
       ff d0           call *%rax
       return => code: cfa = sp+48, ra = [cfa-8]
-      c3              ret
+      cc              int3
   )");
 }
 
