@@ -71,9 +71,9 @@ def programs(_repository, _arch):
 
 # buildifier: disable=unnamed-macro
 def go(_repository, _arch):
-    """The compiler and the sources of its library, less what no fixture needs."""
+    """The compiler and its library, less what no fixture needs. Some tests have names that are not ASCII."""
     unused = ["*_test.go", "testdata/**", "cmd/**", "crypto/**", "net/**", "vendor/**", "*.a"]
-    _files("files", ["usr/share/**"] + ["**/" + pattern for pattern in unused])
+    _files("files", ["usr/share/**", "usr/lib/go-1.19/test/**", "usr/lib/go-1.19/misc/**"] + ["**/" + pattern for pattern in unused])
 
 # buildifier: disable=unnamed-macro
 def gcc(repository, arch):
