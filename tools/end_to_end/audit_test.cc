@@ -142,7 +142,8 @@ print(xml.parse("j.xml").find("testsuite/testcase[@name=\"twice\"]/failure").tex
       document.body.textContent = document.querySelectorAll("img").length + " images " + document.body.innerText
       </script>') > driven.html && TMPDIR=/tmp chromium-headless-shell --single-process --no-zygote --no-sandbox \
           --disable-gpu --disable-software-rasterizer --disable-quic --no-first-run --disable-sync --disable-background-networking \
-          --disable-component-update --user-data-dir=profile --dump-dom "file://$PWD/driven.html")sh");
+          --disable-component-update --user-data-dir=profile --dump-dom "file://$PWD/driven.html" > dom
+      grep -q '</html>' dom && cat dom)sh");
   EXPECT_THAT(shown,
               AllOf(HasSubstr("0 images"), HasSubstr("&lt;img src=x&gt;"),
                     HasSubstr(".cfi_offset %rbx, -16"), Not(HasSubstr("has no unwind table"))));

@@ -36,7 +36,8 @@ for case in failed: print(case.get("name"))' )" +
   }
 
   // What drive_page.js sees, after it searches for `words`. The pinned browser cannot start copies
-  // of itself, so it has no sandbox. It loads only our own page.
+  // of itself, so it has no sandbox. It loads only our own page. In one process it may also crash
+  // as it exits, so what counts is that it has printed the whole page.
   std::string Browse(const std::string& page, const std::string& words) const {
     return Output("(cat " + page + R"(; echo '<script>'
         cat "$DATA"/tools/end_to_end/testdata/drive_page.js; echo '</script>') > driven.html &&
@@ -44,7 +45,7 @@ for case in failed: print(case.get("name"))' )" +
           --disable-gpu --disable-software-rasterizer --disable-quic --no-first-run --disable-sync \
           --disable-background-networking --disable-component-update --user-data-dir=profile \
           --window-size=1400,900 --dump-dom "file://$PWD/driven.html#)" +
-                  words + "\"");
+                  words + "\" > dom; grep -q '</html>' dom && cat dom");
   }
 
   void ExpectRefused(const std::string& flags, const std::string& message) const {
