@@ -92,6 +92,9 @@ struct SignalTrampoline {
   // Its place in a [sigpage], if that is fixed. A recording has no bytes of that page.
   std::optional<uint64_t> page_offset;
   bool is_only_in_vdso = false;  // Never in a [sigpage].
+  // Where places in that page are not fixed: the word at SP that tells its frame from the other
+  // kind.
+  std::optional<uint32_t> frame_mark;
 };
 
 // What the PLT has pushed by the time it jumps to the loader, to bind a symbol on its first call.
@@ -171,6 +174,10 @@ struct Architecture {
   // Slots of a sample that only some kernels fill, beyond `registers`: perf's number, then DWARF's.
   std::vector<std::pair<int, int>> extra_perf_slots;
 
+  // The record that code is likeliest to make.
+  const FrameRecordLayout& usual_record() const {
+    return generated_record ? *generated_record : frame_record;
+  }
   bool has_lr() const { return lr != kNoRegister; }
   bool has_thumb() const { return (code_address_mask & 1) == 0; }
   uint64_t lr_mask() const { return has_lr() ? Bit(lr) : 0; }

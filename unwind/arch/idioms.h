@@ -31,6 +31,7 @@ class Code {
   virtual uint64_t StartOfText(uint64_t address) const = 0;
   // Empty if the file has no such section.
   virtual Bytes SectionNamed(std::string_view name) const = 0;
+  virtual uint64_t StartOfSection(std::string_view name) const = 0;  // 0 likewise.
 };
 
 struct Habits {
@@ -136,6 +137,9 @@ class Idioms {
   virtual bool IsPrivateCall(uint64_t /*address*/, const DecodedInstruction& call) const {
     return call.links_in_alternate;
   }
+  // Says what the instructions before an indirect jump make of it: a call, or a switch whose cases
+  // are known.
+  virtual void ExplainIndirectJump(uint64_t /*address*/, DecodedInstruction& /*jump*/) const {}
   // The one that has an instruction here, from `start` to `outer`.
   virtual std::optional<Retpoline> RetpolineAround(uint64_t /*address*/) const {
     return std::nullopt;

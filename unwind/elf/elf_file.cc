@@ -210,6 +210,14 @@ std::optional<uint64_t> ElfFile::AddressOfOffset(uint64_t file_offset) const {
   return std::nullopt;
 }
 
+std::optional<uint64_t> ElfFile::OffsetOfAddress(uint64_t address) const {
+  for (const Segment& segment : segments_) {
+    if (segment.loaded.Contains(address))
+      return segment.file_offset + (address - segment.loaded.address);
+  }
+  return std::nullopt;
+}
+
 Bytes ElfFile::BytesAt(uint64_t address) const {
   if (read_log_ != nullptr) read_log_->push_back(address);
   for (const Segment& segment : segments_) {

@@ -87,6 +87,7 @@ class ElfFile {
 
   // The link-time address of a byte that is loaded from `file_offset`.
   std::optional<uint64_t> AddressOfOffset(uint64_t file_offset) const;
+  std::optional<uint64_t> OffsetOfAddress(uint64_t address) const;
   // The loaded bytes from `address` to the end of its segment.
   Bytes BytesAt(uint64_t address) const;
   // From now on, BytesAt() appends each address that it is asked for. Null turns that off.

@@ -148,6 +148,14 @@ std::optional<GoFunction> GoFunctions::Find(uint64_t address) const {
                                                                            : std::nullopt;
 }
 
+std::optional<GoFunction> GoFunctions::Named(std::string_view name) const {
+  for (size_t index = 0; index < count_; ++index) {
+    if (const std::optional<GoFunction> function = At(index); function && function->name == name)
+      return function;
+  }
+  return std::nullopt;
+}
+
 std::vector<ElfSymbol> GoFunctions::Symbols() const {
   std::vector<ElfSymbol> symbols;
   for (size_t index = 0; index < count_; ++index) {

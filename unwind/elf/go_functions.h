@@ -63,6 +63,7 @@ class GoFunctions {
   // These give nothing for a damaged record.
   std::optional<GoFunction> At(size_t index) const;
   std::optional<GoFunction> Find(uint64_t address) const;
+  std::optional<GoFunction> Named(std::string_view name) const;  // It reads the whole table.
 
   // How far SP is below where it was at the function's entry.
   GoValues FrameSizes(const GoFunction& function) const {

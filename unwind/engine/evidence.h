@@ -62,10 +62,13 @@ enum class Evidence : uint8_t {
   kGoSwitch,      // A function that runs on after it has moved SP to another stack.
   kGoPreemption,  // A signal handler has made the interrupted code call this function.
   kGoStackCheck,  // A function keeps LR in another register while it asks for more stack.
+  kGoAlignment,   // A call of C has rounded SP down, and kept no way back that a sample holds.
 
   // Choices that the walk makes for one sample.
   kNewThread,       // clone's result tells the child from its parent.
   kPlantedReturn,   // The return address is where a goroutine ends, and no call left it.
+  kCalledMain,      // main has lost its return address, but the C library calls it in one place.
+  kInitialStack,    // The return address is null, and the program's arguments lie above it.
   kOnlyCandidate,   // One of two rules leads to a return address.
   kCalledByName,    // An overwritten frame's caller must call that very function.
   kUncheckedLink,   // Nothing tells what the frame pointer holds.

@@ -66,6 +66,9 @@ struct Rule {
   bool may_be_overwritten = false;
   // Its language keeps no register across a call, so those that are not in `saved` are unknown.
   bool loses_registers = false;
+  // The program's `main` has done away with its return address, so only the CFA is known. If it has
+  // popped it, the call has ended, and the code runs on in the C library's frame.
+  enum LostMain : uint8_t { kNotLost, kOverwritten, kPopped } lost_main = kNotLost;
   bool cfa_is_expression = false;
   uint8_t cfa_register = 0;
   int32_t cfa_offset = 0;  // Or the offset of the expression.
@@ -76,7 +79,7 @@ struct Rule {
   absl::InlinedVector<Location, 6> saved;  // Other registers keep their values.
   Bytes expressions;
   std::shared_ptr<const std::string> own_expressions;  // Where they come from no table.
-  // With kAmbiguousCode, and if not null: one of these holds.
+  // With a `stop`, and if not null: no other rule than one of these can hold.
   std::shared_ptr<const std::vector<Rule>> candidates;
 
   // The same rule, resting on more.

@@ -22,6 +22,7 @@ std::string_view OperatorOf(uint8_t op) {
     case DW_OP_or:    return "|";
     case DW_OP_shl:   return "<<";
     case DW_OP_shr:   return ">>";
+    case DW_OP_ne:    return "!=";
     case DW_OP_ge:    return ">=";
     case DW_OP_lt:    return "<";
     default:          return "";

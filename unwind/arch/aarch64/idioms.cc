@@ -1,4 +1,5 @@
-// What LLVM's machine outliner does on aarch64, where -Oz turns it on. It tells the tables nothing.
+// aarch64's calls that follow no convention: those of LLVM's machine outliner, which -Oz turns on
+// and which tells the tables nothing, and those that a JIT makes by hand.
 #include "unwind/arch/idioms.h"
 
 namespace truestack {
@@ -19,6 +20,17 @@ class Aarch64Idioms final : public Idioms {
       return false;
     return ByteReader(code_.BytesAt(address - 4)).U32() ==
            (after == kPopLr ? kPushLr : kMoveFromLr | (after >> 16 & 31));
+  }
+
+  // A jump is a call if LR has just been pointed at the instruction after it.
+  void ExplainIndirectJump(uint64_t address, DecodedInstruction& jump) const override {
+    constexpr uint32_t kAdrLr = 0x1000001e;
+    constexpr uint32_t kReach = 8;
+    for (uint32_t back = 1; back <= kReach; ++back) {
+      if (ByteReader(code_.BytesAt(address - uint64_t{4} * back)).U32() ==
+          (kAdrLr | (back + 1) << 5))
+        jump = {.size = jump.size, .flow = Flow::kCall};
+    }
   }
 
   bool IsSharedEpilogue(uint64_t address) const override { return ReleasesCallersFrame(address); }

@@ -356,6 +356,49 @@ TEST(Aarch64Rules, OutlinedEpilogueHasItsCallersFrame) {
   )");
 }
 
+TEST(Aarch64Rules, JumpIsACallIfLrPointsJustPastIt) {
+  const TestProgram program("aarch64", R"(
+    .entry
+      94000002  bl f
+    in_start:
+      00000000  udf
+    .function f
+      a9bf7bfd  stp x29, x30, [sp, #-16]!
+      1000007e  adr x30, after_call
+      aa0203f1  mov x17, x2
+      d61f0220  br x17
+    after_call:
+      a8c17bfd  ldp x29, x30, [sp], #16
+      d61f0220  br x17
+    after_jump:
+      d65f03c0  ret
+    .function leaf
+      d65f03c0  ret
+  )");
+  EXPECT_EQ(program.Walk({.pc = "leaf", .registers = "lr=after_call", .stack = "0 in_start"}),
+            "leaf, code after_call, code in_start; outermost");
+  EXPECT_EQ(program.Walk({.pc = "leaf", .registers = "lr=after_jump", .stack = "0 in_start"}),
+            "leaf; bad-return-address");
+}
+
+TEST(Aarch64Rules, CodeThatFollowsACallIsNoVeneer) {
+  ExpectRules("aarch64", R"(
+    .function f
+      d65f03c0  ret
+    .end
+      d63f0040  blr x2
+      aa0203f1  mov x17, x2
+      => none (no-rule)
+      d61f0220  br x17
+    .function g
+      d65f03c0  ret
+    .end
+      aa0203f1  mov x17, x2
+      why => veneer
+      d61f0220  br x17
+  )");
+}
+
 TEST(Aarch64Rules, LongjmpWithNoTable) {
   ExpectRules("aarch64", R"(
     .function jump

@@ -228,6 +228,7 @@ class Translation {
       if (last_register != kNoRegister)
         out_.Add(add ? kAddRegister : kSubtractRegister, to, from, last_register);
     }
+    if (id_ == ARM_INS_BIC && to == kSp && immediate) out_.Add(kAlign, to, from, 0);
     return !out_.operations.empty();
   }
 

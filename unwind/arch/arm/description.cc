@@ -64,11 +64,13 @@ Architecture Describe() {
   }
 
   // Each is `mov r7, #NUMBER; svc`, for sigreturn and then for rt_sigreturn.
-  const auto add = [&](std::string_view code, int svc, int context) {
-    arch.signal_trampolines.push_back({code, {{0, context}, {svc, context}}, saved});
-  };
   constexpr int kPlain = 20 + 12;  // The ucontext's header, then the sigcontext's.
   constexpr int kRt = 128 + kPlain;
+  const auto add = [&](std::string_view code, int svc, int context) {
+    arch.signal_trampolines.push_back({code, {{0, context}, {svc, context}}, saved});
+    // setup_frame() puts this in uc_flags. The other kind starts with a signal's number.
+    if (context == kPlain) arch.signal_trampolines.back().frame_mark = 0x5ac3c35a;
+  };
   // The kernel's, in ARM and in Thumb state.
   add("\x77\x70\xa0\xe3\x77\x00\x90\xef"sv, 4, kPlain);
   add("\xad\x70\xa0\xe3\xad\x00\x90\xef"sv, 4, kRt);

@@ -520,9 +520,55 @@ TEST(ArmRules, SignalTrampolines) {
 }
 
 // A recording has no bytes of that page, and the kernel puts its trampolines anywhere in it.
-TEST(ArmRules, SignalPageDoesNotTellWhichFrameItIs) {
-  const TestProgram program("armv7", ".map page [sigpage]");
-  EXPECT_EQ(program.Ask("page+16", "return"), "none (no-rule)");
+TEST(ArmRules, InTheSignalPageAFrameTellsItsOwnKind) {
+  const TestProgram program("armv7", R"(
+    .map page [sigpage]
+    .entry
+      ebffffff  bl leaf
+    .function leaf
+      e12fff1e  bx lr
+  )");
+  const std::string context = " 0*7 0*13 sp+1024 0 leaf";
+  EXPECT_EQ(program.Walk({.pc = "page+16", .stack = "1522778970" + context}),
+            "page+16, signal at leaf; unmapped");
+  EXPECT_EQ(program.Walk({.pc = "page+16", .stack = "23 0*32" + context}),
+            "page+16, signal at leaf; unmapped");
+}
+
+TEST(ArmRules, RoundedSpIsFoundWhereItWasStored) {
+  ExpectRules("armv7", R"(
+    .function f
+      e52de004  push {lr}
+      e1a0200d  mov r2, sp
+      e24dd008  sub sp, sp, #8
+      e3cdd007  bic sp, sp, #7
+      e58d2000  str r2, [sp]
+      e12fff31  blx r1
+      return => code: cfa = [sp]+4, ra = [cfa-4]
+      e7f000f0  udf
+  )");
+}
+
+// A JIT's callee has popped the word that was pushed for it.
+TEST(ArmRules, RecordOfTheAapcsIsSurerThanSp) {
+  const TestProgram program("armv7", R"(
+    .entry
+      eb000001  bl f
+    in_start:
+      e7f000f0  udf
+      e7f000f0  udf
+    .function f
+      e92d4800  push {fp, lr}
+      e1a0b00d  mov fp, sp
+      e52d0004  push {r0}
+      e12fff31  blx r1
+    after_pop:
+      e1a0d00b  mov sp, fp
+      e8bd8800  pop {fp, pc}
+  )");
+  EXPECT_EQ(
+      program.Walk({.pc = "after_pop", .registers = "fp=sp", .stack = "0 in_start after_pop"}),
+      "after_pop, code in_start; outermost");
 }
 
 TEST(ArmRules, StrippedLongjmpHasLoadedLr) {

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "unwind/arch/x86/jump_tables.h"
 #include "unwind/arch/x86/retpolines.h"
 
 namespace truestack {
@@ -17,6 +18,13 @@ class X86Idioms final : public Idioms {
                       .restores_before_release = false,
                       .may_return_by_stale_word = true,
                       .has_retpolines = true}) {}
+
+  void ExplainIndirectJump(uint64_t address, DecodedInstruction& jump) const override {
+    const std::set<uint64_t> cases = x86::CasesOfSwitch(code_, address);
+    if (cases.empty()) return;
+    jump = {.size = jump.size, .flow = Flow::kJump};
+    for (const uint64_t target : cases) jump.targets.push_back({target});
+  }
 
   std::optional<Retpoline> RetpolineAround(uint64_t address) const override {
     return x86::RetpolineAround(code_, address);

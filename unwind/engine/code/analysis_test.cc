@@ -174,6 +174,31 @@ TEST(OnToAReturn, TwoReturnsMustAgree) {
   )");
 }
 
+// One way out drops the caller's frame, and has more branches than there are steps to try them.
+TEST(OnToAReturn, CodeThatBuildsItsCallersFrameHasNoRule) {
+  ExpectRules("aarch64", R"(
+      => none (ambiguous-code)
+      54000061  b.ne 1f
+      a9bf6fe1  stp x1, x27, [sp, #-16]!
+      d65f03c0  ret
+      a8c17bfd  1: ldp x29, x30, [sp], #16
+      54000ca0  b.eq 2f
+    .fill 100, d503201f
+      d65f03c0  2: ret
+  )");
+  ExpectRules("i686", R"(
+      => none (ambiguous-code)
+      75 05     jne 1f
+      58        pop %eax
+      55        push %ebp
+      56        push %esi
+      50        push %eax
+      c3        ret
+      83 c4 08  1: add $8, %esp
+      c3        ret
+  )");
+}
+
 TEST(OnToAReturn, PathWithoutACallBeatsOneThatMayNotComeBack) {
   ExpectRules("x86_64", R"(
       => code: cfa = sp+32, ra = [cfa-8]
@@ -413,6 +438,17 @@ TEST(FromALikelyStart, EarlierStartOverrulesOneThatNeverReturns) {
       ff d0  call *%rax
       return => code: cfa = sp+24, ra = [cfa-8], bx = [cfa-16]
       0f 0b  ud2
+  )");
+}
+
+TEST(FromALikelyStart, BlockThatReadsThroughTheFramePointerIsNone) {
+  ExpectRules("i686", R"(
+      cc        int3
+      8b 45 f0  mov -16(%ebp), %eax
+      83 ec 0c  sub $12, %esp
+      ff d0     call *%eax
+      return => none (no-rule)
+      cc        int3
   )");
 }
 

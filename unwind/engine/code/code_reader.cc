@@ -59,6 +59,9 @@ std::optional<DecodedInstruction> CodeReader::Decode(CodeAddress at) const {
                idioms_->IsPrivateCall(at.address, *instruction)) {
       Inline(*instruction);
     }
+  } else if (instruction && instruction->flow == Flow::kIndirectJump &&
+             purpose_ == Purpose::kRules) {
+    idioms_->ExplainIndirectJump(at.address, *instruction);
   }
   for (uint64_t back = 4;
        instruction && instruction->table_index != kNoRegister && back <= kComparisonReach;

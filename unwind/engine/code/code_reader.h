@@ -42,6 +42,9 @@ class CodeReader final : public Code {
   bool IsInPlt(uint64_t address) const override;
   uint64_t StartOfText(uint64_t address) const override;
   Bytes SectionNamed(std::string_view name) const override { return file_.FindSection(name).bytes; }
+  uint64_t StartOfSection(std::string_view name) const override {
+    return file_.FindSection(name).address;
+  }
 
   // Unknown where Decode() tells more than the bytes alone do.
   SideEffects SideEffectsOf(CodeAddress at, const DecodedInstruction& instruction) const;

@@ -121,12 +121,32 @@ class CodeRules::Inquiry {
   }
 
   // No frame encloses the code and it makes none, so it is a veneer, or a wrapper that ends in a
-  // tail call. After a call, though, LR would be lost.
+  // tail call.
   Answer InVeneer() {
     if (!enclosing().is_outside || !far().jumps_without_frame_change ||
-        (arch_.has_lr() && code_.CallBefore(point_.at)))
+        (arch_.has_lr() && FollowsLossOfLr()))
       return std::nullopt;
     return RuleAtEntry(arch_);
+  }
+
+  // Whether a call, or a sum that is put in LR, comes just before and leads here.
+  bool FollowsLossOfLr() {
+    constexpr uint64_t kReach = 64;
+    if (code_.CallBefore(point_.at)) return true;
+    const uint64_t step = point_.at.thumb ? 2 : arch_.instruction_alignment;
+    for (uint64_t back = step; back <= kReach; back += step) {
+      const CodeAddress at = {point_.at.address - back, point_.at.thumb};
+      const std::optional<DecodedInstruction> before = code_.Decode(at);
+      if (!before || !code_.idioms().StartsInstruction(at)) continue;
+      const bool loses_lr =
+          before->flow == Flow::kCall ||
+          std::ranges::any_of(before->operations, [&](const Operation& sum) {
+            return sum.kind == Operation::kAdd && sum.reg == arch_.lr && sum.offset != 0;
+          });
+      if (loses_lr && rules_.functions_.AnalyzeFrom(at).Find(point_.instruction()) != nullptr)
+        return true;
+    }
+    return false;
   }
 
   // The code has made a call without saving LR, so it cannot return. It makes a system call next.
@@ -211,6 +231,20 @@ Rule CodeRules::RuleAt(const CodePoint& point) {
   for (const CodeAddress& at : LikelyReadingsAt(point, guess))
     rule = Agree(rule, Inquiry(*this, {at, point.is_return_address}).Run());
   return std::move(rule).Using(guess);
+}
+
+// In a runtime's own conventions a callee may pop its arguments, which loses track of SP. A frame
+// record is right either way.
+Rule CodeRules::PreferringRecord(const CodePoint& point) {
+  Rule rule = RuleAt(point);
+  const Architecture& arch = code_.arch();
+  if (rule.stop || rule.cfa_is_expression || rule.cfa_register != arch.sp ||
+      !arch.usual_record().is_standard || rule.Find(arch.fp) == nullptr) {
+    return rule;
+  }
+  const std::optional<FrameLinks> links = LinksAt(point);
+  if (links && links->cfa_from_sp == rule.cfa_offset) rule.cfa_from_record = links->cfa_from_fp;
+  return rule;
 }
 
 std::optional<FrameLinks> CodeRules::LinksAt(const CodePoint& point) {

@@ -16,6 +16,8 @@ class CodeRules {
         enclosing_(callees, functions) {}
 
   Rule RuleAt(const CodePoint& point);
+  // The same, with `cfa_from_record` where the frame pointer is surely at the function's record.
+  Rule PreferringRecord(const CodePoint& point);
   // Nothing unless a path from a function's start leads there.
   std::optional<FrameLinks> LinksAt(const CodePoint& point);
   // Only from paths that cross no call, for a sampled PC. Quick, and good enough to overrule a

@@ -151,6 +151,18 @@ class Follower {
     if (goes_on && effect.returns) after_calls_.insert_or_assign(next, std::move(state));
   }
 
+  // A function neither reads through its caller's frame pointer nor takes SP from it, so a prologue
+  // lies before this entry.
+  bool UsesEarlierFrame(const FunctionFlow::Node& node) const {
+    const auto loads_through_fp = [&](const Operation& operation) {
+      return operation.kind == Operation::kLoad && operation.base == arch_.fp;
+    };
+    return arch_.fp != arch_.sp &&
+           (node.state[arch_.sp].IsOffsetFrom(arch_.fp) ||
+            (node.state[arch_.fp] == Value::Initial(arch_.fp) &&
+             std::ranges::any_of(node.instruction->operations, loads_through_fp)));
+  }
+
   void Visit(Position position) {
     const FunctionFlow::Node& node = flow_.nodes.at(position);
     if (!node.instruction) return;
@@ -158,9 +170,7 @@ class Follower {
     if (idioms_.UsesLostLr(instruction, node.state))
       return ran_into_another_function_.push_back(node.after_call);
     has_had_frame_ |= node.state.HasFrame();
-    // Only an epilogue takes SP from the frame pointer, so a prologue lies before this entry.
-    returns_astray_ |= bounds_.extent == FunctionBounds::kReachable &&
-                       node.state[arch_.sp].IsOffsetFrom(arch_.fp) && arch_.fp != arch_.sp;
+    returns_astray_ |= bounds_.extent == FunctionBounds::kReachable && UsesEarlierFrame(node);
     if (instruction.literal) literals_.insert(*instruction.literal);
     if (instruction.is_inlined)
       flow_.nodes.at(position).kept_by_callee = callees_.EffectOf(instruction).kept;

@@ -3,59 +3,11 @@
 #include <algorithm>
 #include <set>
 
+#include "unwind/engine/code/program_start.h"
 #include "unwind/engine/code/stack_changes.h"
 
 namespace truestack {
 namespace {
-
-// Whether the call is the last of its code: padding, data, its own callee or another function is
-// next.
-bool NothingFollows(const Module& module, const CodeReader& code, const DecodedInstruction& call,
-                    CodeAddress next, std::optional<uint64_t> literal) {
-  if (literal == next.address || (!call.targets.empty() && call.targets[0] == next)) return true;
-  const std::optional<DecodedInstruction> instruction = code.Decode(next);
-  if (!instruction || instruction->is_padding) return true;
-  const FunctionSymbol* own = module.symbols().Find(next.address - 1);
-  return own != nullptr && own->end == next.address;
-}
-
-// Start-up code runs straight through, apart from short loops over the arguments. It ends in a jump
-// to the program, a trap, or a call to abort right after the call that should not have returned.
-// Or it clears the frame pointer, aligns SP and leaves the rest to a function, with nothing after.
-uint64_t EndOfProgramEntry(const Module& module, const CodeReader& code) {
-  const Architecture& arch = code.arch();
-  constexpr int kMaxInstructions = 100;
-  const uint64_t entry = code.file().entry();
-  if (const uint64_t end = entry == 0 ? 0 : code.idioms().EndOfStartUp(entry)) return end;
-  CodeAddress at = {entry & code.arch().code_address_mask,
-                    (entry & ~code.arch().code_address_mask & 1) != 0};
-  bool has_called = false;
-  bool after_call = false;
-  AbstractState state(arch);
-  std::optional<uint64_t> literal;
-  for (int count = 0; entry != 0 && count < kMaxInstructions; ++count) {
-    const std::optional<DecodedInstruction> instruction = code.Decode(at);
-    if (!instruction || instruction->flow == Flow::kReturn) return 0;
-    at.address += instruction->size;
-    const Flow flow = instruction->flow;
-    state.Execute(*instruction);
-    if (instruction->literal) literal = instruction->literal;
-    const bool has_no_caller = !state[arch.sp].IsOffsetFrom(arch.sp) &&
-                               state[arch.fp] != Value::Initial(arch.fp) &&
-                               !state.FindSlot(Value::Initial(arch.fp), arch.sp) &&
-                               !state.FindSlot(Value::Initial(arch.fp), Value::kAlignedSp);
-    if (has_no_caller && flow == Flow::kJump && !has_called) return at.address;
-    if (has_no_caller && flow == Flow::kCall &&
-        NothingFollows(module, code, *instruction, at, literal))
-      return at.address;
-    if (flow == Flow::kIndirectJump || flow == Flow::kTrap || (flow == Flow::kCall && after_call)) {
-      return has_called ? at.address : 0;
-    }
-    after_call = flow == Flow::kCall;
-    has_called |= after_call;
-  }
-  return 0;
-}
 
 // Whether the code leaves the parent's frame behind, by clearing the frame pointer or taking its
 // arguments off the new stack, and then calls through a pointer.
@@ -171,6 +123,11 @@ bool ModuleCode::StartsFunctionAround(const CallTarget& target, uint64_t address
     return symbol != nullptr && symbol->name.substr(0, symbol->name.find('@')) == target.import;
   }
   return target.file == this && functions_.AnalyzeFrom(target.entry).Find(address) != nullptr;
+}
+
+std::optional<CodeAddress> ModuleCode::ReturnFromMain() {
+  if (!return_from_main_) return_from_main_ = FindReturnFromMain(module_, callees_);
+  return *return_from_main_;
 }
 
 bool ModuleCode::IsSharedWithNewThread(uint64_t address) const {

@@ -38,6 +38,8 @@ class ModuleCode {
   // Where the start-up code at the file's entry point ends. 0 if that looks like an ordinary
   // function, as the "entry" of a library may.
   uint64_t end_of_program_entry() const { return end_of_program_entry_; }
+  // The return address of the C library's call of `main`, if the file has that library.
+  std::optional<CodeAddress> ReturnFromMain();
   // Whether it is one of the few instructions after clone's system call, which a new thread runs
   // with its parent's LR.
   bool IsSharedWithNewThread(uint64_t address) const;
@@ -54,6 +56,7 @@ class ModuleCode {
   ModuleFunctions functions_;
   CodeRules rules_;
   uint64_t end_of_program_entry_;
+  std::optional<std::optional<CodeAddress>> return_from_main_;
   std::map<CodeAddress, bool> may_make_record_;
 };
 

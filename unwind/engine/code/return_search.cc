@@ -1,5 +1,6 @@
 #include "unwind/engine/code/return_search.h"
 
+#include <algorithm>
 #include <deque>
 #include <set>
 
@@ -31,8 +32,10 @@ class Search {
       paths_.pop_front();
       if (found_ && (path.calls > calls_to_found_ || steps > steps_to_found_ + kStepsToConfirm))
         break;
-      if (!found_) steps_to_found_ = steps;
+      const bool was_found = found_.has_value();
+      if (!was_found) steps_to_found_ = steps;
       Advance(path);
+      if (found_ && !was_found) PutEarliestBranchesFirst();
     }
     if (found_) result_.rule = *found_;
     return result_;
@@ -47,6 +50,12 @@ class Search {
     int calls;
   };
 
+  // Few steps are left to confirm a rule, and the paths that parted first have least in common.
+  void PutEarliestBranchesFirst() {
+    const auto has_more_calls = [&](const Path& path) { return path.calls > calls_to_found_; };
+    std::reverse(paths_.begin(), std::ranges::find_if(paths_, has_more_calls));
+  }
+
   void Advance(const Path& path) {
     if (literals_.contains(path.position.at.address) || !visited_.insert(path.position).second)
       return;
@@ -57,7 +66,7 @@ class Search {
     ForEachSuccessor(*instruction, path.position, path.state,
                      [&](Edge edge, Position to, const AbstractState& state) {
                        if (edge == Edge::kReturn) {
-                         Leave(state[arch_.pc], state[arch_.sp], state, path.calls);
+                         Return(state, path.calls);
                        } else if (edge == Edge::kIndirect) {
                          JumpIndirectly(path, *instruction, state);
                        } else if (edge == Edge::kJump && instruction->flow == Flow::kJump &&
@@ -119,6 +128,18 @@ class Search {
     }
   }
 
+  // Code that returns with more on the stack is a part of its caller's prologue. Another path may
+  // then release the caller's frame, and pass for its own.
+  void Return(const AbstractState& state, int calls) {
+    const Value sp = state[arch_.sp];
+    const bool is_to_caller = !arch_.has_lr() || state[arch_.pc] == ReturnAddressAtEntry(arch_);
+    if (calls == 0 && is_to_caller && sp.IsOffsetFrom(arch_.sp) && sp.offset < 0 &&
+        !(arch_.has_lr() && state.FindSlot(state[arch_.pc], arch_.sp))) {
+      found_ = Rule::Stopping(Stop::kAmbiguousCode);
+    }
+    Leave(state[arch_.pc], sp, state, calls);
+  }
+
   void LeaveByTailCall(const AbstractState& state, int calls, EvidenceSet why = {}) {
     Leave(state.ReturnAddressOfCallee(), state[arch_.sp].Plus(arch_.pushed_by_call()), state, calls,
           why);
@@ -163,12 +184,6 @@ class Search {
               : Value{};
       if (!past_calls_ && cfa != above) return;
       cfa = above;
-    }
-    // It returns with more on the stack, as a part of its caller's prologue. Another path may then
-    // release the caller's frame, and pass for its own.
-    if (calls == 0 && arch_.has_lr() && return_address == ReturnAddressAtEntry(arch_) &&
-        cfa.IsOffsetFrom(arch_.sp) && cfa.offset < 0 && !result_.saves_link_register) {
-      found_ = Rule::Stopping(Stop::kAmbiguousCode);
     }
     const Rule rule = RuleOfExit(idioms_, return_address, cfa, state).Using(why);
     if (rule.stop) return;

@@ -1,35 +1,9 @@
 #include "unwind/engine/code/state_rule.h"
 
-#include <dwarf.h>
-
-#include "unwind/io/byte_writer.h"
+#include "unwind/engine/rule_expressions.h"
 
 namespace truestack {
 namespace {
-
-// DWARF expressions, where an offset from the CFA will not do.
-class RuleExpressions {
- public:
-  // Adds `reg + offset`, or the word there and `plus`. Returns the operand that names it in a rule.
-  int32_t Add(int reg, int32_t offset, bool load, uint32_t plus = 0) {
-    ByteWriter expression;
-    expression.U8(DW_OP_breg0 + reg).Sleb(offset);
-    if (load) expression.U8(DW_OP_deref);
-    if (plus != 0) expression.U8(DW_OP_plus_uconst).Uleb(plus);
-    const auto operand = static_cast<int32_t>(all_.bytes().size());
-    all_.Uleb(expression.bytes().size()).Append(expression.bytes());
-    return operand;
-  }
-
-  void GiveTo(Rule& rule) const {
-    if (all_.bytes().empty()) return;
-    rule.own_expressions = std::make_shared<const std::string>(AsText(all_.bytes()));
-    rule.expressions = AsBytes(*rule.own_expressions);
-  }
-
- private:
-  ByteWriter all_;
-};
 
 std::optional<int32_t> CfaFrom(int reg, const Architecture& arch, const AbstractState& state) {
   if (!state[reg].IsOffsetFrom(arch.sp)) return std::nullopt;
@@ -120,8 +94,11 @@ class RuleReader {
   std::optional<int32_t> InRealignedFrame(Value value, bool load, uint32_t plus = 0) {
     const std::optional<int32_t> slot = state_.FindSlot(value, Value::kAlignedSp);
     for (const int base : {arch_.fp, trust_sp_ ? arch_.sp : arch_.fp}) {
-      if (slot && state_[base].IsOffsetFrom(Value::kAlignedSp))
-        return expressions_.Add(base, *slot - state_[base].offset, load, plus);
+      if (!slot || !state_[base].IsOffsetFrom(Value::kAlignedSp)) continue;
+      ByteWriter expression = RegisterPlus(base, *slot - state_[base].offset);
+      if (load) expression.U8(DW_OP_deref);
+      if (plus != 0) expression.U8(DW_OP_plus_uconst).Uleb(plus);
+      return expressions_.Add(expression);
     }
     return std::nullopt;
   }
@@ -162,12 +139,17 @@ FrameLinks LinksOfState(const Architecture& arch, const AbstractState& state) {
   FrameLinks links = {.frame_pointer = FrameLinks::kOtherUse,
                       .return_address_in_lr = arch.has_lr() && state[arch.lr] == return_address,
                       .cfa_from_sp = CfaFrom(arch.sp, arch, state)};
+  const auto points_at = [&](const FrameRecordLayout& record) {
+    return state.Load(fp.Plus(record.next)) == Value::Initial(arch.fp) &&
+           state.Load(fp.Plus(record.return_address)) == return_address;
+  };
   if (fp == Value::Initial(arch.fp)) {
     links.frame_pointer = FrameLinks::kInherited;
-  } else if (state.Load(fp.Plus(arch.frame_record.next)) == Value::Initial(arch.fp) &&
-             state.Load(fp.Plus(arch.frame_record.return_address)) == return_address) {
+  } else if (points_at(arch.frame_record)) {
     links.frame_pointer = FrameLinks::kOwnRecord;
     links.cfa_from_fp = CfaFrom(arch.fp, arch, state);
+  } else if (arch.generated_record && points_at(*arch.generated_record)) {
+    links.cfa_from_fp = CfaFrom(arch.fp, arch, state);  // The kernel cannot follow this kind.
   } else if (links.return_address_in_lr && arch.chain_starts_with_lr) {
     // Such a kernel needs no return address in the first record. A compiler may store it late, or
     // leave it out and move the other word up.
@@ -207,18 +189,21 @@ Rule RuleOfExit(const Idioms& idioms, Value return_address, Value cfa, const Abs
       } else if ((value.base == arch.sp || value.base == arch.fp) &&
                  (holds_cfa || value != return_address)) {
         // The frame is realigned, or holds the CFA.
-        return {Location::kAtExpression, column, expressions.Add(value.base, value.offset, false)};
+        return {Location::kAtExpression, column,
+                expressions.Add(RegisterPlus(value.base, value.offset))};
       }
     }
     if (value.base < kMaxRegisters && value == Value::Initial(value.base))
       return {Location::kInRegister, column, value.base};
     return {Location::kUndefined, column};
   };
-  Rule rule = {.method = Method::kCode,
-               .cfa_is_expression = holds_cfa,
-               .cfa_register = cfa.base,
-               .cfa_offset = holds_cfa ? expressions.Add(cfa.base, cfa.offset, true) : cfa.offset,
-               .return_address = locate(return_address, arch.return_register())};
+  Rule rule = {
+      .method = Method::kCode,
+      .cfa_is_expression = holds_cfa,
+      .cfa_register = cfa.base,
+      .cfa_offset = holds_cfa ? expressions.Add(RegisterPlus(cfa.base, cfa.offset).U8(DW_OP_deref))
+                              : cfa.offset,
+      .return_address = locate(return_address, arch.return_register())};
   if (rule.return_address.kind == Location::kUndefined) return Rule::Stopping(Stop::kNoRule);
   for (int reg = 0; reg < kMaxRegisters; ++reg) {
     if ((arch.callee_saved & Bit(reg)) && state[reg] != Value::Initial(reg))

@@ -1,13 +1,11 @@
 #include "unwind/engine/resolve/detours.h"
 
-#include <dwarf.h>
-
 #include <algorithm>
 
 #include "unwind/engine/code/stack_changes.h"
 #include "unwind/engine/code/state_rule.h"
 #include "unwind/engine/resolve/frame_links.h"
-#include "unwind/io/byte_writer.h"
+#include "unwind/engine/rule_expressions.h"
 
 namespace truestack {
 namespace {
@@ -136,15 +134,9 @@ std::optional<uint64_t> StartOfPrivateRoutine(ModuleCode& code, uint64_t address
 
 // CFA = SP, with the last step taken back, + offset.
 void UndoLastStep(const Operation& step, Rule& rule) {
-  ByteWriter expression;
-  expression.U8(DW_OP_breg0 + step.reg).Sleb(rule.cfa_offset);
-  expression.U8(DW_OP_breg0 + step.offset).Sleb(0);
-  expression.U8(step.kind == Operation::kAddRegister ? DW_OP_minus : DW_OP_plus);
-  rule.own_expressions = std::make_shared<const std::string>(
-      AsText(ByteWriter().Uleb(expression.size()).Append(expression.bytes()).bytes()));
-  rule.expressions = AsBytes(*rule.own_expressions);
-  rule.cfa_is_expression = true;
-  rule.cfa_offset = 0;
+  SetCfaExpression(rule, RegisterPlus(step.reg, rule.cfa_offset)
+                             .Append(RegisterPlus(static_cast<int>(step.offset), 0).bytes())
+                             .U8(step.kind == Operation::kAddRegister ? DW_OP_minus : DW_OP_plus));
 }
 
 // A routine that is called through the alternate link register. Outliners give these no table or a

@@ -16,6 +16,10 @@ class GoRuntime {
   FrameLinks LinksAt(const CodePoint& point, const Rule& table);
 
  private:
+  Rule RuleIn(const GoFunction& function, const CodePoint& point, Rule table);
+  std::optional<Rule> UnderTheCLibrary(const GoFunction& function, const CodePoint& point) const;
+  std::optional<Rule> AtCallOfC(const GoFunction& function, const CodePoint& point) const;
+  std::optional<Rule> AtEndOfPreemption(const CodePoint& point) const;
   std::optional<Rule> AtStartUp(const GoFunction& function, const CodePoint& point);
   std::optional<Rule> InClone(const GoFunction& function, const CodePoint& point) const;
   std::optional<Rule> InAssembly(const GoFunction& function, const CodePoint& point);

@@ -1,5 +1,5 @@
 // Go's table, and its runtime's conventions.
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
 #include "unwind/engine/testing/test_program.h"
 
@@ -150,8 +150,16 @@ class GoWithLr : public testing::Test {
     preempting:
       9100c3ff        add sp, sp, #48
     .go_frame -16
-      => none (ambiguous-code)
+    resuming:
       d61f0360        br x27
+    .go runtime.mstart asm
+      f81f0ffe        str x30, [sp, #-16]!
+    .go_frame 16
+      f81f83fd        stur x29, [sp, #-8]
+      d10023fd        sub x29, sp, #8
+      d63f0040        blr x2
+    in_mstart:
+      00000000        udf
   )"};
 };
 
@@ -165,6 +173,46 @@ TEST_F(GoWithLr, APreemptedLeafGetsItsLrBack) {
             "preempting, go at end_of_f, go in_main, code in_entry; outermost");
 }
 
+TEST_F(GoWithLr, APreemptedFunctionIsResumedThroughAnotherRegister) {
+  EXPECT_EQ(program_.Walk({.pc = "resuming", .registers = "x27=end_of_f lr=in_main", .stack = "0"}),
+            "resuming, code at end_of_f, go in_main, code in_entry; outermost");
+}
+
+TEST_F(GoWithLr, AssemblyKeepsItsCallersFramePointerBelowSp) {
+  EXPECT_THAT(program_.Ask("in_mstart", "return"), testing::HasSubstr("x29 = [cfa-24]"));
+}
+
+TEST(GoOnI686, ACallOfCIsFoundInThePlacesThatRoundingAllows) {
+  const TestProgram program("i686", R"(
+    .go runtime.asmcgocall asm spwrite
+      74 03           je 1f
+      8b 66 1c        mov 28(%esi), %esp
+      83 ec 04        1: sub $4, %esp
+      83 e4 f0        and $-16, %esp
+      ff d0           call *%eax
+    in_asmcgocall:
+      89 f4           mov %esi, %esp
+      c3              ret
+    .go runtime.goexit asm
+      90              nop
+      e8 ea ff ff ff  call runtime.asmcgocall
+    called_it:
+      ff d0           call *%eax
+    called_other:
+      90              nop
+    .go main.f
+      c3              ret
+  )");
+  EXPECT_EQ(program.Walk({.pc = "main.f",
+                          .stack = "in_asmcgocall 0 called_other 0 called_it 0",
+                          .why = "table, go-start, go-alignment, only-candidate"}),
+            "main.f, go in_asmcgocall, code called_it; outermost");
+  for (const char* stack : {"in_asmcgocall 0 called_it 0 called_it 0", "in_asmcgocall 0*5"}) {
+    EXPECT_EQ(program.Walk({.pc = "main.f", .stack = stack}),
+              "main.f, go in_asmcgocall; switching-stacks");
+  }
+}
+
 TEST(GoUnderTheCLibrary, StartsWithAnAlignedFrameThatItsTableLacks) {
   ExpectRules("x86_64", R"(
     .go runtime.rt0_go asm spwrite
@@ -173,6 +221,8 @@ TEST(GoUnderTheCLibrary, StartsWithAnAlignedFrameThatItsTableLacks) {
       48 83 e4 f0     and $-16, %rsp
       ff d0           call *%rax
       return => code: cfa = sp+48, ra = [cfa-8]
+      50              push %rax
+      => code: cfa = sp+56, ra = [cfa-8]
       cc              int3
   )");
 }

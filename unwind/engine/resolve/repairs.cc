@@ -241,14 +241,32 @@ bool RepairLaggingTable(const Suspect& it) {
   return false;
 }
 
-// An interpreter's table may give one frame for all of its code, even for the prologues that make
-// that frame. A row cannot hold both before and after SP moves down. This only ends a walk.
-bool RepairOneRow(const Suspect& it) {
-  constexpr int kLongestPrologue = 24;
-  if (it.point.is_return_address || it.rule.stop || it.rule.method == Method::kCode ||
-      it.rule.saved.empty() || it.rule.is_signal_frame || !it.entry.has_one_row) {
-    return false;
+// How far the straight run of code that leads to `address` has moved SP. 0 if that is not known.
+int32_t SpMovedBefore(const CodeReader& code, uint64_t first, uint64_t address) {
+  constexpr uint64_t kLongestRun = 512;
+  const int sp = code.arch().sp;
+  uint64_t at = std::max(first, address - std::min(address, kLongestRun));
+  // Until a run starts, the decoding may be out of step.
+  std::optional<AbstractState> state;
+  if (at == first) state.emplace(code.arch());
+  while (at < address) {
+    const std::optional<DecodedInstruction> next = code.DecodeAlone(at);
+    at += next ? next->size : code.arch().instruction_alignment;
+    if (!next) {
+      state.reset();
+    } else if (next->flow != Flow::kNext && next->flow != Flow::kBranch &&
+               next->flow != Flow::kCall) {
+      state.emplace(code.arch());
+    } else if (state && next->flow == Flow::kNext) {
+      state->Execute(*next);
+    }
   }
+  return at == address && state && (*state)[sp].IsOffsetFrom(sp) ? (*state)[sp].offset : 0;
+}
+
+// Whether the next few instructions move SP down, or set the register that the rule counts from.
+bool IsBeforePrologue(const Suspect& it) {
+  constexpr int kLongestPrologue = 24;
   AbstractState state(it.arch);
   uint64_t address = it.point.at.address;
   for (int count = 0; count < kLongestPrologue && address < it.entry.end; ++count) {
@@ -258,8 +276,24 @@ bool RepairOneRow(const Suspect& it) {
     address += next->size;
   }
   const Value base = state[it.rule.cfa_register];
-  const bool is_from_sp = it.rule.cfa_register == it.arch.sp;
-  if (!base.IsOffsetFrom(it.arch.sp) || (is_from_sp && base.offset >= 0)) return false;
+  return base.IsOffsetFrom(it.arch.sp) && (it.rule.cfa_register != it.arch.sp || base.offset < 0);
+}
+
+// Whether the code has just pushed something else than the frame that the rule describes.
+bool HasLeftItsFrame(const Suspect& it) {
+  if (it.rule.cfa_is_expression || it.rule.cfa_register != it.arch.sp) return false;
+  const int32_t moved = SpMovedBefore(it.code.reader(), it.entry.start, it.point.at.address);
+  return moved < 0 && it.arch.pushed_by_call() - moved != it.rule.cfa_offset;
+}
+
+// An interpreter's table may give one frame for all of its code, even for the prologues that make
+// that frame. A row cannot hold both before and after SP moves down. This only ends a walk.
+bool RepairOneRow(const Suspect& it) {
+  if (it.rule.stop || it.rule.method == Method::kCode || it.rule.saved.empty() ||
+      it.rule.is_signal_frame || !it.entry.has_one_row) {
+    return false;
+  }
+  if ((it.point.is_return_address || !IsBeforePrologue(it)) && !HasLeftItsFrame(it)) return false;
   it.rule = Rule::Stopping(Stop::kAmbiguousCode, Evidence::kOneRow);
   return true;
 }

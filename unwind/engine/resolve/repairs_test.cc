@@ -457,5 +457,21 @@ TEST(OneRow, DoesNotHoldInThePrologueThatMakesItsFrame) {
   )");
 }
 
+TEST(OneRow, DoesNotHoldOnceSomethingElseIsPushed) {
+  ExpectRules("x86_64", R"(
+    .cfi_startproc
+    .cfi_def_cfa_offset 32
+    .cfi_offset bx, -16
+      ff e0        jmp *%rax
+      48 83 ec 40  sub $64, %rsp
+      => none (ambiguous-code)
+      ff d0        call *%rax
+      why return => one-row
+      48 89 cc     mov %rcx, %rsp
+      => cfi: cfa = sp+32, ra = [cfa-8], bx = [cfa-16]
+      ff e0        jmp *%rax
+  )");
+}
+
 }  // namespace
 }  // namespace truestack

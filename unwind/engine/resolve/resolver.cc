@@ -29,7 +29,9 @@ Resolver::Resolver(const Module& module, Decoder* decoder, MethodSet methods)
   for (const auto source : kSources) {
     Answer rule = (this->*source)(point, claim);
     if (!rule) continue;
-    if (UsesCode() && rule->ReturnsThrough(file_.arch()->lr) && MayHaveStaleLr(*code_, point))
+    // Go's rules already know which of its functions switch stacks.
+    if (source != &Resolver::AskGo && UsesCode() && rule->ReturnsThrough(file_.arch()->lr) &&
+        MayHaveStaleLr(*code_, point))
       rule->MarkOverwritten(Evidence::kResumesContext);
     return *std::move(rule);
   }
@@ -111,20 +113,7 @@ Resolver::Answer Resolver::AskTable(const CodePoint& point, const Claim& claim) 
 
 Resolver::Answer Resolver::AskCode(const CodePoint& point, const Claim& claim) {
   if (!UsesCode()) return std::nullopt;
-  Rule rule = code_->rules().RuleAt(point).Using(claim.rule.evidence);
-  // In a runtime's own conventions a callee may pop its arguments, which loses track of SP. A frame
-  // record is right either way.
-  const Architecture& arch = *file_.arch();
-  if (rule.stop || rule.cfa_is_expression || rule.cfa_register != arch.sp ||
-      !arch.frame_record.is_standard || rule.Find(arch.fp) == nullptr) {
-    return rule;
-  }
-  const std::optional<FrameLinks> links = code_->rules().LinksAt(point);
-  if (links && links->frame_pointer == FrameLinks::kOwnRecord && links->cfa_from_fp &&
-      links->cfa_from_sp == rule.cfa_offset) {
-    rule.cfa_from_record = links->cfa_from_fp;
-  }
-  return rule;
+  return code_->rules().PreferringRecord(point).Using(claim.rule.evidence);
 }
 
 Rule Resolver::CheckedRuleAt(const CodePoint& point) {

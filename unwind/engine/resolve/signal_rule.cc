@@ -1,6 +1,9 @@
 #include "unwind/engine/resolve/signal_rule.h"
 
+#include <algorithm>
 #include <vector>
+
+#include "unwind/engine/rule_expressions.h"
 
 namespace truestack {
 namespace {
@@ -47,8 +50,22 @@ std::optional<Rule> SignalPageRule(const Architecture& arch, uint64_t offset) {
       if (trampoline.page_offset == offset - distance) return rule_of(trampoline, context);
     }
   }
-  if (anywhere.size() != 1) return std::nullopt;
-  return rule_of(*anywhere[0], anywhere[0]->instructions.front().context);
+  const auto context_of = [](const SignalTrampoline* kind) {
+    return kind->instructions[0].context;
+  };
+  if (anywhere.size() == 1) return rule_of(*anywhere[0], context_of(anywhere[0]));
+  const auto is_marked = [](const SignalTrampoline* kind) { return kind->frame_mark.has_value(); };
+  const auto marked = std::ranges::find_if(anywhere, is_marked);
+  const auto other = std::ranges::find_if_not(anywhere, is_marked);
+  if (marked == anywhere.end() || other == anywhere.end()) return std::nullopt;
+  // CFA = ([SP] != mark) * (the other's offset - its own) + SP + its own
+  ByteWriter cfa = RegisterPlus(arch.sp, 0);
+  cfa.U8(DW_OP_deref).U8(DW_OP_consts).Sleb(*(*marked)->frame_mark).U8(DW_OP_ne);
+  cfa.U8(DW_OP_consts).Sleb(context_of(*other) - context_of(*marked)).U8(DW_OP_mul);
+  cfa.Append(RegisterPlus(arch.sp, context_of(*marked)).bytes()).U8(DW_OP_plus);
+  Rule rule = rule_of(**marked, 0);
+  SetCfaExpression(rule, cfa);
+  return rule;
 }
 
 }  // namespace truestack

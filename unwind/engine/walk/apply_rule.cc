@@ -22,7 +22,7 @@ class RuleEvaluation {
   bool FindCfa() {
     if (rule_.cfa_is_expression) return Evaluate(rule_.cfa_offset, std::nullopt, cfa_);
     if (rule_.cfa_from_record && registers_.Has(arch_.fp) &&
-        registers_[arch_.fp] >= sp_ - arch_.frame_record.next) {
+        registers_[arch_.fp] >= sp_ - arch_.usual_record().next) {
       cfa_ = (registers_[arch_.fp] + *rule_.cfa_from_record) & word_mask_;
       return true;
     }

@@ -20,10 +20,10 @@ class RuleSet {
  private:
   static auto Scalars(const Rule& rule) {
     return std::tuple(rule.stop, rule.method, rule.is_signal_frame, rule.enters_handlers,
-                      rule.may_be_overwritten, rule.loses_registers, rule.cfa_is_expression,
-                      rule.cfa_register, rule.cfa_offset, rule.cfa_from_record,
-                      rule.expressions.data(), rule.expressions.size(), rule.candidates.get(),
-                      rule.evidence);
+                      rule.may_be_overwritten, rule.loses_registers, rule.lost_main,
+                      rule.cfa_is_expression, rule.cfa_register, rule.cfa_offset,
+                      rule.cfa_from_record, rule.expressions.data(), rule.expressions.size(),
+                      rule.candidates.get(), rule.evidence);
   }
 
   struct Hash {
@@ -224,6 +224,16 @@ const Rule& PlaceCache::CheckedRuleOf(Place& place) {
   if (place.checked_rule == nullptr)
     place.checked_rule = &Keep(place.resolver->CheckedRuleAt(place.point));
   return *place.checked_rule;
+}
+
+std::optional<CodeAddress> PlaceCache::ReturnFromMain(const Module& module,
+                                                      const Architecture& arch) {
+  const ElfFile* file = module.file();
+  ModuleCode* code = file != nullptr && file->arch() == &arch ? ResolverOf(module).code() : nullptr;
+  const std::optional<CodeAddress> found = code != nullptr ? code->ReturnFromMain() : std::nullopt;
+  const std::optional<uint64_t> offset =
+      found ? file->OffsetOfAddress(found->address) : std::nullopt;
+  return offset ? std::optional(CodeAddress{*offset, found->thumb}) : std::nullopt;
 }
 
 std::optional<ModuleCode::Callee> PlaceCache::CalleeOf(Place& place) {

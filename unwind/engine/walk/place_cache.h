@@ -132,6 +132,9 @@ class PlaceCache {
     return *place.links;
   }
 
+  // As ModuleCode::ReturnFromMain(), but an offset in the file.
+  std::optional<CodeAddress> ReturnFromMain(const Module& module, const Architecture& arch);
+
   // The function that the call before a return address enters, if it is direct and in its file.
   static std::optional<ModuleCode::Callee> CalleeOf(Place& place);
 

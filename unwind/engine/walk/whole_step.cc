@@ -64,11 +64,11 @@ std::optional<Stop> WholeStep::TakeAndCheck() {
   if (stop) return stop;
 
   Place& caller = places_.Find(task_.user, arch_, registers_[arch_.pc], !interrupted_);
-  if (caller.module == nullptr && !interrupted_) return Stop::kUnmapped;
-  if (caller.is_planted) {
-    Note(Evidence::kPlantedReturn);
+  if (caller.is_planted || IsAtInitialStack()) {
+    Note(caller.is_planted ? Evidence::kPlantedReturn : Evidence::kInitialStack);
     return gap_ ? Stop::kEndOfChain : Stop::kOutermost;
   }
+  if (caller.module == nullptr && !interrupted_) return Stop::kUnmapped;
   if (!interrupted_ && !caller.may_be_return_address) return Stop::kBadReturnAddress;
   if (gap_ && !interrupted_ && !BridgeGap(caller)) {
     Note(Evidence::kStaleLink);
@@ -127,25 +127,25 @@ std::optional<Stop> WholeStep::FollowRule() {
     Note(given.evidence);
     Note(Evidence::kOnlyCandidate);
   }
+  if (rule.lost_main != Rule::kNotLost) return ReturnFromMain(rule);
   // A guess at where a function starts can fail where the frame pointer does not.
-  if (checks_tables_ && rule.method == Method::kCode && !rule.stop && !rule.may_be_overwritten &&
-      !rule.evidence.Has(Evidence::kFromEntry)) {
-    Registers caller = registers_;
-    if (!ApplyRule(rule, arch_, dump_, caller) && !MayReturnTo(caller) &&
-        !places_.Find(task_.user, arch_, caller[arch_.pc], true).is_planted) {
-      caller = registers_;
-      if (!FollowUncheckedLink(Stop::kNoRule)) return std::nullopt;
-      registers_ = caller;
-      gap_ = false;
-    }
-  }
+  const bool may_be_bad_guess = checks_tables_ && rule.method == Method::kCode &&
+                                !rule.may_be_overwritten &&
+                                !rule.evidence.Has(Evidence::kFromEntry);
+  std::optional<Registers> callee;
+  if (may_be_bad_guess) callee = registers_;
   const std::optional<Stop> stop =
       rule.stop ? rule.stop : ApplyRule(rule, arch_, dump_, registers_);
+  if (callee && !stop && !MayReturnTo(registers_) && !CallerAt(registers_).is_planted) {
+    const Registers guessed = std::exchange(registers_, *callee);
+    if (!FollowUncheckedLink(Stop::kNoRule)) return std::nullopt;
+    registers_ = guessed;
+    gap_ = false;
+  }
   if (rule.may_be_overwritten) {
     // A handler's address follows no call to the function that throws.
     Note(Evidence::kCalledByName);
-    if (stop || !PlaceCache::IsCalledFrom(
-                    *place_, places_.Find(task_.user, arch_, registers_[arch_.pc], true)))
+    if (stop || !PlaceCache::IsCalledFrom(*place_, CallerAt(registers_)))
       return Stop::kSwitchingStacks;
   }
   if (!stop) {
@@ -169,6 +169,10 @@ const Rule& WholeStep::ChooseCandidate(const Rule& ambiguous) {
     // One that runs out of stack bytes or registers may still be the true one.
     const std::optional<Stop> stop = ApplyRule(candidate, arch_, dump_, caller);
     if (stop ? stop == Stop::kNoProgress : !MayReturnTo(caller)) continue;
+    // The room that rounding has left is full of stale return addresses.
+    if (!stop && candidate.evidence.Has(Evidence::kGoAlignment) &&
+        !PlaceCache::IsCalledFrom(*place_, CallerAt(caller)))
+      continue;
     const std::pair found(caller[arch_.pc], caller[arch_.sp]);
     if (left != nullptr && (stop || found != result)) return ambiguous;
     left = &candidate;
@@ -219,7 +223,7 @@ std::optional<Stop> WholeStep::FollowUncheckedLink(Stop otherwise) {
       place_->resolver != nullptr && place_->resolver->code() != nullptr &&
       otherwise == Stop::kNoRule && places_.methods().Has(Method::kCode) &&
       (!arch_.has_thumb() || (place_->point.is_return_address && !place_->point.at.thumb));
-  const FrameRecordLayout& layout = arch_.generated_record.value_or(arch_.frame_record);
+  const FrameRecordLayout& layout = arch_.usual_record();
   if (!layout.is_standard || !(is_generated || is_unexplained) ||
       !places_.methods().Has(Method::kFramePointer)) {
     return otherwise;
@@ -230,10 +234,6 @@ std::optional<Stop> WholeStep::FollowUncheckedLink(Stop otherwise) {
   const std::optional<Stop> stop = TakeFrameRecord({}, layout);
   // That there is no table says more than that the guess led nowhere.
   return is_unexplained && (stop || !MayReturnTo(registers_)) ? otherwise : stop;
-}
-
-bool WholeStep::MayReturnTo(const Registers& caller) {
-  return places_.Find(task_.user, arch_, caller[arch_.pc], true).may_be_return_address;
 }
 
 void WholeStep::TakeLinkRegister(const FrameLinks& links) {

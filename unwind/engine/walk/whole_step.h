@@ -55,8 +55,15 @@ class WholeStep {
   bool IsAtSignal() const;
   bool EndsBackChain() const;
 
+  // Where a program starts. They are in start_up.cc.
+  std::optional<Stop> ReturnFromMain(const Rule& rule);
+  bool IsAtInitialStack() const;
+
   const Rule& ChooseCandidate(const Rule& ambiguous);
-  bool MayReturnTo(const Registers& caller);
+  Place& CallerAt(const Registers& caller) {
+    return places_.Find(task_.user, arch_, caller[arch_.pc], true);
+  }
+  bool MayReturnTo(const Registers& caller) { return CallerAt(caller).may_be_return_address; }
   bool BridgeGap(Place& caller);
   bool CallsFunctionAt(const ModuleCode::Callee& function, uint64_t start) const;
   void Infer(const ModuleCode::Callee& callee, const Place& caller);
