@@ -53,4 +53,12 @@ const Target& TargetOf(const Architecture& arch) {
   std::abort();
 }
 
+bool MatchesAny(std::span<const CodePattern> patterns, Bytes code, std::endian byte_order) {
+  std::array<uint8_t, 4> padded = {};
+  std::copy_n(code.begin(), std::min(code.size(), padded.size()), padded.begin());
+  const uint32_t word = ByteReader(padded, byte_order).U32();
+  return std::ranges::any_of(
+      patterns, [&](CodePattern pattern) { return (word & pattern.mask) == pattern.value; });
+}
+
 }  // namespace truestack

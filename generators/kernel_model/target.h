@@ -168,6 +168,9 @@ struct CodePattern {
   uint32_t value;
 };
 
+// An instruction that is shorter, or that ends its mapping, reads as if zeros followed.
+bool MatchesAny(std::span<const CodePattern> patterns, Bytes code, std::endian byte_order);
+
 // What must be known of an instruction to step it through QEMU's GDB stub.
 struct InstructionShape {
   enum Kind {

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Usage: unpack_debian.sh PORT SET,SET... [DIRECTORY]
-# Unpacks pinned sets of Debian 12's packages into DIRECTORY, or else, once, into truestack's cache,
+# Unpacks pinned sets of Debian's packages into DIRECTORY, or else, once, into truestack's cache,
 # and prints where. It needs no root and no Debian. With --mirror, it prints where it downloads from.
 set -euo pipefail
 

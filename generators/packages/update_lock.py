@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Writes debian.lock from debian_sets.txt and today's Debian 12.
+"""Writes debian.lock from debian_sets.txt and today's Debian.
 
 It needs apt and Debian's keyring, which check the signature over each checksum.
 """
@@ -18,11 +18,11 @@ HEADER = "# Written by update_lock.py. Each line is: SHA256 PORT FILE SET,SET...
 Package = dict[str, str]
 
 
-def read_index(mirror: str, port: str) -> dict[str, Package]:
+def read_index(mirror: str, release: str, port: str) -> dict[str, Package]:
     with tempfile.TemporaryDirectory() as state:
         Path(state, "lists/partial").mkdir(parents=True)
         Path(state, "status").touch()
-        Path(state, "sources.list").write_text(f"deb {mirror} bookworm main\n")
+        Path(state, "sources.list").write_text(f"deb {mirror} {release} main\n")
         settings = {
             "APT::Architecture": port,
             "APT::Architectures": port,
@@ -58,6 +58,10 @@ def read_sets() -> dict[tuple[str, str], list[str]]:
     return sets
 
 
+def release_of(set_name: str) -> str:
+    return "trixie" if set_name.startswith("debian13-") else "bookworm"
+
+
 def first_present(choices: str, index: dict[str, Package]) -> str | None:
     names = [re.split(r"[ :]", choice.strip())[0] for choice in choices.split("|")]
     return next((name for name in names if name in index), None)
@@ -71,7 +75,7 @@ def resolve(words: list[str], index: dict[str, Package]) -> set[str]:
         if name := first_present(word, index):
             pending.append(name)
         elif word[0] not in "+!" and not word.endswith("|"):
-            sys.exit(f"debian_sets.txt: Debian 12 has no {word}")
+            sys.exit(f"debian_sets.txt: Debian has no {word} for its set")
     found: set[str] = set()
     while pending:
         package = index[pending.pop()]
@@ -87,10 +91,13 @@ def main() -> None:
     mirror = subprocess.check_output([HERE / "unpack_debian.sh", "--mirror"], text=True).strip()
     sets = read_sets()
     lines = []
-    for port in sorted({port for _, port in sets}):
-        index = read_index(mirror, port)
+    sources = defaultdict(list)
+    for name, port in sorted(sets):
+        sources[release_of(name), port].append(name)
+    for (release, port), its_sets in sorted(sources.items()):
+        index = read_index(mirror, release, port)
         users = defaultdict(list)
-        for name in sorted(name for name, its_port in sets if its_port == port):
+        for name in its_sets:
             for package in resolve(sets[name, port], index):
                 users[package].append(name)
         for package, names in sorted(users.items()):

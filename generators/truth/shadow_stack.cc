@@ -9,6 +9,8 @@ namespace {
 constexpr size_t kMaxDepth = 250'000;
 // Of a deeper stack, which is not graded, only the innermost calls are kept.
 constexpr size_t kKeptOfTooDeep = 64;
+// A function may save LR in its caller's frame. This is s390x's room for that.
+constexpr uint64_t kLargestLinkageArea = 160;
 
 }  // namespace
 
@@ -43,8 +45,7 @@ void ShadowStack::Call(ControlSite& site, uint64_t return_address, uint64_t sp, 
 }
 
 bool ShadowStack::IsInPlace(const Frame& frame, uint64_t callee_sp, uint64_t shift) const {
-  // s390x and ppc64le save LR in their caller's frame.
-  const uint64_t linkage_area = pushed_size_ == 0 ? 160 : 0;
+  const uint64_t linkage_area = pushed_size_ == 0 ? kLargestLinkageArea : 0;
   return probe_.IsInMemory(frame.address, {callee_sp + shift, frame.sp + linkage_area + shift});
 }
 
@@ -102,7 +103,7 @@ void ShadowStack::Jump(const Transfer& jump) {
     if (jump.is_return) return ReturnWithinFrame(jump);
     return JumpWithinFrame(jump, is_far);
   }
-  if (Resume(jump) || JumpToCaller(jump) || ReturnPastFrames(jump) || ReturnAgain(jump, stack_) ||
+  if (Resume(jump) || JumpToCaller(jump) || ReturnPastFrames(jump) || ReturnAgain(jump) ||
       ResumeCopy(jump) || UnwindParkedStack(jump)) {
     return;
   }
@@ -121,7 +122,7 @@ void ShadowStack::JumpWithinFrame(const Transfer& jump, bool is_far) {
   while ((is_far || jump.to == jump.lr) && pushed_size_ == 0 && stack_.depth() > 0 &&
          HasReplacedLr(jump.sp, jump.lr) && top().kind == TrueFrameKind::kReturn &&
          !probe_.IsInRegister(top().address)) {
-    if (ReturnAgain(jump, stack_)) return;
+    if (ReturnAgain(jump)) return;
     Refute(top().entered);
     Drop(stack_.depth(), jump);
   }
@@ -149,7 +150,7 @@ void ShadowStack::ReturnWithinFrame(const Transfer& jump) {
 
 // The innermost call has ended, and not at its return address, which something has overwritten.
 void ShadowStack::ReturnElsewhere(const Transfer& jump) {
-  if (ReturnPastFrames(jump) || ReturnAgain(jump, stack_)) return;
+  if (ReturnPastFrames(jump) || ReturnAgain(jump)) return;
   Refute(top().unconfirmed);
   Drop(stack_.depth(), jump);
 }
@@ -171,7 +172,7 @@ bool ShadowStack::JumpToCaller(const Transfer& jump) {
     unchanged_ = std::min(unchanged_, stack_.depth() - 1);
   } else if (pushed_size_ == 0 || !probe_.IsInRegister(frame.address)) {
     if (jump.sp != frame.sp) return false;
-    if (ReturnAgain(jump, stack_)) return true;
+    if (ReturnAgain(jump)) return true;
     Drop(stack_.depth(), jump);
   }
   return true;
@@ -202,11 +203,9 @@ bool ShadowStack::ReturnPastFrames(const Transfer& jump) {
 }
 
 // longjmp and setcontext make a call return a second time. That ends the calls inside its function.
-bool ShadowStack::ReturnAgain(const Transfer& jump, CallStack& stack) const {
-  const ControlSite* site = process_.call_before(jump.to);
-  if (site == nullptr) return false;
-  const uint64_t called_at = jump.sp + site->frame_size.load(std::memory_order_relaxed);
-  return stack.UnwindToFunctionCalledAt(called_at);
+bool ShadowStack::ReturnsAgain(const ControlSite* call, const Transfer& jump, CallStack& stack) {
+  return call != nullptr &&
+         stack.UnwindToFunctionCalledAt(jump.sp + call->frame_size.load(std::memory_order_relaxed));
 }
 
 // An exception lands in a live function, with SP as it was at that function's last call.

@@ -122,7 +122,10 @@ class ShadowStack {
   void ReturnElsewhere(const Transfer& jump);
   bool JumpToCaller(const Transfer& jump);
   bool ReturnPastFrames(const Transfer& jump);
-  bool ReturnAgain(const Transfer& jump, CallStack& stack) const;
+  static bool ReturnsAgain(const ControlSite* call, const Transfer& jump, CallStack& stack);
+  bool ReturnAgain(const Transfer& jump) {
+    return ReturnsAgain(process_.call_before(jump.to), jump, stack_);
+  }
   bool Land(const Transfer& jump);
   bool IsRedirected() const;
   std::vector<TrueFrame> FramesPastSwitch();

@@ -133,9 +133,7 @@ bool ShadowStack::ResumeCopy(const Transfer& jump) {
 // longjmp, or an exception, ends in a function of another stack.
 bool ShadowStack::UnwindParkedStack(const Transfer& jump) {
   const ControlSite* call = process_.call_before(jump.to);
-  const auto returns_again = [&](CallStack& stack) {
-    return call != nullptr && stack.UnwindToFunctionCalledAt(jump.sp + call->frame_size);
-  };
+  const auto returns_again = [&](CallStack& stack) { return ReturnsAgain(call, jump, stack); };
   // Not in a first function, since a new coroutine on a dead one's memory would look the same.
   const auto lands = [&](CallStack& stack) {
     for (size_t depth = stack.depth(); depth > 1; --depth) {

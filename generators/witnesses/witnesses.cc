@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <set>
 #include <sstream>
 
 #include "generators/witnesses/gdb_session.h"
@@ -27,13 +28,19 @@ std::vector<std::string> BuiltFiles() {
 
 std::string PathOf(const std::string& name) { return fs::canonical(fs::path(kDirectory) / name); }
 
-absl::StatusOr<uint64_t> LinkedAddressOfProbe(const ElfFile& program) {
-  const SymbolTable symbols(program);
+// Where the functions' entries are, in a file that is mapped so.
+absl::StatusOr<std::set<uint64_t>> EntriesOf(const Probes& probes, const perf::Mmap& mmap) {
+  ASSIGN_OR_RETURN(const auto file, ElfFile::Open(std::string(mmap.path)));
+  const uint64_t bias = mmap.start - file->AddressOfOffset(mmap.file_offset).value();
+  std::set<uint64_t> entries;
+  const SymbolTable symbols(*file);
   for (const FunctionSymbol& function : symbols.functions()) {
-    // Its callers are in its own module.
-    if (function.name == "Probe") return function.start + program.arch()->local_entry_offset;
+    // On ppc64le, its callers are in its own module.
+    if (std::ranges::find(probes.functions, function.name) != probes.functions.end())
+      entries.insert(bias + function.start + file->arch()->local_entry_offset);
   }
-  return absl::NotFoundError(program.path() + " has no Probe()");
+  if (entries.size() == probes.functions.size()) return entries;
+  return absl::NotFoundError(file->path() + " lacks a function to probe");
 }
 
 std::vector<Chain> ParseBacktraces(const std::string& output) {
@@ -61,38 +68,54 @@ GuestOptions WitnessCommand(const std::string& name, const std::string& report) 
   GuestOptions guest = {.command = {PathOf(name), report}};
   // gdb cannot read the signal frames that QEMU writes for SVE.
   if (name.find(".aarch64.") != std::string::npos) guest.cpu = "cortex-a72";
+  const std::string dot_arch = fs::path(name).stem().extension();
+  if (name.starts_with("fibers")) guest.sysroots = {RuntimesOf(dot_arch.substr(1))};
   // Every build of the library, so that different code comes to lie at one address.
-  const std::string libraries = std::string(kLibrary) + fs::path(name).stem().extension().string();
+  const std::string libraries = std::string(kLibrary) + dot_arch;
   for (const std::string& file : BuiltFiles()) {
     if (file.starts_with(libraries)) guest.command.push_back(PathOf(file));
   }
   return guest;
 }
 
-absl::StatusOr<ProbedRun> RecordProbes(const GuestOptions& guest) {
-  ASSIGN_OR_RETURN(const auto program, ElfFile::Open(guest.command.front()));
-  ASSIGN_OR_RETURN(const uint64_t linked_probe, LinkedAddressOfProbe(*program));
-  ASSIGN_OR_RETURN(
-      Recorder recorder,
-      Recorder::Prepare({.guest = guest,
-                         .capture = {.call_graph = "fp", .user_registers = "none", .period = 1},
-                         .skip_loader = true}));
+std::string RuntimesOf(std::string_view arch) {
+  // Each file among a test's data is a link, and the guest's own links lead from the real one.
+  return fs::canonical("../truestack_runtimes_" + std::string(arch) + "/packages.txt")
+      .parent_path();
+}
+
+absl::StatusOr<ProbedRun> RecordProbes(const GuestOptions& guest, const Probes& probes) {
+  const CaptureFlags capture = {
+      .call_graph = "fp", .user_registers = "none", .period = probes.at_every_call ? 1U : 0U};
+  ASSIGN_OR_RETURN(Recorder recorder,
+                   Recorder::Prepare({.guest = guest, .capture = capture, .skip_loader = true}));
   ProbedRun result = {.arch = &recorder.arch()};
-  uint64_t probe = 0;
-  const auto keep = [&](const perf::Record& record, const TrueStack* truth) {
-    const auto* mmap = std::get_if<perf::Mmap>(&record.body);
-    if (mmap != nullptr &&
-        fs::path(mmap->path).filename() == fs::path(program->path()).filename()) {
-      result.code_start = mmap->start;
-      result.code_end = mmap->start + mmap->size;
-      probe = linked_probe + mmap->start - program->AddressOfOffset(mmap->file_offset).value();
+  std::set<uint64_t> entries;
+  const auto keep = [&](const perf::Record& record, const TrueStack* truth) -> absl::Status {
+    if (const auto* mmap = std::get_if<perf::Mmap>(&record.body)) {
+      const std::string name = fs::path(mmap->path).filename();
+      const bool is_program = name == fs::path(guest.command.front()).filename();
+      if (is_program) {
+        result.code_start = mmap->start;
+        result.code_end = mmap->start + mmap->size;
+      }
+      if (probes.module.empty() ? is_program : name.starts_with(probes.module)) {
+        ASSIGN_OR_RETURN(entries, EntriesOf(probes, *mmap));
+      }
     }
-    if (truth != nullptr && truth->frames.front().address == probe) result.probes.push_back(*truth);
+    if (truth != nullptr && entries.contains(truth->frames.front().address))
+      result.probes.push_back(*truth);
     return absl::OkStatus();
   };
   ASSIGN_OR_RETURN(const GuestRun run, recorder.Run(keep));
   if (!run.warnings.empty()) return absl::AbortedError(run.warnings.front());
   return result;
+}
+
+Chain AddressesOf(const TrueStack& truth) {
+  Chain chain;
+  for (const TrueFrame& frame : truth.frames) chain.push_back(frame.address);
+  return chain;
 }
 
 std::vector<Chain> ReadOwnReport(const std::string& path) {

@@ -24,11 +24,23 @@ struct ProbedRun {
   bool InProgram(uint64_t address) const { return address >= code_start && address < code_end; }
 };
 
+// The functions at whose entries the truth is kept.
+struct Probes {
+  std::string module;  // How its file's name starts. Empty for the program.
+  std::vector<std::string> functions = {"Probe"};
+  bool at_every_call = true;  // Or only at the first from each place, which is far quicker.
+};
+
 // Fails if the guest does.
-absl::StatusOr<ProbedRun> RecordProbes(const GuestOptions& guest);
+absl::StatusOr<ProbedRun> RecordProbes(const GuestOptions& guest, const Probes& probes = {});
+
+// The sysroot with Debian's runtimes for an architecture. Only --config=wide has one.
+std::string RuntimesOf(std::string_view arch);
 
 // Addresses, innermost first.
 using Chain = std::vector<uint64_t>;
+
+Chain AddressesOf(const TrueStack& truth);
 
 // In a guest's own report: any frames in libraries, then the program's call into them, if any.
 inline constexpr uint64_t kLibraryFrames = 0;

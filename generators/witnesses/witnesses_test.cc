@@ -12,12 +12,6 @@
 namespace truestack {
 namespace {
 
-Chain AddressesOf(const TrueStack& truth) {
-  Chain chain;
-  for (const TrueFrame& frame : truth.frames) chain.push_back(frame.address);
-  return chain;
-}
-
 std::string InHex(const Chain& chain) {
   std::ostringstream text;
   for (const uint64_t address : chain) text << std::hex << address << ' ';
@@ -103,12 +97,13 @@ TEST_P(Gdb, EqualsTheTruth) {
   }
 }
 
-// QEMU's stub does not follow a fork. gdb is slow to start, so it sees only the harder variant.
+// QEMU's stub does not follow a fork, and Boost's switches have no tables. gdb is slow to start, so
+// it sees only the harder variant.
 std::vector<std::string> GuestsForGdb() {
   std::vector<std::string> names = WitnessGuests();
   std::erase_if(names, [](const std::string& name) {
     const auto has = [&](const char* part) { return name.find(part) != std::string::npos; };
-    return has("fork") || (has("sig") && LimitsOf(name).gdb_stops_at_signals) ||
+    return has("fork") || has("fibers") || (has("sig") && LimitsOf(name).gdb_stops_at_signals) ||
            !name.ends_with("O2-nofp");
   });
   return names;

@@ -18,6 +18,7 @@ _TRAITS = {
     "fp": "-fno-omit-frame-pointer",
     "nofp": "-fomit-frame-pointer",
     "clang": "",
+    "debian13": "",
     "lld": "-fuse-ld=lld -B$PINNED/truestack_llvm/usr/lib/llvm-14/bin",
     "mold": "-B$PINNED/truestack_mold/usr/libexec/mold",
     "static": "-static",
@@ -45,6 +46,9 @@ def _flags_of_trait(trait, arch):
         fail("no trait '{}'; use some of {}".format(trait, ", ".join(_EVERY_TRAIT)))
     return BY_NAME[arch].traits.get(trait, _TRAITS.get(trait))
 
+def _prefix_of_compilers(traits):
+    return "truestack_debian13_" if "debian13" in traits else "truestack_"
+
 def has_variant(arch, variant):
     """Whether the architecture has every trait of the variant, and can build them together."""
     traits = variant.split("-")
@@ -68,7 +72,7 @@ def compiler_command(arch, variant, is_cxx = False):
     flags = [_flags_of_trait(trait, arch) for trait in traits]
     if "clang" in traits:
         compiler = "{} --target={} -Wno-unused-command-line-argument".format("clang++" if is_cxx else "clang", BY_NAME[arch].triple)
-        root = "$PINNED/truestack_gcc_" + arch
+        root = "$PINNED/{}gcc_{}".format(_prefix_of_compilers(traits), arch)
         flags += ["--sysroot=" + root, "--gcc-toolchain={}/usr".format(root), "-B{}/usr/{}/bin".format(root, BY_NAME[arch].triple)]
     else:
         compiler = "{}-{}".format(BY_NAME[arch].triple, "g++" if is_cxx else "gcc")
@@ -78,8 +82,9 @@ def pinned_for(arch, variant = "", src = ""):
     """The files of the compilers and linkers that a build uses."""
     traits = variant.split("-")
     others = {"llvm": "clang" in traits or "lld" in traits, "mold": "mold" in traits, "rust": src.endswith(".rs")}
-    return [Label("@truestack_gcc_{}//:{}".format(arch, "c_files" if src.endswith((".c", ".S")) else "files"))] + [
-        Label("@truestack_{}//:files".format(name))
+    prefix = _prefix_of_compilers(traits)
+    return [Label("@{}gcc_{}//:{}".format(prefix, arch, "c_files" if src.endswith((".c", ".S")) else "files"))] + [
+        Label("@{}{}//:files".format(prefix, name))
         for name, is_used in others.items()
         if is_used
     ]

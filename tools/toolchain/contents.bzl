@@ -76,6 +76,16 @@ def go(_repository, _arch):
     _files("files", ["usr/share/**", "usr/lib/go-1.19/test/**", "usr/lib/go-1.19/misc/**"] + ["**/" + pattern for pattern in unused])
 
 # buildifier: disable=unnamed-macro
+def guest_gcc(_repository, _arch):
+    _compiler_files()
+    _group("c_files", ["**"], ["**/c++/**", "**/cc1plus*", "usr/share/**"])
+
+# buildifier: disable=unnamed-macro
+def guest_sysroots(_repository, _arch):
+    for name, arch in BY_NAME.items():
+        _group(name, ["usr/{}/lib*/*.so*".format(arch.triple)])
+
+# buildifier: disable=unnamed-macro
 def gcc(repository, arch):
     """A compiler, for guests and, as a toolchain, for truestack itself.
 
@@ -83,8 +93,7 @@ def gcc(repository, arch):
       repository: This one's name.
       arch: What it builds for.
     """
-    _compiler_files()
-    _files("c_files", ["**/c++/**", "**/cc1plus*", "usr/share/**"])
+    guest_gcc(repository, arch)
     tools = "path/{}-".format(BY_NAME[arch].triple)
 
     # GCC 12 has other false alarms on each target, so the x86_64 build answers for warnings.

@@ -8,11 +8,12 @@ export LC_ALL=C
 cd "$1"
 
 triple=$(uname -m)-linux-gnu
+version=$(printf '%s\n' usr/lib/gcc*/*/+([0-9]) | sed -n '$s|.*/||p') # That of GCC, if it is there.
 
 # Nothing reads these, and each file costs time in every sandbox.
-rm -rf usr/share/{lintian,bash-completion,bug} usr/{,*/}include/c++/12/{experimental,parallel,ext/pb_ds} \
+rm -rf usr/share/{lintian,bash-completion,bug} usr/{,*/}include/c++/*/{experimental,parallel,ext/pb_ds} \
   usr/{,*/}include/{drm,finclude,misc,mtd,rdma,scsi,sound,video,xen} usr/{,*/}lib/{,*/}{gconv,ldscripts} \
-  usr/{,*/}include/linux/!(byteorder)/ usr/lib/llvm-14/build usr/lib/*/perl usr/lib/gcc*/*/12/lib*san*
+  usr/{,*/}include/linux/!(byteorder)/ usr/lib/llvm-*/build usr/lib/*/perl usr/lib/gcc*/*/*/lib*san*
 if [[ -d usr/share/doc ]]; then find usr/share/doc -type f ! -name copyright -delete; fi
 find . -xtype l -delete
 
@@ -26,9 +27,11 @@ if [[ -d usr/share/fonts ]]; then
 fi
 
 # A host's own gcc would look for these on PATH. This is where a cross compiler has them.
-if [[ -e usr/lib/gcc/$triple/12/cc1 ]]; then
+if [[ -e usr/lib/gcc/$triple/$version/cc1 || -e usr/libexec/gcc/$triple/$version/cc1 ]]; then
   mkdir -p "usr/$triple/bin"
-  for tool in as ld ld.bfd ld.gold; do ln -s "../../bin/$triple-$tool" "usr/$triple/bin/$tool"; done
+  for tool in as ld ld.bfd ld.gold; do
+    if [[ -e usr/bin/$triple-$tool ]]; then ln -s "../../bin/$triple-$tool" "usr/$triple/bin/$tool"; fi
+  done
 fi
 
 # The fifth byte of an ELF file is 1 if it has 32 bits.
@@ -49,17 +52,18 @@ done
 for name in "${!program_of[@]}"; do
   if [[ $name == @(usr/bin|usr/lib/chromium|usr/lib/perf-core)/* ]]; then
     base=${name##*/}
-    program_of[path/${base%-1[24]}]=${program_of[$name]}
+    program_of[path/${base%-1[249]}]=${program_of[$name]}
   fi
 done
 
 # Debian's gcc makes its own header folders absolute, and those paths would reach what it writes.
 # shellcheck disable=SC2016
 gcc_flags() {
-  local own=(usr/lib/gcc*/*/12) folders=() folder
-  local target=${own[0]%/12} && target=${target##*/}
+  local own=(usr/lib/gcc*/*/"$version") folders=() folder
+  local target=${own[0]%/*} && target=${target##*/}
   if [[ $1 == *g++ ]]; then
-    folders=(usr/{,"$target"/}include/c++/12 usr/{include/"$target"/c++/12,"$target"/include/c++/12/"$target"})
+    local cxx=c++/$version
+    folders=(usr/{,"$target"/}include/"$cxx" usr/{include/"$target/$cxx","$target/include/$cxx/$target"})
   fi
   printf '%s' '-no-canonical-prefixes -fno-canonical-system-headers --sysroot="$root" -nostdinc'
   for folder in "${folders[@]}" "${own[0]}/include" usr/{"$target"/include,include/"$target",include}; do
@@ -91,7 +95,7 @@ ${setting:+$setting }exec \"\$root/${program%/*}/loader${class_of[$program]}\" -
 for program in "${!class_of[@]}"; do
   mv "$program" "$program.elf"
   # The loader is then /proc/self/exe, beside which some programs look for their files.
-  if ((class_of[$program] == 1)); then loader=(lib32/ld-linux*); else loader=(lib/"$triple"/ld-linux*); fi
+  if ((class_of[$program] == 1)); then loader=(lib32/ld-linux*); else loader=({,usr/}lib/"$triple"/ld-linux*); fi
   beside=${program%/*}/loader${class_of[$program]}
   [[ -e $beside ]] || ln "${loader[0]}" "$beside"
 done

@@ -4,7 +4,7 @@ generators/packages/debian_sets.txt says what is in each.
 """
 
 load("//tools/cross:boards.bzl", "BOARDS")
-load("//tools/rules:architectures.bzl", "BY_NAME")
+load("//tools/rules:architectures.bzl", "BY_NAME", "FULLY_TESTED")
 load(":hosts.bzl", "HOSTS")
 
 def _run(ctx, command):
@@ -56,6 +56,11 @@ def truestack_dependencies():
     """Declares what building truestack needs. Another workspace's own targets keep their compiler."""
     for arch in BY_NAME:
         _debian_packages(name = "truestack_gcc_" + arch, sets = ["gcc-" + arch], contents = "gcc", target = arch)
+        _debian_packages(name = "truestack_debian13_gcc_" + arch, sets = ["debian13-gcc-" + arch], contents = "guest_gcc")
+    _debian_packages(name = "truestack_debian13_llvm", sets = ["debian13-llvm"])
+    _debian_packages(name = "truestack_debian13_sysroots", sets = ["debian13-sysroots"], contents = "guest_sysroots", has_programs = False)
+    for arch in FULLY_TESTED:
+        _debian_packages(name = "truestack_runtimes_" + arch, sets = ["runtimes"], arch = arch, has_programs = False)
     for name in ["browser", "cargo", "cmake", "dpkg", "gdb", "llvm", "mold", "perf", "python", "rust"]:
         _debian_packages(name = "truestack_" + name, sets = [name])
     _debian_packages(name = "truestack_go", sets = ["go"], contents = "go", has_programs = False)

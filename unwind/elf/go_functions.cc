@@ -168,12 +168,13 @@ std::vector<ElfSymbol> GoFunctions::Symbols() const {
 }
 
 // It resumes at a call of deferreturn, which the epilogue follows.
-bool GoFunctions::MayFollowCarelessRecovery(const GoFunction& function, uint64_t address) const {
+bool GoFunctions::MayFollowCarelessRecovery(const GoFunction& function, uint64_t address,
+                                            bool has_record) const {
   constexpr uint64_t kCallAndReload = 12;
   const uint32_t recovery = Reader(function.offset + kRecoveryField).U32();
-  return is_before_1_20_ &&
-         (function.name == "runtime.deferreturn" ||
-          (recovery != 0 && address - function.start - recovery < kCallAndReload));
+  if (!is_before_1_20_) return false;
+  if (function.name == "runtime.deferreturn") return !has_record;
+  return recovery != 0 && address - function.start - recovery < kCallAndReload;
 }
 
 std::optional<int32_t> GoFunctions::ValueAt(uint32_t values, const GoFunction& function,

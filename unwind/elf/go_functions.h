@@ -73,8 +73,9 @@ class GoFunctions {
   std::vector<GoSource> SourcesAt(uint64_t address) const;
   std::vector<ElfSymbol> Symbols() const;
   // Whether it runs first after a recovery from a panic, in a version that leaves the frame pointer
-  // stale there.
-  bool MayFollowCarelessRecovery(const GoFunction& function, uint64_t address) const;
+  // stale there. `has_record` says that the function has made a frame record.
+  bool MayFollowCarelessRecovery(const GoFunction& function, uint64_t address,
+                                 bool has_record) const;
 
  private:
   GoFunctions(const ElfFile& file, Section table) : file_(file), table_(table) {}

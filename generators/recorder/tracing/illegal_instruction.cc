@@ -2,20 +2,15 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-
 namespace truestack {
 
 void NoteIllegalInstruction(const Machine& machine, uint64_t pc, MappedFiles& files,
                             Channel::Status& status) {
   constexpr size_t kBytesShown = 8;
-  std::string code(AsText(machine.Memory(pc, kBytesShown)));
-  if (code.empty()) return;
-  const std::string shown = fmt::format("{:02x}", fmt::join(AsBytes(code), " "));
-  code.resize(kBytesShown);
-  const uint32_t first = ByteReader(AsBytes(code), machine.arch().byte_order).U32();
-  const auto is_it = [&](CodePattern trap) { return (first & trap.mask) == trap.value; };
-  if (std::ranges::any_of(TargetOf(machine.arch()).traps, is_it)) return;
+  const Bytes code = machine.Memory(pc, kBytesShown);
+  if (code.empty() || MatchesAny(TargetOf(machine.arch()).traps, code, machine.arch().byte_order))
+    return;
+  const std::string shown = fmt::format("{:02x}", fmt::join(code, " "));
 
   std::string place = fmt::format("{:#x}, in generated code", pc);
   for (const HostMapping& file : files.In({pc, pc + 1}))

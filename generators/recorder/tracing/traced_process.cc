@@ -168,11 +168,7 @@ Instruction& TracedProcess::Translate(uint64_t address, Bytes code) {
                                  !target_.timestamp_registers(in).empty();
   instruction->fetches_pc = target_.fetches_pc != nullptr && target_.fetches_pc(in);
   instruction->has_own_link = target_.has_own_link != nullptr && target_.has_own_link(in);
-  std::array<uint8_t, 4> padded = {};
-  std::copy_n(code.begin(), std::min(code.size(), padded.size()), padded.begin());
-  const uint32_t word = ByteReader(padded, target_.arch->byte_order).U32();
-  instruction->returns = std::ranges::any_of(
-      target_.returns, [&](CodePattern pattern) { return (word & pattern.mask) == pattern.value; });
+  instruction->returns = MatchesAny(target_.returns, code, target_.arch->byte_order);
   return *instruction;
 }
 

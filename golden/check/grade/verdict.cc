@@ -87,10 +87,20 @@ bool IsSameFrame(const Frame& frame, const TrueFrame& true_frame) {
 
 size_t NextOf(const Alignment& alignment) { return alignment.empty() ? 0 : alignment.back() + 1; }
 
+// As if it were all one stack. One that claims to be complete may end at any later switch.
 Verdict GradeAcrossSwitches(const TrueStack& truth, const Stack& stack) {
-  std::vector<TrueFrame> frames(truth.frames.all().begin(), truth.frames.all().end());
+  const Truth all = truth.frames.all();
+  std::vector<TrueFrame> frames(all.begin(), all.end());
   for (TrueFrame& frame : frames) frame.follows_switch = false;
-  return Grade({TrueFrames(frames)}, stack);
+  const Verdict verdict = Grade({TrueFrames(frames)}, stack);
+  if (verdict != Verdict::kSilent || stack.frames.empty()) return verdict;
+  // The last such place leaves the most room for the frames before it.
+  for (size_t end = all.size() - 1; end > truth.frames.size(); --end) {
+    if (!all[end].follows_switch || !Matches(stack.frames.back(), all[end - 1])) continue;
+    frames.resize(end);
+    return Grade({TrueFrames(frames)}, stack) == Verdict::kGap ? Verdict::kGap : verdict;
+  }
+  return verdict;
 }
 
 // For a stack that has every frame up to the first switch. It may end at any switch, and anywhere
@@ -153,15 +163,17 @@ Verdict Grade(const TrueStack& truth, const Stack& stack) {
     if (true_frame == truth.frames.end()) return Verdict::kExact;
     if (admits_cut) return Verdict::kCut;
   }
+  bool is_true = false;
   if (truth.frames.all().size() > truth.frames.size()) {
     const Verdict whole = GradeAcrossSwitches(truth, stack);
     if (whole == Verdict::kGap) return whole;
+    is_true = whole == Verdict::kSilent;
   }
   const Alignment admitted = AlignAsAdmitted(truth, stack);
   const bool reaches_entry = !admitted.empty() && admitted.back() + 1 == truth.frames.size();
   if (admitted.size() == stack.frames.size())
     return admits_cut || reaches_entry ? Verdict::kGap : Verdict::kSilent;
-  const bool is_true = AlignInOrder(truth, stack).size() == stack.frames.size();
+  is_true |= AlignInOrder(truth, stack).size() == stack.frames.size();
   return is_true ? Verdict::kSilent : Verdict::kWrong;
 }
 

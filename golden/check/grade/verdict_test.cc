@@ -71,6 +71,9 @@ TEST(Grade, LetsAStackEndAtASwitchOrGoOn) {
   EXPECT_EQ(GradeOf({1, 2, 3}, Stop::kEndOfDump, truth), Verdict::kExact);
   EXPECT_EQ(GradeOf({1}, Stop::kEndOfDump, truth), Verdict::kCut);
   EXPECT_EQ(GradeOf({1, -3, 4}, Stop::kEndOfChain, truth), Verdict::kGap);
+  EXPECT_EQ(GradeOf({1, -4}, Stop::kOutermost, truth), Verdict::kGap);
+  EXPECT_EQ(GradeOf({1, -3}, Stop::kOutermost, truth), Verdict::kSilent);
+  EXPECT_EQ(GradeOf({1, 4}, Stop::kOutermost, truth), Verdict::kSilent);
   EXPECT_EQ(GradeOf({1, 2, 3}, Stop::kOutermost, truth), Verdict::kSilent);
   EXPECT_EQ(GradeOf({1, 2, 4}, Stop::kEndOfDump, truth), Verdict::kSilent);
   EXPECT_EQ(GradeOf({1, 2, 6}, Stop::kEndOfDump, truth), Verdict::kWrong);

@@ -18,11 +18,10 @@ namespace fs = std::filesystem;
 using testing::Contains;
 using testing::IsSupersetOf;
 
-std::vector<std::string> Goroutines() {
+std::vector<std::string> ArchitecturesOf(std::string_view program) {
   std::vector<std::string> names;
   for (const auto& file : fs::directory_iterator("fixtures/go")) {
-    if (file.path().stem() == "goroutines")
-      names.push_back(file.path().extension().string().substr(1));
+    if (file.path().stem() == program) names.push_back(file.path().extension().string().substr(1));
   }
   return names;
 }
@@ -93,16 +92,19 @@ TEST_P(Go, TheTruthIsWhatTheRuntimeFindsAndTheEngineFindsItToo) {
 
 TEST_P(Go, NoFramePointerChainMisleads) { Check("goroutines." + GetParam(), "fp"); }
 
-INSTANTIATE_TEST_SUITE_P(Architectures, Go, testing::ValuesIn(Goroutines()),
+INSTANTIATE_TEST_SUITE_P(Architectures, Go, testing::ValuesIn(ArchitecturesOf("goroutines")),
                          [](const auto& test) { return test.param; });
 
 using Cgo = Go;
 
-TEST_F(Cgo, StacksAreRightInBothDirections) {
-  Check("callbacks.x86_64", "dwarf,8192");
+TEST_P(Cgo, StacksAreRightInBothDirections) {
+  Check("callbacks." + GetParam(), "dwarf,8192");
   EXPECT_THAT(exact_calls_, Contains("runtime.cgocallback < crosscall2"));
   EXPECT_THAT(exact_calls_, Contains("runtime.cgocallbackg < runtime.cgocallback"));
 }
+
+INSTANTIATE_TEST_SUITE_P(Architectures, Cgo, testing::ValuesIn(ArchitecturesOf("callbacks")),
+                         [](const auto& test) { return test.param; });
 
 }  // namespace
 }  // namespace truestack

@@ -26,8 +26,7 @@ class Search {
   // function that never returns.
   SearchResult Run(Position start, const AbstractState& state) && {
     paths_.push_back({start, state, 0});
-    for (int steps = 0;
-         !paths_.empty() && steps < (past_calls_ ? kMaxSearchSteps : kStepsToConfirm); ++steps) {
+    for (int steps = 0; !paths_.empty() && steps < MostSteps(); ++steps) {
       const Path path = std::move(paths_.front());
       paths_.pop_front();
       if (found_ && (path.calls > calls_to_found_ || steps > steps_to_found_ + kStepsToConfirm))
@@ -49,6 +48,12 @@ class Search {
     AbstractState state;
     int calls;
   };
+
+  // A near search is cut short, unless it has taken a computed jump for a tail call.
+  int MostSteps() const {
+    const bool is_guess = found_ && found_->evidence.Has(Evidence::kTailCall);
+    return past_calls_ || is_guess ? kMaxSearchSteps : kStepsToConfirm;
+  }
 
   // Few steps are left to confirm a rule, and the paths that parted first have least in common.
   void PutEarliestBranchesFirst() {

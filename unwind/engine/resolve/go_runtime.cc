@@ -136,7 +136,8 @@ std::optional<Rule> GoRuntime::InClone(const GoFunction& function, const CodePoi
 }
 
 // The code also shows where it has saved registers for a caller in C.
-std::optional<Rule> GoRuntime::InAssembly(const GoFunction& function, const CodePoint& point) {
+std::optional<Rule> GoRuntime::InAssembly(const GoFunction& function, const CodePoint& point,
+                                          const Rule& table) {
   const FunctionAnalysis::Row* row = RowAt(function, point);
   if (row == nullptr) return std::nullopt;
   if (row->has_left_stack && AlwaysSwitches(function.name)) {
@@ -154,7 +155,9 @@ std::optional<Rule> GoRuntime::InAssembly(const GoFunction& function, const Code
       !arch_.has_lr())
     return AtCallOfC(function, point);
   // Without a frame, the table would name LR, which a call has overwritten.
-  const bool has_lost_lr = arch_.has_lr() && row->links.cfa_from_sp == 0;
+  const bool has_lost_lr =
+      arch_.has_lr() && (row->links.cfa_from_sp == 0 ||
+                         (table.ReturnsThrough(arch_.lr) && !row->links.return_address_in_lr));
   if (row->rule.stop && !has_lost_lr) return std::nullopt;
   return row->rule.Using(Evidence::kFromEntry);
 }
@@ -221,7 +224,7 @@ Rule GoRuntime::RuleIn(const GoFunction& function, const CodePoint& point, Rule 
     return std::move(*rule).Using(Evidence::kGoStart);
   if (std::optional<Rule> rule = InClone(function, point))
     return std::move(*rule).Using(Evidence::kThreadEntry);
-  Rule rule = InAssembly(function, point).value_or(table);
+  Rule rule = InAssembly(function, point, table).value_or(table);
   // On aarch64 it lies just below SP, where the analysis takes it for lost.
   const auto fp = std::ranges::find(rule.saved, arch_.fp, &Location::reg);
   if (saved_fp && arch_.has_lr() && fp != rule.saved.end() && fp->kind == Location::kUndefined)
@@ -247,9 +250,11 @@ FrameLinks GoRuntime::LinksAt(const CodePoint& point, const Rule& table) {
   }
   FrameLinks links = row->links;
   links.evidence.Add(Evidence::kFromEntry);
-  const bool has_set_it =
-      function->name == "runtime.deferreturn" && links.frame_pointer == FrameLinks::kOwnRecord;
-  if (!has_set_it && functions_.MayFollowCarelessRecovery(*function, point.instruction()))
+  // LR then holds the caller's own return address.
+  if (arch_.alternate_lr != kNoRegister && rule.ReturnsThrough(arch_.alternate_lr))
+    links.return_address_in_lr = false;
+  if (functions_.MayFollowCarelessRecovery(*function, point.instruction(),
+                                           links.frame_pointer == FrameLinks::kOwnRecord))
     links.frame_pointer = FrameLinks::kOtherUse;
   return links;
 }

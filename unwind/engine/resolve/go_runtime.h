@@ -22,7 +22,8 @@ class GoRuntime {
   std::optional<Rule> AtEndOfPreemption(const CodePoint& point) const;
   std::optional<Rule> AtStartUp(const GoFunction& function, const CodePoint& point);
   std::optional<Rule> InClone(const GoFunction& function, const CodePoint& point) const;
-  std::optional<Rule> InAssembly(const GoFunction& function, const CodePoint& point);
+  std::optional<Rule> InAssembly(const GoFunction& function, const CodePoint& point,
+                                 const Rule& table);
   Rule AtStackCheck(const CodePoint& point, Rule table) const;
   const FunctionAnalysis::Row* RowAt(const GoFunction& function, const CodePoint& point);
 

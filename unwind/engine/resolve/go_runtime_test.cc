@@ -182,6 +182,26 @@ TEST_F(GoWithLr, AssemblyKeepsItsCallersFramePointerBelowSp) {
   EXPECT_THAT(program_.Ask("in_mstart", "return"), testing::HasSubstr("x29 = [cfa-24]"));
 }
 
+TEST(GoAssembly, LeafThatHasMadeACallNoLongerReturnsThroughLr) {
+  ExpectRules("ppc64le", R"(
+    .go setg_gcc asm
+      7c8802a6  mflr r4
+      4e800421  bctrl
+      => none (ambiguous-code)
+      7c8803a6  mtlr r4
+      4e800020  blr
+  )");
+}
+
+TEST(GoOnRiscv, MorestackIsNotCalledThroughLr) {
+  ExpectRules("riscv64", R"(
+    .go runtime.morestack_noctxt asm
+      => code: cfa = sp, ra = t0
+      links => inherited, cfa = sp
+      0000006f  j .
+  )");
+}
+
 TEST(GoOnI686, ACallOfCIsFoundInThePlacesThatRoundingAllows) {
   const TestProgram program("i686", R"(
     .go runtime.asmcgocall asm spwrite
