@@ -1,7 +1,6 @@
 #include "bench/size/measure.h"
 
 #include <algorithm>
-#include <filesystem>
 #include <map>
 #include <set>
 
@@ -11,16 +10,19 @@
 #include "bench/size/byte_meter.h"
 #include "bench/size/stack_trials.h"
 #include "generators/truth/truth_file.h"
+#include "unwind/io/regular_file.h"
 #include "unwind/io/status_macros.h"
 #include "unwind/output/progress_line.h"
 
 namespace truestack {
 namespace {
 
-// The event whose capture the report names: the first of those with the fullest kind.
-const perf::Event& LeadEvent(const perf::Header& header) {
-  return *std::ranges::max_element(header.events, {}, [](const perf::Event& event) {
-    return std::pair(event.has_dump(), event.has_call_graph());
+// The event whose capture the report names: the first of the chosen ones with the fullest kind.
+const perf::Event& LeadEvent(const perf::Header& header, const SampleFilter& filter) {
+  return *std::ranges::max_element(header.events, {}, [&](const perf::Event& event) {
+    // A group's member has the capture of its leader.
+    const bool is_chosen = filter.Accepts(event) || (event.sample_fields & perf::kSampleRead);
+    return std::tuple(is_chosen, event.has_dump(), event.has_call_graph());
   });
 }
 
@@ -30,7 +32,9 @@ class SizeSurvey {
   // All of it outlives the survey.
   struct Plan {
     const std::string& input;
+    const perf::Reader& reader;
     const perf::Header& header;
+    const SampleFilter& filter;
     const FileSearch& search;
     const Masks& masks;
     const std::vector<DumpSize>& dumps;  // They rise, and one is the recording's own.
@@ -41,7 +45,7 @@ class SizeSurvey {
   SizeSurvey(const Plan& plan, const Warn& warn);
 
   absl::Status Add(const perf::Record& record);
-  SizeReport Finish();
+  SizeReport Finish(const Warn& warn);
 
  private:
   absl::Status AddSample(const perf::Record& record);
@@ -49,6 +53,7 @@ class SizeSurvey {
   SizeRow RowOf(size_t mask, size_t dump, uint64_t other_compressed_bytes);
 
   Plan plan_;
+  SampleChooser chooser_;
   TaskTable tasks_;
   OptionalTruth truth_;
   StackTrials trials_;
@@ -60,6 +65,7 @@ class SizeSurvey {
 
 SizeSurvey::SizeSurvey(const Plan& plan, const Warn& warn)
     : plan_(plan),
+      chooser_(plan.filter, plan.reader),
       tasks_(plan.header, plan.search, warn),
       truth_(plan.input, warn),
       trials_(plan.masks, plan.dumps, plan.unwinder),
@@ -73,6 +79,7 @@ SizeSurvey::SizeSurvey(const Plan& plan, const Warn& warn)
 absl::Status SizeSurvey::Add(const perf::Record& record) {
   RETURN_IF_ERROR(tasks_.Apply(record));
   if (std::holds_alternative<perf::Sample>(record.body)) return AddSample(record);
+  chooser_.NoteOther(record);
   for (auto& [mask, meters] : meters_) {
     for (ByteMeter& meter : meters) meter.AddOtherRecord(record.bytes.size());
   }
@@ -82,6 +89,8 @@ absl::Status SizeSurvey::Add(const perf::Record& record) {
 absl::Status SizeSurvey::AddSample(const perf::Record& record) {
   const auto& sample = std::get<perf::Sample>(record.body);
   const Task task = tasks_.Find(record);
+  ASSIGN_OR_RETURN(const TrueStack* truth, truth_.Next(record.bytes));
+  if (chooser_.Choose(record, task.name) == nullptr) return absl::OkStatus();
   const Recapture recapture(record, task, plan_.header.byte_order, !IsOwnRecording(plan_.header));
   const CompressedSize::Part part = CompressedSize::PartAt(sample_bytes_);
   for (auto& [mask, meters] : meters_) {
@@ -90,17 +99,17 @@ absl::Status SizeSurvey::AddSample(const perf::Record& record) {
                              scratch_);
   }
   sample_bytes_ += record.bytes.size();
-  const uint64_t number = report_.samples++;
+  ++report_.samples;
   report_.samples_with_user_state += recapture.has_user_state() ? 1 : 0;
   report_.has_stack_bytes |= !sample.stack.empty();
   report_.is_converted |= sample.converted != 0;
   report_.is_compression_estimated |= part == CompressedSize::kBetween;
 
-  ASSIGN_OR_RETURN(const TrueStack* truth, truth_.Next(record.bytes));
   if (!recapture.has_user_state() || !sample.event->has_call_graph() ||
       (truth != nullptr && !truth->sure)) {
     return absl::OkStatus();
   }
+  const uint64_t number = chooser_.seen() - 1;
   report_.has_weights = truth != nullptr && number < truth_.summary().runs_per_sample.size();
   const uint64_t weight = report_.has_weights ? truth_.summary().runs_per_sample[number] : 1;
   RETURN_IF_ERROR(trials_.Add({record, recapture, task, truth, weight}));
@@ -117,7 +126,7 @@ void SizeSurvey::NoteFlaws(const Stack& stack) {
 }
 
 SizeRow SizeSurvey::RowOf(size_t mask, size_t dump, uint64_t other_compressed_bytes) {
-  const perf::Event& lead = LeadEvent(plan_.header);
+  const perf::Event& lead = LeadEvent(plan_.header, plan_.filter);
   ByteMeter& meter = meters_[plan_.masks.list[mask]][dump];
   SizeRow row = {.mask = plan_.masks.list[mask].name,
                  .dump = plan_.dumps[dump].value_or(lead.has_dump() ? lead.user_stack_size : 0),
@@ -128,7 +137,7 @@ SizeRow SizeSurvey::RowOf(size_t mask, size_t dump, uint64_t other_compressed_by
   // perf ends a round whenever it wakes, so there the recording's own count has to do.
   int64_t growth = 0;
   if (IsOwnRecording(plan_.header) && !report_.is_converted &&
-      (plan_.dumps[dump] || mask != plan_.masks.recorded)) {
+      (plan_.dumps[dump] || mask != plan_.masks.recorded || report_.samples != chooser_.seen())) {
     growth = static_cast<int64_t>((meter.own_rounds() - plan_.other_bytes.rounds()) *
                                   perf::kRecordHeaderSize) +
              GrowthOfCommandLine(plan_.header, plan_.masks.Spell(row.registers));
@@ -139,11 +148,12 @@ SizeRow SizeSurvey::RowOf(size_t mask, size_t dump, uint64_t other_compressed_by
   return row;
 }
 
-SizeReport SizeSurvey::Finish() {
+SizeReport SizeSurvey::Finish(const Warn& warn) {
+  chooser_.WarnIfNone(warn);
   report_.masks = plan_.masks;
   report_.arch = plan_.masks.kernel != nullptr ? plan_.masks.kernel->name : plan_.header.arch;
 
-  report_.has_call_graph = LeadEvent(plan_.header).has_call_graph();
+  report_.has_call_graph = LeadEvent(plan_.header, plan_.filter).has_call_graph();
   report_.has_truth = truth_.is_in_use();
   const uint64_t other_compressed_bytes = plan_.other_bytes.FinishCompressed();
   for (size_t dump = 0; dump < plan_.dumps.size(); ++dump) {
@@ -183,14 +193,9 @@ absl::StatusOr<std::vector<DumpSize>> ChooseDumps(const perf::Event& lead,
   return dumps;
 }
 
-bool CanBeReadAgain(const std::string& input) {
-  std::error_code error;
-  return input != "-" && (std::filesystem::is_regular_file(input, error) ||
-                          std::filesystem::is_directory(input, error));
-}
-
 // The header names only the kernel's. A 32-bit task keeps its frame pointer in other registers.
-const Architecture* ArchitectureOfFirstTask(const SizeOptions& options) {
+const Architecture* ArchitectureOfFirstTask(const SizeOptions& options,
+                                            const SampleFilter& filter) {
   const auto reader = CanBeReadAgain(options.input)
                           ? perf::Reader::Open(options.input, Ignore).value_or(nullptr)
                           : nullptr;
@@ -201,7 +206,9 @@ const Architecture* ArchitectureOfFirstTask(const SizeOptions& options) {
     RETURN_IF_ERROR(tasks.Apply(record));
     const auto* sample = std::get_if<perf::Sample>(&record.body);
     if (sample == nullptr || sample->cpu_mode != perf::kMiscUser) return absl::OkStatus();
-    arch = tasks.Find(record).arch;
+    const Task task = tasks.Find(record);
+    if (!filter.Accepts(record, task.name)) return absl::OkStatus();
+    arch = task.arch;
     return absl::CancelledError();
   };
   reader->ReadRecords(look).IgnoreError();
@@ -225,17 +232,18 @@ absl::StatusOr<SizeReport> MeasureSizes(const SizeOptions& options, const Warn& 
   OtherBytes other_bytes;
   ASSIGN_OR_RETURN(const auto reader, perf::Reader::Open(options.input, tidy_warn, &other_bytes));
   const perf::Header& header = reader->header();
-  ASSIGN_OR_RETURN(const auto dumps, ChooseDumps(LeadEvent(header), options.dump_sizes));
+  ASSIGN_OR_RETURN(const SampleFilter filter, options.filter.For(options.input, header));
+  ASSIGN_OR_RETURN(const auto dumps, ChooseDumps(LeadEvent(header, filter), options.dump_sizes));
   ASSIGN_OR_RETURN(const Masks masks,
-                   ChooseMasks(header, ArchitectureOfFirstTask(options), options.masks));
+                   ChooseMasks(header, ArchitectureOfFirstTask(options, filter), options.masks));
   if (masks.list.size() * dumps.size() > kMaxRows) {
     return absl::InvalidArgumentError(absl::StrCat(masks.list.size(), " masks at ", dumps.size(),
                                                    " dump sizes make over ", kMaxRows, " rows"));
   }
   ASSIGN_OR_RETURN(const auto unwinder, MakeUnwinder(options, header, masks));
 
-  const SizeSurvey::Plan plan = {options.input, header,    options.search, masks,
-                                 dumps,         *unwinder, other_bytes};
+  const SizeSurvey::Plan plan = {options.input, *reader, header,    filter,     options.search,
+                                 masks,         dumps,   *unwinder, other_bytes};
   const auto survey = [&](const Warn& survey_warn) -> absl::StatusOr<SizeReport> {
     SizeSurvey pass(plan, survey_warn);
     RETURN_IF_ERROR(reader->ReadRecords([&](const perf::Record& record) {
@@ -243,12 +251,11 @@ absl::StatusOr<SizeReport> MeasureSizes(const SizeOptions& options, const Warn& 
       return pass.Add(record);
     }));
     RETURN_IF_ERROR(unwinder->EndPass(tidy_warn));
-    return pass.Finish();
+    return pass.Finish(survey_warn);
   };
   if (options.unwinder.needs_file) RETURN_IF_ERROR(survey(Ignore).status());
   ASSIGN_OR_RETURN(SizeReport report, survey(tidy_warn));
   report.unwinder = options.unwinder.name;
-  if (report.samples == 0) tidy_warn("the recording has no samples");
   if (masks.all == 0)
     tidy_warn("the architecture's registers are not known, so most masks are not");
   return report;

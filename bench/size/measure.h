@@ -5,6 +5,7 @@
 
 #include "bench/size/size_report.h"
 #include "golden/check/grade/entrant.h"
+#include "unwind/output/sample_filter.h"
 #include "unwind/perf_data/read/reader.h"
 
 namespace truestack {
@@ -13,6 +14,7 @@ struct SizeOptions {
   std::string input = "perf.data";
   FileSearch search;
   MethodSet methods = MethodSet::All();
+  SampleFilter filter;
   Entrant unwinder;
   // Besides the standard ones.
   std::vector<std::string> masks;

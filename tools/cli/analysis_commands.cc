@@ -25,21 +25,18 @@ class ScriptCommand final : public Command {
   }
 
   std::vector<Flag> Flags() override {
-    return kernel_.After(engine_.After({
+    return kernel_.After(engine_.After(filter_.After({
         InputFlag(options_.input),
         {"--format", "NAME", ScriptFormatNames() + " (default: perf)", &format_},
-        {"-F,--fields", "LIST",
-         "Some of comm,pid,tid,cpu,time,period,event,ip,sym,symoff,dso,srcline; or +FIELD,-FIELD",
+        {"-F,--fields", "LIST", "Some of " + FieldChoice::AllNames() + "; or +FIELD,-FIELD",
          &fields_},
         {"--ns", "", "Print times in nanoseconds", &options_.text.nanoseconds},
-        {"--pid", "LIST", "Only these processes", &filter_.pids},
-        {"--tid", "LIST", "Only these threads", &filter_.tids},
-        {"-c,--comm,--comms", "LIST", "Only threads with these names", &filter_.comms},
+        {"--header", "", "Start with what the recording says of itself", &options_.prints_header},
         {"--max-stack", "N", "Keep only the innermost N frames", &options_.max_stack},
         {"--no-inline", "", "Leave out inlined functions, which is faster", &options_.no_inline},
         {"-j,--threads", "N", "Unwind on N threads (default: one for each CPU, up to 4)",
          &options_.threads},
-    }));
+    })));
   }
 
   absl::StatusOr<ExitCode> Run() override {
@@ -47,7 +44,7 @@ class ScriptCommand final : public Command {
     if (fields_) {
       ASSIGN_OR_RETURN(options_.text.fields, FieldChoice::Parse(*fields_));
     }
-    ASSIGN_OR_RETURN(options_.filter, SampleFilter::Parse(filter_));
+    ASSIGN_OR_RETURN(options_.filter, filter_.Filter());
     ASSIGN_OR_RETURN(options_.methods, engine_.Methods());
     ASSIGN_OR_RETURN(options_.kernel, kernel_.Files());
     RETURN_IF_ERROR(engine_.Open(options_.input, options_.search, &options_.kernel));
@@ -61,7 +58,7 @@ class ScriptCommand final : public Command {
   ScriptOptions options_;
   std::string format_ = "perf";
   std::optional<std::string> fields_;
-  SampleFilter::Lists filter_;
+  FilterFlags filter_;
   EngineFlags engine_;
   KernelFlags kernel_;
 };
@@ -105,13 +102,13 @@ class ExplainCommand final : public Command {
   }
 
   std::vector<Flag> Flags() override {
-    return kernel_.After(engine_.After({
+    return kernel_.After(engine_.After(filter_.After({
         InputFlag(options_.input),
         {"--sample", "N", "Show this sample step by step, counting from 0", &sample_},
         {"--json", "", "Print JSON", &json_},
         {"--min-complete", "PERCENT", "Exit with 1 if fewer of the stacks are complete",
          &min_complete_},
-    }));
+    })));
   }
 
   absl::StatusOr<ExitCode> Run() override {
@@ -120,6 +117,7 @@ class ExplainCommand final : public Command {
     if (sample_) {
       ASSIGN_OR_RETURN(options_.sample, ParseSampleNumber(*sample_));
     }
+    ASSIGN_OR_RETURN(options_.filter, filter_.Filter());
     ASSIGN_OR_RETURN(options_.methods, engine_.Methods());
     ASSIGN_OR_RETURN(options_.kernel, kernel_.Files());
     RETURN_IF_ERROR(engine_.Open(options_.input, options_.search, &options_.kernel));
@@ -137,6 +135,7 @@ class ExplainCommand final : public Command {
   std::optional<std::string> sample_;
   bool json_ = false;
   double min_complete_ = 0;
+  FilterFlags filter_;
   EngineFlags engine_;
   KernelFlags kernel_;
 };

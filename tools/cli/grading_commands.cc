@@ -211,13 +211,13 @@ class SizeCommand final : public Command {
   }
 
   std::vector<Flag> Flags() override {
-    return engine_.After(unwinder_.After({
+    return engine_.After(filter_.After(unwinder_.After({
         InputFlag(options_.input),
         {"--user-regs", "LIST", "One more mask, by perf's register names; may be repeated",
          &options_.masks},
         {"--dump-size", "LIST", "More sizes of stack dump, in bytes", &options_.dump_sizes},
         {"--json", "", "Print JSON", &json_},
-    }));
+    })));
   }
 
   absl::StatusOr<ExitCode> Run() override {
@@ -225,6 +225,7 @@ class SizeCommand final : public Command {
     if (unwinders.size() != 1)
       return absl::InvalidArgumentError("--unwinder: size takes one unwinder at a time");
     options_.unwinder = unwinders.front();
+    ASSIGN_OR_RETURN(options_.filter, filter_.Filter());
     ASSIGN_OR_RETURN(options_.methods, engine_.Methods());
     RETURN_IF_ERROR(engine_.Open(options_.input, options_.search));
     options_.progress = stderr;
@@ -235,6 +236,7 @@ class SizeCommand final : public Command {
 
  private:
   SizeOptions options_;
+  FilterFlags filter_;
   UnwinderFlags unwinder_{"NAME", "One of "};
   bool json_ = false;
   EngineFlags engine_;

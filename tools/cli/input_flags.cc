@@ -61,6 +61,17 @@ absl::StatusOr<MethodSet> EngineFlags::Methods() const {
   return methods_ ? MethodSet::Parse(*methods_) : MethodSet::All();
 }
 
+std::vector<Flag> FilterFlags::After(std::vector<Flag> flags) {
+  flags.insert(flags.end(),
+               {{"--pid", "LIST", "Only these processes", &lists_.pids},
+                {"--tid", "LIST", "Only these threads", &lists_.tids},
+                {"-c,--comm,--comms", "LIST", "Only threads with these names", &lists_.comms},
+                {"-e,--event", "LIST", "Only these events", &lists_.events},
+                {"--time", "RANGES",
+                 "Only these times: START,STOP in seconds, or as 10%/2 or 0%-10%", &lists_.times}});
+  return flags;
+}
+
 std::vector<Flag> KernelFlags::After(std::vector<Flag> flags) {
   flags.insert(
       flags.end(),

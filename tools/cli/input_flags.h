@@ -1,10 +1,11 @@
-// The flags that say where a recording, its binaries and its kernel symbols are, and how to
-// unwind it.
+// The flags that say where a recording, its binaries and its kernel symbols are, which of its
+// samples count, and how to unwind them.
 #pragma once
 
 #include "tools/cli/command.h"
 #include "unwind/engine/stack.h"
 #include "unwind/io/temporary_directory.h"
+#include "unwind/output/sample_filter.h"
 #include "unwind/symbols/kernel_symbols.h"
 
 namespace truestack::cli {
@@ -34,6 +35,15 @@ class EngineFlags : public SearchFlags {
 
  private:
   std::optional<std::string> methods_;
+};
+
+class FilterFlags {
+ public:
+  std::vector<Flag> After(std::vector<Flag> flags);
+  absl::StatusOr<SampleFilter> Filter() const { return SampleFilter::Parse(lists_); }
+
+ private:
+  SampleFilter::Lists lists_;
 };
 
 class KernelFlags {

@@ -10,7 +10,6 @@
 #include "unwind/explain/sample_steps.h"
 #include "unwind/io/status_macros.h"
 #include "unwind/output/progress_line.h"
-#include "unwind/output/script.h"
 
 namespace truestack {
 namespace {
@@ -98,8 +97,10 @@ std::vector<Finding> Findings::Ranked(const FileFinder& finder, Symbolizer& symb
 
 class Survey {
  public:
-  Survey(const ExplainOptions& options, const perf::Header& header, const Warn& warn)
+  Survey(const ExplainOptions& options, SampleChooser& chooser, const perf::Header& header,
+         const Warn& warn)
       : options_(options),
+        chooser_(chooser),
         // The findings themselves tell which files are missing.
         tasks_(
             header, options.search, options.search.verbose ? warn : [](const std::string&) {}),
@@ -114,9 +115,11 @@ class Survey {
 
   void Add(const perf::Record& record) {
     const auto* capture = std::get_if<perf::Sample>(&record.body);
-    if (capture == nullptr) return;
-    const uint64_t number = result_.samples++;
+    if (capture == nullptr) return chooser_.NoteOther(record);
     const Task task = tasks_.Find(record);
+    if (chooser_.Choose(record, task.name) == nullptr) return;
+    ++result_.samples;
+    const uint64_t number = chooser_.seen() - 1;
     unwinder_.Unwind(task, *capture, stack_, &steps_);
     const UnwoundSample sample = {record, *capture, task, stack_};
     const bool is_chosen = number == options_.sample;
@@ -180,6 +183,7 @@ class Survey {
   }
 
   const ExplainOptions& options_;
+  SampleChooser& chooser_;
   TaskTable tasks_;
   Unwinder unwinder_;
   Symbolizer symbolizer_;
@@ -200,7 +204,9 @@ absl::StatusOr<Explanation> Explain(const ExplainOptions& options, const Warn& w
   ProgressLine progress(options.progress);
   const Warn tidy_warn = progress.Around(warn);
   ASSIGN_OR_RETURN(const auto reader, perf::Reader::Open(options.input, tidy_warn));
-  Survey survey(options, reader->header(), tidy_warn);
+  ASSIGN_OR_RETURN(SampleFilter filter, options.filter.For(options.input, reader->header()));
+  SampleChooser chooser(std::move(filter), *reader);
+  Survey survey(options, chooser, reader->header(), tidy_warn);
   RETURN_IF_ERROR(reader->ReadRecords([&](const perf::Record& record) {
     progress.Update(*reader);
     const auto* sample = std::get_if<perf::Sample>(&record.body);
@@ -213,9 +219,12 @@ absl::StatusOr<Explanation> Explain(const ExplainOptions& options, const Warn& w
     return absl::OkStatus();
   }));
   Explanation explanation = survey.Finish();
-  if (options.sample && !explanation.sample)
-    return NoSuchSample(*options.sample, explanation.samples);
-  if (explanation.samples == 0) tidy_warn("the recording has no samples");
+  if (options.sample && !explanation.sample) {
+    if (*options.sample >= chooser.seen()) return NoSuchSample(*options.sample, chooser.seen());
+    return absl::InvalidArgumentError(
+        fmt::format("--sample {}: it does not match {}", *options.sample, options.filter.flags()));
+  }
+  chooser.WarnIfNone(tidy_warn);
   return explanation;
 }
 

@@ -4,6 +4,7 @@
 #include <cstdio>
 
 #include "unwind/explain/explanation.h"
+#include "unwind/output/sample_filter.h"
 
 namespace truestack {
 
@@ -12,6 +13,7 @@ struct ExplainOptions {
   FileSearch search;
   KernelFiles kernel;
   MethodSet methods = MethodSet::All();
+  SampleFilter filter;
   std::optional<uint64_t> sample;  // To show step by step.
   std::FILE* progress = nullptr;   // Used only if it is a terminal.
 };

@@ -7,6 +7,7 @@
 
 #include <cerrno>
 #include <cstring>
+#include <filesystem>
 
 #include "absl/strings/str_cat.h"
 #include "unwind/io/input_files.h"
@@ -52,6 +53,12 @@ absl::StatusOr<std::string> ReadWholeFile(const std::string& path) {
   if (size < 0) return FileError(path, errno);
   if (total > kMaxSize) return absl::ResourceExhaustedError(path + ": larger than 512 MiB");
   return contents;
+}
+
+bool CanBeReadAgain(const std::string& input) {
+  std::error_code error;
+  return input != "-" && (std::filesystem::is_regular_file(input, error) ||
+                          std::filesystem::is_directory(input, error));
 }
 
 absl::StatusOr<std::unique_ptr<MappedFile>> MappedFile::Open(const std::string& path) {

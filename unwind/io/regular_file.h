@@ -24,6 +24,9 @@ bool IsSpecialFile(const std::string& path);
 // Reads to the end, so it suits the files of /proc, which have no size. The limit is 512 MiB.
 absl::StatusOr<std::string> ReadWholeFile(const std::string& path);
 
+// Whether an input is a file or a directory, and not a pipe or "-".
+bool CanBeReadAgain(const std::string& input);
+
 class MappedFile {
  public:
   static absl::StatusOr<std::unique_ptr<MappedFile>> Open(const std::string& path);

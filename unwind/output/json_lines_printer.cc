@@ -45,8 +45,9 @@ class JsonLinesPrinter final : public SamplePrinter {
     text.append(R"(,"comm":)").append(Quoted(sample.task.name));
     if (event.sample_fields & perf::kSampleCpu)
       AppendNumber(text += R"(,"cpu":)", sample.sample.cpu);
-    text.append(R"(,"event":)").append(Quoted(event.name));
-    AppendNumber(text += R"(,"period":)", sample.sample.period);
+    const perf::EventCount shown = sample.ShownCount();
+    text.append(R"(,"event":)").append(Quoted(shown.event->name));
+    AppendNumber(text += R"(,"period":)", shown.count);
     if (!sample.sample.counts.empty()) PrintCounts(sample.sample.counts, text);
     text += sample.stack.complete() ? R"(,"complete":true)" : R"(,"complete":false)";
     text.append(R"(,"stop":")").append(NameOf(sample.stack.stop)).append(R"(","frames":[)");

@@ -17,9 +17,9 @@ namespace truestack {
 namespace {
 
 // In the order of Field's bits.
-constexpr std::array kFieldNames = {"comm",  "pid", "tid", "cpu",    "time", "period",
-                                    "event", "ip",  "sym", "symoff", "dso",  "srcline"};
-static_assert(kFieldSrcline == 1 << (kFieldNames.size() - 1));
+constexpr std::array kFieldNames = {"comm", "pid", "tid",    "cpu", "time",    "period", "event",
+                                    "ip",   "sym", "symoff", "dso", "srcline", "addr"};
+static_assert(kFieldAddr == 1 << (kFieldNames.size() - 1));
 
 // With the fields, these decide a frame's text.
 enum Style : uint32_t {
@@ -121,14 +121,16 @@ class PerfTextPrinter final : public SamplePrinter {
                    options_.nanoseconds ? 9 : 6, '0');
       text += ": ";
     }
+    const perf::EventCount shown = sample.ShownCount();
     if (fields & kFieldPeriod) {
-      AppendNumber(text, sample.sample.period, 10);
+      AppendNumber(text, shown.count, 10);
       text += ' ';
     }
     if (fields & kFieldEvent) {
-      const std::string& name = sample.sample.event->name;
+      const std::string& name = shown.event->name;
       text += events_.Get(name, [&] { return Printable(name, " ") + ": "; });
     }
+    if (fields & kFieldAddr) AppendNumber<16>(text, sample.sample.data_address, 16);
   }
 
   void PrintFrame(const UnwoundSample& sample, const Frame& frame, uint32_t style,
@@ -150,6 +152,8 @@ class PerfTextPrinter final : public SamplePrinter {
 
 }  // namespace
 
+std::string FieldChoice::AllNames() { return absl::StrJoin(kFieldNames, ","); }
+
 absl::StatusOr<FieldChoice> FieldChoice::Parse(const std::string& list) {
   FieldChoice choice;
   bool is_whole_list = false;
@@ -160,7 +164,7 @@ absl::StatusOr<FieldChoice> FieldChoice::Parse(const std::string& list) {
     const auto* const found = std::find(kFieldNames.begin(), kFieldNames.end(), name);
     if (found == kFieldNames.end()) {
       return absl::InvalidArgumentError(
-          absl::StrCat("-F: no field '", name, "'; use some of ", absl::StrJoin(kFieldNames, ",")));
+          absl::StrCat("-F: no field '", name, "'; use some of ", AllNames()));
     }
     (removes ? choice.removed_ : choice.added_) |= 1U << (found - kFieldNames.begin());
   }
@@ -170,12 +174,33 @@ absl::StatusOr<FieldChoice> FieldChoice::Parse(const std::string& list) {
 }
 
 uint32_t FieldChoice::For(const perf::Event& event) const {
-  uint32_t usual = ~(kFieldPid | kFieldSrcline);
+  uint32_t usual = ~(kFieldPid | kFieldSrcline | kFieldAddr);
   if (event.type == perf::kTypeTracepoint) usual &= ~kFieldPeriod;
   uint32_t fields = (usual | added_) & ~removed_;
   if (!(event.sample_fields & perf::kSampleCpu)) fields &= ~kFieldCpu;
   if (!(event.sample_fields & perf::kSampleTime)) fields &= ~kFieldTime;
+  if (!(event.sample_fields & perf::kSampleAddr)) fields &= ~kFieldAddr;
   return fields;
+}
+
+std::string PerfHeaderText(const perf::Header& header) {
+  std::string text = "# ========\n";
+  const auto add = [&](std::string_view title, const std::string& value) {
+    if (!value.empty()) text += fmt::format("# {} : {}\n", title, Printable(value));
+  };
+  add("hostname", header.hostname);
+  add("os release", header.os_release);
+  add("perf version", header.tool_version);
+  add("arch", header.arch);
+  add("cpudesc", header.cpu_description);
+  add("cmdline", absl::StrJoin(header.command_line, " "));
+  for (const perf::Event& event : header.events) {
+    add("event",
+        fmt::format("name = {}, type = {}, config = {:#x}, {{ sample_period, sample_freq }} = {}{}",
+                    event.name, event.type, event.config, event.period,
+                    (event.flags & perf::kFlagFrequency) ? ", freq = 1" : ""));
+  }
+  return text + "# ========\n#\n";
 }
 
 std::unique_ptr<SamplePrinter> MakePerfTextPrinter(Symbolizer& symbolizer,

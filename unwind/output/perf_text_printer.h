@@ -23,10 +23,13 @@ enum Field : uint32_t {
   kFieldSymoff = 1 << 9,
   kFieldDso = 1 << 10,
   kFieldSrcline = 1 << 11,
+  kFieldAddr = 1 << 12,
 };
 
 class FieldChoice {
  public:
+  // Joined by commas.
+  static std::string AllNames();
   // Either a whole list, as "comm,ip,sym", or changes to the default, as "+pid,-period".
   static absl::StatusOr<FieldChoice> Parse(const std::string& list);
 
@@ -43,6 +46,9 @@ struct PerfTextOptions {
   FieldChoice fields;
   bool nanoseconds = false;
 };
+
+// The comment lines of `--header`.
+std::string PerfHeaderText(const perf::Header& header);
 
 // The symbolizer outlives the printer.
 std::unique_ptr<SamplePrinter> MakePerfTextPrinter(Symbolizer& symbolizer, PerfTextOptions options);

@@ -16,6 +16,13 @@ struct UnwoundSample {
   const Stack& stack;
 
   CodeLocation LocationOf(const Frame& frame) const;
+  // Its event and period. In a group whose leader `--event` has left out, a member's.
+  perf::EventCount ShownCount() const {
+    for (const perf::EventCount& each : sample.counts) {
+      if (each.event == sample.event) return each;
+    }
+    return sample.counts.empty() ? perf::EventCount{sample.event, sample.period} : sample.counts[0];
+  }
 };
 
 // For one thread, and the stacks of one unwinder.

@@ -7,11 +7,10 @@
 #include <algorithm>
 #include <array>
 #include <mutex>
+#include <set>
 
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_split.h"
 #include "unwind/engine/walk/unwinder.h"
 #include "unwind/io/memory_room.h"
 #include "unwind/io/status_macros.h"
@@ -19,20 +18,9 @@
 #include "unwind/output/json_lines_printer.h"
 #include "unwind/output/progress_line.h"
 #include "unwind/output/sample_pipeline.h"
-#include "unwind/perf_data/read/counter_deltas.h"
 
 namespace truestack {
 namespace {
-
-absl::Status ParseIds(const char* flag, const std::string& list, std::set<int32_t>& ids) {
-  for (const absl::string_view word : absl::StrSplit(list, ',')) {
-    int32_t id = 0;
-    if (!absl::SimpleAtoi(word, &id))
-      return absl::InvalidArgumentError(absl::StrCat(flag, ": '", word, "' is not a number"));
-    ids.insert(id);
-  }
-  return absl::OkStatus();
-}
 
 constexpr uint64_t kMaxThreads = 64;
 
@@ -67,12 +55,13 @@ int ThreadCount(const ScriptOptions& options) {
 
 class Script {
  public:
-  Script(const ScriptOptions& options, perf::Reader& reader, std::FILE* out, const Warn& warn)
+  Script(const ScriptOptions& options, SampleFilter filter, perf::Reader& reader, std::FILE* out,
+         const Warn& warn)
       : options_(options),
         reader_(reader),
         header_(reader.header()),
         warn_(warn),
-        counters_(reader.decoder(), header_.byte_order),
+        chooser_(std::move(filter), reader),
         tasks_(header_, options.search, warn),
         symbolizer_({options.kernel, SourceWanted(options)}, header_, options.search, tasks_,
                     [this](const std::string& text) { HoldWarning(text); }),
@@ -84,20 +73,21 @@ class Script {
     reader.CallBeforeHeaderChanges([this] { pipeline_->Drain().IgnoreError(); });
   }
 
-  absl::Status Add(const perf::Record& stored) {
-    const perf::Record& record = counters_.Weigh(stored);
+  absl::Status Add(const perf::Record& record) {
     if (!std::holds_alternative<perf::Sample>(record.body)) {
+      chooser_.NoteOther(record);
       if (MustWaitForSamples(record)) RETURN_IF_ERROR(pipeline_->Drain());
       return tasks_.Apply(record);
     }
-    ++samples_;
+    PrintHeaderOnce();
     const Task task = tasks_.Find(record);
-    if (!options_.filter.Accepts(record, task.name)) return absl::OkStatus();
-    ++printed_;
-    return pipeline_->Add(record, task, reader_.record_lasts());
+    const perf::Record* chosen = chooser_.Choose(record, task.name);
+    return chosen == nullptr ? absl::OkStatus()
+                             : pipeline_->Add(*chosen, task, reader_.record_lasts());
   }
 
   absl::Status Finish() {
+    PrintHeaderOnce();
     RETURN_IF_ERROR(pipeline_->Drain());
     pipeline_.reset();
     if (options_.format == ScriptFormat::kFolded) RETURN_IF_ERROR(folded_.Write(header_, output_));
@@ -111,9 +101,13 @@ class Script {
   }
 
   void WarnOfDoubts() const {
-    if (printed_ == 0)
-      warn_(samples_ == 0 ? "the recording has no samples"
-                          : "no sample matches --pid, --tid and --comm");
+    chooser_.WarnIfNone(warn_);
+    const auto has_addresses = [](const perf::Event& event) {
+      return (event.sample_fields & perf::kSampleAddr) != 0;
+    };
+    if (options_.text.fields.Names(kFieldAddr) &&
+        std::ranges::none_of(header_.events, has_addresses))
+      warn_("-F addr: the samples have no data addresses; record with -d");
     if (met_unknown_architecture_) {
       warn_(fmt::format("{}, so stacks are as the kernel wrote them",
                         header_.arch.empty() ? "the recording names no architecture"
@@ -136,6 +130,11 @@ class Script {
   }
 
  private:
+  // A pipe's header is whole only by its first sample.
+  void PrintHeaderOnce() {
+    if (std::exchange(owes_header_, false)) output_.text() += PerfHeaderText(header_);
+  }
+
   void HoldWarning(const std::string& text) {
     const std::lock_guard lock(warnings_mutex_);
     held_warnings_.insert(text);
@@ -184,42 +183,17 @@ class Script {
   const Warn& warn_;
   std::mutex warnings_mutex_;
   std::set<std::string> held_warnings_;
-  perf::CounterDeltas counters_;
+  SampleChooser chooser_;
   TaskTable tasks_;
   Symbolizer symbolizer_;
   FoldedStacks folded_;
   TextOutput output_;
-  uint64_t samples_ = 0;
-  uint64_t printed_ = 0;
+  bool owes_header_ = options_.prints_header;
   std::atomic<bool> met_unknown_architecture_ = false;
   std::optional<SamplePipeline> pipeline_;
 };
 
 }  // namespace
-
-absl::StatusOr<uint64_t> ParseSampleNumber(const std::string& text) {
-  if (uint64_t number = 0; absl::SimpleAtoi(text, &number)) return number;
-  return absl::InvalidArgumentError("--sample " + text + ": expected a number from 0");
-}
-
-absl::Status NoSuchSample(uint64_t number, uint64_t samples) {
-  return absl::OutOfRangeError(absl::StrCat(
-      "--sample ", number, ": ",
-      samples == 0 ? "the recording has no samples"
-                   : absl::StrCat("the samples are numbered from 0 to ", samples - 1)));
-}
-
-absl::StatusOr<SampleFilter> SampleFilter::Parse(const Lists& lists) {
-  SampleFilter filter;
-  if (lists.pids) RETURN_IF_ERROR(ParseIds("--pid", *lists.pids, filter.pids_));
-  if (lists.tids) RETURN_IF_ERROR(ParseIds("--tid", *lists.tids, filter.tids_));
-  if (lists.comms) {
-    for (const absl::string_view name : absl::StrSplit(*lists.comms, ','))
-      filter.comms_.emplace(name);
-    filter.comms_.insert(*lists.comms);  // One name may hold a comma.
-  }
-  return filter;
-}
 
 std::string ScriptFormatNames() {
   return absl::StrCat(absl::StrJoin(kFormatNames.begin(), kFormatNames.end() - 1, ", "), " or ",
@@ -235,12 +209,15 @@ absl::StatusOr<ScriptFormat> ParseScriptFormat(const std::string& name) {
 absl::Status RunScript(const ScriptOptions& options, std::FILE* out, const Warn& warn) {
   if (options.threads > kMaxThreads)
     return absl::InvalidArgumentError(fmt::format("--threads: at most {}", kMaxThreads));
+  if (options.prints_header && options.format != ScriptFormat::kPerf)
+    return absl::InvalidArgumentError("--header: only --format perf has one");
   // Text that streams to the terminal is its own sign of progress, and the line would garble it.
   const bool streams_to_terminal = options.format != ScriptFormat::kFolded && isatty(fileno(out));
   ProgressLine progress(streams_to_terminal ? nullptr : options.progress);
   const Warn tidy_warn = progress.Around(warn);
   ASSIGN_OR_RETURN(const auto reader, perf::Reader::Open(options.input, tidy_warn));
-  Script script(options, *reader, out, tidy_warn);
+  ASSIGN_OR_RETURN(SampleFilter filter, options.filter.For(options.input, reader->header()));
+  Script script(options, std::move(filter), *reader, out, tidy_warn);
   absl::Status status = reader->ReadRecords([&](const perf::Record& record) {
     progress.Update(*reader);
     return script.Add(record);

@@ -122,6 +122,46 @@ TEST_F(Formats, FiltersChooseSamples) {
   EXPECT_FALSE(SampleFilter::Parse({.pids = "5,x"}).ok());
 }
 
+TEST_F(Formats, TimesAreInSecondsOrInPercentOfTheSamples) {
+  for (int count = 0; count < 10; ++count) recording_.Add(5, 5, perf::Sample{});
+  const auto seconds = [&](const std::string& times) {
+    ScriptOptions options = WithFields("time");
+    options.filter = SampleFilter::Parse({.times = times}).value();
+    std::vector<int> found;
+    for (const std::string& line : Print(options).Lines()) found.push_back(std::stoi(line));
+    return found;
+  };
+  EXPECT_THAT(seconds("4,6.0"), ElementsAre(4, 5, 6));
+  EXPECT_THAT(seconds(",3.999999999 12.000000001,"), ElementsAre(3, 13));
+  EXPECT_THAT(seconds("20%"), ElementsAre(3, 4));
+  EXPECT_THAT(seconds("20%/2,20%/5"), ElementsAre(5, 6, 11, 12, 13));
+  EXPECT_THAT(seconds("0%-10%,45%-60%"), ElementsAre(3, 8));
+  for (const char* bad :
+       {"", "4", "5,4", "1,2,3", "-1,", "1e3,", ".,", "0.0000000001,", "99999999999,", "%", "nan%",
+        "10%/0", "10%/11", "10%/", "20%-10%", "1%-2"})
+    EXPECT_THAT(SampleFilter::Parse({.times = bad}).status().ToString(), HasSubstr("--time"))
+        << bad;
+  EXPECT_THAT(
+      Print({.filter = SampleFilter::Parse({.pids = "5", .times = "99,"}).value()}).warnings,
+      ElementsAre("no sample matches --pid and --time"));
+}
+
+TEST_F(Formats, TheHeaderIsCommentsWhateverItHolds) {
+  recording_.header().command_line = {"perf", "record", "a\nb"};
+  EXPECT_THAT(Print({.prints_header = true}).text,
+              AllOf(testing::StartsWith("# ========\n# arch : vax\n"),
+                    HasSubstr("\n# cmdline : perf record a\\x0ab\n# event : name = cpu-clock, "),
+                    HasSubstr("\n# ========\n#\napp ")));
+  EXPECT_THAT(Print({.format = ScriptFormat::kFolded, .prints_header = true}).error,
+              HasSubstr("--header"));
+}
+
+TEST_F(Formats, AddrIsLeftOutWithAWarningIfItWasNotRecorded) {
+  const Printed printed = Print(WithFields("tid,addr"));
+  EXPECT_EQ(printed.text, "    5 \n");
+  EXPECT_THAT(printed.warnings, Contains(HasSubstr("record with -d")));
+}
+
 TEST_F(Formats, AClosedPipeIsQuietAndAFullDiskIsNot) {
   const ScriptOptions options = {.input = recording_.Write()};
   const auto run = [&](std::FILE* out) {

@@ -92,6 +92,26 @@ TEST_F(ThisKernel, AddressesAgreeWithPerfScript) {
   EXPECT_GT(in_handler, 5);
 }
 
+TEST_F(ThisKernel, TimesAndDataAddressesAgreeWithPerfScript) {
+  ASSERT_EQ(std::system(("perf record -q -N -d --timestamp-boundary -e page-faults:u -c 1 -o " +
+                         data_ + " " + TestProgram("busy-x86_64"))
+                            .c_str()),
+            0);
+  const std::string text = perf::TestPath("perf.txt");
+  const std::string fields = "tid,time,event,addr";
+  for (const std::string times : {"0,", "50%", "0%-1%,10%-100%"}) {
+    ASSERT_EQ(
+        std::system(fmt::format("perf script -F {} --time {} -i {} >{}", fields, times, data_, text)
+                        .c_str()),
+        0);
+    ScriptOptions options = WithFields(fields);
+    options.filter = SampleFilter::Parse({.times = times}).value();
+    const std::string ours = PrintScript(data_, options).text;
+    EXPECT_THAT(ours, ContainsRegex("page-faults:u: +[0-9a-f]{8,}\n"));
+    EXPECT_EQ(ours, ReadWholeFile(text).value()) << times;
+  }
+}
+
 TEST_F(ThisKernel, AProgramWithNoBuildIdIsRefusedOnceItIsReplaced) {
   const std::string program = perf::TestPath("program");
   std::filesystem::copy_file(TestProgram("busy-linked-no-id"), program);

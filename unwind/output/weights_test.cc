@@ -60,6 +60,25 @@ TEST(Folded, KeepsEventsApartEvenIfTheyHaveOneName) {
                           "page-faults;:1;[unknown] 10"));
 }
 
+TEST(Events, AreChosenByNameWithOrWithoutModifiers) {
+  const auto accepts = [](const char* list, const perf::Event& event) {
+    return SampleFilter::Parse({.events = list}).value().Accepts(event);
+  };
+  EXPECT_TRUE(accepts("a,cycles", {.name = "cycles:u"}));
+  EXPECT_FALSE(accepts("cycles:k", {.name = "cycles:u"}));
+  EXPECT_TRUE(accepts("a,cpu/event=1,umask=2/,b", {.name = "cpu/event=1,umask=2/"}));
+  EXPECT_FALSE(accepts("sched", {.name = "sched:sched_switch", .type = perf::kTypeTracepoint}));
+}
+
+TEST(Filters, RefuseWhatTheRecordingCannotAnswer) {
+  const std::string path =
+      perf::WriteTestFile("in", TestRecording({}, {{.fields = kPlain}}).Whole());
+  EXPECT_EQ(PrintScript(path, {.filter = SampleFilter::Parse({.events = "cycles"}).value()}).error,
+            "--event: no event 'cycles'; the recording has cpu-clock");
+  EXPECT_THAT(PrintScript(path, {.filter = SampleFilter::Parse({.times = "1,"}).value()}).error,
+              HasSubstr("no times"));
+}
+
 // cpu-clock leads page-faults, and every field of struct read_format is there.
 class Group : public TestRecording {
  public:
@@ -99,6 +118,18 @@ TEST(GroupReads, WeighWhatEachCounterGainedEvenPastAFilter) {
     EXPECT_THAT(Print(group, WithFields("period")),
                 ElementsAre("       100 ", "       200 ", "        10 "));
   }
+}
+
+TEST(GroupReads, ShowTheChosenMember) {
+  Group group(std::endian::little, {});
+  group.Read(1, 100, 7);
+  group.Read(1, 310, 9);
+  ScriptOptions options = WithFields("period,event");
+  options.filter = SampleFilter::Parse({.events = "page-faults"}).value();
+  EXPECT_THAT(Print(group, options),
+              ElementsAre("         7 page-faults: ", "         2 page-faults: "));
+  options.format = ScriptFormat::kFolded;
+  EXPECT_THAT(Print(group, options), ElementsAre(":1;[unknown] 9"));
 }
 
 TEST(GroupReads, OfInheritedCountersAreEachThreadsOwn) {

@@ -96,6 +96,7 @@ struct Sample {
   uint16_t callchain_offset = 0;
   uint16_t registers_offset = 0;
   uint64_t ip = 0;
+  uint64_t data_address = 0;  // With kSampleAddr, such as the one that faulted.
   uint32_t cpu = 0;
   uint64_t period = 0;
   Words callchain;

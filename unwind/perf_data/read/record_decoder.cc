@@ -52,7 +52,8 @@ void DecodeTask(ByteReader& in, Record& record) {
   if (fields & kSampleTid) DecodeTask(in, record);
   record.has_time = fields & kSampleTime;
   if (record.has_time) record.time = in.U64();
-  in.Skip(SizeOfWords(fields & (kSampleAddr | kSampleId | kSampleStreamId)));
+  if (fields & kSampleAddr) sample.data_address = in.U64();
+  in.Skip(SizeOfWords(fields & (kSampleId | kSampleStreamId)));
   if (fields & kSampleCpu) sample.cpu = in.Slice(8).U32();
   sample.period = (fields & kSamplePeriod) ? in.U64() : event.period;
   if (fields & kSampleRead) SkipCounterValues(event.read_format, in);
