@@ -183,7 +183,8 @@ TEST(Limits, OfDepthEndAnEndlessStack) {
                              .stack = stack.bytes()});
   const Printed printed =
       PrintScript(recording.Write(), {.methods = {Method::kCfi}, .format = ScriptFormat::kFolded});
-  EXPECT_EQ(std::ranges::count(printed.text, ';'), kMaxFrames);
+  EXPECT_EQ(std::ranges::count(printed.text, ';'), kMaxFrames + 1);
+  EXPECT_THAT(printed.text, testing::StartsWith(":1;[truncated];"));
 }
 
 TEST(Limits, LeaveMangledANameThatDoublesWithEachArgument) {

@@ -157,7 +157,7 @@ TEST_F(ChangedFiles, OneRebuiltDuringTheRecordingNamesOnlyItsOwnSamples) {
     recording.Sample(pid, mmap.start + file_->entry() - mmap.file_offset);
   }
   EXPECT_THAT(PrintScript(recording.Write(), {.format = ScriptFormat::kFolded}).Lines(),
-              testing::ElementsAre(":1;[program] 7", ":2;_start 7"));
+              testing::ElementsAre(":1;[truncated];[program] 7", ":2;_start 7"));
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include "unwind/io/byte_writer.h"
 #include "unwind/io/status_macros.h"
 #include "unwind/output/escape.h"
+#include "unwind/output/stack_labels.h"
 #include "unwind/output/text_cache.h"
 
 namespace truestack {
@@ -25,32 +26,19 @@ struct Line {
   uint64_t weight;
 };
 
-void AddTo(uint64_t& sum, uint64_t weight) { sum += std::min(weight, UINT64_MAX - sum); }
-
 using Roots = std::map<std::string, const perf::Event*>;
 
 // Different events must not add up, so each that has samples gets a root of its own, even where
 // two have one name.
 Roots RootsOf(const perf::Header& header, const std::deque<FoldedStacks::Weights>& weights) {
   Roots roots;
-  std::map<std::string, int> uses;
+  EventLabels labels;
   for (const perf::Event& event : header.events) {
     const auto has_event = [&](const auto& each) { return each.by_event.contains(&event); };
     if (std::ranges::none_of(weights, has_event)) continue;
-    const std::string name = FoldedName(event.name);
-    std::string root = name;
-    while (!roots.emplace(root, &event).second)
-      root = name + '#' + std::to_string(++uses[name] + 1);
+    roots.emplace(labels.Next(FoldedName(event.name)), &event);
   }
   return roots;
-}
-
-// In frequency mode, a sample that has no period of its own is given the frequency, which counts
-// nothing. A period of 0 would hide the sample.
-uint64_t WeightOf(const perf::Sample& sample) {
-  const bool is_known = (sample.event->sample_fields & perf::kSamplePeriod) ||
-                        !(sample.event->flags & perf::kFlagFrequency);
-  return is_known ? std::max<uint64_t>(sample.period, 1) : 1;
 }
 
 class FoldedPrinter final : public SamplePrinter {
@@ -60,29 +48,25 @@ class FoldedPrinter final : public SamplePrinter {
 
   void Print(const UnwoundSample& sample, std::string&) override {
     stack_ = threads_.Get(sample.task.name, [&] { return stacks_.CodeOf(sample.task.name); });
+    if (sample.is_cut()) stack_ += cut_;
     for (auto frame = sample.stack.frames.rbegin(); frame != sample.stack.frames.rend(); ++frame) {
       stack_ += frames_.Get(sample, *frame, 0,
                             [this](const CodeLocation& location) { return CodesAt(location); });
+      if (frame->after_gap) stack_ += gap_;
     }
-    if (sample.sample.counts.empty())
-      weights_.Add(*sample.sample.event, stack_, WeightOf(sample.sample));
-    for (const auto& [event, count] : sample.sample.counts) {
-      if (count != 0) weights_.Add(*event, stack_, count);
-    }
+    sample.ForEachWeight(
+        [&](const perf::Event& event, uint64_t weight) { weights_.Add(event, stack_, weight); });
   }
 
  private:
   std::string CodesAt(const CodeLocation& location) {
-    const auto describe = [&] { return CodesOf(symbolizer_.Describe(location)); };
+    const auto describe = [&] { return CodesOf(location, symbolizer_.Describe(location)); };
     const FunctionSymbol* function = symbolizer_.SoleFunctionAt(location);
     return function == nullptr ? describe() : functions_.Get(function, describe);
   }
 
-  std::string CodesOf(const Symbolized& code) {
-    std::string name = code.symbol;
-    if (name.empty())
-      name = code.module.empty() ? "unknown" : code.module.substr(code.module.rfind('/') + 1);
-    if (code.symbol.empty() && !name.starts_with('[')) name = '[' + name + ']';
+  std::string CodesOf(const CodeLocation& location, const Symbolized& code) {
+    const std::string name = labels_.Of(location, code);
     std::string inlined;
     for (const InlinedCall& call : code.place.inlined)
       inlined.insert(0, stacks_.CodeOf(call.function));
@@ -92,6 +76,9 @@ class FoldedPrinter final : public SamplePrinter {
   Symbolizer& symbolizer_;
   FoldedStacks& stacks_;
   FoldedStacks::Weights& weights_;
+  const std::string cut_ = stacks_.CodeOf(kCutLabel);
+  const std::string gap_ = stacks_.CodeOf(kGapLabel);
+  FunctionLabels labels_;
   FrameTexts frames_;
   NameTexts threads_;
   TextCache<const FunctionSymbol*> functions_;
@@ -102,7 +89,7 @@ class FoldedPrinter final : public SamplePrinter {
 
 void FoldedStacks::Weights::Add(const perf::Event& event, const std::string& stack,
                                 uint64_t weight) {
-  AddTo(by_event[&event][stack], weight);
+  AddWeight(by_event[&event][stack], weight);
 }
 
 std::string FoldedStacks::CodeOf(std::string_view name) {
@@ -145,7 +132,7 @@ absl::Status FoldedStacks::Write(const perf::Header& header, TextOutput& out) {
     for (auto line = lines.begin(); line != lines.end();) {
       const std::string_view ranks = line->ranks;
       uint64_t weight = 0;
-      for (; line != lines.end() && line->ranks == ranks; ++line) AddTo(weight, line->weight);
+      for (; line != lines.end() && line->ranks == ranks; ++line) AddWeight(weight, line->weight);
       if (roots.size() > 1) out.text().append(root) += ';';
       for (ByteReader in(AsBytes(ranks), std::endian::big); !in.done();)
         out.text().append(names[in.U32()].first) += ';';

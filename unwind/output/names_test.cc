@@ -1,4 +1,5 @@
 // Finding binaries and debug files, and naming their code, on made-up samples of real programs.
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include <filesystem>
@@ -97,6 +98,18 @@ TEST_F(Search, FindsADebugFile) {
     Install("busy.debug", path);
     EXPECT_THAT(Print().text, AllOf(HasSubstr(kGrind), HasSubstr("shop::Mix"))) << path;
   }
+}
+
+TEST_F(Search, FunctionsWithNoNameStayApartByTheirStart) {
+  Install("busy-stripped", "/bin/busy");
+  const FunctionSymbol grind = Grind(*program_);
+  recording_.Sample(1, kBase + grind.start);
+  recording_.Sample(1, kBase + program_->entry() + 1);
+  EXPECT_THAT(
+      PrintScript(recording_.Write(), {.search = search_, .format = ScriptFormat::kFolded}).Lines(),
+      testing::UnorderedElementsAre(
+          testing::EndsWith(fmt::format(";[busy+{:#x}] 14", grind.start)),
+          testing::EndsWith(fmt::format(";[busy+{:#x}] 7", program_->entry()))));
 }
 
 TEST_F(Search, ReadsMiniDebugInfo) {
@@ -207,6 +220,12 @@ TEST_F(Kernel, IsNamedByKallsyms) {
                   {0xffffffffc0000010, kText + 0x200, kText + 0x300}, {kallsyms_})
                 .text,
             "swapper;[kernel.kallsyms];idle;poll 7\n");
+}
+
+TEST_F(Kernel, IsCutIfTheUserStackWasNotAskedFor) {
+  recording_.header().events[0].flags |= perf::kFlagExcludeUserCallchain;
+  EXPECT_EQ(Print("[kernel.kallsyms]_text", kText, {kText + 0x110}, {kallsyms_}).text,
+            "swapper;[truncated];idle 7\n");
 }
 
 TEST_F(Kernel, IsNamedByKallsymsOfAnotherBootExceptForModules) {

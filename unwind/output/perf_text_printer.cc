@@ -28,8 +28,6 @@ enum Style : uint32_t {
 };
 constexpr uint32_t kFrameFields = kFieldSym | kFieldSymoff | kFieldDso | kFieldSrcline;
 
-std::string_view BaseName(std::string_view path) { return path.substr(path.rfind('/') + 1); }
-
 // Parsers take a line that opens with a space for a frame, and with '#' for a comment.
 std::string CommText(std::string_view name) {
   const size_t lead = name.starts_with(' ') || name.starts_with('#') ? 1 : 0;

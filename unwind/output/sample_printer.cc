@@ -24,4 +24,20 @@ CodeLocation UnwoundSample::LocationOf(const Frame& frame) const {
           CodeLocation::kGenerated};
 }
 
+// The kernel wrote its own chain, and had no user stack to give although it was asked for one.
+bool UnwoundSample::IsAllInKernel() const {
+  const perf::Event& event = *sample.event;
+  return stack.stop == Stop::kNoUserState && sample.cpu_mode == perf::kMiscKernel &&
+         sample.callchain.size() != 0 &&
+         (event.has_dump() || !(event.flags & perf::kFlagExcludeUserCallchain));
+}
+
+// In frequency mode, a sample that has no period of its own is given the frequency, which counts
+// nothing. A period of 0 would hide the sample.
+uint64_t UnwoundSample::OwnWeight() const {
+  const bool is_known = (sample.event->sample_fields & perf::kSamplePeriod) ||
+                        !(sample.event->flags & perf::kFlagFrequency);
+  return is_known ? std::max<uint64_t>(sample.period, 1) : 1;
+}
+
 }  // namespace truestack

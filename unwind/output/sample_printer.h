@@ -2,12 +2,16 @@
 // script.cc chooses by name.
 #pragma once
 
+#include <algorithm>
 #include <string>
 
 #include "unwind/engine/stack.h"
 #include "unwind/symbols/symbolizer.h"
 
 namespace truestack {
+
+// A sum stays at the largest number once it gets there.
+inline void AddWeight(uint64_t& sum, uint64_t weight) { sum += std::min(weight, UINT64_MAX - sum); }
 
 struct UnwoundSample {
   const perf::Record& record;
@@ -16,6 +20,8 @@ struct UnwoundSample {
   const Stack& stack;
 
   CodeLocation LocationOf(const Frame& frame) const;
+  // Whether outer frames are missing. A kernel thread has none besides the kernel's.
+  bool is_cut() const { return stack.stop != Stop::kOutermost && !IsAllInKernel(); }
   // Its event and period. In a group whose leader `--event` has left out, a member's.
   perf::EventCount ShownCount() const {
     for (const perf::EventCount& each : sample.counts) {
@@ -23,6 +29,18 @@ struct UnwoundSample {
     }
     return sample.counts.empty() ? perf::EventCount{sample.event, sample.period} : sample.counts[0];
   }
+  // Gives each event that the sample stands for, with how much of it.
+  template <typename Visit>
+  void ForEachWeight(Visit visit) const {
+    if (sample.counts.empty()) visit(*sample.event, OwnWeight());
+    for (const auto& [event, count] : sample.counts) {
+      if (count != 0) visit(*event, count);
+    }
+  }
+
+ private:
+  bool IsAllInKernel() const;
+  uint64_t OwnWeight() const;
 };
 
 // For one thread, and the stacks of one unwinder.

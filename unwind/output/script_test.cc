@@ -63,11 +63,12 @@ TEST_F(Formats, FieldsReplaceOrChangeTheDefault) {
   EXPECT_THAT(FieldChoice::Parse("ip,shoe").status().ToString(), HasSubstr("no field 'shoe'"));
 }
 
-TEST_F(Formats, FoldedAddsUpEqualStacks) {
+TEST_F(Formats, FoldedAddsUpEqualStacksAndMarksWhatIsMissing) {
   recording_.SampleChain(5, perf::kMiscUser, {0x1020, 0x1130});
   recording_.SampleChain(5, perf::kMiscUser, {0x9000, 0x1130});
-  EXPECT_THAT(Print({.format = ScriptFormat::kFolded}).Lines(),
-              ElementsAre("app;outer;[anon] 7", "app;outer;inner 14"));
+  EXPECT_THAT(
+      Print({.format = ScriptFormat::kFolded}).Lines(),
+      ElementsAre("app;[truncated];outer;[gap];[anon] 7", "app;[truncated];outer;[gap];inner 14"));
 }
 
 TEST_F(Formats, JsonSaysWhenMaxStackCutIt) {
@@ -87,7 +88,7 @@ TEST_F(Formats, AwkwardNamesBreakNone) {
               EndsWith("\\x23x\\x0ay \n\t            1010 a;b \"c\"\\xff 12 (/tmp/perf-5.map)\n"
                        "\t              10 [unknown] (/my\\x20lib;)\n\n"));
   EXPECT_THAT(Print({.format = ScriptFormat::kFolded}).Lines(),
-              Contains("#x\\x0ay;[my lib:];a:b \"c\"\\xff_12 7"));
+              Contains("#x\\x0ay;[truncated];[my lib:];[gap];a:b \"c\"\\xff_12 7"));
   EXPECT_THAT(Print({.format = ScriptFormat::kJsonLines}).Lines().back(),
               AllOf(HasSubstr(R"("comm":"#x\ny")"), HasSubstr(R"("a;b \"c\"\ufffd 12")")));
   EXPECT_EQ(Printable("é\xc3(\xed\xa0\x80"), "é\\xc3(\\xed\\xa0\\x80");
@@ -97,14 +98,16 @@ TEST_F(Formats, ALaterJitLineWinsAndAChildUsesItsParents) {
   Name("1000 200 old\n1008 10 new\n");
   recording_.Add(6, 6, perf::Fork{5, 5});
   recording_.SampleChain(6, perf::kMiscUser, {0x1010, 0x1120});
-  EXPECT_THAT(Print({.format = ScriptFormat::kFolded}).Lines(), ElementsAre("app;old;new 14"));
+  EXPECT_THAT(Print({.format = ScriptFormat::kFolded}).Lines(),
+              ElementsAre("app;[truncated];old;[gap];new 14"));
 }
 
 TEST_F(Formats, AJitMapIsReadHoweverItWasSaved) {
   Name(
       "\xef\xbb\xbf"
       "1000\t100\tinner  one \r\n\r\n  1100 100 outer");
-  EXPECT_EQ(Print({.format = ScriptFormat::kFolded}).text, "app;outer;inner  one 7\n");
+  EXPECT_EQ(Print({.format = ScriptFormat::kFolded}).text,
+            "app;[truncated];outer;[gap];inner  one 7\n");
 }
 
 TEST_F(Formats, FiltersChooseSamples) {

@@ -32,8 +32,10 @@ TEST(Folded, AddsUpPeriodsIn64Bits) {
     recording.AddSample({.tid = 3, .period = 0});
     recording.AddSample({.tid = 4, .period = UINT64_MAX / 2});
   }
-  EXPECT_THAT(Print(recording), ElementsAre(":1;[unknown] 6", ":2;[unknown] 9000000000",
-                                            ":3;[unknown] 3", ":4;[unknown] 18446744073709551615"));
+  EXPECT_THAT(
+      Print(recording),
+      ElementsAre(":1;[truncated];[unknown] 6", ":2;[truncated];[unknown] 9000000000",
+                  ":3;[truncated];[unknown] 3", ":4;[truncated];[unknown] 18446744073709551615"));
 }
 
 TEST(Folded, TakesTheEventsPeriodButNotItsFrequency) {
@@ -42,8 +44,8 @@ TEST(Folded, TakesTheEventsPeriodButNotItsFrequency) {
     if (is_frequency) event.flags = {kFrequency};
     TestRecording recording({}, {event});
     recording.AddSample({.tid = 1});
-    EXPECT_THAT(Print(recording),
-                ElementsAre(is_frequency ? ":1;[unknown] 1" : ":1;[unknown] 4000"));
+    EXPECT_THAT(Print(recording), ElementsAre(is_frequency ? ":1;[truncated];[unknown] 1"
+                                                           : ":1;[truncated];[unknown] 4000"));
   }
 }
 
@@ -52,12 +54,12 @@ TEST(Folded, KeepsEventsApartEvenIfTheyHaveOneName) {
                                {.fields = kWithPeriod, .id = 2},
                                {.fields = kWithPeriod, .id = 3}});
   recording.AddSample({.tid = 1, .period = 30}, 2);
-  EXPECT_THAT(Print(recording), ElementsAre(":1;[unknown] 30"));
+  EXPECT_THAT(Print(recording), ElementsAre(":1;[truncated];[unknown] 30"));
   recording.AddSample({.tid = 1, .period = 20}, 1);
   recording.AddSample({.tid = 1, .period = 10}, 0);
-  EXPECT_THAT(Print(recording),
-              ElementsAre("cpu-clock;:1;[unknown] 20", "cpu-clock#2;:1;[unknown] 30",
-                          "page-faults;:1;[unknown] 10"));
+  EXPECT_THAT(Print(recording), ElementsAre("cpu-clock;:1;[truncated];[unknown] 20",
+                                            "cpu-clock#2;:1;[truncated];[unknown] 30",
+                                            "page-faults;:1;[truncated];[unknown] 10"));
 }
 
 TEST(Events, AreChosenByNameWithOrWithoutModifiers) {
@@ -107,9 +109,9 @@ TEST(GroupReads, WeighWhatEachCounterGainedEvenPastAFilter) {
     group.Read(1, 100, 7);
     group.Read(2, 300, 7);
     group.Read(1, 310, 9);
-    EXPECT_THAT(Print(group),
-                ElementsAre("cpu-clock;:1;[unknown] 110", "cpu-clock;:2;[unknown] 200",
-                            "page-faults;:1;[unknown] 9"));
+    EXPECT_THAT(Print(group), ElementsAre("cpu-clock;:1;[truncated];[unknown] 110",
+                                          "cpu-clock;:2;[truncated];[unknown] 200",
+                                          "page-faults;:1;[truncated];[unknown] 9"));
     EXPECT_THAT(
         Print(group, {.filter = SampleFilter::Parse({.tids = "2"}).value(),
                       .format = ScriptFormat::kJsonLines}),
@@ -129,7 +131,7 @@ TEST(GroupReads, ShowTheChosenMember) {
   EXPECT_THAT(Print(group, options),
               ElementsAre("         7 page-faults: ", "         2 page-faults: "));
   options.format = ScriptFormat::kFolded;
-  EXPECT_THAT(Print(group, options), ElementsAre(":1;[unknown] 9"));
+  EXPECT_THAT(Print(group, options), ElementsAre(":1;[truncated];[unknown] 9"));
 }
 
 TEST(GroupReads, OfInheritedCountersAreEachThreadsOwn) {
@@ -139,7 +141,8 @@ TEST(GroupReads, OfInheritedCountersAreEachThreadsOwn) {
   group.Read(1, 110, 0);
   group.AddKernelRecord(4, 0, group.Writer().U32(1).U32(1).U32(1).U32(1).U64(0), 0);
   group.Read(1, 500, 0);
-  EXPECT_THAT(Print(group), ElementsAre(":1;[unknown] 610", ":2;[unknown] 300"));
+  EXPECT_THAT(Print(group),
+              ElementsAre(":1;[truncated];[unknown] 610", ":2;[truncated];[unknown] 300"));
 }
 
 TEST(GroupReads, MayBeOfOneCounter) {

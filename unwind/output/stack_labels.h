@@ -1,0 +1,42 @@
+// The names in the formats that add stacks up: folded, pprof and `report`.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "unwind/engine/tables/module_tables.h"
+#include "unwind/symbols/symbolizer.h"
+
+namespace truestack {
+
+// These stand where frames are missing: outside the outermost one, and between two.
+inline constexpr std::string_view kCutLabel = "[truncated]";
+inline constexpr std::string_view kGapLabel = "[gap]";
+
+// For one thread.
+class FunctionLabels {
+ public:
+  // The symbol. Without one, "[libc.so.6+0x27700]" if an unwind table says where the function
+  // starts, and otherwise "[libc.so.6]".
+  std::string Of(const CodeLocation& location, const Symbolized& code);
+
+ private:
+  std::optional<uint64_t> StartAround(const CodeLocation& location);
+
+  std::map<const Module*, ModuleTables> tables_;
+};
+
+// Two events may have one name, and must not add up.
+class EventLabels {
+ public:
+  // `name` the first time, and then "NAME#2" and so on.
+  std::string Next(const std::string& name);
+
+ private:
+  std::set<std::string> taken_;
+  std::map<std::string, int> repeats_;
+};
+
+}  // namespace truestack
