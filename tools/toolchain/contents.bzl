@@ -74,6 +74,7 @@ def go(_repository, _arch):
     """The compiler and its library, less what no fixture needs. Some tests have names that are not ASCII."""
     unused = ["*_test.go", "testdata/**", "cmd/**", "crypto/**", "net/**", "vendor/**", "*.a"]
     _files("files", ["usr/share/**", "usr/lib/go-1.19/test/**", "usr/lib/go-1.19/misc/**"] + ["**/" + pattern for pattern in unused])
+    _group("pprof", ["usr/lib/go-1.19/pkg/tool/*/pprof"])
 
 # buildifier: disable=unnamed-macro
 def gcc(repository, arch):

@@ -32,12 +32,13 @@ bool UnwoundSample::IsAllInKernel() const {
          (event.has_dump() || !(event.flags & perf::kFlagExcludeUserCallchain));
 }
 
-// In frequency mode, a sample that has no period of its own is given the frequency, which counts
-// nothing. A period of 0 would hide the sample.
+bool HasPeriods(const perf::Event& event) {
+  return (event.sample_fields & perf::kSamplePeriod) || !(event.flags & perf::kFlagFrequency);
+}
+
+// A period of 0 would hide the sample.
 uint64_t UnwoundSample::OwnWeight() const {
-  const bool is_known = (sample.event->sample_fields & perf::kSamplePeriod) ||
-                        !(sample.event->flags & perf::kFlagFrequency);
-  return is_known ? std::max<uint64_t>(sample.period, 1) : 1;
+  return HasPeriods(*sample.event) ? std::max<uint64_t>(sample.period, 1) : 1;
 }
 
 }  // namespace truestack

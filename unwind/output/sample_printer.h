@@ -13,6 +13,10 @@ namespace truestack {
 // A sum stays at the largest number once it gets there.
 inline void AddWeight(uint64_t& sum, uint64_t weight) { sum += std::min(weight, UINT64_MAX - sum); }
 
+// In frequency mode, a sample that has no period of its own is given the frequency, which counts
+// nothing.
+bool HasPeriods(const perf::Event& event);
+
 struct UnwoundSample {
   const perf::Record& record;
   const perf::Sample& sample;

@@ -16,6 +16,7 @@
 #include "unwind/io/status_macros.h"
 #include "unwind/output/folded_printer.h"
 #include "unwind/output/json_lines_printer.h"
+#include "unwind/output/pprof_printer.h"
 #include "unwind/output/progress_line.h"
 #include "unwind/output/sample_pipeline.h"
 
@@ -25,19 +26,22 @@ namespace {
 constexpr uint64_t kMaxThreads = 64;
 
 // In the order of ScriptFormat.
-constexpr std::array kFormatNames = {"perf", "folded", "jsonl"};
-static_assert(kFormatNames.size() == static_cast<size_t>(ScriptFormat::kJsonLines) + 1);
+constexpr std::array kFormatNames = {"perf", "folded", "jsonl", "pprof"};
+static_assert(kFormatNames.size() == static_cast<size_t>(ScriptFormat::kPprof) + 1);
 
 // DWARF is the slowest thing to load, so only what will be shown is asked for.
 SourceLines::Wanted SourceWanted(const ScriptOptions& options) {
+  const bool has_lines =
+      options.format == ScriptFormat::kJsonLines || options.format == ScriptFormat::kPprof;
   return {.inlined = !options.no_inline,
-          .lines = options.text.fields.Names(kFieldSrcline) ||
-                   (options.format == ScriptFormat::kJsonLines && !options.no_inline)};
+          .lines = options.text.fields.Names(kFieldSrcline) || (has_lines && !options.no_inline)};
 }
 
 int ThreadsWanted(const ScriptOptions& options) {
   // Each thread has caches of its own, and one of them reads for all, so more seldom help.
   constexpr int kMostByDefault = 4;
+  // Its IDs go by the order in which frames are met.
+  if (options.format == ScriptFormat::kPprof) return 1;
   if (options.threads != 0) return static_cast<int>(options.threads);
   cpu_set_t allowed;
   return sched_getaffinity(0, sizeof(allowed), &allowed) != 0
@@ -91,6 +95,7 @@ class Script {
     RETURN_IF_ERROR(pipeline_->Drain());
     pipeline_.reset();
     if (options_.format == ScriptFormat::kFolded) RETURN_IF_ERROR(folded_.Write(header_, output_));
+    if (pprof_) RETURN_IF_ERROR(pprof_->Write(header_, tasks_.modules().finder(), output_));
     return output_.Flush();
   }
 
@@ -150,12 +155,14 @@ class Script {
            (mmap->kernel || tasks_.Find(record).user.by_end().size() > kMostMappingsToCopy);
   }
 
-  std::unique_ptr<SamplePrinter> MakePrinter() {
+  std::shared_ptr<SamplePrinter> MakePrinter() {
     switch (options_.format) {
       case ScriptFormat::kFolded:
         return MakeFoldedPrinter(symbolizer_, folded_);
       case ScriptFormat::kJsonLines:
         return MakeJsonLinesPrinter(symbolizer_);
+      case ScriptFormat::kPprof:
+        return pprof_ = MakePprofPrinter(symbolizer_);
       case ScriptFormat::kPerf:
         break;
     }
@@ -164,8 +171,8 @@ class Script {
 
   SamplePipeline::Worker MakeWorker() {
     return [this, unwinder = std::make_shared<Unwinder>(EngineOptions{options_.methods}),
-            printer = std::shared_ptr(MakePrinter()), stack = Stack()](
-               const perf::Record& record, const Task& task, std::string& text) mutable {
+            printer = MakePrinter(), stack = Stack()](const perf::Record& record, const Task& task,
+                                                      std::string& text) mutable {
       const auto& sample = std::get<perf::Sample>(record.body);
       unwinder->Unwind(task, sample, stack);
       if (stack.stop == Stop::kUnknownArchitecture) met_unknown_architecture_ = true;
@@ -187,6 +194,7 @@ class Script {
   TaskTable tasks_;
   Symbolizer symbolizer_;
   FoldedStacks folded_;
+  std::shared_ptr<PprofPrinter> pprof_;
   TextOutput output_;
   bool owes_header_ = options_.prints_header;
   std::atomic<bool> met_unknown_architecture_ = false;
@@ -211,6 +219,8 @@ absl::Status RunScript(const ScriptOptions& options, std::FILE* out, const Warn&
     return absl::InvalidArgumentError(fmt::format("--threads: at most {}", kMaxThreads));
   if (options.prints_header && options.format != ScriptFormat::kPerf)
     return absl::InvalidArgumentError("--header: only --format perf has one");
+  if (options.format == ScriptFormat::kPprof && isatty(fileno(out)))
+    return absl::InvalidArgumentError("--format pprof is not text; redirect it to a file");
   // Text that streams to the terminal is its own sign of progress, and the line would garble it.
   const bool streams_to_terminal = options.format != ScriptFormat::kFolded && isatty(fileno(out));
   ProgressLine progress(streams_to_terminal ? nullptr : options.progress);

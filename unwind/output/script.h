@@ -12,9 +12,9 @@
 
 namespace truestack {
 
-enum class ScriptFormat { kPerf, kFolded, kJsonLines };
+enum class ScriptFormat { kPerf, kFolded, kJsonLines, kPprof };
 
-// "perf, folded or jsonl".
+// "perf, folded, jsonl or pprof".
 std::string ScriptFormatNames();
 absl::StatusOr<ScriptFormat> ParseScriptFormat(const std::string& name);
 
