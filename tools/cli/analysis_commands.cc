@@ -12,10 +12,19 @@
 #include "unwind/io/status_macros.h"
 #include "unwind/output/info.h"
 #include "unwind/output/script.h"
+#include "unwind/report/report.h"
 #include "unwind/repro/reproducer_input.h"
 
 namespace truestack::cli {
 namespace {
+
+Flag HeaderFlag(bool& value) {
+  return {"--header", "", "Start with what the recording says of itself", &value};
+}
+
+Flag NoInlineFlag(bool& value) {
+  return {"--no-inline", "", "Leave out inlined functions, which is faster", &value};
+}
 
 class ScriptCommand final : public Command {
  public:
@@ -31,9 +40,9 @@ class ScriptCommand final : public Command {
         {"-F,--fields", "LIST", "Some of " + FieldChoice::AllNames() + "; or +FIELD,-FIELD",
          &fields_},
         {"--ns", "", "Print times in nanoseconds", &options_.text.nanoseconds},
-        {"--header", "", "Start with what the recording says of itself", &options_.prints_header},
+        HeaderFlag(options_.prints_header),
         {"--max-stack", "N", "Keep only the innermost N frames", &options_.max_stack},
-        {"--no-inline", "", "Leave out inlined functions, which is faster", &options_.no_inline},
+        NoInlineFlag(options_.no_inline),
         {"-j,--threads", "N", "Unwind on N threads (default: one for each CPU, up to 4)",
          &options_.threads},
     })));
@@ -58,6 +67,44 @@ class ScriptCommand final : public Command {
   ScriptOptions options_;
   std::string format_ = "perf";
   std::optional<std::string> fields_;
+  FilterFlags filter_;
+  EngineFlags engine_;
+  KernelFlags kernel_;
+};
+
+class ReportCommand final : public Command {
+ public:
+  Help help() const override {
+    return {"report", "List the heaviest functions of a perf.data, or draw its flame graph",
+            "truestack report -i perf.data --symfs board/ --html profile.html"};
+  }
+
+  std::vector<Flag> Flags() override {
+    return kernel_.After(engine_.After(filter_.After({
+        InputFlag(options_.input),
+        {"--html", "FILE", "Write a flame graph, as one page that loads nothing", &outputs_.html},
+        {"--json", "", "Print JSON, with every function", &outputs_.json},
+        {"--limit", "N", "List N functions in each table (default: 15)", &outputs_.limit},
+        HeaderFlag(outputs_.prints_header),
+        NoInlineFlag(options_.no_inline),
+    })));
+  }
+
+  absl::StatusOr<ExitCode> Run() override {
+    outputs_.subject = options_.input == "-" ? "standard input" : options_.input;
+    ASSIGN_OR_RETURN(options_.filter, filter_.Filter());
+    ASSIGN_OR_RETURN(options_.methods, engine_.Methods());
+    ASSIGN_OR_RETURN(options_.kernel, kernel_.Files());
+    RETURN_IF_ERROR(engine_.Open(options_.input, options_.search, &options_.kernel));
+    options_.progress = stderr;
+    std::signal(SIGPIPE, SIG_IGN);  // So that `report | head` succeeds.
+    RETURN_IF_ERROR(RunReport(options_, outputs_, stdout, PrintWarning));
+    return kSuccess;
+  }
+
+ private:
+  ProfileOptions options_;
+  ProfileOutputs outputs_;
   FilterFlags filter_;
   EngineFlags engine_;
   KernelFlags kernel_;
@@ -220,6 +267,7 @@ class ConvertCommand final : public Command {
 }  // namespace
 
 std::unique_ptr<Command> MakeScriptCommand() { return std::make_unique<ScriptCommand>(); }
+std::unique_ptr<Command> MakeReportCommand() { return std::make_unique<ReportCommand>(); }
 std::unique_ptr<Command> MakeInfoCommand() { return std::make_unique<InfoCommand>(); }
 std::unique_ptr<Command> MakeExplainCommand() { return std::make_unique<ExplainCommand>(); }
 std::unique_ptr<Command> MakeReproCommand() { return std::make_unique<ReproCommand>(); }

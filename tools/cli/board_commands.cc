@@ -4,8 +4,8 @@
 namespace truestack::cli {
 
 std::vector<CommandMaker*> CommandsOfThisBuild() {
-  return {MakeScriptCommand, MakeInfoCommand, MakeExplainCommand, MakeReproCommand,
-          MakeConvertCommand};
+  return {MakeScriptCommand,  MakeReportCommand, MakeInfoCommand,
+          MakeExplainCommand, MakeReproCommand,  MakeConvertCommand};
 }
 
 }  // namespace truestack::cli

@@ -54,8 +54,8 @@ absl::Status Print(std::string_view text);
 using CommandMaker = std::unique_ptr<Command>();
 
 CommandMaker MakeDemoCommand, MakeAuditCommand, MakeRecordCommand, MakeCheckCommand,
-    MakeScriptCommand, MakeInfoCommand, MakeExplainCommand, MakeReproCommand, MakeSizeCommand,
-    MakeConvertCommand, MakeDoctorCommand, MakeFetchPeersCommand;
+    MakeScriptCommand, MakeReportCommand, MakeInfoCommand, MakeExplainCommand, MakeReproCommand,
+    MakeSizeCommand, MakeConvertCommand, MakeDoctorCommand, MakeFetchPeersCommand;
 
 // In the order of --help. A program links either host_commands.cc or board_commands.cc.
 std::vector<CommandMaker*> CommandsOfThisBuild();

@@ -4,9 +4,10 @@
 namespace truestack::cli {
 
 std::vector<CommandMaker*> CommandsOfThisBuild() {
-  return {MakeDemoCommand,   MakeAuditCommand,   MakeRecordCommand,  MakeCheckCommand,
-          MakeScriptCommand, MakeInfoCommand,    MakeExplainCommand, MakeReproCommand,
-          MakeSizeCommand,   MakeConvertCommand, MakeDoctorCommand,  MakeFetchPeersCommand};
+  return {MakeDemoCommand,      MakeAuditCommand,  MakeRecordCommand,  MakeCheckCommand,
+          MakeScriptCommand,    MakeReportCommand, MakeInfoCommand,    MakeExplainCommand,
+          MakeReproCommand,     MakeSizeCommand,   MakeConvertCommand, MakeDoctorCommand,
+          MakeFetchPeersCommand};
 }
 
 }  // namespace truestack::cli

@@ -44,8 +44,9 @@ TEST_P(OfRecordings, InEveryCommand) {
     for (const char* arguments :
          {"script -F +srcline", "script --format jsonl", "script --format folded",
           "script --format pprof", "script -i - --no-inline <perf.data", "info", "info --json",
-          "explain", "explain --json", "explain --sample 100", "repro --sample 100 -o out.repro",
-          "script -i one.repro", "convert -o out.data"}) {
+          "report --json", "report --html /dev/stdout", "explain", "explain --json",
+          "explain --sample 100", "repro --sample 100 -o out.repro", "script -i one.repro",
+          "convert -o out.data"}) {
       const CommandResult host = ExpectSame(arguments);
       EXPECT_EQ(host.exit_code, 0) << arguments << ": " << host.errors;
       EXPECT_NE(host.output, "") << arguments;

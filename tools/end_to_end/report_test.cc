@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 #include <unistd.h>
 
+#include "tools/end_to_end/browser.h"
 #include "tools/end_to_end/scratch.h"
 
 namespace truestack {
@@ -35,17 +36,9 @@ for case in failed: print(case.get("name"))' )" +
                   file);
   }
 
-  // What drive_page.js sees, after it searches for `words`. The pinned browser cannot start copies
-  // of itself, so it has no sandbox. It loads only our own page. In one process it may also crash
-  // as it exits, so what counts is that it has printed the whole page.
+  // What drive_page.js sees, after it searches for `words`.
   std::string Browse(const std::string& page, const std::string& words) const {
-    return Output("(cat " + page + R"(; echo '<script>'
-        cat "$DATA"/tools/end_to_end/testdata/drive_page.js; echo '</script>') > driven.html &&
-        TMPDIR=/tmp chromium-headless-shell --single-process --no-zygote --no-sandbox \
-          --disable-gpu --disable-software-rasterizer --disable-quic --no-first-run --disable-sync \
-          --disable-background-networking --disable-component-update --user-data-dir=profile \
-          --window-size=1400,900 --dump-dom "file://$PWD/driven.html#)" +
-                  words + "\" > dom; grep -q '</html>' dom && cat dom");
+    return DrivePage(*this, page, "drive_page.js", words);
   }
 
   void ExpectRefused(const std::string& flags, const std::string& message) const {

@@ -14,8 +14,9 @@ constexpr std::array kCauseNames = {
     "no-call-graph",  "missing-register", "lost-register",  "missing-file",
     "wrong-file",     "unverified-file",  "no-table",       "bad-table",
     "generated-code", "no-frame-pointer", "skipped-caller", "depth-limit",
-    "unmapped",       "switching-stacks", "no-user-state",  "unknown-architecture"};
-static_assert(kCauseNames.size() == static_cast<size_t>(Cause::kUnknownArchitecture) + 1);
+    "unmapped",       "switching-stacks", "no-user-state",  "unknown-architecture",
+    "converted"};
+static_assert(kCauseNames.size() == static_cast<size_t>(Cause::kConverted) + 1);
 
 // x86_64's. Code for the other architectures keeps nothing below SP.
 constexpr uint64_t kRedZone = 128;
@@ -40,7 +41,8 @@ class Diagnostician {
 
   Diagnosis Run() {
     const Stop stop = sample_.stack.stop;
-    if (stop == Stop::kOutermost) return OfGap();
+    if (sample_.sample.converted != 0) return Of(Cause::kConverted);
+    if (stop == Stop::kOutermost) return OfInnermostGap();
     if (!AsksForDump(event_) && !AsksForChain(event_)) return Of(Cause::kNoCallGraph);
     if (stop == Stop::kNoUserState) return Of(Cause::kNoUserState);
     if (stop == Stop::kUnknownArchitecture) return Of(Cause::kUnknownArchitecture);
@@ -55,6 +57,20 @@ class Diagnostician {
     if (stop == Stop::kEndOfDump) return OfUnreadWord(steps_.back());
     if (stop == Stop::kMissingRegister) return OfAbsentRegister();
     return OfCode();
+  }
+
+  Diagnosis OfGapBefore(size_t index) {
+    frame_ = index - 1;
+    if (sample_.sample.converted != 0) return Of(Cause::kConverted);
+    if (sample_.task.arch == nullptr) return Of(Cause::kUnknownArchitecture);
+    if (const std::optional<Diagnosis> of_file = OfAbsentFile()) return *of_file;
+    if (module() == nullptr) return Of(Cause::kUnmapped);
+    if (!module()->names_file()) return OfModule(Cause::kGeneratedCode);
+    const bool lacks_lr = !steps_.empty() && steps_[0].frame == frame_ &&
+                          steps_[0].links != nullptr && steps_[0].links->return_address_in_lr &&
+                          !steps_[0].registers.Has(arch().lr);
+    return lacks_lr ? OfRegister(Cause::kMissingRegister, arch().lr)
+                    : OfModule(Cause::kSkippedCaller);
   }
 
  private:
@@ -74,20 +90,11 @@ class Diagnostician {
                                                                     : Cause::kMissingFile);
   }
 
-  Diagnosis OfGap() {
+  Diagnosis OfInnermostGap() {
     const auto after = std::find_if(frames_.begin() + 1, frames_.end(), [](const Frame& frame) {
       return frame.after_gap || !frame.has_address();
     });
-    frame_ = after - frames_.begin() - 1;
-    if (const std::optional<Diagnosis> of_file = OfAbsentFile()) return *of_file;
-    if (module() == nullptr) return Of(Cause::kUnmapped);
-    if (!module()->names_file()) return OfModule(Cause::kGeneratedCode);
-    const WalkStep& first = steps_.front();
-    if (first.frame == frame_ && first.links != nullptr && first.links->return_address_in_lr &&
-        !first.registers.Has(arch().lr)) {
-      return OfRegister(Cause::kMissingRegister, arch().lr);
-    }
-    return OfModule(Cause::kSkippedCaller);
+    return OfGapBefore(after - frames_.begin());
   }
 
   Diagnosis OfUnreadWord(const WalkStep& step) const {
@@ -156,6 +163,10 @@ std::string_view NameOf(Cause cause) { return kCauseNames[static_cast<size_t>(ca
 std::optional<Diagnosis> Diagnose(const UnwoundSample& sample, std::span<const WalkStep> steps) {
   if (sample.stack.complete()) return std::nullopt;
   return Diagnostician(sample, steps).Run();
+}
+
+Diagnosis DiagnoseGap(const UnwoundSample& sample, std::span<const WalkStep> steps, size_t index) {
+  return Diagnostician(sample, steps).OfGapBefore(index);
 }
 
 }  // namespace truestack

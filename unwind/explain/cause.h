@@ -32,6 +32,7 @@ enum class Cause : uint8_t {
   kSwitchingStacks,
   kNoUserState,
   kUnknownArchitecture,
+  kConverted,
 };
 
 std::string_view NameOf(Cause cause);
@@ -46,5 +47,8 @@ struct Diagnosis {
 
 // Nothing if the stack is complete.
 std::optional<Diagnosis> Diagnose(const UnwoundSample& sample, std::span<const WalkStep> steps);
+
+// Why frames may be missing just before the frame at `index`, or why that one is only inferred.
+Diagnosis DiagnoseGap(const UnwoundSample& sample, std::span<const WalkStep> steps, size_t index);
 
 }  // namespace truestack

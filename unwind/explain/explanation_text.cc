@@ -37,16 +37,6 @@ std::string Field(std::string_view label, std::string_view raw_text) {
   return lines + '\n';
 }
 
-// Rounds down, so that only all of them make 100%.
-std::string Share(const Explanation& explanation, uint64_t count) {
-  const double tenths = std::floor(explanation.Percent(count * 10));
-  return count > 0 && tenths == 0 ? "<0.1%" : fmt::format("{:.1f}%", tenths / 10);
-}
-
-std::string Samples(uint64_t count) {
-  return fmt::format("{} sample{}", count, count == 1 ? "" : "s");
-}
-
 std::string AdviceText(const Finding& finding, bool with_functions) {
   const Advice advice = AdviceFor(finding);
   std::string functions;
@@ -58,8 +48,9 @@ std::string AdviceText(const Finding& finding, bool with_functions) {
 }
 
 std::string SummaryText(const Explanation& explanation) {
-  std::string text = fmt::format("{}, {} complete ({})\n", Samples(explanation.samples),
-                                 explanation.complete, Share(explanation, explanation.complete));
+  std::string text =
+      fmt::format("{}, {} complete ({})\n", SamplesText(explanation.samples), explanation.complete,
+                  ShareText(explanation.complete, explanation.samples));
   if (explanation.deepest_complete > 0)
     text +=
         fmt::format("The deepest complete stack takes {} bytes.\n", explanation.deepest_complete);
@@ -68,13 +59,13 @@ std::string SummaryText(const Explanation& explanation) {
   for (const Finding& finding : explanation.findings) {
     if (++rank > kFindingsShown) {
       text += fmt::format("\n{} more causes cover {}; --json lists them.\n",
-                          explanation.findings.size() - kFindingsShown, Samples(rest));
+                          explanation.findings.size() - kFindingsShown, SamplesText(rest));
       break;
     }
     rest -= finding.samples;
     text +=
         fmt::format("\n{:>2}. {}: {} ({}), such as --sample {}\n{}", rank, NameOf(finding.cause),
-                    Samples(finding.samples), Share(explanation, finding.samples),
+                    SamplesText(finding.samples), ShareText(finding.samples, explanation.samples),
                     finding.first_sample, AdviceText(finding, true));
   }
   const std::span modules = explanation.without_tables;
@@ -83,8 +74,8 @@ std::string SummaryText(const Explanation& explanation) {
       "\nThese modules have code with no unwind table. truestack analysed it, but other unwinders\n"
       "may stop there. Build with -fasynchronous-unwind-tables to give it one.\n";
   for (const auto& [name, samples] : modules.first(std::min(modules.size(), kModulesShown)))
-    text += fmt::format("    {}: {} ({})\n", Printable(name), Samples(samples),
-                        Share(explanation, samples));
+    text += fmt::format("    {}: {} ({})\n", Printable(name), SamplesText(samples),
+                        ShareText(samples, explanation.samples));
   return text;
 }
 
@@ -138,6 +129,16 @@ std::string SampleText(const ExplainedSample& sample) {
 }
 
 }  // namespace
+
+std::string ShareText(uint64_t part, uint64_t all) {
+  if (part == 0 || part >= all) return part == 0 ? "0.0%" : "100.0%";
+  const double tenths = std::floor(1000 * static_cast<double>(part) / static_cast<double>(all));
+  return tenths == 0 ? "<0.1%" : fmt::format("{:.1f}%", std::min(tenths, 999.0) / 10);
+}
+
+std::string SamplesText(uint64_t count) {
+  return fmt::format("{} sample{}", count, count == 1 ? "" : "s");
+}
 
 std::string ExplanationText(const Explanation& explanation) {
   return explanation.sample ? SampleText(*explanation.sample) : SummaryText(explanation);

@@ -133,6 +133,9 @@ Advice AdviceFor(const Finding& finding) {
           "The sample has no user stack: it is of a kernel thread, the idle task, a virtual "
           "machine, or a task that is starting or ending.",
           "None is needed. Record with --all-user to leave such samples out."};
+    case Cause::kConverted:
+      return {"The recording was converted, and no longer holds what would show the cause.",
+              "Give the original recording."};
     case Cause::kUnknownArchitecture:
       break;
   }

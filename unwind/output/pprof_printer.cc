@@ -1,6 +1,7 @@
 #include "unwind/output/pprof_printer.h"
 
 #include <algorithm>
+#include <numeric>
 #include <protozero/pbf_writer.hpp>
 
 #include "unwind/io/status_macros.h"
@@ -98,12 +99,7 @@ class PprofProfile final : public PprofPrinter {
       pbf_writer(encoded_).add_uint64(proto::kDefaultType, Text(events[0].name));
       pbf_writer(encoded_).add_uint64(proto::kDuration, Signed(last_time_ - first_time_));
     }
-    // pprof takes the first mapping for the program.
-    for (const bool is_program : {true, false}) {
-      for (size_t index = 0; index < limits_.size(); ++index) {
-        if (LooksLikeProgram(*modules_.values()[index]) == is_program) AddMapping(index, finder);
-      }
-    }
+    for (const uint32_t index : MappingOrder()) AddMapping(index, finder);
     for (const std::string& text : strings_.values())
       pbf_writer(encoded_).add_string(proto::kString, text);
     RETURN_IF_ERROR(flush());
@@ -111,6 +107,11 @@ class PprofProfile final : public PprofPrinter {
   }
 
  private:
+  struct ModuleUse {
+    uint64_t limit = 0;  // Of its addresses.
+    uint32_t locations = 0;
+  };
+
   static uint64_t Signed(uint64_t value) { return std::min<uint64_t>(value, INT64_MAX); }
 
   // Protobuf's strings must be UTF-8, and pprof prints them as they are.
@@ -142,8 +143,8 @@ class PprofProfile final : public PprofPrinter {
     location.add_uint64(proto::kAddress, place.position);
     if (place.module != nullptr) {
       const uint32_t index = modules_.Of(place.module);
-      limits_.resize(modules_.values().size());
-      limits_[index] = std::max(limits_[index], place.position + 1);
+      uses_.resize(modules_.values().size());
+      uses_[index] = {std::max(uses_[index].limit, place.position + 1), uses_[index].locations + 1};
       location.add_uint64(proto::kMappingId, index + 1);
     }
     for (size_t index = 0; index < calls.size(); ++index) {
@@ -197,13 +198,24 @@ class PprofProfile final : public PprofPrinter {
     add_label("tid", proto::kNumber, tid);
   }
 
+  // pprof takes the first for the program.
+  std::vector<uint32_t> MappingOrder() const {
+    std::vector<uint32_t> order(uses_.size());
+    std::iota(order.begin(), order.end(), 0);
+    const auto program = std::ranges::max_element(order, {}, [&](uint32_t index) {
+      return LooksLikeProgram(*modules_.values()[index]) ? uses_[index].locations : 0;
+    });
+    if (program != order.end()) std::swap(order.front(), *program);
+    return order;
+  }
+
   // An address is an offset in the file, so one mapping from 0 serves every process.
   void AddMapping(size_t index, const FileFinder& finder) {
     const Module& module = *modules_.values()[index];
     pbf_writer profile(encoded_);
     pbf_writer mapping(profile, proto::kMapping);
     mapping.add_uint64(proto::kId, index + 1);
-    mapping.add_uint64(proto::kLimit, limits_[index]);
+    mapping.add_uint64(proto::kLimit, uses_[index].limit);
     mapping.add_uint64(proto::kPath, Text(module.path()));
     mapping.add_uint64(proto::kBuildId, Text(HexOf(finder.RecordedBuildId(module))));
     // These keep pprof from naming the frames again, from whatever file its machine has there.
@@ -220,7 +232,7 @@ class PprofProfile final : public PprofPrinter {
   Numbering<std::string> strings_;
   Numbering<std::pair<uint32_t, uint32_t>> functions_;  // By name and file.
   Numbering<const Module*> modules_;
-  std::vector<uint64_t> limits_;  // Of each module's addresses.
+  std::vector<ModuleUse> uses_;
   absl::flat_hash_map<CodeLocation, uint32_t, LocationHash> location_ids_;
   uint32_t last_location_id_ = 0;
   uint32_t cut_id_ = 0;

@@ -120,18 +120,7 @@ class Script {
                             ? "there is no description of the architecture " + header_.arch
                             : "some tasks are of an architecture with no description"));
     }
-    std::vector<std::string> unverified;
-    for (const auto& [identity, module] : tasks_.modules().all()) {
-      if (module.was_searched_for() && module.found().status == FoundFile::kUnverified)
-        unverified.push_back(identity.path);
-    }
-    if (unverified.empty()) return;
-    const size_t named =
-        options_.search.verbose ? unverified.size() : std::min<size_t>(unverified.size(), 3);
-    warn_(fmt::format(
-        "unverified, as the recording has no build ID for them: {}{}",
-        absl::StrJoin(std::span(unverified).first(named), ", "),
-        named < unverified.size() ? fmt::format(" and {} more", unverified.size() - named) : ""));
+    WarnOfUnverifiedFiles(tasks_.modules(), options_.search, warn_);
   }
 
  private:
@@ -202,6 +191,20 @@ class Script {
 };
 
 }  // namespace
+
+void WarnOfUnverifiedFiles(const ModuleStore& modules, const FileSearch& search, const Warn& warn) {
+  std::vector<std::string> unverified;
+  for (const auto& [identity, module] : modules.all()) {
+    if (module.was_searched_for() && module.found().status == FoundFile::kUnverified)
+      unverified.push_back(identity.path);
+  }
+  if (unverified.empty()) return;
+  const size_t named = search.verbose ? unverified.size() : std::min<size_t>(unverified.size(), 3);
+  warn(fmt::format(
+      "unverified, as the recording has no build ID for them: {}{}",
+      absl::StrJoin(std::span(unverified).first(named), ", "),
+      named < unverified.size() ? fmt::format(" and {} more", unverified.size() - named) : ""));
+}
 
 std::string ScriptFormatNames() {
   return absl::StrCat(absl::StrJoin(kFormatNames.begin(), kFormatNames.end() - 1, ", "), " or ",

@@ -36,4 +36,7 @@ struct ScriptOptions {
 // If the recording is damaged, what came before the damage is printed.
 absl::Status RunScript(const ScriptOptions& options, std::FILE* out, const Warn& warn);
 
+// One warning for the files that were used although nothing shows that they are the recorded ones.
+void WarnOfUnverifiedFiles(const ModuleStore& modules, const FileSearch& search, const Warn& warn);
+
 }  // namespace truestack

@@ -6,6 +6,7 @@
 #include "golden/audit/report/formats.h"
 #include "golden/markup/junit.h"
 #include "unwind/io/embedded_file.h"
+#include "unwind/output/html_page.h"
 #include "unwind/symbols/frame_name.h"
 
 namespace truestack {
@@ -25,9 +26,8 @@ class Page {
   explicit Page(const Report& report) : report_(report), audited_(AuditedLines(report)) {}
 
   std::string Html() {
-    std::string style;
-    for (const EmbeddedFile& file : AuditStyles())
-      style.insert(file.name == "theme.css" ? 0 : style.size(), file.contents);
+    const std::string style =
+        PageFile(SharedPageFiles(), "theme.css") + PageFile(AuditStyles(), "page.css");
     std::string problems;
     for (const Problem& problem : report_.problems)
       problems += fmt::format("<li>Failed: {}.</li>", MarkupText(problem.message));

@@ -3,26 +3,17 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_replace.h"
 #include "golden/check/report/formats.h"
 #include "golden/check/report/text.h"
 #include "unwind/io/embedded_file.h"
 #include "unwind/output/escape.h"
+#include "unwind/output/html_page.h"
 
 namespace truestack {
 
 std::vector<EmbeddedFile> PageFiles();
 
 namespace {
-
-std::string Name(std::string_view name) { return JsonString(Printable(name)); }
-
-template <typename Items, typename Format>
-std::string Array(const Items& items, const Format& format) {
-  std::string json = "[";
-  for (const auto& item : items) json += (json.size() == 1 ? "" : ",") + format(item);
-  return json + "]";
-}
 
 std::string ArrayOf(const Grades& grades) { return "[" + absl::StrJoin(grades.counts, ",") + "]"; }
 
@@ -35,7 +26,7 @@ class PageData {
  public:
   std::string Json(const Findings& findings) {
     const Score& score = findings.result.score;
-    const std::string unwinders = Array(findings.unwinders, [&](const UnwinderFindings& one) {
+    const std::string unwinders = JsonArray(findings.unwinders, [&](const UnwinderFindings& one) {
       return UnwinderJson(one, findings.NameOf(one.result));
     });
     std::vector<std::string> archs;
@@ -49,11 +40,11 @@ class PageData {
     return fmt::format(
         R"({{"subject":{},"arch":{},"capture":{},"instructions":{},"graded":{},"unit":"{}",)"
         R"("unwinders":{},"guest":{},"problems":{},"texts":{}}})",
-        Name(findings.subject), Name(absl::StrJoin(archs, ", ")), Name(score.capture), instructions,
-        samples, score.by_site ? "sites" : "samples", unwinders,
-        Name(DescribeGuestEnd(findings.result.guest)),
-        Array(findings.problems, [](const Problem& one) { return Name(one.message); }),
-        Array(texts_, JsonString));
+        PageName(findings.subject), PageName(absl::StrJoin(archs, ", ")), PageName(score.capture),
+        instructions, samples, score.by_site ? "sites" : "samples", unwinders,
+        PageName(DescribeGuestEnd(findings.result.guest)),
+        JsonArray(findings.problems, [](const Problem& one) { return PageName(one.message); }),
+        JsonArray(texts_, JsonString));
   }
 
  private:
@@ -73,10 +64,10 @@ class PageData {
   std::string CulpritJson(const Culprit& culprit) {
     return fmt::format(
         R"({{"module":{},"name":{},"cause":"{}","reason":"{}","counts":{},"missed":{},"code":{}}})",
-        Text(Printable(culprit.module)), Name(culprit.function), NameOf(CauseOf(culprit.reason)),
-        NameOf(culprit.reason), ArrayOf(culprit.samples),
-        Array(culprit.instructions, [&](const auto& one) { return InstructionJson(one); }),
-        Array(culprit.nearby_code, [&](const auto& line) {
+        Text(Printable(culprit.module)), PageName(culprit.function),
+        NameOf(CauseOf(culprit.reason)), NameOf(culprit.reason), ArrayOf(culprit.samples),
+        JsonArray(culprit.instructions, [&](const auto& one) { return InstructionJson(one); }),
+        JsonArray(culprit.nearby_code, [&](const auto& line) {
           return fmt::format(R"(["{:x}",{}])", line.first, Text(line.second));
         }));
   }
@@ -84,42 +75,32 @@ class PageData {
   std::string UnwinderJson(const UnwinderFindings& unwinder, const std::string& name) {
     const UnwinderResult& result = unwinder.result;
     const auto change_json = [](const FunctionChange& change) {
-      return fmt::format(R"(["{}",{},{},{}])", NameOf(change.kind), Name(change.key.module),
-                         Name(change.key.function), Name(DescribeChange(change)));
+      return fmt::format(R"(["{}",{},{},{}])", NameOf(change.kind), PageName(change.key.module),
+                         PageName(change.key.function), PageName(DescribeChange(change)));
     };
     return fmt::format(
         R"({{"name":{},"version":{},"status":"{}","message":{},"counts":{},"weighted":{},)"
         R"("programs":{},"changes":{},"culprits":{}}})",
-        Name(name), Name(result.version), NameOf(result.status), Name(result.message),
+        PageName(name), PageName(result.version), NameOf(result.status), PageName(result.message),
         ArrayOf(result.score.samples), ArrayOf(result.score.weighted),
-        Array(result.programs,
-              [](const auto& one) {
-                return fmt::format("[{},{}]", Name(one.first), ArrayOf(one.second));
-              }),
-        unwinder.changes ? Array(*unwinder.changes, change_json) : "null",
-        Array(unwinder.blame.InOrderOfInterest(),
-              [&](const Culprit* one) { return CulpritJson(*one); }));
+        JsonArray(result.programs,
+                  [](const auto& one) {
+                    return fmt::format("[{},{}]", PageName(one.first), ArrayOf(one.second));
+                  }),
+        unwinder.changes ? JsonArray(*unwinder.changes, change_json) : "null",
+        JsonArray(unwinder.blame.InOrderOfInterest(),
+                  [&](const Culprit* one) { return CulpritJson(*one); }));
   }
 
   absl::flat_hash_map<std::string, size_t> numbers_;
   std::vector<std::string> texts_;
 };
 
-std::string PageFile(std::string_view name) {
-  const std::vector<EmbeddedFile> files = PageFiles();
-  return std::string(std::ranges::find(files, name, &EmbeddedFile::name)->contents);
-}
-
 }  // namespace
 
 std::string FormatHtml(const Findings& findings) {
-  // With no '<' in it, nothing in the data can end its element or open a comment.
-  const std::string data = absl::StrReplaceAll(PageData().Json(findings), {{"<", R"(\u003c)"}});
-  return absl::StrReplaceAll(
-      PageFile("page.html"),
-      {{"{{style}}", PageFile("theme.css") + PageFile("page.css")},
-       {"{{data}}", data},
-       {"{{script}}", PageFile("charts.js") + PageFile("drill_down.js") + PageFile("page.js")}});
+  return HtmlPage(PageFiles(), {"charts.js", "drill_down.js", "page.js"},
+                  PageData().Json(findings));
 }
 
 }  // namespace truestack

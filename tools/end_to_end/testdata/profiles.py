@@ -1,5 +1,6 @@
 """Makes and compares profiles for profile_test.cc. The argument names a function here."""
 
+import json
 import struct
 import sys
 from collections import Counter
@@ -33,6 +34,21 @@ def fold_traces() -> None:
         names = [line[13:].removesuffix(" (inline)") for line in reversed(frames)]
         stacks[";".join([comm, *names])] += int(frames[0].split()[0].removesuffix("ns"))
     print(*sorted(f"{stack} {weight}" for stack, weight in stacks.items()), sep="\n")
+
+
+def compare_shares() -> None:
+    """Holds the output of `perf report -t '|'` against the JSON in the file `ours`."""
+    (event,) = json.loads(Path("ours").read_text())["events"]
+    rows = [[cell.strip() for cell in line.split("|")] for line in sys.stdin if line.count("|") == 3]
+    perfs = {(module, name[4:]): (total, own) for total, own, module, name in rows}
+    compared, differ = [], []
+    for function in event["functions"]:
+        if theirs := perfs.get((Path(function["module"]).name, function["name"])):
+            compared.append(function["name"])
+            for text, key in zip(theirs, ["total", "self"]):
+                if abs(float(text.rstrip("%")) - function[key]["percent"]) > 0.01:
+                    differ.append((function["name"], key, text, function[key]["percent"]))
+    print("compared:", *compared, "differ:", differ)
 
 
 globals()[sys.argv[1].replace("-", "_")]()

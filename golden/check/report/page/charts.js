@@ -1,31 +1,8 @@
-// The data, the one way that text gets into the page, and the charts.
-const data = JSON.parse(document.getElementById('data').textContent);
-
+// The charts.
 const VERDICTS = ['exact', 'incomplete', 'silent', 'wrong'];
 const CAUSES = ['capture', 'table', 'unwinder'];
 
-const byId = (id) => document.getElementById(id);
 const sum = (counts) => counts.reduce((a, b) => a + b, 0);
-const count = (number) => number.toLocaleString('en');
-// Rounds down, so that 100% means all.
-const percent = (part, whole) => `${(Math.floor(10000 * part / whole) / 100).toFixed(2)}%`;
-
-// `kind` is a tag and its classes, such as 'td.code'. A string among the children stays text.
-function element(kind, ...children) {
-  const [tag, ...classes] = kind.split('.');
-  const node = document.createElement(tag);
-  node.classList.add(...classes);
-  node.append(...children);
-  return node;
-}
-
-function painted(kind, color) {
-  const node = element(kind);
-  node.style.background = `var(--${color})`;
-  return node;
-}
-
-const labelled = (color, text) => element('span', painted('span.dot', color), text);
 
 function bar(kind, names, counts) {
   const node = element(kind);
