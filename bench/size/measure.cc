@@ -171,9 +171,8 @@ constexpr size_t kMaxRows = 256;
 
 void Ignore(const std::string& /*warning*/) {}
 
-absl::StatusOr<std::vector<DumpSize>> ChooseDumps(const perf::Event& lead,
-                                                  const std::vector<std::string>& lists) {
-  std::set<uint32_t> sizes = {256, 512, 1024, 2048, 4096, 8192, 16384, 32768, kLargestDump};
+absl::StatusOr<std::set<uint32_t>> ParseDumps(const std::vector<std::string>& lists) {
+  std::set<uint32_t> sizes;
   for (const std::string& list : lists) {
     for (const absl::string_view word : absl::StrSplit(list, ',')) {
       uint32_t size = 0;
@@ -184,6 +183,11 @@ absl::StatusOr<std::vector<DumpSize>> ChooseDumps(const perf::Event& lead,
       sizes.insert((size + 7) & ~7U);  // As perf does.
     }
   }
+  return sizes;
+}
+
+std::vector<DumpSize> ChooseDumps(const perf::Event& lead, std::set<uint32_t> sizes) {
+  sizes.insert({256, 512, 1024, 2048, 4096, 8192, 16384, 32768, kLargestDump});
   if (!lead.has_call_graph()) sizes.clear();
   const uint32_t own = lead.has_dump() ? lead.user_stack_size : 0;
   sizes.insert(own);
@@ -233,7 +237,8 @@ absl::StatusOr<SizeReport> MeasureSizes(const SizeOptions& options, const Warn& 
   ASSIGN_OR_RETURN(const auto reader, perf::Reader::Open(options.input, tidy_warn, &other_bytes));
   const perf::Header& header = reader->header();
   ASSIGN_OR_RETURN(const SampleFilter filter, options.filter.For(options.input, header));
-  ASSIGN_OR_RETURN(const auto dumps, ChooseDumps(LeadEvent(header, filter), options.dump_sizes));
+  ASSIGN_OR_RETURN(const auto asked_dumps, ParseDumps(options.dump_sizes));
+  const std::vector<DumpSize> dumps = ChooseDumps(LeadEvent(header, filter), asked_dumps);
   ASSIGN_OR_RETURN(const Masks masks,
                    ChooseMasks(header, ArchitectureOfFirstTask(options, filter), options.masks));
   if (masks.list.size() * dumps.size() > kMaxRows) {
@@ -255,6 +260,7 @@ absl::StatusOr<SizeReport> MeasureSizes(const SizeOptions& options, const Warn& 
   };
   if (options.unwinder.needs_file) RETURN_IF_ERROR(survey(Ignore).status());
   ASSIGN_OR_RETURN(SizeReport report, survey(tidy_warn));
+  report.asked_dumps = asked_dumps;
   report.unwinder = options.unwinder.name;
   if (masks.all == 0)
     tidy_warn("the architecture's registers are not known, so most masks are not");

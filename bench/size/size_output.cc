@@ -30,7 +30,7 @@ Cells CellsOf(const SizeReport& report, const SizeRow& row, const SizeRow& none)
     cells.insert(cells.end(), 3, "?");
   }
   if (!row.accuracy) {
-    cells.insert(cells.end(), {"?", "?", "?", "?", "unknown"});
+    cells.insert(cells.end(), 5, "?");
     return cells;
   }
   const Accuracy& accuracy = *row.accuracy;
@@ -62,6 +62,29 @@ std::string Aligned(const std::vector<Cells>& table) {
   return text;
 }
 
+// A row of unknown accuracy helps nobody choose, unless it was asked for.
+bool IsShown(const SizeReport& report, const SizeRow& row) {
+  return row.accuracy || row.dump == report.recorded().dump ||
+         report.asked_dumps.contains(row.dump);
+}
+
+std::string UnknownsText(const SizeReport& report) {
+  size_t shown = 0;
+  size_t left_out = 0;
+  for (const SizeRows& rows : report.by_dump) {
+    for (const SizeRow& row : rows) {
+      if (!row.accuracy || !row.compressed) ++(IsShown(report, row) ? shown : left_out);
+    }
+  }
+  std::string text;
+  if (shown > 0) text += "A row has ? where the recording lacks its registers or bytes.\n";
+  if (left_out > 0)
+    text += fmt::format(
+        "--json has the sizes of {} more captures, whose stacks this recording cannot show.\n",
+        left_out);
+  return text;
+}
+
 // The recording's own call-graph mode and dump size come first.
 std::string Table(const SizeReport& report) {
   std::vector<Cells> table = {{"call graph", "mask", "sample bytes", "each", "over", "file",
@@ -70,14 +93,44 @@ std::string Table(const SizeReport& report) {
   if (report.has_truth) table.front().emplace_back("untrue");
   if (report.has_weights) table.front().emplace_back("weighted");
   const auto add = [&](const SizeRows& rows) {
-    for (const SizeRow& row : rows) table.push_back(CellsOf(report, row, rows.front()));
+    for (const SizeRow& row : rows) {
+      if (IsShown(report, row)) table.push_back(CellsOf(report, row, rows.front()));
+    }
   };
   add(report.own_rows());
-  if (report.by_dump.size() > 1) table.emplace_back();
+  table.emplace_back();
   for (const SizeRows& rows : report.by_dump) {
     if (&rows != &report.own_rows()) add(rows);
   }
+  if (table.back().empty()) table.pop_back();
   return Aligned(table);
+}
+
+// Negative if perf cannot be asked for the recording's own capture.
+int64_t BytesSaved(const SizeReport& report, const CaptureAdvice& advice) {
+  return static_cast<int64_t>(report.recorded().plain.samples - advice.row->plain.samples);
+}
+
+std::string Answer(const SizeReport& report, const CaptureAdvice& advice) {
+  const uint64_t now = report.recorded().plain.samples;
+  const int64_t saved = BytesSaved(report, advice);
+  std::string text = advice.command + '\n';
+  if (saved > 0) {
+    text += fmt::format(
+        "That is the cheapest capture that keeps the stacks. It saves {} of {} sample bytes "
+        "({:.1f}%).\n",
+        saved, now, 100 * Ratio(saved, now));
+  } else if (report.has_call_graph) {
+    text += "No cheaper capture is known to keep the stacks, so no bytes are saved.\n";
+  }
+  if (report.has_call_graph) {
+    text += report.unwinder == "engine"
+                ? "This holds for truestack's engine. Another unwinder may need more: try "
+                  "--unwinder perf.\n"
+                : fmt::format("This holds for the unwinder {}.\n", Printable(report.unwinder));
+  }
+  for (const std::string& note : advice.notes) text += note + '\n';
+  return text;
 }
 
 std::string Heading(const SizeReport& report) {
@@ -159,7 +212,7 @@ std::string SizeChart(const SizeReport& report, const SizeRow& chosen) {
     text +=
         fmt::format(" {} {} ", MarkOf(report.masks, mask), Printable(report.masks.list[mask].name));
   }
-  return text + " * the command below\n";
+  return text + " * the advice\n";
 }
 
 using Json = nlohmann::ordered_json;
@@ -207,25 +260,16 @@ Json RowsJson(const SizeReport& report, const SizeRows& rows) {
 
 std::string SizeText(const SizeReport& report) {
   const CaptureAdvice advice = Advise(report);
-  std::string text = Heading(report) + '\n' + Table(report);
+  std::string text = Answer(report, advice) + '\n' + Heading(report) + '\n' + Table(report);
   text +=
       "\n`callers` counts the stacks with the leaf caller's right address, not an inferred frame.\n"
-      "`over` and `gained` are against the mask none.\nA row has ? and unknown where the recording "
-      "lacks its registers or bytes.\n";
+      "`over` and `gained` are against the mask none.\n" +
+      UnknownsText(report);
   if (report.is_compression_estimated)
     text += "Past the first 16 MiB, the zstd figures are scaled from an eighth of the samples.\n";
   if (const std::string chart = SizeChart(report, *advice.row); !chart.empty())
     text += '\n' + chart;
-  text += '\n';
-  for (const std::string& note : advice.notes) text += note + '\n';
-  if (advice.row != &report.recorded()) {
-    text +=
-        fmt::format("The cheapest capture that keeps the accuracy takes {:.1f}% of the bytes:\n",
-                    100 * Ratio(advice.row->plain.samples, report.recorded().plain.samples));
-  } else if (report.has_call_graph) {
-    text += "No cheaper capture is known to keep the accuracy:\n";
-  }
-  return text + "  " + advice.command + '\n';
+  return text + "\nRecord with:\n  " + advice.command + '\n';
 }
 
 std::string SizeJson(const SizeReport& report) {
@@ -243,6 +287,7 @@ std::string SizeJson(const SizeReport& report) {
                 {{"mask", advice.row->mask},
                  {"call_graph", report.CallGraphOf(*advice.row)},
                  {"sample_bytes", advice.row->plain.samples},
+                 {"bytes_saved", BytesSaved(report, advice)},
                  {"command", advice.command},
                  {"notes", advice.notes}}}};
   for (const SizeRows& rows : report.by_dump) {

@@ -5,7 +5,7 @@
 
 namespace truestack {
 
-// The last line is the command.
+// The first line is the command, for people, and so is the last, for `tail`.
 std::string SizeText(const SizeReport& report);
 std::string SizeJson(const SizeReport& report);
 

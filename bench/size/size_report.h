@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -44,8 +45,9 @@ struct SizeReport {
   uint64_t stacks_in_missing_files = 0;
   uint64_t stacks_cut_by_dump = 0;
 
-  std::vector<SizeRows> by_dump;  // Smallest first.
-  size_t own_dump = 0;            // The index of the recording's own call-graph mode and dump size.
+  std::set<uint32_t> asked_dumps;  // By --dump-size.
+  std::vector<SizeRows> by_dump;   // Smallest first.
+  size_t own_dump = 0;  // The index of the recording's own call-graph mode and dump size.
 
   const SizeRows& own_rows() const { return by_dump[own_dump]; }
   const SizeRow& recorded() const { return own_rows()[masks.recorded]; }

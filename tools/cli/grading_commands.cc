@@ -206,7 +206,7 @@ class DemoCommand final : public Command {
 class SizeCommand final : public Command {
  public:
   Help help() const override {
-    return {"size", "Give the bytes and accuracy of other register masks and dump sizes",
+    return {"size", "Find the cheapest perf record flags that keep the stacks",
             "truestack size -i perf.data --symfs board/ --user-regs=x29,lr --dump-size 3000,6000"};
   }
 

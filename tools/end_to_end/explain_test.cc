@@ -110,6 +110,28 @@ TEST_P(ExplainArm, NamesAModuleWithoutTables) {
           "notables"));
 }
 
+TEST_P(ExplainArm, GivesOneRemedyForAllTheMissingFiles) {
+  Record("-c 101");
+  const std::string text = scratch_.Output("mkdir empty && truestack explain --symfs empty");
+  for (const char* part : {"/libc.so.6 was not", "/ld-linux-aarch64.so.1 was", "build ID"})
+    EXPECT_TRUE(Has(scratch_.Output("truestack explain --symfs empty | tr -s ' \\n' ' '"), part));
+  EXPECT_TRUE(Has(text, "--symfs DIR"));
+  EXPECT_EQ(text.find("--symfs DIR"), text.rfind("--symfs DIR")) << text;
+}
+
+TEST_P(ExplainArm, KeepsTheNumbersOfSamplesUnderAFilter) {
+  Record("--call-graph dwarf,64 -c 101");
+  const int all = std::stoi(Query("j['samples']"));
+  const int late = std::stoi(Query("j['samples']", "--time 50%/2"));
+  EXPECT_EQ(late, std::stoi(scratch_.Output("truestack script --time 50%/2 -F tid | wc -l")));
+  ASSERT_LT(late, all);
+  EXPECT_GE(std::stoi(Query("top['first_sample']", "--time 50%/2")), all - late);
+  EXPECT_TRUE(Has(scratch_.Run("truestack explain --time 50%/2 --sample 0").errors,
+                  "does not match --time"));
+  EXPECT_TRUE(
+      Has(scratch_.Run("cat perf.data | truestack explain -i - --time 50%").errors, "not a pipe"));
+}
+
 TEST_P(ExplainArm, RefusesBadFlags) {
   Record("-c 10000");
   for (const std::string flags :

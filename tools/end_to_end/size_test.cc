@@ -33,6 +33,14 @@ TEST(Size, FindsThatLrAloneKeepsTheStacksOfAllRegisters) {
                  GuestFor("aarch64"));
   const std::string text = scratch.Output("truestack size");
   EXPECT_THAT(text, HasSubstr(" bytes a sample\n"));
+  EXPECT_THAT(text, testing::StartsWith("perf record --call-graph fp\n"));
+  EXPECT_THAT(text, HasSubstr("It saves " +
+                              Query(scratch, "",
+                                    "masks['all']['sample_bytes'] - masks['lr']['sample_bytes']") +
+                              " of "));
+  EXPECT_THAT(text, HasSubstr("holds for truestack's engine"));
+  EXPECT_THAT(text, testing::Not(HasSubstr("\ndwarf,")));
+  EXPECT_THAT(scratch.Output("truestack size --dump-size 300"), HasSubstr("\ndwarf,304 "));
   EXPECT_THAT(text, EndsWith("\n  perf record --call-graph fp\n"));
   const std::string gain = "masks['lr']['accuracy']['leaf_callers_recovered'] > 0, compared_with";
   EXPECT_EQ(Query(scratch, "", gain), "True truth");
@@ -76,6 +84,16 @@ TEST(Size, SaysUnknownWhereTheRecordingLacksSomething) {
   EXPECT_EQ(
       Query(scratch, "", "[dumps[size]['lr']['accuracy'] is None for size in ['256', '1024']]"),
       "[False, True]");
+}
+
+TEST(Size, MeasuresTheChosenSamplesAgainstTheirOwnTruth) {
+  const Scratch scratch;
+  scratch.Output("truestack record -c 997 -- " + GuestFor("aarch64"));
+  const std::string late =
+      scratch.Output("truestack script --time 50%/2 -F tid | wc -l | tr -d '\\n'");
+  EXPECT_LT(std::stoi(late), std::stoi(Query(scratch, "", "samples")));
+  EXPECT_EQ(Query(scratch, "--time 50%/2", "samples, masks['all']['accuracy']['exact']"),
+            late + ' ' + late);
 }
 
 TEST(Size, AdvisesNoRegisterNamesOnArmv7) {

@@ -2,7 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "unwind/explain/remedy.h"
 #include "unwind/output/escape.h"
@@ -10,7 +12,7 @@
 namespace truestack {
 namespace {
 
-constexpr size_t kFindingsShown = 10;
+constexpr size_t kRemediesShown = 10;
 constexpr size_t kModulesShown = 5;
 constexpr size_t kWidth = 100;
 
@@ -37,14 +39,61 @@ std::string Field(std::string_view label, std::string_view raw_text) {
   return lines + '\n';
 }
 
-std::string AdviceText(const Finding& finding, bool with_functions) {
-  const Advice advice = AdviceFor(finding);
+std::string MostlyText(const Finding& finding) {
   std::string functions;
   for (const auto& [name, samples] : finding.functions)
     functions += fmt::format("{}{} ({})", functions.empty() ? "" : ", ", name, samples);
-  return Field("problem", advice.problem) +
-         (with_functions && !functions.empty() ? Field("mostly", "in " + functions) : "") +
+  return functions.empty() ? "" : Field("mostly", "in " + functions);
+}
+
+std::string AdviceText(const Finding& finding, bool with_functions) {
+  const Advice advice = AdviceFor(finding);
+  return Field("problem", advice.problem) + (with_functions ? MostlyText(finding) : "") +
          Field("remedy", advice.remedy);
+}
+
+// The findings that one remedy mends.
+struct Remedied {
+  std::string remedy;
+  uint64_t samples = 0;
+  std::vector<const Finding*> findings;  // Largest first.
+};
+
+// Largest first.
+std::vector<Remedied> ByRemedy(const std::vector<Finding>& findings) {
+  std::vector<Remedied> groups;
+  std::map<std::string, size_t> indexes;
+  for (const Finding& finding : findings) {
+    const auto [entry, is_new] =
+        indexes.try_emplace(SharedAdviceFor(finding).remedy, groups.size());
+    if (is_new) groups.push_back({entry->first});
+    groups[entry->second].samples += finding.samples;
+    groups[entry->second].findings.push_back(&finding);
+  }
+  std::ranges::stable_sort(groups, std::greater(), &Remedied::samples);
+  return groups;
+}
+
+std::string RemediedText(const Remedied& group, uint64_t all_samples) {
+  std::vector<std::string_view> causes;
+  for (const Finding* finding : group.findings) {
+    if (std::ranges::count(causes, NameOf(finding->cause)) == 0)
+      causes.push_back(NameOf(finding->cause));
+  }
+  std::string text = fmt::format("{}: {} ({}), such as --sample {}\n", fmt::join(causes, ", "),
+                                 SamplesText(group.samples), ShareText(group.samples, all_samples),
+                                 group.findings[0]->first_sample);
+  if (group.findings.size() == 1) return text + AdviceText(*group.findings[0], true);
+  const size_t shown = std::min(group.findings.size(), kModulesShown);
+  for (const Finding* finding : std::span(group.findings).first(shown)) {
+    text += Field("problem", fmt::format("{} ({})", SharedAdviceFor(*finding).problem,
+                                         SamplesText(finding->samples))) +
+            MostlyText(*finding);
+  }
+  if (shown < group.findings.size())
+    text += Field("problem", fmt::format("{} more like these are in the JSON.",
+                                         group.findings.size() - shown));
+  return text + Field("remedy", group.remedy);
 }
 
 std::string SummaryText(const Explanation& explanation) {
@@ -56,17 +105,15 @@ std::string SummaryText(const Explanation& explanation) {
         fmt::format("The deepest complete stack takes {} bytes.\n", explanation.deepest_complete);
   size_t rank = 0;
   uint64_t rest = explanation.samples - explanation.complete;
-  for (const Finding& finding : explanation.findings) {
-    if (++rank > kFindingsShown) {
+  const std::vector<Remedied> groups = ByRemedy(explanation.findings);
+  for (const Remedied& group : groups) {
+    if (++rank > kRemediesShown) {
       text += fmt::format("\n{} more causes cover {}; --json lists them.\n",
-                          explanation.findings.size() - kFindingsShown, SamplesText(rest));
+                          groups.size() - kRemediesShown, SamplesText(rest));
       break;
     }
-    rest -= finding.samples;
-    text +=
-        fmt::format("\n{:>2}. {}: {} ({}), such as --sample {}\n{}", rank, NameOf(finding.cause),
-                    SamplesText(finding.samples), ShareText(finding.samples, explanation.samples),
-                    finding.first_sample, AdviceText(finding, true));
+    rest -= group.samples;
+    text += fmt::format("\n{:>2}. {}", rank, RemediedText(group, explanation.samples));
   }
   const std::span modules = explanation.without_tables;
   if (modules.empty()) return text;

@@ -144,4 +144,16 @@ Advice AdviceFor(const Finding& finding) {
               ". If it is one of those, give the binaries with --symfs; if not, use its own perf."};
 }
 
+Advice SharedAdviceFor(const Finding& finding) {
+  Advice advice = AdviceFor(finding);
+  const bool needs_file =
+      finding.cause == Cause::kMissingFile || finding.cause == Cause::kWrongFile;
+  if (!needs_file || finding.module == kVdsoPath) return advice;
+  if (!finding.build_id.empty())
+    advice.problem += " The recorded build ID is " + finding.build_id + ".";
+  return {advice.problem,
+          "Copy each recorded file to its path under DIR, and give --symfs DIR. `truestack info` "
+          "lists any others."};
+}
+
 }  // namespace truestack

@@ -15,4 +15,7 @@ struct Advice {
 // The text may quote the recording, so it needs escaping.
 Advice AdviceFor(const Finding& finding);
 
+// The same in words that suit several findings at once, with their particulars in the problem.
+Advice SharedAdviceFor(const Finding& finding);
+
 }  // namespace truestack
