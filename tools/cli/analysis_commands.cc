@@ -36,7 +36,11 @@ class ScriptCommand final : public Command {
   std::vector<Flag> Flags() override {
     return kernel_.After(engine_.After(filter_.After({
         InputFlag(options_.input),
-        {"--format", "NAME", ScriptFormatNames() + " (default: perf)", &format_},
+        {.names = "--format",
+         .value_name = "NAME",
+         .help = ScriptFormatNames() + " (default: perf)",
+         .value = &format_,
+         .choices = {kScriptFormats.begin(), kScriptFormats.end()}},
         {"-F,--fields", "LIST", "Some of " + FieldChoice::AllNames() + "; or +FIELD,-FIELD",
          &fields_},
         {"--ns", "", "Print times in nanoseconds", &options_.text.nanoseconds},

@@ -5,10 +5,13 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
+#include "absl/strings/str_split.h"
 #include "unwind/io/regular_file.h"
 #include "unwind/output/escape.h"
 
 namespace truestack::cli {
+
+std::vector<std::string> Flag::Names() const { return absl::StrSplit(names, ','); }
 
 void PrintMessage(std::string_view text) {
   std::string line = "truestack: ";

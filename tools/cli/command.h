@@ -15,6 +15,11 @@
 
 namespace truestack::cli {
 
+// The Debian package asks the program for it.
+inline constexpr std::string_view kVersion = "0.1.0";
+inline constexpr std::string_view kPurpose =
+    "Is this stack trace right? Records true call stacks under QEMU, and unwinds perf.data.";
+
 enum ExitCode : uint8_t { kSuccess = 0, kCheckFailed = 1, kUnusable = 2 };
 
 struct Flag {
@@ -27,6 +32,11 @@ struct Flag {
       value;
   // With it, the words after the flags are files and no command, so flags may follow them.
   bool names_files = false;
+  std::vector<std::string> choices;  // What a shell offers as its value.
+
+  std::vector<std::string> Names() const;
+  bool is_positional() const { return !names.starts_with('-'); }
+  bool takes_value() const { return !std::holds_alternative<bool*>(value); }
 };
 
 class Command {
@@ -59,5 +69,7 @@ CommandMaker MakeDemoCommand, MakeAuditCommand, MakeRecordCommand, MakeCheckComm
 
 // In the order of --help. A program links either host_commands.cc or board_commands.cc.
 std::vector<CommandMaker*> CommandsOfThisBuild();
+// Those, and the commands that describe them.
+std::vector<std::unique_ptr<Command>> MakeCommands();
 
 }  // namespace truestack::cli

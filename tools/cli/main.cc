@@ -21,9 +21,6 @@
 namespace truestack::cli {
 namespace {
 
-// The Debian package asks the program for it.
-constexpr std::string_view kVersion = "0.1.0";
-
 void AddFlag(CLI::App& app, const Flag& flag) {
   const auto add = [&]<typename Value>(Value* value) {
     if constexpr (std::is_same_v<Value, bool>) {
@@ -40,7 +37,7 @@ void AddFlag(CLI::App& app, const Flag& flag) {
         };
         option->check(is_signed);
       }
-      if (!flag.names.starts_with('-')) {
+      if (flag.is_positional()) {
         // The guest's own flags are not ours.
         app.positionals_at_end();
       } else if constexpr (std::is_same_v<Value, std::vector<std::string>>) {
@@ -54,14 +51,11 @@ void AddFlag(CLI::App& app, const Flag& flag) {
 }
 
 int Main(int argc, char** argv) {
-  CLI::App app(
-      "Is this stack trace right? Records true call stacks under QEMU, and unwinds perf.data.",
-      "truestack");
+  CLI::App app(std::string(kPurpose), "truestack");
   app.set_version_flag("--version", "truestack " + std::string(kVersion));
   app.require_subcommand(0, 1);
   std::vector<std::pair<CLI::App*, std::unique_ptr<Command>>> commands;
-  for (CommandMaker* make : CommandsOfThisBuild()) {
-    std::unique_ptr<Command> command = make();
+  for (std::unique_ptr<Command>& command : MakeCommands()) {
     const Command::Help help = command->help();
     CLI::App* parser =
         app.add_subcommand(help.name, help.summary)->footer("Example:\n  " + help.example);

@@ -20,6 +20,9 @@ fi
 root=$work/root
 install_in "$1" "$root/usr"
 ln -s LICENSE "$root/usr/share/doc/truestack/copyright"
+gzip -n -9 "$root/usr/share/man/man1/truestack.1"
+# Debian's zsh looks only here.
+mv "$root"/usr/share/zsh/{site-functions,vendor-completions}
 mkdir "$root/DEBIAN"
 cat >"$root/DEBIAN/control" <<END
 Package: truestack

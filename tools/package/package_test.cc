@@ -33,6 +33,30 @@ void ExpectWorksAlone(const Scratch& scratch) {
   EXPECT_THAT(texts, HasSubstr("GNU GENERAL PUBLIC LICENSE"));
 }
 
+// What bash would offer for the last of the words.
+std::string Offered(const Scratch& scratch, const std::string& words) {
+  return scratch.Output(
+      "source 'a prefix/share/bash-completion/completions/truestack'; COMP_WORDS=(truestack " +
+      words + "); COMP_CWORD=$((${#COMP_WORDS[@]} - 1)); _truestack; echo -n ${COMPREPLY[*]}");
+}
+
+void ExpectDescribesItself(const Scratch& scratch) {
+  EXPECT_EQ(Offered(scratch, "rep"), "report repro");
+  EXPECT_EQ(Offered(scratch, "report --h"), "--html --header --help");
+  EXPECT_EQ(Offered(scratch, "script --format p"), "perf pprof");
+  EXPECT_EQ(Offered(scratch, "script --format = f"), "folded");
+  EXPECT_EQ(Offered(scratch, "record -- ls --"), "");
+  // Prints each flag of --help that a file lacks.
+  EXPECT_EQ(
+      scratch.Output(R"(cd 'a prefix/share' && sed 's/\\-/-/g' man/man1/truestack.1 > ~/page &&
+      for command in $(sed -n 's/^.SS truestack ..//p' ~/page); do truestack $command --help; done |
+        grep -oE '^  (-.,)?--[a-z-]+' | sed 's/.*--/--/' | sort -u | grep -vx -e --help > ~/flags &&
+      (($(wc -l < ~/flags) > 40)) &&
+      for file in ~/page zsh/*/_truestack bash-completion/*/truestack; do
+        for flag in $(< ~/flags); do grep -q -e $flag $file || echo $file $flag; done; done)"),
+      "");
+}
+
 TEST(Install, WorksAloneAndReplacesAnOlderOne) {
   const Scratch scratch;
   scratch.Output(Install("'a prefix'") + " && touch 'a prefix/lib/truestack/stale' && " +
@@ -40,6 +64,7 @@ TEST(Install, WorksAloneAndReplacesAnOlderOne) {
   EXPECT_EQ(scratch.Output("cd 'a prefix' && ls -A bin lib lib/truestack | xargs"),
             "bin: truestack lib: truestack lib/truestack: host licenses qemu sysroots\n");
   ExpectWorksAlone(scratch);
+  ExpectDescribesItself(scratch);
 }
 
 TEST(Install, RefusesAMissingOrUnusablePrefix) {

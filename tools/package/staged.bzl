@@ -2,6 +2,13 @@
 
 load("//tools/toolchain:bundle.bzl", "BundleInfo")
 
+# What the program prints of itself.
+_DESCRIPTIONS = {
+    "share/bash-completion/completions/truestack": "completion bash",
+    "share/man/man1/truestack.1": "manual",
+    "share/zsh/site-functions/_truestack": "completion zsh",
+}
+
 def _staged_impl(ctx):
     layout = {"lib/truestack/" + path: file for path, file in ctx.attr.bundle[BundleInfo].files.items()}
     layout |= {"share/doc/truestack/" + file.owner.name: file for file in ctx.files.manual}
@@ -9,9 +16,15 @@ def _staged_impl(ctx):
     layout["bin/truestack"] = ctx.executable.program
     prefix = ctx.actions.declare_directory(ctx.label.name)
     ctx.actions.run_shell(
-        command = 'set -e; while (($# > 0)); do install -D "$1" "$2"; shift 2; done',
+        command = "; ".join([
+            "set -e",
+            'while (($# > 0)); do install -D "$1" "$2"; shift 2; done',
+        ] + [
+            "mkdir -p $(dirname {0}/{1}); {2} {3} >{0}/{1}".format(prefix.path, path, ctx.executable._describer.path, words)
+            for path, words in _DESCRIPTIONS.items()
+        ]),
         arguments = [word for path, file in layout.items() for word in [file.path, prefix.path + "/" + path]],
-        inputs = layout.values(),
+        inputs = layout.values() + [ctx.executable._describer],
         outputs = [prefix],
         use_default_shell_env = True,
     )
@@ -24,5 +37,7 @@ staged = rule(
         "manual": attr.label(default = "//:manual"),
         "program": attr.label(executable = True, cfg = "target"),
         "_about_licenses": attr.label(default = ":licenses.md", allow_single_file = True),
+        # `program` may be for another machine, and the exec configuration would build it all again.
+        "_describer": attr.label(default = "//:truestack", executable = True, cfg = "target"),
     },
 )

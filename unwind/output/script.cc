@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <mutex>
 #include <set>
 
@@ -24,10 +23,6 @@ namespace truestack {
 namespace {
 
 constexpr uint64_t kMaxThreads = 64;
-
-// In the order of ScriptFormat.
-constexpr std::array kFormatNames = {"perf", "folded", "jsonl", "pprof"};
-static_assert(kFormatNames.size() == static_cast<size_t>(ScriptFormat::kPprof) + 1);
 
 // DWARF is the slowest thing to load, so only what will be shown is asked for.
 SourceLines::Wanted SourceWanted(const ScriptOptions& options) {
@@ -207,13 +202,14 @@ void WarnOfUnverifiedFiles(const ModuleStore& modules, const FileSearch& search,
 }
 
 std::string ScriptFormatNames() {
-  return absl::StrCat(absl::StrJoin(kFormatNames.begin(), kFormatNames.end() - 1, ", "), " or ",
-                      kFormatNames.back());
+  return absl::StrCat(absl::StrJoin(kScriptFormats.begin(), kScriptFormats.end() - 1, ", "), " or ",
+                      kScriptFormats.back());
 }
 
 absl::StatusOr<ScriptFormat> ParseScriptFormat(const std::string& name) {
-  const auto* const found = std::find(kFormatNames.begin(), kFormatNames.end(), name);
-  if (found != kFormatNames.end()) return static_cast<ScriptFormat>(found - kFormatNames.begin());
+  const auto* const found = std::find(kScriptFormats.begin(), kScriptFormats.end(), name);
+  if (found != kScriptFormats.end())
+    return static_cast<ScriptFormat>(found - kScriptFormats.begin());
   return absl::InvalidArgumentError("--format " + name + ": expected " + ScriptFormatNames());
 }
 

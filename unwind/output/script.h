@@ -1,6 +1,7 @@
 // `truestack script`: unwinds the chosen samples of a recording and prints them.
 #pragma once
 
+#include <array>
 #include <cstdio>
 #include <string>
 
@@ -13,6 +14,10 @@
 namespace truestack {
 
 enum class ScriptFormat { kPerf, kFolded, kJsonLines, kPprof };
+
+// In the order of ScriptFormat.
+inline constexpr std::array kScriptFormats = {"perf", "folded", "jsonl", "pprof"};
+static_assert(kScriptFormats.size() == static_cast<size_t>(ScriptFormat::kPprof) + 1);
 
 // "perf, folded, jsonl or pprof".
 std::string ScriptFormatNames();
