@@ -60,9 +60,16 @@ class FoldedPrinter final : public SamplePrinter {
 
  private:
   std::string CodesAt(const CodeLocation& location) {
-    const auto describe = [&] { return CodesOf(location, symbolizer_.Describe(location)); };
-    const FunctionSymbol* function = symbolizer_.SoleFunctionAt(location);
-    return function == nullptr ? describe() : functions_.Get(function, describe);
+    if (const FunctionSymbol* function = symbolizer_.SoleFunctionAt(location))
+      return functions_.Get(function,
+                            [&] { return CodesOf(location, symbolizer_.Describe(location)); });
+    const Symbolized code = symbolizer_.Describe(location);
+    const bool has_no_name = code.symbol.empty() && code.place.inlined.empty();
+    const std::optional<uint64_t> start =
+        has_no_name ? labels_.StartAround(location) : std::nullopt;
+    if (!start) return CodesOf(location, code);
+    return unnamed_.Get(std::pair(location.module, *start),
+                        [&] { return CodesOf(location, code); });
   }
 
   std::string CodesOf(const CodeLocation& location, const Symbolized& code) {
@@ -82,6 +89,7 @@ class FoldedPrinter final : public SamplePrinter {
   FrameTexts frames_;
   NameTexts threads_;
   TextCache<const FunctionSymbol*> functions_;
+  TextCache<std::pair<const Module*, uint64_t>> unnamed_;  // By their start.
   std::string stack_;
 };
 

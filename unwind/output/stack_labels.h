@@ -22,9 +22,10 @@ class FunctionLabels {
   // starts, and otherwise "[libc.so.6]".
   std::string Of(const CodeLocation& location, const Symbolized& code);
 
- private:
+  // As an address in its file, from an unwind table.
   std::optional<uint64_t> StartAround(const CodeLocation& location);
 
+ private:
   std::map<const Module*, ModuleTables> tables_;
 };
 
