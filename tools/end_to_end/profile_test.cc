@@ -112,6 +112,13 @@ TEST_F(ProfileOf, ReportRefusesWhatItCannotWriteAndSurvivesNoSamples) {
   EXPECT_THAT(Browse("show('facts')"), HasSubstr("no samples"));
 }
 
+TEST_F(ProfileOf, ReportSaysThatAConvertedRecordingHidesItsCauses) {
+  Record("--call-graph fp -c 53", leaf_);
+  Output("truestack convert -o small.data");
+  EXPECT_EQ(Query("-i small.data", "e['cut'], {c['cause'] for c in e['causes']}"),
+            Query("", "e['cut'], {'converted'}"));
+}
+
 TEST_F(ProfileOf, ThePageShowsWhatIsMissingAndWhy) {
   Output("truestack record --call-graph fp -- " + leaf_);
   Output("truestack report --time 90%-100% --html page.html");

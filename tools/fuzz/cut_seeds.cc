@@ -102,7 +102,7 @@ class Seeds {
   }
 
   void AddRecording(Bytes bytes) {
-    for (uint8_t command = 0; command < 6; ++command) Write("reader_fuzzer", {command}, bytes);
+    for (uint8_t command = 0; command < 8; ++command) Write("reader_fuzzer", {command}, bytes);
   }
 
   void AddForm(const perf::TestFormat& format) {

@@ -46,6 +46,8 @@ class Profiler {
     if (const perf::Record* chosen = chooser_.Choose(record, task.name)) {
       const auto& sample = std::get<perf::Sample>(chosen->body);
       unwinder_.Unwind(task, sample, stack_, &steps_);
+      // The chain of a converted sample is empty if it was damaged.
+      if (stack_.frames.empty()) stack_.frames.push_back({.address = sample.ip});
       AddStack({*chosen, sample, task, stack_});
     }
     return absl::OkStatus();

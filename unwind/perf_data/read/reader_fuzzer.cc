@@ -8,6 +8,8 @@
 #include "unwind/io/fuzz_target.h"
 #include "unwind/output/info.h"
 #include "unwind/output/script.h"
+#include "unwind/report/flame_graph.h"
+#include "unwind/report/share_formats.h"
 
 namespace truestack {
 namespace {
@@ -25,6 +27,14 @@ void RunExplain(const std::string& path, std::optional<uint64_t> sample) {
   ExplanationJson(*result);
 }
 
+void RunProfile(const std::string& path, bool is_cramped) {
+  const auto profile = ReadProfile({.input = path, .search = Search()}, IgnoreWarning);
+  if (!profile.ok()) return;
+  SharesText(SharesOf(*profile), 5);
+  SharesJson(SharesOf(*profile));
+  FlameGraphHtml(*profile, "", is_cramped ? 600 : 1 << 20);
+}
+
 void RunConvert(const std::string& path) {
   const auto out = OutputFile::Create(ScratchPath()).value();
   Convert({.input = path, .search = Search()}, *out, IgnoreWarning).IgnoreError();
@@ -36,7 +46,7 @@ void Fuzz(ByteReader input) {
   const uint8_t choice = input.U8();
   const bool variant = (choice & 0x40) != 0;
   const BytesAsFile file(input.Rest(), /*is_pipe=*/(choice & 0x80) != 0);
-  switch (const int command = choice % 0x40 % 6) {
+  switch (const int command = choice % 0x40 % 8) {
     case 3:
       return RunInfo({.input = file.path(), .search = Search()},
                      variant ? InfoFormat::kJson : InfoFormat::kText, Nowhere(), IgnoreWarning)
@@ -45,10 +55,13 @@ void Fuzz(ByteReader input) {
       return RunExplain(file.path(), variant ? std::optional(0) : std::nullopt);
     case 5:
       return RunConvert(file.path());
+    case 6:
+      return RunProfile(file.path(), variant);
     default:
       return RunScript({.input = file.path(),
                         .search = Search(),
-                        .format = static_cast<ScriptFormat>(command),
+                        .format = command == 7 ? ScriptFormat::kPprof
+                                               : static_cast<ScriptFormat>(command),
                         .no_inline = variant,
                         .threads = 1},
                        Nowhere(), IgnoreWarning)

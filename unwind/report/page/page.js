@@ -30,8 +30,8 @@ function drawTrust() {
   byId('verdicts').replaceChildren(...verdicts.map(([color], i) => labelled(color, texts[i])));
 }
 
-// A flag stays on one line.
-const sentences = (text) => text.split(/(?<= )(--?[a-z][\w=,-]*)/).map((part, i) => i % 2 ? element('span.code.tight', part) : part);
+// A flag stays on one line, with its value.
+const sentences = (text) => text.split(/(?<= )(--?[a-z][\w=,-]*(?: (?:dwarf(?:,\d+)?|fp|DIR)\b)?)/).map((part, i) => i % 2 ? element('span.code.tight', part) : part);
 
 // `given` has the remedies that are shown already.
 function causeOf({kind, cause: [name, problem, remedy]}, heading, given = new Set()) {
@@ -50,7 +50,7 @@ function drawDetails(box) {
   const flaws = label.cause ? [] : box.flaws();
   const given = new Set();
   const causes = label.cause ? [causeOf(label, '')] :
-      flaws.slice(0, CAUSES_SHOWN).map(({flaw, weight}) => causeOf(flaw, `${share(weight, box.weight)} `, given));
+      flaws.slice(0, CAUSES_SHOWN).map(({flaw, weight}) => causeOf(flaw, `${percent(weight, box.weight)} `, given));
   if (flaws.length > CAUSES_SHOWN) causes.push(element('p.quiet', '"truestack explain" lists the other causes.'));
   byId('details').replaceChildren(element('h2', nameOf(label)),
                                   element('p.quiet.small', [label.module, MEANINGS[label.kind]].filter(Boolean).join(': ')),
