@@ -106,8 +106,8 @@ class Profiler {
           {ProfileLabel::kFunction, functions_.Of({name, code.module, is_inlined, in_kernel})}));
     };
     add(function_labels_.Of(location, code), false);
-    for (auto call = code.place.inlined.rbegin(); call != code.place.inlined.rend(); ++call)
-      add(call->function, true);
+    const std::vector<InlinedCall>& inlined = code.place.inlined;
+    for (size_t index = inlined.size(); index-- > 0;) add(inlined[index].function, true);
     return std::string(AsText(codes.bytes()));
   }
 

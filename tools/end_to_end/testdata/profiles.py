@@ -39,7 +39,8 @@ def fold_traces() -> None:
 def compare_shares() -> None:
     """Holds the output of `perf report -t '|'` against the JSON in the file `ours`."""
     (event,) = json.loads(Path("ours").read_text())["events"]
-    rows = [[cell.strip() for cell in line.split("|")] for line in sys.stdin if line.count("|") == 3]
+    lines = [line for line in sys.stdin if line.count("|") == 3]
+    rows = [[cell.strip() for cell in line.split("|")] for line in lines]
     perfs = {(module, name[4:]): (total, own) for total, own, module, name in rows}
     compared, differ = [], []
     for function in event["functions"]:
