@@ -133,12 +133,27 @@ Advice AdviceFor(const Finding& finding) {
           "The sample has no user stack: it is of a kernel thread, the idle task, a virtual "
           "machine, or a task that is starting or ending.",
           "None is needed. Record with --all-user to leave such samples out."};
+    case Cause::kConverted:
+      return {"The recording was converted, and no longer holds what would show the cause.",
+              "Give the original recording."};
     case Cause::kUnknownArchitecture:
       break;
   }
   return {"The architecture is unknown, so only what the kernel wrote is shown.",
           "truestack unwinds " + ArchitectureNames() +
               ". If it is one of those, give the binaries with --symfs; if not, use its own perf."};
+}
+
+Advice SharedAdviceFor(const Finding& finding) {
+  Advice advice = AdviceFor(finding);
+  const bool needs_file =
+      finding.cause == Cause::kMissingFile || finding.cause == Cause::kWrongFile;
+  if (!needs_file || finding.module == kVdsoPath) return advice;
+  if (!finding.build_id.empty())
+    advice.problem += " The recorded build ID is " + finding.build_id + ".";
+  return {advice.problem,
+          "Copy each recorded file to its path under DIR, and give --symfs DIR. `truestack info` "
+          "lists any others."};
 }
 
 }  // namespace truestack

@@ -63,11 +63,12 @@ TEST_F(Formats, FieldsReplaceOrChangeTheDefault) {
   EXPECT_THAT(FieldChoice::Parse("ip,shoe").status().ToString(), HasSubstr("no field 'shoe'"));
 }
 
-TEST_F(Formats, FoldedAddsUpEqualStacks) {
+TEST_F(Formats, FoldedAddsUpEqualStacksAndMarksWhatIsMissing) {
   recording_.SampleChain(5, perf::kMiscUser, {0x1020, 0x1130});
   recording_.SampleChain(5, perf::kMiscUser, {0x9000, 0x1130});
-  EXPECT_THAT(Print({.format = ScriptFormat::kFolded}).Lines(),
-              ElementsAre("app;outer;[anon] 7", "app;outer;inner 14"));
+  EXPECT_THAT(
+      Print({.format = ScriptFormat::kFolded}).Lines(),
+      ElementsAre("app;[truncated];outer;[gap];[anon] 7", "app;[truncated];outer;[gap];inner 14"));
 }
 
 TEST_F(Formats, JsonSaysWhenMaxStackCutIt) {
@@ -87,7 +88,7 @@ TEST_F(Formats, AwkwardNamesBreakNone) {
               EndsWith("\\x23x\\x0ay \n\t            1010 a;b \"c\"\\xff 12 (/tmp/perf-5.map)\n"
                        "\t              10 [unknown] (/my\\x20lib;)\n\n"));
   EXPECT_THAT(Print({.format = ScriptFormat::kFolded}).Lines(),
-              Contains("#x\\x0ay;[my lib:];a:b \"c\"\\xff_12 7"));
+              Contains("#x\\x0ay;[truncated];[my lib:];[gap];a:b \"c\"\\xff_12 7"));
   EXPECT_THAT(Print({.format = ScriptFormat::kJsonLines}).Lines().back(),
               AllOf(HasSubstr(R"("comm":"#x\ny")"), HasSubstr(R"("a;b \"c\"\ufffd 12")")));
   EXPECT_EQ(Printable("é\xc3(\xed\xa0\x80"), "é\\xc3(\\xed\\xa0\\x80");
@@ -97,14 +98,16 @@ TEST_F(Formats, ALaterJitLineWinsAndAChildUsesItsParents) {
   Name("1000 200 old\n1008 10 new\n");
   recording_.Add(6, 6, perf::Fork{5, 5});
   recording_.SampleChain(6, perf::kMiscUser, {0x1010, 0x1120});
-  EXPECT_THAT(Print({.format = ScriptFormat::kFolded}).Lines(), ElementsAre("app;old;new 14"));
+  EXPECT_THAT(Print({.format = ScriptFormat::kFolded}).Lines(),
+              ElementsAre("app;[truncated];old;[gap];new 14"));
 }
 
 TEST_F(Formats, AJitMapIsReadHoweverItWasSaved) {
   Name(
       "\xef\xbb\xbf"
       "1000\t100\tinner  one \r\n\r\n  1100 100 outer");
-  EXPECT_EQ(Print({.format = ScriptFormat::kFolded}).text, "app;outer;inner  one 7\n");
+  EXPECT_EQ(Print({.format = ScriptFormat::kFolded}).text,
+            "app;[truncated];outer;[gap];inner  one 7\n");
 }
 
 TEST_F(Formats, FiltersChooseSamples) {
@@ -120,6 +123,46 @@ TEST_F(Formats, FiltersChooseSamples) {
   EXPECT_THAT(tids({.tids = "6,7"}), ElementsAre("    6 ", "    7 "));
   EXPECT_THAT(tids({.pids = "5", .comms = "worker,:7"}), ElementsAre("    6 "));
   EXPECT_FALSE(SampleFilter::Parse({.pids = "5,x"}).ok());
+}
+
+TEST_F(Formats, TimesAreInSecondsOrInPercentOfTheSamples) {
+  for (int count = 0; count < 10; ++count) recording_.Add(5, 5, perf::Sample{});
+  const auto seconds = [&](const std::string& times) {
+    ScriptOptions options = WithFields("time");
+    options.filter = SampleFilter::Parse({.times = times}).value();
+    std::vector<int> found;
+    for (const std::string& line : Print(options).Lines()) found.push_back(std::stoi(line));
+    return found;
+  };
+  EXPECT_THAT(seconds("4,6.0"), ElementsAre(4, 5, 6));
+  EXPECT_THAT(seconds(",3.999999999 12.000000001,"), ElementsAre(3, 13));
+  EXPECT_THAT(seconds("20%"), ElementsAre(3, 4));
+  EXPECT_THAT(seconds("20%/2,20%/5"), ElementsAre(5, 6, 11, 12, 13));
+  EXPECT_THAT(seconds("0%-10%,45%-60%"), ElementsAre(3, 8));
+  for (const char* bad :
+       {"", "4", "5,4", "1,2,3", "-1,", "1e3,", ".,", "0.0000000001,", "99999999999,", "%", "nan%",
+        "10%/0", "10%/11", "10%/", "20%-10%", "1%-2"})
+    EXPECT_THAT(SampleFilter::Parse({.times = bad}).status().ToString(), HasSubstr("--time"))
+        << bad;
+  EXPECT_THAT(
+      Print({.filter = SampleFilter::Parse({.pids = "5", .times = "99,"}).value()}).warnings,
+      ElementsAre("no sample matches --pid and --time"));
+}
+
+TEST_F(Formats, TheHeaderIsCommentsWhateverItHolds) {
+  recording_.header().command_line = {"perf", "record", "a\nb"};
+  EXPECT_THAT(Print({.prints_header = true}).text,
+              AllOf(testing::StartsWith("# ========\n# arch : vax\n"),
+                    HasSubstr("\n# cmdline : perf record a\\x0ab\n# event : name = cpu-clock, "),
+                    HasSubstr("\n# ========\n#\napp ")));
+  EXPECT_THAT(Print({.format = ScriptFormat::kFolded, .prints_header = true}).error,
+              HasSubstr("--header"));
+}
+
+TEST_F(Formats, AddrIsLeftOutWithAWarningIfItWasNotRecorded) {
+  const Printed printed = Print(WithFields("tid,addr"));
+  EXPECT_EQ(printed.text, "    5 \n");
+  EXPECT_THAT(printed.warnings, Contains(HasSubstr("record with -d")));
 }
 
 TEST_F(Formats, AClosedPipeIsQuietAndAFullDiskIsNot) {

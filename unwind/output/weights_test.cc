@@ -32,8 +32,10 @@ TEST(Folded, AddsUpPeriodsIn64Bits) {
     recording.AddSample({.tid = 3, .period = 0});
     recording.AddSample({.tid = 4, .period = UINT64_MAX / 2});
   }
-  EXPECT_THAT(Print(recording), ElementsAre(":1;[unknown] 6", ":2;[unknown] 9000000000",
-                                            ":3;[unknown] 3", ":4;[unknown] 18446744073709551615"));
+  EXPECT_THAT(
+      Print(recording),
+      ElementsAre(":1;[truncated];[unknown] 6", ":2;[truncated];[unknown] 9000000000",
+                  ":3;[truncated];[unknown] 3", ":4;[truncated];[unknown] 18446744073709551615"));
 }
 
 TEST(Folded, TakesTheEventsPeriodButNotItsFrequency) {
@@ -42,8 +44,8 @@ TEST(Folded, TakesTheEventsPeriodButNotItsFrequency) {
     if (is_frequency) event.flags = {kFrequency};
     TestRecording recording({}, {event});
     recording.AddSample({.tid = 1});
-    EXPECT_THAT(Print(recording),
-                ElementsAre(is_frequency ? ":1;[unknown] 1" : ":1;[unknown] 4000"));
+    EXPECT_THAT(Print(recording), ElementsAre(is_frequency ? ":1;[truncated];[unknown] 1"
+                                                           : ":1;[truncated];[unknown] 4000"));
   }
 }
 
@@ -52,12 +54,31 @@ TEST(Folded, KeepsEventsApartEvenIfTheyHaveOneName) {
                                {.fields = kWithPeriod, .id = 2},
                                {.fields = kWithPeriod, .id = 3}});
   recording.AddSample({.tid = 1, .period = 30}, 2);
-  EXPECT_THAT(Print(recording), ElementsAre(":1;[unknown] 30"));
+  EXPECT_THAT(Print(recording), ElementsAre(":1;[truncated];[unknown] 30"));
   recording.AddSample({.tid = 1, .period = 20}, 1);
   recording.AddSample({.tid = 1, .period = 10}, 0);
-  EXPECT_THAT(Print(recording),
-              ElementsAre("cpu-clock;:1;[unknown] 20", "cpu-clock#2;:1;[unknown] 30",
-                          "page-faults;:1;[unknown] 10"));
+  EXPECT_THAT(Print(recording), ElementsAre("cpu-clock;:1;[truncated];[unknown] 20",
+                                            "cpu-clock#2;:1;[truncated];[unknown] 30",
+                                            "page-faults;:1;[truncated];[unknown] 10"));
+}
+
+TEST(Events, AreChosenByNameWithOrWithoutModifiers) {
+  const auto accepts = [](const char* list, const perf::Event& event) {
+    return SampleFilter::Parse({.events = list}).value().Accepts(event);
+  };
+  EXPECT_TRUE(accepts("a,cycles", {.name = "cycles:u"}));
+  EXPECT_FALSE(accepts("cycles:k", {.name = "cycles:u"}));
+  EXPECT_TRUE(accepts("a,cpu/event=1,umask=2/,b", {.name = "cpu/event=1,umask=2/"}));
+  EXPECT_FALSE(accepts("sched", {.name = "sched:sched_switch", .type = perf::kTypeTracepoint}));
+}
+
+TEST(Filters, RefuseWhatTheRecordingCannotAnswer) {
+  const std::string path =
+      perf::WriteTestFile("in", TestRecording({}, {{.fields = kPlain}}).Whole());
+  EXPECT_EQ(PrintScript(path, {.filter = SampleFilter::Parse({.events = "cycles"}).value()}).error,
+            "--event: no event 'cycles'; the recording has cpu-clock");
+  EXPECT_THAT(PrintScript(path, {.filter = SampleFilter::Parse({.times = "1,"}).value()}).error,
+              HasSubstr("no times"));
 }
 
 // cpu-clock leads page-faults, and every field of struct read_format is there.
@@ -88,9 +109,9 @@ TEST(GroupReads, WeighWhatEachCounterGainedEvenPastAFilter) {
     group.Read(1, 100, 7);
     group.Read(2, 300, 7);
     group.Read(1, 310, 9);
-    EXPECT_THAT(Print(group),
-                ElementsAre("cpu-clock;:1;[unknown] 110", "cpu-clock;:2;[unknown] 200",
-                            "page-faults;:1;[unknown] 9"));
+    EXPECT_THAT(Print(group), ElementsAre("cpu-clock;:1;[truncated];[unknown] 110",
+                                          "cpu-clock;:2;[truncated];[unknown] 200",
+                                          "page-faults;:1;[truncated];[unknown] 9"));
     EXPECT_THAT(
         Print(group, {.filter = SampleFilter::Parse({.tids = "2"}).value(),
                       .format = ScriptFormat::kJsonLines}),
@@ -101,6 +122,18 @@ TEST(GroupReads, WeighWhatEachCounterGainedEvenPastAFilter) {
   }
 }
 
+TEST(GroupReads, ShowTheChosenMember) {
+  Group group(std::endian::little, {});
+  group.Read(1, 100, 7);
+  group.Read(1, 310, 9);
+  ScriptOptions options = WithFields("period,event");
+  options.filter = SampleFilter::Parse({.events = "page-faults"}).value();
+  EXPECT_THAT(Print(group, options),
+              ElementsAre("         7 page-faults: ", "         2 page-faults: "));
+  options.format = ScriptFormat::kFolded;
+  EXPECT_THAT(Print(group, options), ElementsAre(":1;[truncated];[unknown] 9"));
+}
+
 TEST(GroupReads, OfInheritedCountersAreEachThreadsOwn) {
   Group group(std::endian::little, {kInherit});
   group.Read(1, 100, 0);
@@ -108,7 +141,8 @@ TEST(GroupReads, OfInheritedCountersAreEachThreadsOwn) {
   group.Read(1, 110, 0);
   group.AddKernelRecord(4, 0, group.Writer().U32(1).U32(1).U32(1).U32(1).U64(0), 0);
   group.Read(1, 500, 0);
-  EXPECT_THAT(Print(group), ElementsAre(":1;[unknown] 610", ":2;[unknown] 300"));
+  EXPECT_THAT(Print(group),
+              ElementsAre(":1;[truncated];[unknown] 610", ":2;[truncated];[unknown] 300"));
 }
 
 TEST(GroupReads, MayBeOfOneCounter) {
