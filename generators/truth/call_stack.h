@@ -75,6 +75,8 @@ struct CallStack {
   std::optional<Ticket> outer;
   // Where the first function returns to, though no call left that address. 0 if nowhere.
   uint64_t planted = 0;
+  // Where the innermost function has arranged to go on, having put its return address elsewhere.
+  uint64_t resumes_at = 0;
   std::vector<SampleRange> samples;  // Those that have been taken on it, and not refuted.
   // What an inspector keeps for the frames that say so. It goes wherever the stack does.
   std::shared_ptr<void> notes = nullptr;

@@ -31,7 +31,7 @@ void ShadowStack::Push(Frame frame) {
 
 void ShadowStack::Call(ControlSite& site, uint64_t return_address, uint64_t sp, bool has_own_link) {
   sp += pushed_size_;
-  if (sp <= top().memory.start || sp > top().sp || site.switches.load(std::memory_order_relaxed))
+  if (sp <= top().floor || sp > top().sp || site.switches.load(std::memory_order_relaxed))
       [[unlikely]] {
     CallOutOfFrame(site, sp);
   }
@@ -104,7 +104,7 @@ void ShadowStack::Jump(const Transfer& jump) {
     return JumpWithinFrame(jump, is_far);
   }
   if (Resume(jump) || JumpToCaller(jump) || ReturnPastFrames(jump) || ReturnAgain(jump) ||
-      ResumeCopy(jump) || UnwindParkedStack(jump)) {
+      ResumeCopy(jump) || (is_far && UnwindParkedStack(jump))) {
     return;
   }
   // A near jump is in a routine that has loaded SP and runs on. Snapshot() reports the doubt.
@@ -123,6 +123,12 @@ void ShadowStack::JumpWithinFrame(const Transfer& jump, bool is_far) {
          HasReplacedLr(jump.sp, jump.lr) && top().kind == TrueFrameKind::kReturn &&
          !probe_.IsInRegister(top().address)) {
     if (ReturnAgain(jump)) return;
+    // But aarch64's swapcontext points LR at code of its own, which fetches the address again.
+    if (jump.to != jump.lr && IsNear(jump.from, jump.lr) &&
+        process_.call_before(jump.lr) == nullptr) {
+      stack_.resumes_at = jump.lr;
+      return;
+    }
     Refute(top().entered);
     Drop(stack_.depth(), jump);
   }

@@ -91,6 +91,26 @@ class Thread : public testing::Test, private ThreadProbe {
 using ShadowStackTest = Thread<0>;
 using ShadowStackOnX86 = Thread<8>;
 
+// As glibc 2.41 does on aarch64, with a stack that is in the same mapping.
+TEST_F(ShadowStackTest, ACoroutineMayStartRightAfterSetcontext) {
+  const uint64_t coroutine_sp = kTop - 0x40000;
+  Call(0x7004, kTop);
+  Call(0x1004, kTop - 16);
+  Jump(0x5000, 0x2000, kTop - 16, 0x5008);
+  EXPECT_THAT(Callers(kTop - 16), ElementsAre(0x7004, 0x1004));
+  stack_.ExpectSwitch(kTop - 16);
+  Jump(0x2100, 0x2110, coroutine_sp);
+  Call(0x2118, coroutine_sp);
+  EXPECT_THAT(Callers(coroutine_sp), ElementsAre(0x2118));
+  Call(0x3004, coroutine_sp - 16);
+  Jump(0x2080, 0x20f0, kTop - 16, 0x5008);
+  Jump(0x2100, 0x5008, kTop - 16, 0x5008);
+  EXPECT_THAT(Callers(kTop - 16), ElementsAre(0x7004, 0x1004));
+  Return(0x5010, 0x1004, kTop - 16);
+  EXPECT_THAT(Callers(kTop - 16), ElementsAre(0x7004));
+  EXPECT_THAT(refuted_, IsEmpty());
+}
+
 TEST_F(ShadowStackTest, ASnapshotRedoesOnlyTheCallsThatChanged) {
   for (uint64_t depth = 1; depth <= 1000; ++depth) Call(0x1000 * depth, kTop - 16 * depth);
   EXPECT_EQ(stack_.Snapshot(1, kTop - 16'016).unchanged, 0U);

@@ -43,7 +43,8 @@ void ShadowStack::CallOutOfFrame(ControlSite& site, uint64_t sp) {
   Frame& frame = stack_.frames.back();
   const bool has_popped_arguments = sp - frame.sp < kArgumentsSize;
   if (frame.memory.empty() || has_popped_arguments || HasSmallFrame(sp)) return;
-  if (!site.switches && sp < frame.sp) {
+  const bool expects_switch = site.switches || frame.floor != frame.memory.start;
+  if (!expects_switch && sp < frame.sp) {
     // The mapping may have grown.
     const AddressRange memory = MemoryAround(std::min(frame.sp, frame.memory.end));
     if (memory.Contains(sp - 1)) {
@@ -104,9 +105,11 @@ bool ShadowStack::Resume(const Transfer& jump) {
     return true;
   }
   next = parked.TakeAt(jump.sp + pushed_size_, [&](const CallStack& stack) {
-    return stack.frames.back().address == ReturnAddressAfter(jump) && !HasSmallFrame(jump.sp);
+    return stack.resumes_at == jump.to ||
+           (stack.frames.back().address == ReturnAddressAfter(jump) && !HasSmallFrame(jump.sp));
   });
   if (!next) return false;
+  next->resumes_at = 0;
   SwitchTo(*std::move(next), jump.site);
   return true;
 }
