@@ -72,9 +72,8 @@ bool Idioms::IsAfterEpilogue(const AbstractState& state) const {
 }
 
 bool Idioms::FollowsEpilogue(CodeAddress at) const {
-  constexpr uint64_t kReach = 16;
   const uint64_t step = at.thumb ? 2 : arch_.instruction_alignment;
-  for (uint64_t back = step; back <= kReach; back += step) {
+  for (uint64_t back = step; back <= habits().epilogue_reach; back += step) {
     if (!StartsInstruction({at.address - back, at.thumb})) continue;
     AbstractState state(arch_);
     CodeAddress next = {at.address - back, at.thumb};

@@ -55,6 +55,8 @@ struct Habits {
   bool clone_lacks_table = false;
   // A compiler's tables may describe a whole prologue before it has run.
   bool tables_run_ahead = false;
+  // How many bytes may lie between the release of a frame and the tail call that follows.
+  uint64_t epilogue_reach = 16;
   // The file gives some encodings another meaning than the decoder does.
   bool reinterprets = false;
   bool has_retpolines = false;

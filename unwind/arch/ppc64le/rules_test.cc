@@ -187,7 +187,7 @@ TEST(Ppc64leRules, TableThatRunsAheadOfALatePrologue) {
     .cfi_def_cfa_offset 48
     .cfi_offset link, 16
       => code: cfa = r1, ra = r0
-      why => to-first-call, lagging-table
+      why => to-first-call, early-table
       f8010010  std r0, 16(r1)
       f821ffd1  stdu r1, -48(r1)
       => cfi: cfa = r1+48, ra = [cfa+16]

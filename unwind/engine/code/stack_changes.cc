@@ -74,22 +74,25 @@ class ContextSearch {
   bool From(Position at, const AbstractState& state, bool has_set_mask) {
     if (--steps_left_ < 0) return false;
     const std::optional<DecodedInstruction> next = code_.Decode(at.at);
-    if (!next || std::ranges::any_of(next->operations, [&](const Operation& operation) {
-          return operation.kind == Operation::kStore && operation.reg == arch_.lr;
-        }))
-      return false;
+    const auto saves_lr = [&](const Operation& operation) {
+      return operation.kind == Operation::kStore && operation.reg == arch_.lr;
+    };
+    // Once it has set the mask, aarch64's makes a frame to turn SME off.
+    const bool may_make_frame = has_set_mask && has_made_syscall_;
+    if (!next || (!may_make_frame && std::ranges::any_of(next->operations, saves_lr))) return false;
+    has_made_syscall_ |= next->is_syscall;
     bool found = false;
     ForEachSuccessor(*next, at, state, [&](Edge edge, Position to, const AbstractState& after) {
       if (found || edge == Edge::kReturn || edge == Edge::kIndirect) return;
-      if (after.HasFrame()) {
-        const Value sp = after[arch_.sp];
+      const Value sp = after[arch_.sp];
+      if (after.HasFrame() && !(may_make_frame && sp.IsOffsetFrom(arch_.sp))) {
         const bool is_foreign =
             sp.loaded ? sp.base != arch_.sp && sp.base != arch_.fp : !sp.known();
         found = has_set_mask && is_foreign && after[arch_.lr] != Value::Initial(arch_.lr);
       } else if (edge == Edge::kCall) {
         AbstractState returned = after;
         returned.ReturnFromCall(arch_.callee_saved);
-        found = !has_set_mask && From(to, returned, true);
+        found = (!has_set_mask || after.HasFrame()) && From(to, returned, true);
       } else if (edge == Edge::kNext || to.at > at.at || !has_gone_back_) {
         // One jump back may be the one into setcontext. Any more are loops.
         has_gone_back_ |= to.at <= at.at;
@@ -104,6 +107,7 @@ class ContextSearch {
   const Architecture& arch_;
   int steps_left_ = 96;
   bool has_gone_back_ = false;
+  bool has_made_syscall_ = false;
 };
 
 bool ReplacesSp(const Architecture& arch, const DecodedInstruction& instruction) {

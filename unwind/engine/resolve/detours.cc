@@ -237,10 +237,10 @@ std::optional<FrameLinks> LinksOfDetour(ModuleCode& code, const std::optional<Ta
 }
 
 bool MayHaveStaleLr(ModuleCode& code, const CodePoint& point) {
-  if (point.is_return_address) return false;
   const CodeReader& reader = code.reader();
-  if (const std::optional<FunctionBounds> bounds = code.functions().BoundsAround(point.at.address))
+  if (const auto bounds = code.functions().BoundsAround(point.instruction()))
     return code.functions().ResumesContext(bounds->entry);
+  if (point.is_return_address) return false;
   return std::ranges::any_of(reader.idioms().ReadingsAt(point.at.address), [&](CodeAddress at) {
     return ResumesContext(reader, at) || IsAtEndOfLongJump(reader, at);
   });

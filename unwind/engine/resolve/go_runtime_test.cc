@@ -197,7 +197,7 @@ TEST(GoOnRiscv, MorestackIsNotCalledThroughLr) {
   ExpectRules("riscv64", R"(
     .go runtime.morestack_noctxt asm
       => code: cfa = sp, ra = t0
-      links => inherited, cfa = sp
+      links => inherited, cfa = sp+0
       0000006f  j .
   )");
 }

@@ -213,9 +213,26 @@ bool IsAhead(const Architecture& arch, const Rule& table, const Rule& code) {
   if (code.stop || table.stop || table.may_be_overwritten || code.cfa_register != arch.sp)
     return false;
   return table.cfa_register != arch.sp ||
+         (table.return_address.is_slot() && !code.return_address.is_slot()) ||
          std::ranges::any_of(table.saved, [&](const Location& saved) {
            return (arch.callee_saved & Bit(saved.reg)) != 0 && code.Find(saved.reg) == nullptr;
          });
+}
+
+// Whether the code has run straight from its entry through a call, and has not set LR since.
+bool HasLrOfOwnCall(const Suspect& it) {
+  constexpr uint64_t kReach = 128;
+  if (it.point.at.address - it.entry.start > kReach) return false;
+  bool has_called = false;
+  for (CodeAddress at = {it.entry.start, it.point.at.thumb}; at.address < it.point.at.address;) {
+    const std::optional<DecodedInstruction> next = it.code.reader().Decode(at);
+    if (!next ||
+        (next->flow != Flow::kNext && next->flow != Flow::kBranch && next->flow != Flow::kCall))
+      return false;
+    has_called = next->flow == Flow::kCall || (has_called && !next->Sets(it.arch.lr));
+    at.address += next->size;
+  }
+  return has_called;
 }
 
 // The code returns through another register, and the way from its entry shows that LR is lost.
@@ -231,6 +248,9 @@ bool HasMovedReturnAddress(const Suspect& it, const Rule& certain) {
 bool RepairLaggingTable(const Suspect& it) {
   if (!it.MayLag()) return false;
   const Rule certain = it.code.rules().CertainRuleAt(it.point.at.address);
+  // A coroutine's first function leaves by a jump that only looks like a tail call.
+  if (it.rule.stop == Stop::kOutermost && certain.ReturnsThrough(it.arch.lr) && HasLrOfOwnCall(it))
+    return false;
   if (it.code.reader().habits().tables_run_ahead && IsAhead(it.arch, it.rule, certain)) {
     it.rule = certain.Using(Evidence::kEarlyTable);
   } else if (HasMovedReturnAddress(it, certain)) {

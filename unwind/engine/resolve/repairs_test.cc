@@ -193,6 +193,59 @@ TEST(Repairs, TailCallAfterAnEpilogueThatTheTableLeavesOut) {
 }
 
 // Where clone's table says so for the child, the parent may be sampled under it too.
+TEST(Repairs, LongEpilogueOfPowersLazyBinder) {
+  ExpectRules("ppc64le", R"(
+      .cfi_startproc
+      7c0802a6  mflr r0
+      f8010010  std r0, 16(r1)
+      f821ff91  stdu r1, -112(r1)
+      .cfi_def_cfa_offset 112
+      .cfi_offset link, 16
+      4e800421  bctrl
+      38210070  addi r1, r1, 112
+      => code: cfa = r1, ra = [cfa+16]
+      e8010010  ld r0, 16(r1)
+      => code: cfa = r1, ra = r0
+      e941fff0  ld r10, -16(r1)
+      7c0803a6  mtlr r0
+      e921ffe8  ld r9, -24(r1)
+      e901ffe0  ld r8, -32(r1)
+      7d8903a6  mtctr r12
+      methods=cfi => cfi: cfa = r1+112, ra = [cfa+16]
+      => code: cfa = r1, ra = link
+      4e800420  bctr
+  )");
+}
+
+TEST(Repairs, TableThatSavesLrBeforeTheCodeDoes) {
+  ExpectRules("ppc64le", R"(
+      .cfi_startproc
+      7c0802a6  mflr r0
+      .cfi_def_cfa_offset 64
+      .cfi_offset link, 16
+      f821ffc1  stdu r1, -64(r1)
+      => code: cfa = r1+64, ra = link
+      f8010050  std r0, 80(r1)
+      => cfi: cfa = r1+64, ra = [cfa+16]
+      4e800421  bctrl
+  )");
+}
+
+TEST(Repairs, FirstFunctionThatLeavesByAJumpHasNoCaller) {
+  ExpectRules("aarch64", R"(
+    .function finish
+      .cfi_startproc
+      d65f03c0  ret
+    .function start
+      .cfi_startproc
+      .cfi_undefined lr
+      d63f0280  blr x20
+      => no caller
+      aa1303e0  mov x0, x19
+      17fffffd  b .-12
+  )");
+}
+
 TEST(Repairs, FalseClaimThatThereIsNoCaller) {
   ExpectRules("x86_64", R"(
       .cfi_startproc
@@ -377,6 +430,41 @@ TEST(SwitchingStacks, TableThatPointsAtAJumpBuffer) {
       links => other use
       c3           ret
   )");
+}
+
+TEST(SwitchingStacks, SetcontextThatMakesACallBeforeItSwitches) {
+  const TestProgram program("aarch64", R"(
+    .function setcontext
+      .cfi_startproc
+      d4000001  svc #0
+      a9bf7bfd  stp x29, x30, [sp, #-16]!
+      .cfi_def_cfa_offset 16
+      .cfi_offset x29, -16
+      .cfi_offset lr, -8
+      d63f0020  blr x1
+    saved:
+      a8c17bfd  ldp x29, x30, [sp], #16
+      .cfi_def_cfa_offset 0
+      .cfi_restore x29
+      .cfi_restore lr
+      f940d41e  ldr x30, [x0, #424]
+      f940d802  ldr x2, [x0, #432]
+      9100005f  mov sp, x2
+      d61f0200  br x16
+    .function start
+      .cfi_startproc
+      .cfi_undefined lr
+      d63f0280  blr x20
+    stale:
+      97fffff7  bl setcontext
+    by_name:
+      d4200000  brk #0
+  )");
+  EXPECT_EQ(program.Walk({.pc = "setcontext", .registers = "lr=by_name", .stack = "0"}),
+            "setcontext, cfi by_name; outermost");
+  EXPECT_EQ(program.Walk({.pc = "setcontext", .registers = "lr=stale", .stack = "0"}),
+            "setcontext; switching-stacks");
+  EXPECT_EQ(program.Walk({.pc = "saved", .stack = "0 stale"}), "saved; switching-stacks");
 }
 
 TEST(SwitchingStacks, LrLoadedFromElsewhere) {

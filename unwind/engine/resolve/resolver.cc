@@ -6,6 +6,15 @@
 #include "unwind/engine/resolve/signal_rule.h"
 
 namespace truestack {
+namespace {
+
+// In the register, or in a frame that is no more than a frame record.
+bool KeepsOnlyLr(const Architecture& arch, const Rule& rule) {
+  return rule.ReturnsThrough(arch.lr) ||
+         (arch.pushed_by_call() == 0 && !rule.stop && rule.cfa_offset == 2 * arch.word_size);
+}
+
+}  // namespace
 
 Resolver::Resolver(const Module& module, Decoder* decoder, MethodSet methods)
     : file_(*module.file()), go_(module.go_functions()), methods_(methods), tables_(module) {
@@ -30,7 +39,7 @@ Resolver::Resolver(const Module& module, Decoder* decoder, MethodSet methods)
     Answer rule = (this->*source)(point, claim);
     if (!rule) continue;
     // Go's rules already know which of its functions switch stacks.
-    if (source != &Resolver::AskGo && UsesCode() && rule->ReturnsThrough(file_.arch()->lr) &&
+    if (source != &Resolver::AskGo && UsesCode() && KeepsOnlyLr(*file_.arch(), *rule) &&
         MayHaveStaleLr(*code_, point))
       rule->MarkOverwritten(Evidence::kResumesContext);
     return *std::move(rule);
