@@ -10,6 +10,7 @@
 #include "unwind/elf/elf_file.h"
 #include "unwind/elf/go_functions.h"
 #include "unwind/elf/symbol_table.h"
+#include "unwind/elf/test_elf.h"
 #include "unwind/io/regular_file.h"
 #include "unwind/perf_data/testing/test_recording.h"
 
@@ -34,6 +35,28 @@ class Seeds {
       Write("truth_file_fuzzer", {}, bytes);
     } else if (path.ends_with(".repro")) {
       AddReproducer(bytes);
+    }
+  }
+
+  // No fixture has these. Each is one function, or one member.
+  void AddContainersAndSframe() {
+    ByteWriter jit;
+    jit.U32(0x4a695444).U32(1).U32(40).Zeros(28).U32(0).U32(58).Zeros(24).U64(0x5000).U64(16);
+    Write("containers_fuzzer", {}, jit.U64(1).CString("f").bytes());
+    ByteWriter zip;
+    zip.Zeros(30).U8(1).Append(AsBytes("PK\1\2")).Zeros(20).U32(1).Zeros(18);
+    Write("containers_fuzzer", {},
+          zip.Append(AsBytes("PK\5\6")).Zeros(6).U16(1).U32(46).U32(31).U16(0).bytes());
+    ByteWriter tags;
+    tags.U64(DT_SYMTAB).U64(0x1000).U64(DT_GNU_HASH).U64(0x1000).U64(DT_STRTAB).U64(0x1000);
+    Write("containers_fuzzer", {},
+          AsBytes(TestElf(Aarch64(), {{".dynamic", std::string(AsText(tags.bytes())), 0x1000}})));
+    for (const uint8_t version : {1, 2, 3}) {
+      ByteWriter sframe;
+      sframe.U16(0xdee2).U8(version).U8(1).U32(0xf80003).U32(1).U32(1).U32(8).U32(0).U32(20);
+      sframe.Zeros(version == 3 ? 8 : 4).U32(16).U32(0).U32(version == 3 ? 0 : 1).Align(48);
+      if (version == 3) sframe.U16(1).Zeros(3);
+      Write("sframe_fuzzer", {}, sframe.U8(0).U8(3).U8(8).bytes());
     }
   }
 
@@ -62,7 +85,7 @@ class Seeds {
     constexpr size_t kSize = 1024;
     Write("cfi_fuzzer", {NumberOf(file), 0}, Start(file.FindSection(".eh_frame").bytes, kSize));
     Write("cfi_fuzzer", {NumberOf(file), 1}, Start(file.FindSection(".debug_frame").bytes, kSize));
-    if (const Section& header = file.eh_frame_header(); !header.bytes.empty())
+    if (const Section header = file.eh_frame_header(); !header.bytes.empty())
       Write("cfi_fuzzer", {NumberOf(file), 2}, Start(file.BytesAt(header.address), kSize));
 
     const Section index = file.FindSection(".ARM.exidx");
@@ -154,4 +177,5 @@ int main(int argc, char** argv) {
   truestack::Seeds seeds(argv[1]);
   for (const char* path : std::span(argv, argc).subspan(2)) seeds.AddFile(path);
   seeds.AddOtherForms();
+  seeds.AddContainersAndSframe();
 }

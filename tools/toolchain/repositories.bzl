@@ -61,7 +61,7 @@ def truestack_dependencies():
     _debian_packages(name = "truestack_debian13_sysroots", sets = ["debian13-sysroots"], contents = "guest_sysroots", has_programs = False)
     for arch in FULLY_TESTED:
         _debian_packages(name = "truestack_runtimes_" + arch, sets = ["runtimes"], arch = arch, has_programs = False)
-    for name in ["browser", "cargo", "cmake", "dpkg", "gdb", "llvm", "mold", "perf", "python", "rust"]:
+    for name in ["browser", "cargo", "cmake", "debuginfod", "dpkg", "gdb", "llvm", "mold", "perf", "python", "rust"]:
         _debian_packages(name = "truestack_" + name, sets = [name])
     _debian_packages(name = "truestack_go", sets = ["go"], contents = "go", has_programs = False)
     _debian_packages(name = "truestack_sanitizers", sets = ["gcc-{host}", "llvm", "sanitizers"], contents = "sanitizers")

@@ -68,6 +68,7 @@ void ConvertEventDescriptions(std::string& bytes, size_t offset, std::endian ord
 std::optional<std::string_view> ReasonToKeep(const perf::Event& event) {
   if (!event.has_call_graph()) return std::nullopt;
   if (event.flags & perf::kFlagDeferCallchain) return "its user callchains are deferred";
+  if (event.has_chain_in_raw()) return "its callchains are in its raw data";
   const uint64_t branches =
       (event.sample_fields & perf::kSampleBranchStack) ? event.branch_sample_type : 0;
   if (branches & perf::kBranchCallStack) return "its call stacks are in its branch records";

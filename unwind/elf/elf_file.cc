@@ -7,7 +7,9 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "unwind/elf/dynamic_symbols.h"
 #include "unwind/elf/size_limits.h"
+#include "unwind/elf/zstd_section.h"
 #include "unwind/io/memory_room.h"
 #include "unwind/io/regular_file.h"
 #include "unwind/io/status_macros.h"
@@ -18,6 +20,12 @@ namespace {
 // .symtab spells a versioned symbol "memcpy@@GLIBC_2.14", and .dynsym plain "memcpy".
 std::string_view WithoutVersion(std::string_view name) { return name.substr(0, name.find('@', 1)); }
 
+// GNU's older form of compression renames .debug_info to .zdebug_info.
+bool IsCompressedNameOf(std::string_view name, std::string_view other) {
+  return other.starts_with(".zdebug") && name.starts_with(".debug") &&
+         other.substr(2) == name.substr(1);
+}
+
 // Null if there is none.
 Elf_Scn* SectionNamed(Elf* elf, std::string_view name, GElf_Shdr& header) {
   size_t names = 0;
@@ -25,7 +33,7 @@ Elf_Scn* SectionNamed(Elf* elf, std::string_view name, GElf_Shdr& header) {
   for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf, section)) != nullptr;) {
     if (gelf_getshdr(section, &header) == nullptr) continue;
     const char* found = elf_strptr(elf, names, header.sh_name);
-    if (found != nullptr && found == name) return section;
+    if (found != nullptr && (found == name || IsCompressedNameOf(name, found))) return section;
   }
   return nullptr;
 }
@@ -187,7 +195,7 @@ absl::Status ElfFile::ReadHeaders(uint64_t file_size) {
                            (segment.p_flags & PF_X) != 0, (segment.p_flags & PF_W) != 0});
     }
     if (segment.p_type == PT_INTERP) interpreter_ = ByteReader(contents.bytes).CString();
-    if (segment.p_type == PT_GNU_EH_FRAME) eh_frame_header_ = contents;
+    if (segment.p_type != PT_LOAD) other_segments_.try_emplace(segment.p_type, contents);
   }
   is_runnable_ = (header.e_type == ET_EXEC || header.e_type == ET_DYN) && whole && entry_ != 0 &&
                  !segments_.empty();
@@ -200,6 +208,18 @@ absl::Status ElfFile::ReadHeaders(uint64_t file_size) {
     build_id_ = {static_cast<const char*>(id), static_cast<size_t>(length)};
   }
   return absl::OkStatus();
+}
+
+Section ElfFile::FindSegment(uint32_t type) const {
+  const auto found = other_segments_.find(type);
+  return found == other_segments_.end() ? Section() : found->second;
+}
+
+Section ElfFile::eh_frame_header() const { return FindSegment(PT_GNU_EH_FRAME); }
+
+Section ElfFile::FindSectionOrSegment(std::string_view name, uint32_t type) const {
+  const Section section = FindSection(name);
+  return section.bytes.empty() ? FindSegment(type) : section;
 }
 
 std::optional<uint64_t> ElfFile::AddressOfOffset(uint64_t file_offset) const {
@@ -227,11 +247,29 @@ Bytes ElfFile::BytesAt(uint64_t address) const {
   return {};
 }
 
+void ElfFile::ExpandZstd(Elf_Scn* section) const {
+  std::vector<uint8_t> bytes = ExpandIfZstd(elf_, section);
+  if (!bytes.empty()) expanded_.push_back(std::move(bytes));
+}
+
+Elf* ElfFile::HandleForLibdw() const {
+  const auto lock = LockLibelf();
+  for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf_, section)) != nullptr;)
+    ExpandZstd(section);
+  return elf_;
+}
+
 Section ElfFile::FindSection(std::string_view name) const {
   const auto lock = LockLibelf();
   GElf_Shdr header;
   Elf_Scn* section = SectionNamed(elf_, name, header);
   if (section == nullptr || header.sh_type == SHT_NOBITS) return {};
+  ExpandZstd(section);
+  gelf_getshdr(section, &header);
+  // That fails, and changes nothing, once it has been done.
+  size_t names = 0;
+  elf_getshdrstrndx(elf_, &names);
+  if (elf_strptr(elf_, names, header.sh_name) != name) elf_compress_gnu(section, 0, 0);
   const Elf_Data* data = ContentsOf(section, header);
   if (data == nullptr || data->d_buf == nullptr) return {};
   return {header.sh_addr, {static_cast<const uint8_t*>(data->d_buf), data->d_size}};
@@ -287,7 +325,7 @@ std::vector<ElfSymbol> ElfFile::CodeSymbols() const {
       AppendCodeSymbols(elf_, section, header, symbols);
     }
   }
-  return symbols;
+  return elf_nextscn(elf_, nullptr) != nullptr ? symbols : DynamicCodeSymbols(*this);
 }
 
 }  // namespace truestack

@@ -1,6 +1,7 @@
 // An ELF file of any class and byte order, widened to 64 bits. The adapter over libelf.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -13,6 +14,7 @@
 #include "unwind/io/descriptor.h"
 
 struct Elf;
+struct Elf_Scn;
 
 namespace truestack {
 
@@ -78,12 +80,16 @@ class ElfFile {
   // These are empty where the file has none.
   std::string_view interpreter() const { return interpreter_; }
   std::string_view build_id() const { return build_id_; }
-  const Section& eh_frame_header() const { return eh_frame_header_; }
+  Section eh_frame_header() const;
+  // The first of a type other than PT_LOAD.
+  Section FindSegment(uint32_t type) const;
 
   // The loadable ones, code first.
   const std::vector<Segment>& segments() const { return segments_; }
   Bytes image() const;
-  Elf* handle() const { return elf_; }  // For libdw.
+  Elf* handle() const { return elf_; }
+  // The same, once the sections that libdw cannot expand by itself are plain.
+  Elf* HandleForLibdw() const;
 
   // The link-time address of a byte that is loaded from `file_offset`.
   std::optional<uint64_t> AddressOfOffset(uint64_t file_offset) const;
@@ -95,6 +101,8 @@ class ElfFile {
 
   // Decompresses where needed. Empty if the section is absent, damaged or has no contents.
   Section FindSection(std::string_view name) const;
+  // For a table that a segment locates too, and so outlives the section headers.
+  Section FindSectionOrSegment(std::string_view name, uint32_t type) const;
   bool HasSection(std::string_view name) const;
   // Whether it has a program's sections but not their contents, as `--only-keep-debug` leaves it.
   bool is_debug_only() const;
@@ -106,6 +114,7 @@ class ElfFile {
 
  private:
   ElfFile(std::string path, Elf* elf);
+  void ExpandZstd(Elf_Scn* section) const;
   absl::Status ReadHeaders(uint64_t file_size);
   absl::StatusOr<Bytes> MapSegments(uint64_t file_size);
 
@@ -124,7 +133,8 @@ class ElfFile {
   bool is_runnable_ = false;
   std::string_view interpreter_;
   std::string_view build_id_;
-  Section eh_frame_header_;
+  std::map<uint32_t, Section> other_segments_;
+  mutable std::vector<std::vector<uint8_t>> expanded_;
   std::vector<Segment> segments_;
   mutable std::vector<uint64_t>* read_log_ = nullptr;
 };

@@ -38,6 +38,7 @@ std::string TestElf(const Architecture& arch, std::vector<TestSection> sections,
     headers.Word(word, section.address).Word(word, offset).Word(word, section.bytes.size());
     headers.U32(section.link).U32(0).Word(word, 1).Word(word, 0);
     if (section.address != 0) AddSegment(word, PT_LOAD, section, offset, segments);
+    if (section.name == ".dynamic") AddSegment(word, PT_DYNAMIC, section, offset, segments);
     if (section.name == ".eh_frame_hdr")
       AddSegment(word, PT_GNU_EH_FRAME, section, offset, segments);
   }

@@ -69,6 +69,8 @@ enum class Evidence : uint8_t {
   kPlantedReturn,   // The return address is where a goroutine ends, and no call left it.
   kCalledMain,      // main has lost its return address, but the C library calls it in one place.
   kInitialStack,    // The return address is null, and the program's arguments lie above it.
+  kNullCall,        // The PC is null, so its function has only just been called.
+  kProbeAtEntry,    // At a uprobe, the kernel has put the word at SP in the chain.
   kOnlyCandidate,   // One of two rules leads to a return address.
   kCalledByName,    // An overwritten frame's caller must call that very function.
   kUncheckedLink,   // Nothing tells what the frame pointer holds.

@@ -12,12 +12,14 @@ namespace truestack {
 
 // How a frame was found.
 enum class Method : uint8_t {
-  kSample,     // The sampled PC.
-  kKernel,     // The kernel's own stack, as it wrote it.
-  kConverted,  // By an earlier walk, which `truestack convert` stored.
+  kSample,       // The sampled PC.
+  kKernel,       // The kernel's own stack, as it wrote it.
+  kConverted,    // By an earlier walk, which `truestack convert` or `perf inject` stored.
+  kBranchStack,  // By the CPU, which lists the live calls.
   // A user can name the rest. The formats of table come first.
   kCfi,
   kExidx,
+  kSframe,
   kGo,
   kCode,
   kSignal,

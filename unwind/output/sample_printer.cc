@@ -10,18 +10,23 @@ CodeLocation UnwoundSample::LocationOf(const Frame& frame) const {
                            (frame.method == Method::kKernel || &frame == stack.frames.data());
     if (in_kernel) return {.position = address, .kind = CodeLocation::kKernel};
     if (perf::IsGuest(sample.cpu_mode)) return {.position = address};
-    // A recording may lack the MMAP of generated code.
-    return {nullptr, address, record.pid, record.pid, CodeLocation::kGenerated};
-  }
-  if (module->identity().in_kernel)
+  } else if (module->identity().in_kernel) {
     return {.module = module, .position = address, .kind = CodeLocation::kKernel};
-  if (module->names_file())
+  } else if (module->names_file()) {
     return {.module = module,
             .position = frame.instruction_offset(),
             .kind = frame.has_address() ? CodeLocation::kFile : CodeLocation::kWholeFunction};
+  }
+  // A recording may lack the MMAP of generated code.
   const Mapping* mapping = task.user.Find(frame.address);
-  return {module, address, record.pid, mapping == nullptr ? record.pid : mapping->mapped_by,
-          CodeLocation::kGenerated};
+  CodeLocation location = {module, address, record.pid,
+                           mapping == nullptr ? record.pid : mapping->mapped_by,
+                           CodeLocation::kGenerated};
+  const Module* listing = task.user.jit_dump();
+  if (const JitDump* dump = listing == nullptr ? nullptr : listing->jit_dump())
+    location.jit_function = dump->Find(address, record.time);
+  if (location.jit_function != nullptr) location.module = listing;
+  return location;
 }
 
 // The kernel wrote its own chain, and had no user stack to give although it was asked for one.

@@ -33,6 +33,7 @@ class FakeRecording {
   perf::Header& header() { return header_; }
 
   void Add(int32_t pid, int32_t tid, decltype(perf::Record::body) body);
+  void AddBytes(std::string_view record) { records_ += record; }
   void Map(int32_t pid, uint64_t start, std::string_view path, uint64_t size = 0x100000);
   void Sample(int32_t pid, uint64_t ip) { Add(pid, pid, perf::Sample{.ip = ip, .period = 7}); }
   // `addresses` are the kernel's or the user's, according to `cpu_mode`.

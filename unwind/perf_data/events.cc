@@ -1,6 +1,7 @@
 #include "unwind/perf_data/events.h"
 
 #include <charconv>
+#include <cstring>
 
 #include "absl/strings/str_cat.h"
 
@@ -176,6 +177,16 @@ bool NameTracepoints(Bytes tracing_data, Header& header) {
   ReadFormats("ftrace", in, header);
   for (uint32_t left = in.U32(); left > 0 && in.ok(); --left) ReadFormats(in.CString(), in, header);
   return in.ok();
+}
+
+// A tracepoint that fires in user mode is a uprobe. A reproducer keeps only its name.
+void MarkEntryProbes(Header& header) {
+  if (strverscmp(header.os_release.c_str(), std::string(kReleaseThatAddsCallers).c_str()) < 0)
+    return;
+  for (Event& event : header.events) {
+    event.may_add_caller = (event.type == kTypeTracepoint || event.name.starts_with("probe_")) &&
+                           !event.name.ends_with("__return");
+  }
 }
 
 void NameTracepointFromEventType(ByteReader entry, Header& header) {

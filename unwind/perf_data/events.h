@@ -24,4 +24,9 @@ bool NameTracepoints(Bytes tracing_data, Header& header);
 // `entry` is from the table of event types that perf wrote until Linux 3.11.
 void NameTracepointFromEventType(ByteReader entry, Header& header);
 
+// Sets Event::may_add_caller, from the events' names and the kernel's release.
+void MarkEntryProbes(Header& header);
+// The first release that makes it true.
+inline constexpr std::string_view kReleaseThatAddsCallers = "6.12";
+
 }  // namespace truestack::perf

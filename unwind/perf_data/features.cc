@@ -106,6 +106,21 @@ void DecodeEventNames(ByteReader& in, Header& header) {
   }
 }
 
+// If any member of a group counts events at its branches, every member's samples have the counts.
+void DecodeGroups(ByteReader& in, Header& header) {
+  size_t end = 0;
+  for (uint32_t left = in.U32(); left > 0 && in.ok(); --left) {
+    in.Skip(in.U32());  // Its name.
+    const size_t first = in.U32();
+    if (first < end) return in.Fail();
+    end = std::min<uint64_t>(uint64_t{first} + in.U32(), header.events.size());
+    uint64_t counts = 0;
+    for (size_t i = first; i < end; ++i)
+      counts |= header.events[i].branch_sample_type & kBranchCounters;
+    for (size_t i = first; i < end; ++i) header.events[i].branch_sample_type |= counts;
+  }
+}
+
 void DecodeCommandLine(ByteReader& in, Header& header) {
   const uint32_t words = in.U32();
   if (words == in.remaining()) {
@@ -186,6 +201,9 @@ bool DecodeFeature(int feature, ByteReader section, Header& header) {
       break;
     case kFeatureEventDescription:
       DecodeEventNames(section, header);
+      break;
+    case kFeatureGroups:
+      DecodeGroups(section, header);
       break;
     case kFeatureCompressed:
       header.compressed = true;

@@ -26,6 +26,8 @@ enum RecordType : uint32_t {
   kRecordSample = 9,
   kRecordMmap2 = 10,
   kRecordLostSamples = 13,
+  kRecordKernelSymbol = 17,
+  kRecordDeferredChain = 22,
   kFirstToolRecord = 64,  // From here on, records come from perf itself and have no sample ID.
   kRecordAttr = 64,
   kRecordEventType = 65,
@@ -78,6 +80,8 @@ enum EventType : uint32_t {
   kTypeBreakpoint = 5,
 };
 
+inline constexpr uint64_t kSoftwareBpfOutput = 10;
+
 enum SampleField : uint64_t {
   kSampleIp = 1 << 0,
   kSampleTid = 1 << 1,
@@ -95,6 +99,7 @@ enum SampleField : uint64_t {
   kSampleStackUser = 1 << 13,
   kSampleDataSource = 1 << 15,
   kSampleIdentifier = 1 << 16,
+  kFirstUnknownSampleField = 1 << 25,
   kSampleServerPids = uint64_t{1} << 31,  // HarmonyOS only.
 };
 
@@ -146,6 +151,7 @@ enum Feature {
   kFeatureCpuDescription = 8,
   kFeatureCommandLine = 11,
   kFeatureEventDescription = 12,
+  kFeatureGroups = 17,
   kFeatureAuxtraceIndex = 18,
   kFeatureDirectory = 24,
   kFeatureCompressed = 27,

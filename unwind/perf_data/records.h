@@ -32,8 +32,19 @@ struct Event {
   uint32_t breakpoint_type = 0;
   uint64_t breakpoint_address = 0;
 
+  // It is a uprobe, and the kernel is new enough to add the word at SP to a function's first chain.
+  bool may_add_caller = false;
+
+  // `perf record --off-cpu` makes it. Newer versions keep each sample inside its raw field.
+  bool is_off_cpu() const {
+    return type == kTypeSoftware && config == kSoftwareBpfOutput && name.starts_with("offcpu-time");
+  }
+  bool has_chain_in_raw() const { return (sample_fields & kSampleRaw) && is_off_cpu(); }
+  bool has_chain_in_branches() const { return branch_sample_type & kBranchCallStack; }
   bool has_dump() const { return sample_fields & kSampleStackUser; }
-  bool has_call_graph() const { return sample_fields & (kSampleCallchain | kSampleStackUser); }
+  bool has_call_graph() const {
+    return (sample_fields & (kSampleCallchain | kSampleStackUser)) || has_chain_in_raw();
+  }
   uint64_t recorded_registers() const {
     return (sample_fields & kSampleRegsUser) ? user_registers : 0;
   }
@@ -58,6 +69,7 @@ struct Header {
   std::optional<int32_t> clock_id;  // As for clock_gettime(). None for perf's own clock.
   bool compressed = false;
   Mode mode = Mode::kFile;
+  std::string kcore_directory;  // Where `perf record --kcore` has copied the kernel's lists.
   // By path, for files with no build ID. Only our own recordings have them.
   std::map<std::string, std::string, std::less<>> file_digests;
   // Nanoseconds since 1970. The recording had ended by then. None if it comes through a pipe.
@@ -99,7 +111,9 @@ struct Sample {
   uint64_t data_address = 0;  // With kSampleAddr, such as the one that faulted.
   uint32_t cpu = 0;
   uint64_t period = 0;
+  // With the user's part, wherever the recording keeps that, unless the reader is copying it.
   Words callchain;
+  Words branches;  // Three for each: from where, to where, and flags.
   uint64_t register_abi = kAbiNone;
   Words registers;     // One for each bit of event->user_registers; none with kAbiNone.
   Bytes stack;         // From SP up, as far as the kernel could read.
@@ -125,6 +139,7 @@ struct Mmap {
   uint32_t device_minor = 0;
   uint64_t inode = 0;
   uint64_t generation = 0;
+  bool is_function = false;  // The kernel has generated one, and `path` is its name.
 };
 
 struct Comm {

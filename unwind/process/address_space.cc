@@ -13,6 +13,8 @@ void AddressSpace::Map(const Mapping& mapping) {
   if (mapping.start >= mapping.end) return;
   Unmap(mapping.start, mapping.end);
   Change()[mapping.end] = mapping;
+  used_bits_ |= UINT64_MAX >> std::countl_zero((mapping.end - 1) | 1);
+  if (mapping.module != nullptr && mapping.module->is_jit_dump()) jit_dump_ = mapping.module;
 }
 
 void AddressSpace::Unmap(uint64_t start, uint64_t end) {

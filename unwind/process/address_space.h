@@ -26,6 +26,13 @@ class AddressSpace {
   uint64_t version() const { return version_; }
 
   const Mapping* Find(uint64_t address) const;
+  // The bits of a return address that say where it is. A signature fills all that the kernel has no
+  // use for, which on aarch64 may be those from 36 up. No mapping reaches them.
+  uint64_t ReturnAddressMask(const Architecture& arch) const {
+    return arch.code_address_mask & (arch.signing_after == nullptr ? UINT64_MAX : used_bits_);
+  }
+  // The file in which the process lists the code that it generates, or null.
+  const Module* jit_dump() const { return jit_dump_; }
   const std::map<uint64_t, Mapping>& by_end() const { return *by_end_; }
 
   // Replaces whatever it overlaps.
@@ -39,6 +46,8 @@ class AddressSpace {
 
   std::shared_ptr<Mappings> by_end_ = std::make_shared<Mappings>();
   uint64_t version_ = 0;
+  uint64_t used_bits_ = (uint64_t{1} << 36) - 1;
+  const Module* jit_dump_ = nullptr;
 };
 
 }  // namespace truestack

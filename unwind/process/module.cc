@@ -20,6 +20,7 @@ Module::Module(ModuleIdentity identity, ModuleFinder& finder, FileRange first_ma
     : identity_(std::move(identity)),
       first_mapping_(first_mapping),
       names_file_(NamesFile(identity_.path)),
+      is_jit_dump_(names_file_ && IsPathOfJitDump(identity_.path)),
       finder_(finder) {}
 
 const FoundFile& Module::found() const {
@@ -37,6 +38,15 @@ const ElfFile* Module::shared_debug_file() const {
       .get();
 }
 
+const ElfFile* Module::mini_debug_info() const {
+  if (file() == nullptr) return nullptr;
+  return mini_debug_info_.Get([this] { return MiniDebugInfoOf(*file()); }).get();
+}
+
+const JitDump* Module::jit_dump() const {
+  return jit_dump_.Get([this] { return finder_.FindJitDump(*this); }).get();
+}
+
 const GoFunctions* Module::go_functions() const {
   if (file() == nullptr) return nullptr;
   return go_functions_.Get([this] { return GoFunctions::Of(*file()); }).get();
@@ -48,10 +58,8 @@ const SymbolTable& Module::symbols() const {
 
 SymbolTable Module::LoadSymbols() const {
   if (file() == nullptr) return {{}, 0};
-  mini_debug_info_ = MiniDebugInfoOf(*file());
   std::vector<ElfSymbol> merged;
-  const ElfFile* embedded = mini_debug_info_.get();
-  for (const ElfFile* source : {file(), debug_file(), embedded}) {
+  for (const ElfFile* source : {file(), debug_file(), mini_debug_info()}) {
     if (source == nullptr) continue;
     const std::vector<ElfSymbol> more = source->CodeSymbols();
     merged.insert(merged.end(), more.begin(), more.end());

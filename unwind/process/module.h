@@ -10,6 +10,7 @@
 #include "unwind/elf/elf_file.h"
 #include "unwind/elf/go_functions.h"
 #include "unwind/elf/symbol_table.h"
+#include "unwind/process/jit_dump.h"
 
 namespace truestack {
 
@@ -28,6 +29,7 @@ struct ModuleIdentity {
   uint64_t device = 0;
   uint64_t inode = 0;
   uint64_t generation = 0;
+  uint64_t function_start = 0;  // Set for a function that the kernel generated, which `path` names.
 
   auto operator<=>(const ModuleIdentity&) const = default;
 };
@@ -58,6 +60,7 @@ class ModuleFinder {
   // These are asked only once the file is found, and may return null.
   virtual std::unique_ptr<ElfFile> FindDebugFile(const Module& module) = 0;
   virtual std::unique_ptr<ElfFile> FindSharedDebugFile(const ElfFile& dwarf_file) = 0;
+  virtual std::unique_ptr<JitDump> FindJitDump(const Module& /*module*/) { return nullptr; }
 };
 
 // A part of a module that the first thread to need it loads. Loading calls libelf, and one part
@@ -93,6 +96,11 @@ class Module {
   // False for generated code and the like.
   bool names_file() const { return names_file_; }
 
+  // A JIT maps its jit-PID.dump only so that a recording will name that file.
+  bool is_jit_dump() const { return is_jit_dump_; }
+  // Null if it was not found.
+  const JitDump* jit_dump() const;
+
   bool was_searched_for() const { return found_.is_loaded(); }
   const FoundFile& found() const;
   // Null if it was not found, or is not the file that was recorded.
@@ -102,6 +110,9 @@ class Module {
   // Whichever of those two should hold the DWARF, and what dwz moved out of it. Either may be null.
   const ElfFile* dwarf_file() const { return debug_file() != nullptr ? debug_file() : file(); }
   const ElfFile* shared_debug_file() const;
+
+  // What .gnu_debugdata holds, or null.
+  const ElfFile* mini_debug_info() const;
 
   // Null unless the file has Go code.
   const GoFunctions* go_functions() const;
@@ -114,11 +125,13 @@ class Module {
   ModuleIdentity identity_;
   FileRange first_mapping_;
   bool names_file_;
+  bool is_jit_dump_;
   ModuleFinder& finder_;
   LoadedOnce<FoundFile> found_;
   LoadedOnce<std::unique_ptr<ElfFile>> debug_file_;
   LoadedOnce<std::unique_ptr<ElfFile>> shared_debug_file_;
-  mutable std::unique_ptr<ElfFile> mini_debug_info_;
+  LoadedOnce<std::unique_ptr<ElfFile>> mini_debug_info_;
+  LoadedOnce<std::unique_ptr<JitDump>> jit_dump_;
   LoadedOnce<std::unique_ptr<GoFunctions>> go_functions_;
   LoadedOnce<SymbolTable> symbols_;
 };

@@ -3,14 +3,35 @@
 #include <fmt/format.h>
 #include <sys/sysmacros.h>
 
+#include <ctime>
 #include <filesystem>
 
 #include "unwind/elf/build_identity.h"
+#include "unwind/io/regular_file.h"
+#include "unwind/io/status_macros.h"
 #include "unwind/perf_data/features.h"
 #include "unwind/process/changed_file.h"
 #include "unwind/process/running_kernel.h"
 
 namespace truestack {
+namespace {
+
+// Its path() is then that of the archive, whose inode and time the recording has.
+absl::StatusOr<std::unique_ptr<ElfFile>> OpenFileOrMember(const std::string& path) {
+  auto file = ElfFile::Open(path);
+  const size_t mark = path.find(kInsideArchive);
+  if (mark == std::string::npos || !absl::IsNotFound(file.status())) return file;
+  ASSIGN_OR_RETURN(const auto archive, MappedFile::Open(path.substr(0, mark)));
+  for (const ArchiveMember& member : StoredMembersOf(archive->bytes())) {
+    if (member.name != path.substr(mark + kInsideArchive.size())) continue;
+    return ElfFile::FromImage(
+        path.substr(0, mark),
+        std::string(AsText(archive->bytes().subspan(member.offset, member.size))));
+  }
+  return file;
+}
+
+}  // namespace
 
 const Architecture* WithWordSize(const Architecture* arch, int word_size) {
   if (arch == nullptr || arch->word_size == word_size) return arch;
@@ -97,7 +118,7 @@ std::optional<std::string> FileFinder::SignOfOtherBuild(const Module& module,
 FoundFile FileFinder::Choose(const Module& module, const Paths& paths) const {
   FoundFile failure;
   for (const std::string& path : paths) {
-    auto file = ElfFile::Open(path);
+    auto file = OpenFileOrMember(path);
     if (absl::IsNotFound(file.status())) continue;
     FoundFile refused = {.status = FoundFile::kRefused};
     if (!file.ok()) {
@@ -115,20 +136,66 @@ FoundFile FileFinder::Choose(const Module& module, const Paths& paths) const {
   return failure;
 }
 
-std::unique_ptr<ElfFile> FileFinder::VdsoOfThisMachine(const Module& module) const {
+// With --buildid-mmap the vDSO has no build ID, as it has no file. But it is a part of the kernel.
+FoundFile FileFinder::VdsoOfThisMachine(const Module& module) const {
   const std::string_view recorded = RecordedBuildId(module);
-  if (recorded.empty() || search_.is_sealed) return nullptr;
+  const std::string_view kernel =
+      kernel_build_id_.empty() ? ListedBuildId(kKernelPath) : kernel_build_id_;
+  const bool is_verified = !recorded.empty() || !kernel.empty();
+  const bool is_this_kernel = kernel.empty() ? NamesThisSystem(header_) : IsRunningKernel(kernel);
+  if (search_.is_sealed || (recorded.empty() && !is_this_kernel)) return {};
   std::unique_ptr<ElfFile> vdso = OwnVdso();
   if (vdso != nullptr && IsCompatVdso(module)) {
-    if (vdso->arch() != ArchitectureOfUname(header_.arch)) return nullptr;
+    if (vdso->arch() != ArchitectureOfUname(header_.arch)) return {};
     vdso = CompatVdso(*WithWordSize(vdso->arch(), 4));
   }
-  if (vdso == nullptr || !perf::BuildIdMatches(recorded, vdso->build_id())) return nullptr;
-  return vdso;
+  if (vdso == nullptr || (!recorded.empty() && !perf::BuildIdMatches(recorded, vdso->build_id())))
+    return {};
+  return {is_verified ? FoundFile::kVerified : FoundFile::kUnverified, std::move(vdso)};
+}
+
+Paths FileFinder::FromServers(const std::string& kind, std::string_view build_id) {
+  if (search_.is_sealed) return {};
+  const absl::StatusOr<std::string> path = servers_.Fetch(kind, build_id);
+  if (!path.ok()) {
+    warnings_.Add(FileWarnings::kRefusedDebugFile, {"DEBUGINFOD_URLS is not used any further: " +
+                                                    std::string(path.status().message())});
+  }
+  return path.ok() && !path->empty() ? Paths{*path} : Paths{};
+}
+
+const ArchiveMember* FileFinder::MemberAt(const std::string& archive, uint64_t offset) {
+  const auto [known, is_new] = archives_.try_emplace(archive);
+  std::vector<ArchiveMember>& members = known->second;
+  for (const std::string& path : is_new ? search_.Rooted(archive) : Paths()) {
+    if (const auto file = MappedFile::Open(path); file.ok() && members.empty())
+      members = StoredMembersOf((*file)->bytes());
+  }
+  const auto after = std::ranges::upper_bound(members, offset, {}, &ArchiveMember::offset);
+  return after != members.begin() && offset - after[-1].offset < after[-1].size ? &after[-1]
+                                                                                : nullptr;
+}
+
+std::unique_ptr<JitDump> FileFinder::FindJitDump(const Module& module) {
+  Paths paths = search_.Rooted(module.path());
+  for (std::string& copy : search_.Rooted(std::filesystem::path(module.path()).filename()))
+    paths.push_back(std::move(copy));
+  std::string fault = "not found";
+  for (const std::string& path : paths) {
+    const auto file = MappedFile::Open(path);
+    if (absl::IsNotFound(file.status())) continue;
+    auto dump = file.ok() ? JitDump::Parse((*file)->bytes(), header_.clock_id == CLOCK_MONOTONIC)
+                          : file.status();
+    if (dump.ok()) return *std::move(dump);
+    fault = std::string(dump.status().message());
+  }
+  warnings_.Add(FileWarnings::kRefusedDebugFile,
+                {fmt::format("{}: {}; generated code has no names from it", module.path(), fault)});
+  return nullptr;
 }
 
 FoundFile FileFinder::FindFile(const Module& module) {
-  if (!module.names_file()) return {};
+  if (!module.names_file() || module.is_jit_dump()) return {};
   Paths paths = search_.ForBinary(module.path(), RecordedBuildId(module));
   // As with a build ID, a guess is then safe.
   if (!RecordedDigest(module).empty()) {
@@ -141,7 +208,11 @@ FoundFile FileFinder::FindFile(const Module& module) {
   }
   FoundFile found = Choose(module, paths);
   if (found.file == nullptr && module.path() == kVdsoPath) {
-    if (auto vdso = VdsoOfThisMachine(module)) return {FoundFile::kVerified, std::move(vdso)};
+    if (FoundFile vdso = VdsoOfThisMachine(module); vdso.file != nullptr) return vdso;
+  }
+  if (found.file == nullptr && !module.identity().in_kernel) {
+    FoundFile fetched = Choose(module, FromServers("executable", RecordedBuildId(module)));
+    if (fetched.file != nullptr) return fetched;
   }
   if (found.file == nullptr) WarnOfFailure(module, found, paths);
   return found;
@@ -191,6 +262,10 @@ std::unique_ptr<ElfFile> FileFinder::FindDebugFile(const Module& module) {
       with_symbols = std::move(file);
     }
   }
+  for (const std::string& path : FromServers("debuginfo", binary.build_id())) {
+    std::unique_ptr<ElfFile> file = OpenDebugFile(path);
+    if (file != nullptr && file->build_id() == binary.build_id()) return file;
+  }
   if (with_symbols == nullptr && !stale.empty()) {
     warnings_.Add(
         FileWarnings::kRefusedDebugFile,
@@ -205,18 +280,34 @@ std::unique_ptr<ElfFile> FileFinder::FindSharedDebugFile(const ElfFile& dwarf_fi
   Paths paths = search_.ForBinary(link->path, link->build_id);
   if (!search_.is_sealed)
     paths.push_back(std::filesystem::path(dwarf_file.path()).parent_path() / link->path);
-  for (const std::string& path : paths) {
-    std::unique_ptr<ElfFile> file = OpenDebugFile(path);
-    if (file != nullptr && file->build_id() == link->build_id) return file;
-  }
-  return nullptr;
+  const auto first_of = [&](const Paths& candidates) -> std::unique_ptr<ElfFile> {
+    for (const std::string& path : candidates) {
+      std::unique_ptr<ElfFile> file = OpenDebugFile(path);
+      if (file != nullptr && file->build_id() == link->build_id) return file;
+    }
+    return nullptr;
+  };
+  std::unique_ptr<ElfFile> file = first_of(paths);
+  return file != nullptr ? std::move(file) : first_of(FromServers("debuginfo", link->build_id));
+}
+
+perf::Mmap ModuleStore::InsideArchive(perf::Mmap mmap, std::string& path) {
+  if (!mmap.executable || !IsPathOfArchive(mmap.path)) return mmap;
+  path = mmap.path;
+  const ArchiveMember* member = finder_.MemberAt(path, mmap.file_offset);
+  if (member == nullptr) return mmap;
+  mmap.path = path.append(kInsideArchive).append(member->name);
+  mmap.file_offset -= member->offset;
+  return mmap;
 }
 
 const Module& ModuleStore::Get(const perf::Mmap& mmap, uint64_t time) {
   ModuleIdentity identity = {
       .path = std::string(mmap.path.starts_with(kKernelPath) ? kKernelPath : mmap.path),
       .build_id = std::string(mmap.build_id),
-      .in_kernel = mmap.kernel};
+      .in_kernel = mmap.kernel,
+      .function_start = mmap.is_function ? mmap.start : 0};
+  if (mmap.kernel && identity.path == kKernelPath) finder_.NoteKernel(mmap.build_id);
   if (mmap.path == kVdsoPath) identity.word_size = mmap.start <= UINT32_MAX ? 4 : 8;
   if (mmap.inode != 0 && mmap.path.starts_with('/') && finder_.ListedBuildId(mmap.path).empty()) {
     identity.device = makedev(mmap.device_major, mmap.device_minor);

@@ -9,8 +9,10 @@
 
 #include "unwind/arch/architecture.h"
 #include "unwind/perf_data/read/reader.h"
+#include "unwind/process/debuginfod.h"
 #include "unwind/process/file_search.h"
 #include "unwind/process/module.h"
+#include "unwind/process/zip_archive.h"
 
 namespace truestack {
 
@@ -50,8 +52,13 @@ class FileFinder final : public ModuleFinder {
   FoundFile FindFile(const Module& module) override;
   std::unique_ptr<ElfFile> FindDebugFile(const Module& module) override;
   std::unique_ptr<ElfFile> FindSharedDebugFile(const ElfFile& dwarf_file) override;
+  std::unique_ptr<JitDump> FindJitDump(const Module& module) override;
 
+  const perf::Header& header() const { return header_; }
   FileWarnings& warnings() { return warnings_; }
+  void NoteKernel(std::string_view build_id) { kernel_build_id_ = build_id; }
+  // The member of the archive at that recorded path which holds the offset, or null.
+  const ArchiveMember* MemberAt(const std::string& archive, uint64_t offset);
   // These are empty if the recording has none.
   std::string_view ListedBuildId(std::string_view path) const;
   std::string_view RecordedBuildId(const Module& module) const;
@@ -65,13 +72,17 @@ class FileFinder final : public ModuleFinder {
   bool IsCompatVdso(const Module& module) const;
   bool IsOfRecordedArchitecture(const Module& module, const ElfFile& file) const;
   std::optional<std::string> SignOfOtherBuild(const Module& module, const ElfFile& file) const;
-  std::unique_ptr<ElfFile> VdsoOfThisMachine(const Module& module) const;
+  FoundFile VdsoOfThisMachine(const Module& module) const;
+  Paths FromServers(const std::string& kind, std::string_view build_id);
   std::unique_ptr<ElfFile> OpenDebugFile(const std::string& path);
   void WarnOfFailure(const Module& module, const FoundFile& found, const Paths& tried);
 
   const perf::Header& header_;
   FileSearch search_;
   FileWarnings warnings_;
+  std::string kernel_build_id_;  // Empty unless its MMAP record has it.
+  std::map<std::string, std::vector<ArchiveMember>> archives_;
+  Debuginfod servers_;
 };
 
 class ModuleStore {
@@ -83,6 +94,8 @@ class ModuleStore {
 
   // `time` is that of the record.
   const Module& Get(const perf::Mmap& mmap, uint64_t time = 0);
+  // The same mapping, in terms of the archive's member if it is of one. `path` holds its new path.
+  perf::Mmap InsideArchive(perf::Mmap mmap, std::string& path);
 
   const std::map<ModuleIdentity, Module>& all() const { return modules_; }
   size_t bytes_of_paths() const { return bytes_of_paths_; }

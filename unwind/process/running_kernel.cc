@@ -2,6 +2,7 @@
 
 #include <elf.h>
 #include <sys/ptrace.h>
+#include <sys/utsname.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -74,6 +75,12 @@ struct EmptyProgram {
 
 bool IsRunningKernel(std::string_view recorded_build_id) {
   return perf::BuildIdMatches(recorded_build_id, RunningKernelBuildId());
+}
+
+bool NamesThisSystem(const perf::Header& header) {
+  utsname names = {};
+  return uname(&names) == 0 && header.hostname == names.nodename &&
+         header.os_release == names.release;
 }
 
 std::unique_ptr<ElfFile> OwnVdso() { return VdsoOfProcess("self"); }

@@ -4,10 +4,14 @@
 #include <memory>
 
 #include "unwind/elf/elf_file.h"
+#include "unwind/perf_data/records.h"
 
 namespace truestack {
 
 bool IsRunningKernel(std::string_view recorded_build_id);
+
+// Whether a recording has this machine's name and its kernel's release. That is no proof.
+bool NamesThisSystem(const perf::Header& header);
 
 // The vDSO that this process has. Null if there is none.
 std::unique_ptr<ElfFile> OwnVdso();

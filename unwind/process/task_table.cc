@@ -1,5 +1,6 @@
 #include "unwind/process/task_table.h"
 
+#include <algorithm>
 #include <deque>
 
 #include "absl/container/flat_hash_set.h"
@@ -52,6 +53,7 @@ struct TaskTable::Tasks {
   absl::node_hash_map<int32_t, Thread> threads;
   std::deque<std::pair<int32_t, uint64_t>> exited;  // With their exit numbers, oldest first.
   uint64_t exits = 0;
+  bool has_late_samples = false;
   const Image unknown_image = {};
 };
 
@@ -68,7 +70,8 @@ size_t TaskTable::size() const { return tasks_->threads.size() + tasks_->process
 
 absl::Status TaskTable::Apply(const perf::Record& record) {
   if (const auto* mmap = std::get_if<perf::Mmap>(&record.body)) {
-    if (!mmap->guest) RETURN_IF_ERROR(Map(record, *mmap));
+    std::string path;
+    if (!mmap->guest) RETURN_IF_ERROR(Map(record, modules_.InsideArchive(*mmap, path)));
   } else if (const auto* comm = std::get_if<perf::Comm>(&record.body)) {
     Rename(record, *comm);
   } else if (const auto* fork = std::get_if<perf::Fork>(&record.body)) {
@@ -143,7 +146,7 @@ absl::Status TaskTable::Map(const perf::Record& record, const perf::Mmap& mmap) 
   }
   AddThread(record.pid, record.tid);
   Image& image = tasks_->processes[record.pid].image;
-  if (module != nullptr && module->names_file()) {
+  if (module != nullptr && module->names_file() && !module->is_jit_dump()) {
     if (image.program == nullptr) image.program = module;
     image.last_file_is_high = mmap.start > UINT32_MAX;
   }
@@ -178,7 +181,11 @@ void TaskTable::Exit(int32_t tid) {
   if (thread == tasks_->threads.end()) return;
   thread->second.exit_number = ++tasks_->exits;
   tasks_->exited.emplace_back(tid, tasks_->exits);
-  if (tasks_->exited.size() <= kExitedTasksKept) return;
+  // The totals of time off the CPU come last, long after their tasks have ended.
+  if (tasks_->exited.size() == kExitedTasksKept + 1)
+    tasks_->has_late_samples = std::ranges::any_of(header_.events, &perf::Event::is_off_cpu);
+  if (tasks_->exited.size() <= (tasks_->has_late_samples ? limits_.threads / 4 : kExitedTasksKept))
+    return;
   const auto [oldest, number] = tasks_->exited.front();
   tasks_->exited.pop_front();
   // Its ID may have gone to a new thread since.

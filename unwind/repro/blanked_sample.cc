@@ -142,7 +142,7 @@ class Blanking {
   }
 
   uint64_t AsCode(uint64_t value) const {
-    return task_.arch == nullptr ? value : value & task_.arch->code_address_mask;
+    return task_.arch == nullptr ? value : value & task_.user.ReturnAddressMask(*task_.arch);
   }
 
   bool IsInMapping(uint64_t value) const {

@@ -16,9 +16,10 @@ std::string NamedSample::Fingerprint() const {
     const Frame& frame = stack.frames[index];
     const Symbolized& name = names[index];
     const CodeLocation location = unwound.LocationOf(frame);
-    text +=
-        fmt::format("{} {} {} {} {} {} {}\n", frame.address, location.position,
-                    NameOf(frame.method), frame.after_gap, name.symbol, name.offset, name.module);
+    text += fmt::format("{} {} {} {} {} {} {}\n", frame.address, location.position,
+                        NameOf(frame.method), frame.after_gap, name.symbol, name.offset,
+                        // A reproducer has a perf-PID.map in place of a jitdump.
+                        location.jit_function == nullptr ? name.module : JitMapPath(location.pid));
     // A reproducer names the kernel's frames by a kallsyms, which has no more than that.
     if (location.kind == CodeLocation::kKernel) continue;
     text +=

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "unwind/io/status_macros.h"
+#include "unwind/perf_data/events.h"
 #include "unwind/perf_data/write/writer.h"
 #include "unwind/repro/sparse_elf.h"
 
@@ -57,9 +58,11 @@ constexpr uint64_t kPageSize = 4096;
 
 perf::Event EventFor(const perf::Sample& sample) {
   perf::Event event = *sample.event;
+  if (sample.callchain.size() != 0) event.sample_fields |= perf::kSampleCallchain;
   event.sample_fields &= perf::kEncodableFields;
   event.flags |= perf::kFlagSampleIdAll;
-  event.read_format = event.branch_sample_type = 0;
+  event.read_format = 0;
+  event.branch_sample_type &= perf::kBranchCallStack;  // It says how to read the callchain.
   event.ids.clear();
   event.user_stack_size =
       std::max<uint64_t>(event.user_stack_size, (sample.stack.size() + 7) / 8 * 8);
@@ -85,6 +88,7 @@ class Recording {
         last_(header_.byte_order) {
     if (excerpt.blanked) {
       record_.body = excerpt.blanked->sample;
+      if (header_.events.front().may_add_caller) header_.os_release = perf::kReleaseThatAddsCallers;
     } else {
       header_.cpu_description = sample.header.cpu_description;
       header_.os_release = sample.header.os_release;
@@ -114,6 +118,7 @@ class Recording {
 
   // All generated code may share one module, and a process may have thousands of such mappings.
   bool IsKept(const Mapping& mapping) const {
+    if (mapping.module->is_jit_dump()) return false;
     if (mapping.module->names_file())
       return !excerpt_.blanked || excerpt_.modules.contains(mapping.module);
     return HoldsFrame(mapping) || std::ranges::any_of(excerpt_.other_frames, [&](uint64_t address) {
@@ -263,8 +268,9 @@ void AddNameLists(const NamedSample& sample, Archive& archive) {
     const CodeLocation location = sample.unwound.LocationOf(sample.unwound.stack.frames[index]);
     const bool in_kernel = location.kind == CodeLocation::kKernel;
     if (name.symbol.empty() || (!in_kernel && location.kind != CodeLocation::kGenerated)) continue;
-    Function& function =
-        (in_kernel ? kernel : generated[name.module])[location.position - name.offset];
+    const std::string map =
+        location.jit_function == nullptr ? name.module : JitMapPath(location.pid);
+    Function& function = (in_kernel ? kernel : generated[map])[location.position - name.offset];
     function = {name.symbol, std::max(function.end, location.position + 1)};
   }
   for (const auto& [path, functions] : generated)

@@ -2,6 +2,9 @@
 
 #include <csetjmp>
 
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_replace.h"
+
 // Otherwise libiberty declares basename() again, differently.
 #define HAVE_DECL_BASENAME 1
 #include <libiberty/demangle.h>
@@ -32,6 +35,41 @@ bool DemangleInto(const char* symbol, Output& output) {
   return cplus_demangle_v3_callback(symbol, DMGL_AUTO, Append, &output) != 0;
 }
 
+// What `code` stands for between two dollar signs in an older Rust symbol. Empty if nothing.
+std::string RustEscape(const std::string& code) {
+  constexpr size_t kDigits = 8;
+  for (const auto& [name, text] : {std::pair("LT", "<"),
+                                   {"GT", ">"},
+                                   {"LP", "("},
+                                   {"RP", ")"},
+                                   {"RF", "&"},
+                                   {"BP", "*"},
+                                   {"SP", "@"},
+                                   {"C", ","}}) {
+    if (code == name) return text;
+  }
+  std::string letter;
+  const bool is_letter =
+      code.starts_with('u') && code.size() > 1 && code.size() <= kDigits &&
+      absl::CUnescape("\\U" + std::string(kDigits + 1 - code.size(), '0') + code.substr(1),
+                      &letter);
+  return is_letter ? letter : "";
+}
+
+// libiberty gives up on a name at the first letter beyond ASCII, and on one that has lost its hash.
+std::string WithoutRustEscapes(const std::string& name) {
+  constexpr size_t kLongestCode = 7;
+  std::string text;
+  for (size_t at = 0; at < name.size();) {
+    const std::string next = name[at] == '$' ? name.substr(at + 1, kLongestCode + 1) : "";
+    const size_t size = next.find('$');
+    const std::string meaning = size == std::string::npos ? "" : RustEscape(next.substr(0, size));
+    text += meaning.empty() ? name.substr(at, 1) : meaning;
+    at += meaning.empty() ? 1 : size + 2;
+  }
+  return text == name ? name : absl::StrReplaceAll(text, {{"::_<", "::<"}, {"..", "::"}});
+}
+
 }  // namespace
 
 std::optional<FrameName> NameAt(const Module* module, uint64_t file_offset) {
@@ -45,7 +83,10 @@ std::optional<FrameName> NameAt(const Module* module, uint64_t file_offset) {
 std::string Demangle(std::string_view symbol) {
   std::string name(symbol);
   Output output;
-  return DemangleInto(name.c_str(), output) ? std::move(output.text) : std::move(name);
+  if (!DemangleInto(name.c_str(), output)) return name;
+  if (output.text.find('$') == std::string::npos) return std::move(output.text);
+  // A part that starts with an escape has an underscore before it.
+  return WithoutRustEscapes(output.text.substr(output.text.starts_with("_$LT$") ? 1 : 0));
 }
 
 }  // namespace truestack

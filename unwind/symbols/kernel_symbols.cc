@@ -43,6 +43,8 @@ Paths KernelSymbols::KallsymsPaths() const {
   if (!files_.kallsyms.empty()) return {files_.kallsyms};
   const std::string_view build_id = tasks_.modules().finder().RecordedBuildId(*vmlinux_);
   Paths paths = search_.Cached(build_id, "kallsyms");
+  if (const std::string& own = tasks_.modules().finder().header().kcore_directory; !own.empty())
+    paths.insert(paths.begin(), own + "/kallsyms");
   if (!search_.is_sealed && IsRunningKernel(build_id)) paths.emplace_back("/proc/kallsyms");
   for (const std::string& copy : search_.Rooted("/proc/kallsyms")) {
     // A root of "/" leads to this machine's own.

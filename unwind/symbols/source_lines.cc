@@ -76,7 +76,7 @@ __attribute__((noreturn)) void OnLackOfMemory() { RunOutOfMemory(); }
 DwarfHandle OpenDwarf(const ElfFile* file, Dwarf* shared) {
   if (file == nullptr) return {nullptr, dwarf_end};
   errno = 0;
-  DwarfHandle dwarf(dwarf_begin_elf(file->handle(), DWARF_C_READ, nullptr), dwarf_end);
+  DwarfHandle dwarf(dwarf_begin_elf(file->HandleForLibdw(), DWARF_C_READ, nullptr), dwarf_end);
   ExpectNoFailedAllocation();
   if (dwarf == nullptr) return dwarf;
   dwarf_new_oom_handler(dwarf.get(), OnLackOfMemory);

@@ -42,6 +42,8 @@ void SetName(const FrameName& name, Symbolized& result) {
 
 }  // namespace
 
+std::string JitMapPath(int32_t pid) { return "/tmp/perf-" + std::to_string(pid) + ".map"; }
+
 Symbolizer::Symbolizer(const SymbolOptions& options, const perf::Header& header,
                        const FileSearch& search, const TaskTable& tasks, Warn warn)
     : wanted_(options.wanted),
@@ -55,7 +57,12 @@ Symbolizer::~Symbolizer() = default;
 Symbolized Symbolizer::Describe(const CodeLocation& location) {
   Symbolized result;
   if (location.module != nullptr) result.module = location.module->path();
-  if (location.kind == CodeLocation::kKernel) {
+  if (const JitFunction* function = location.jit_function) {
+    SetName({function->name, location.position - function->start}, result);
+  } else if (location.module != nullptr && location.module->identity().function_start != 0) {
+    SetName({result.module, location.position - location.module->identity().function_start},
+            result);
+  } else if (location.kind == CodeLocation::kKernel) {
     DescribeKernel(location, result);
   } else if (location.kind == CodeLocation::kGenerated) {
     DescribeGenerated(location, result);
@@ -106,7 +113,7 @@ void Symbolizer::DescribeKernel(const CodeLocation& location, Symbolized& result
 void Symbolizer::DescribeGenerated(const CodeLocation& location, Symbolized& result) {
   const auto lock = LockLibelf();
   for (const int32_t pid : {location.pid, location.mapped_by}) {
-    const std::string path = "/tmp/perf-" + std::to_string(pid) + ".map";
+    const std::string path = JitMapPath(pid);
     const JitMap* map = JitMapAt(path);
     if (const auto name = map == nullptr ? std::nullopt : map->Find(location.position)) {
       SetName(*name, result);

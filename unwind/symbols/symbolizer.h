@@ -26,6 +26,9 @@ struct CodeLocation {
   int32_t pid = 0;
   int32_t mapped_by = 0;
   Kind kind = kNowhere;
+  // For kGenerated, what the process's jitdump had there when it was sampled. `module` is that
+  // dump.
+  const JitFunction* jit_function = nullptr;
 
   bool operator==(const CodeLocation&) const = default;
 };
@@ -37,6 +40,8 @@ struct Symbolized {
   bool unverified = false;
   SourcePlace place;
 };
+
+std::string JitMapPath(int32_t pid);
 
 struct SymbolOptions {
   KernelFiles kernel;

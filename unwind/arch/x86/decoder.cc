@@ -216,9 +216,13 @@ class X86Decoder final : public Decoder {
         out.flow = Flow::kTrap;
         out.is_padding = instruction.id == X86_INS_INT3;
         return true;
+      case X86_INS_SYSENTER:
       case X86_INS_SYSCALL:
       case X86_INS_INT:
         out.is_syscall = true;
+        // The vDSO lends ebp to a fast system call, and the kernel loads it back from the stack.
+        if (arch_.word_size == 4 && instruction.id != X86_INS_INT)
+          out.Add(kLoad, arch_.fp, arch_.sp, 0);
         out.clobbered = Bit(numbers_[X86_REG_EAX]);
         if (arch_.word_size == 8)
           out.clobbered |= Bits({numbers_[X86_REG_RCX], numbers_[X86_REG_R11]});

@@ -3,6 +3,7 @@
 #include "unwind/engine/tables/dwarf/dwarf_table.h"
 #include "unwind/engine/tables/exidx/exidx.h"
 #include "unwind/engine/tables/go/go_table.h"
+#include "unwind/engine/tables/sframe/sframe.h"
 
 namespace truestack {
 
@@ -12,6 +13,8 @@ ModuleTables::ModuleTables(const Module& module) {
   if (module.go_functions() != nullptr)
     tables_.push_back(MakeGoTable(*module.file()->arch(), *module.go_functions()));
   tables_.push_back(MakeDwarfTable(module));
+  if (const Section sframe = SframeOf(*module.file()); !sframe.bytes.empty())
+    tables_.push_back(MakeSframeTable(*module.file()->arch(), sframe));
   tables_.push_back(MakeExidxTable(*module.file()));
 }
 

@@ -134,6 +134,9 @@ class TestProgram::Process : public ModuleFinder {
 
   std::string Walk(const TestSample& given) const {
     perf::Event event = {.max_stack = static_cast<uint16_t>(given.max_stack)};
+    event.may_add_caller = given.event == TestSample::kUprobe;
+    if (given.event == TestSample::kBranchStack) event.branch_sample_type = perf::kBranchCallStack;
+    if (given.event == TestSample::kUnwoundByPerf) event.flags = perf::kFlagMmapData;
     std::vector<uint64_t> registers;
     for (const auto& [number, value] : RegistersOf(given)) {
       event.user_registers |= Bit(number);

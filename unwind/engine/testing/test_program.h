@@ -35,6 +35,7 @@ struct TestSample {
   std::string chain;      // What follows the PC in the kernel's chain, if there is no stack.
   std::string kernel;     // The kernel's own frames.
   int max_stack = 0;
+  enum { kTimer, kUprobe, kBranchStack, kUnwoundByPerf } event = {};
   bool knows_architecture = true;
   std::string options;  // methods=LIST and no-decoder, as in a question.
   std::string why;      // If set, the names that its steps must rest on, all together.

@@ -30,7 +30,7 @@ size_t MarkersBefore(const Frame& frame) {
 std::span<const Frame> UserFrames(const perf::Sample& sample, const Stack& stack) {
   const size_t sampled_in_kernel = sample.cpu_mode == perf::kMiscUser ? 0 : 1;
   return std::span(stack.frames)
-      .subspan(std::max(SplitChain(sample).kernel.size(), sampled_in_kernel));
+      .subspan(std::max(CountAddresses(sample, SplitChain(sample).kernel), sampled_in_kernel));
 }
 
 size_t EntriesBeforeUser(const perf::Sample& sample) {

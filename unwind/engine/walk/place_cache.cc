@@ -244,6 +244,14 @@ std::optional<ModuleCode::Callee> PlaceCache::CalleeOf(Place& place) {
   return ModuleCode::Callee{target.entry.address, place.callee};
 }
 
+bool PlaceCache::FollowsCallThroughPointer(Place& place) {
+  if (CodeOf(place) == nullptr || !place.may_be_return_address || place.is_trampoline) return false;
+  const ModuleCode::CallTarget& target = CallTargetOf(place);
+  // A function may also end in a jump through a pointer.
+  const std::optional<ModuleCode::Callee> callee = CalleeOf(place);
+  return target.file == nullptr || !callee || callee->analysis->has_tail_call();
+}
+
 bool PlaceCache::IsCalledFrom(const Place& callee, Place& caller) {
   return CodeOf(callee) != nullptr && CodeOf(caller) != nullptr &&
          CodeOf(callee)->StartsFunctionAround(CallTargetOf(caller), callee.point.instruction()) &&

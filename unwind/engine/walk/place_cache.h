@@ -104,7 +104,8 @@ class PlaceCache {
   // The result lasts until the next search. `region` is where the last one in this space ended.
   Shortcut& FindShortcut(const AddressSpace& space, const Architecture& arch, uint64_t pc,
                          bool is_return_address, Region& region) {
-    const uint64_t address = pc & arch.code_address_mask;
+    const uint64_t address =
+        pc & (is_return_address ? space.ReturnAddressMask(arch) : arch.code_address_mask);
     if (!region.Contains(address)) {
       region = RegionAround(space, arch, address);
       if (region.places == nullptr) return unmapped_;
@@ -137,6 +138,9 @@ class PlaceCache {
 
   // The function that the call before a return address enters, if it is direct and in its file.
   static std::optional<ModuleCode::Callee> CalleeOf(Place& place);
+
+  // Or of an import, which goes through one.
+  static bool FollowsCallThroughPointer(Place& place);
 
   // Whether the call before `caller` names the function that holds `callee`.
   static bool IsCalledFrom(const Place& callee, Place& caller);

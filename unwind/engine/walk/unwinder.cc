@@ -1,5 +1,6 @@
 #include "unwind/engine/walk/unwinder.h"
 
+#include "unwind/engine/walk/chain_of_calls.h"
 #include "unwind/engine/walk/finished_chain.h"
 #include "unwind/engine/walk/walk.h"
 
@@ -22,8 +23,14 @@ void AppendAsWritten(uint64_t address, const AddressSpace& space, Method method,
 
 void AppendAsWritten(const perf::Sample& sample, ChainPart part, const AddressSpace& space,
                      Method method, Stack& stack) {
+  bool was_interrupted = false;
   for (size_t index = part.begin; index < part.end; ++index) {
-    AppendAsWritten(sample.callchain[index], space, method, index == part.begin, stack);
+    const uint64_t entry = sample.callchain[index];
+    if (!IsContextMarker(entry)) {
+      AppendAsWritten(entry, space, method, index == part.begin, stack);
+      stack.frames.back().is_return_address &= !was_interrupted;
+    }
+    was_interrupted = IsContextMarker(entry);
   }
 }
 
@@ -71,6 +78,8 @@ void Unwinder::Prefetch(const perf::Sample& sample) {
 
   if (!pc) {
     stack.stop = Stop::kNoUserState;
+  } else if (task.arch != nullptr && IsChainOfCalls(caches_->places, task, sample, chain.user)) {
+    stack.stop = ReadChainOfCalls(caches_->places, task, sample, chain.user, stack.frames);
   } else if (task.arch == nullptr || (sample.stack.empty() && task.user.Find(*pc) == nullptr)) {
     // With nothing to check the kernel's chain against, it is the best there is.
     AppendAsWritten(sample, chain.user, task.user, Method::kFramePointer, stack);

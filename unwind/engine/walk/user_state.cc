@@ -14,11 +14,18 @@ ChainParts SplitChain(const perf::Sample& sample) {
       part = entry == perf::kContextUser     ? &parts.user
              : entry == perf::kContextKernel ? &parts.kernel
                                              : &of_guest;
-      part->begin = index + 1;
+      if (part != &parts.kernel || part->begin == 0) part->begin = index + 1;
     }
     part->end = index + 1;
   }
   return parts;
+}
+
+size_t CountAddresses(const perf::Sample& sample, ChainPart part) {
+  size_t count = 0;
+  for (size_t index = part.begin; index < part.end; ++index)
+    count += IsContextMarker(sample.callchain[index]) ? 0 : 1;
+  return count;
 }
 
 void RegisterReader::Plan(uint64_t mask, const Architecture& arch) {

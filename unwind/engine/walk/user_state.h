@@ -6,7 +6,8 @@
 
 namespace truestack {
 
-// A run of a sample's callchain, between markers.
+// The kernel's or the user's part of a callchain. powerpc repeats the part's marker inside it,
+// before a PC that was interrupted.
 struct ChainPart {
   size_t begin = 0;
   size_t end = 0;
@@ -20,6 +21,11 @@ struct ChainParts {
 };
 
 ChainParts SplitChain(const perf::Sample& sample);
+
+inline bool IsContextMarker(uint64_t entry) {
+  return entry == perf::kContextUser || entry == perf::kContextKernel;
+}
+size_t CountAddresses(const perf::Sample& sample, ChainPart part);
 
 // Knows where an event's mask puts each register.
 class RegisterReader {

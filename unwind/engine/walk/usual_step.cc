@@ -27,7 +27,7 @@ bool RecentCallers::HasOwnRecord(Place& place) {
   } else if (step.rule == Shortcut::kUnknown) {
     step.Summarize(arch, places_.RuleOf(places_[step.place]));
   }
-  slot = {pc, context, FrameAt(pc & arch.code_address_mask, region, step), step};
+  slot = {pc, context, FrameAt(pc & task.user.ReturnAddressMask(arch), region, step), step};
   slot.frame.is_return_address = true;
   return &slot;
 }

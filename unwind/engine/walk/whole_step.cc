@@ -3,9 +3,22 @@
 #include <algorithm>
 #include <utility>
 
+#include "unwind/engine/code/state_rule.h"
 #include "unwind/engine/walk/apply_rule.h"
 
 namespace truestack {
+namespace {
+
+// How a chain's length compares with the kernel's limit. An event names that only if it set one, so
+// a longer chain shows that the system's was raised.
+std::strong_ordering CompareWithLimit(const perf::Sample& sample) {
+  const size_t limit =
+      sample.event->max_stack != 0 ? sample.event->max_stack : perf::kDefaultMaxStack;
+  if (sample.callchain.size() < limit) return std::strong_ordering::less;
+  return CountAddresses(sample, {0, sample.callchain.size()}) <=> limit;
+}
+
+}  // namespace
 
 WholeStep::WholeStep(RecentCallers& recent, const Task& task, const perf::Sample& sample,
                      ChainPart chain, const Registers& registers, bool checks_tables,
@@ -23,6 +36,7 @@ WholeStep::WholeStep(RecentCallers& recent, const Task& task, const perf::Sample
       checks_tables_(checks_tables),
       uses_chain_(chain.size() > 0 && (sample.stack.empty() || !registers.Has(arch_.sp))),
       chain_(chain),
+      chain_against_limit_(CompareWithLimit(sample)),
       context_(RecentCallers::ContextOf(task, /*for_chain=*/true)),
       next_in_chain_(chain.begin + 1),
       chain_skips_record_(uses_chain_ && arch_.chain_starts_with_lr && chain.size() > 1) {
@@ -74,7 +88,7 @@ std::optional<Stop> WholeStep::TakeAndCheck() {
     Note(Evidence::kStaleLink);
     return Stop::kNoFramePointer;
   }
-  if (uses_chain_ && method_ == Method::kFramePointer && !gap_ && ChainIsFull() &&
+  if (uses_chain_ && method_ == Method::kFramePointer && !gap_ && ChainMayLoop() &&
       ClosesLoop(caller)) {
     Note(Evidence::kChainLoop);
     return Stop::kNoProgress;
@@ -85,7 +99,9 @@ std::optional<Stop> WholeStep::TakeAndCheck() {
 
 void WholeStep::Append(Place& place) {
   place_ = &place;
-  frames_.push_back({.address = registers_[arch_.pc] & arch_.code_address_mask,
+  const uint64_t mask =
+      place.module == nullptr ? arch_.code_address_mask : task_.user.ReturnAddressMask(arch_);
+  frames_.push_back({.address = registers_[arch_.pc] & mask,
                      .module = place.module,
                      .file_offset = place.file_offset,
                      .place = place.number,
@@ -93,14 +109,8 @@ void WholeStep::Append(Place& place) {
                      .is_return_address = place.point.is_return_address,
                      .after_gap = gap_});
   has_own_record_ = uses_chain_ && steps_ == nullptr && !lost_frame_pointer_ &&
-                    !chain_skips_record_ && !ChainIsFull() &&
+                    !chain_skips_record_ && !ChainMayLoop() &&
                     places_.methods().Has(Method::kFramePointer) && recent_.HasOwnRecord(place);
-}
-
-bool WholeStep::ChainIsFull() const {
-  const size_t limit =
-      sample_.event->max_stack != 0 ? sample_.event->max_stack : perf::kDefaultMaxStack;
-  return sample_.callchain.size() > limit;
 }
 
 // x86 kernels follow a chain that loops until it is full, as they do deep recursion. It loops if
@@ -117,6 +127,10 @@ bool WholeStep::ClosesLoop(Place& caller) const {
 }
 
 std::optional<Stop> WholeStep::FollowRule() {
+  constexpr uint64_t kNeverMapped = 4096;
+  if (place_->module == nullptr && registers_[arch_.pc] < kNeverMapped &&
+      places_.methods().Has(Method::kCode))
+    return ReturnFromNull();
   const Rule& given = checks_tables_ ? places_.CheckedRuleOf(*place_) : places_.RuleOf(*place_);
   const Rule& rule = given.candidates == nullptr ? given : ChooseCandidate(given);
   if (steps_ != nullptr) Report(rule);
@@ -186,6 +200,15 @@ std::optional<Stop> WholeStep::FollowLinks(Stop otherwise) {
   if (steps_ != nullptr) Report(links);
   if (links.is_outermost) return Stop::kOutermost;
   if (arch_.back_chain) return FollowBackChain(links, otherwise);
+  if (HasWordAtSp()) {
+    Note(Evidence::kProbeAtEntry);
+    if (links.cfa_from_sp == arch_.word_size) {
+      method_ = Method::kFramePointer;
+      lost_frame_pointer_ = links.frame_pointer != FrameLinks::kInherited;
+      return TakeFrameRecord(links, arch_.frame_record);
+    }
+    ++next_in_chain_;
+  }
   // With its own record, a function's caller is the next link of the chain, and LR would double
   // it.
   const bool is_next_link = links.frame_pointer == FrameLinks::kOwnRecord && !chain_skips_record_ &&
@@ -234,6 +257,28 @@ std::optional<Stop> WholeStep::FollowUncheckedLink(Stop otherwise) {
   const std::optional<Stop> stop = TakeFrameRecord({}, layout);
   // That there is no table says more than that the guess led nowhere.
   return is_unexplained && (stop || !MayReturnTo(registers_)) ? otherwise : stop;
+}
+
+// At a uprobe on `push %rbp` or `endbr64`, x86 kernels take the function to have just been called.
+// See is_uprobe_at_func_entry().
+bool WholeStep::HasWordAtSp() const {
+  if (!sample_.event->may_add_caller || !uses_chain_ || arch_.has_lr() ||
+      next_in_chain_ != chain_.begin + 1 || sample_.cpu_mode != perf::kMiscUser ||
+      place_->resolver == nullptr)
+    return false;
+  const std::string_view code = AsText(place_->module->file()->BytesAt(place_->point.at.address));
+  return code.starts_with('\x55') || (arch_.word_size == 8 && code.starts_with("\xf3\x0f\x1e\xfa"));
+}
+
+// No code is ever mapped at the lowest addresses, so a call through a null pointer has only just
+// been made. It is believed if the caller's address follows a call whose target is not fixed.
+std::optional<Stop> WholeStep::ReturnFromNull() {
+  Note(Evidence::kNullCall);
+  if (const std::optional<Stop> stop = ApplyRule(RuleAtEntry(arch_), arch_, dump_, registers_))
+    return stop;
+  if (!PlaceCache::FollowsCallThroughPointer(CallerAt(registers_))) return Stop::kUnmapped;
+  method_ = Method::kCode;
+  return std::nullopt;
 }
 
 void WholeStep::TakeLinkRegister(const FrameLinks& links) {
@@ -338,11 +383,12 @@ void WholeStep::Infer(const ModuleCode::Callee& callee, const Place& caller) {
   const bool is_local_entry = callee.entry == skipped->start + arch_.local_entry_offset;
   const uint64_t distance =
       (is_local_entry ? skipped->start : callee.entry) - caller.point.at.address;
-  frames_.push_back({.address = (registers_[arch_.pc] & arch_.code_address_mask) + distance,
-                     .module = caller.module,
-                     .file_offset = caller.file_offset + distance,
-                     .method = Method::kInferred,
-                     .after_gap = true});
+  frames_.push_back(
+      {.address = (registers_[arch_.pc] & task_.user.ReturnAddressMask(arch_)) + distance,
+       .module = caller.module,
+       .file_offset = caller.file_offset + distance,
+       .method = Method::kInferred,
+       .after_gap = true});
   gap_ = false;
   Note(Evidence::kInferredCaller);
 }

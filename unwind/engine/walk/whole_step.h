@@ -2,6 +2,7 @@
 // frame record, or the next link of the kernel's chain.
 #pragma once
 
+#include <compare>
 #include <optional>
 #include <vector>
 
@@ -36,12 +37,15 @@ class WholeStep {
  private:
   std::optional<Stop> TakeAndCheck();
   void Append(Place& place);
-  bool ChainIsFull() const;
+  bool ChainIsFull() const { return chain_against_limit_ == 0; }
+  bool ChainMayLoop() const { return chain_against_limit_ >= 0; }
   bool ClosesLoop(Place& caller) const;
 
   // These move the registers to the caller's frame.
   std::optional<Stop> FollowRule();
   std::optional<Stop> FollowLinks(Stop otherwise);
+  bool HasWordAtSp() const;
+  std::optional<Stop> ReturnFromNull();
   void TakeLinkRegister(const FrameLinks& links);
   std::optional<Stop> TakeFrameRecord(const FrameLinks& links, const FrameRecordLayout& layout);
   std::optional<Stop> FollowUncheckedLink(Stop otherwise);
@@ -89,6 +93,7 @@ class WholeStep {
   const bool checks_tables_;
   const bool uses_chain_;
   const ChainPart chain_;
+  const std::strong_ordering chain_against_limit_;
   const uint64_t context_;
 
   // Of the last frame. Null if that came by a plain link, which leaves the registers behind.

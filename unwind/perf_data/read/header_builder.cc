@@ -53,6 +53,7 @@ void HeaderBuilder::AddFeature(int feature, ByteReader section) {
   } else if (!DecodeFeature(feature, section, header_)) {
     NoteDamagedSection();
   }
+  if (feature == kFeatureOsRelease || feature == kFeatureEventDescription) MarkEntryProbes(header_);
 }
 
 void HeaderBuilder::ApplyEarlyNames() {

@@ -22,8 +22,7 @@ struct RecordKinds {
 };
 
 constexpr RecordKinds kRecordKinds[] = {
-    {1, 21, kBookkeeping},  // Such as THROTTLE, SWITCH and NAMESPACES.
-    {22, 22, "deferred user callchains"},
+    {1, 22, kBookkeeping},   // Such as THROTTLE, SWITCH and NAMESPACES.
     {69, 70, kBookkeeping},  // ID_INDEX, AUXTRACE_INFO.
     {71, 72, kHardwareTrace},
     {73, 75, kBookkeeping},  // THREAD_MAP, CPU_MAP, STAT_CONFIG.
@@ -86,6 +85,24 @@ std::string Omissions::DescribeSkipped() const {
     parts.push_back(absl::StrCat("samples of undeclared events (", undeclared_samples_, ")"));
   }
   return absl::StrJoin(parts, "; ");
+}
+
+// A new flag of any of these may add a field, and move the registers and the stack.
+std::string DescribeUnknownFields(const Header& header) {
+  std::set<std::string> parts;
+  for (const Event& event : header.events) {
+    const auto note = [&](const char* name, uint64_t unknown) {
+      for (; unknown != 0; unknown &= unknown - 1)
+        parts.insert(absl::StrCat("bit ", std::countr_zero(unknown), " of ", name));
+    };
+    note("sample_type",
+         event.sample_fields & -uint64_t{kFirstUnknownSampleField} & ~kSampleServerPids);
+    if (event.sample_fields & kSampleRead)
+      note("read_format", event.read_format & -(uint64_t{2} * kReadLost));
+    if (event.sample_fields & kSampleBranchStack)
+      note("branch_sample_type", event.branch_sample_type & -(2 * kBranchCounters));
+  }
+  return absl::StrJoin(parts, ", ");
 }
 
 }  // namespace truestack::perf

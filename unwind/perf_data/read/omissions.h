@@ -30,4 +30,7 @@ class Omissions {
   std::set<uint32_t> unknown_types_;
 };
 
+// The flags of the events that are newer than this reader. Empty if there are none.
+std::string DescribeUnknownFields(const Header& header);
+
 }  // namespace truestack::perf

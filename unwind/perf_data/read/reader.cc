@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <queue>
 
 #include "absl/strings/str_cat.h"
@@ -12,6 +13,7 @@
 #include "unwind/perf_data/read/file_layout.h"
 #include "unwind/perf_data/read/hiperf_stacks.h"
 #include "unwind/perf_data/read/input.h"
+#include "unwind/perf_data/read/user_chains.h"
 
 namespace truestack::perf {
 namespace {
@@ -42,7 +44,9 @@ class MergingReader final : public Reader {
   bool is_cut() const override { return is_cut_; }
   uint64_t lost_samples() const override { return omissions_.lost_samples(); }
   Progress progress() const override;
-  bool record_lasts() const override { return record_lasts_; }
+  bool record_lasts() const override {
+    return record_lasts_ && !(chains_ && chains_->is_replaying());
+  }
   void CallBeforeHeaderChanges(std::function<void()> call) override {
     builder_.CallBeforeChanges(std::move(call));
   }
@@ -54,6 +58,7 @@ class MergingReader final : public Reader {
   absl::Status Merge(const RecordHandler& handle);
   absl::Status Deliver(const DataFile& file, const RecordHandler& handle);
   absl::Status CheckEnd(const DataFile& file);
+  bool is_copying() const { return tap_ != nullptr && tap_->keeps_everything(); }
   void NoteCut();
   void WarnOfDamagedSections();
   void WarnOfFlaws();
@@ -64,6 +69,7 @@ class MergingReader final : public Reader {
   HeaderBuilder builder_;
   Omissions omissions_;
   HiperfStacks hiperf_stacks_;
+  std::optional<UserChains> chains_;  // None for a copy, which keeps each record as it is.
   std::vector<std::unique_ptr<DataFile>> files_;
   bool record_lasts_ = false;
   bool is_cut_ = false;
@@ -82,6 +88,8 @@ absl::Status MergingReader::Start(const std::string& path) {
   name_ = header_file == path ? input->name() : path;
   builder_.header().byte_order = signature.byte_order;
   builder_.header().written_at = WrittenAt(header_file);
+  if (const std::filesystem::path file = header_file; file.filename() == "data")
+    builder_.header().kcore_directory = file.parent_path() / "kcore_dir";
   RETURN_IF_ERROR(signature.is_pipe ? OpenPipeMode(std::move(input))
                                     : OpenFileMode(std::move(input), header_file));
   for (const auto& file : files_) file->set_tap(tap_);
@@ -158,7 +166,9 @@ absl::Status MergingReader::ReadRecords(const RecordHandler& handle) {
     }
   }
   newest_sample_ = late_samples_ = 0;
+  if (!is_copying()) chains_.emplace(builder_.decoder(), header().byte_order, handle);
   RETURN_IF_ERROR(Merge(handle));
+  if (chains_) RETURN_IF_ERROR(chains_->Finish());
   for (const auto& file : files_) RETURN_IF_ERROR(CheckEnd(*file));
   WarnOfDamagedSections();
   if (!std::exchange(has_warned_of_flaws_, true)) WarnOfFlaws();
@@ -193,7 +203,7 @@ absl::Status MergingReader::Deliver(const DataFile& file, const RecordHandler& h
     newest_sample_ = std::max(newest_sample_, record->time);
   }
   record_lasts_ = file.next_lasts();
-  return handle(*record);
+  return chains_ ? chains_->Add(*record) : handle(*record);
 }
 
 absl::Status MergingReader::CheckEnd(const DataFile& file) {
@@ -218,8 +228,10 @@ void MergingReader::WarnOfDamagedSections() {
 
 void MergingReader::WarnOfFlaws() {
   const std::string skipped = omissions_.DescribeSkipped();
-  if (!skipped.empty() && (tap_ == nullptr || !tap_->keeps_everything()))
-    warn_(name_ + ": skipped " + skipped);
+  if (!skipped.empty() && !is_copying()) warn_(name_ + ": skipped " + skipped);
+  if (const std::string unknown = DescribeUnknownFields(header());
+      !unknown.empty() && !is_copying())
+    warn_(name_ + ": stacks may be misread, as this truestack does not know " + unknown);
   if (lost_samples() > 0)
     warn_(absl::StrCat(name_, ": samples lost while recording: ", lost_samples()));
   if (late_samples_ > 0) warn_(absl::StrCat(name_, ": samples out of time order: ", late_samples_));

@@ -27,15 +27,27 @@ void SkipCounterValues(uint64_t format, ByteReader& in) {
   in.TakeArray(counters, 8 + SizeOfWords(format & (kReadId | kReadLost)));
 }
 
-void SkipBranchStack(uint64_t branch_sample_type, ByteReader& in) {
-  const uint64_t branches = in.U64();
+Words TakeBranches(uint64_t branch_sample_type, ByteReader& in) {
+  const uint64_t count = in.U64();
   in.Skip(SizeOfWords(branch_sample_type & kBranchHwIndex));
-  in.TakeArray(branches, 24 + SizeOfWords(branch_sample_type & kBranchCounters));
+  const Bytes branches = in.TakeArray(count, 24);
+  if (branch_sample_type & kBranchCounters) in.TakeArray(count, 8);
+  return {branches, in.order()};
 }
 
 void DecodeTask(ByteReader& in, Record& record) {
   record.pid = in.S32();
   record.tid = in.S32();
+}
+
+// The sample's own fields are those of whichever task wrote it. See __set_offcpu_sample() in perf.
+[[gnu::noinline]] bool DecodeOffCpuSample(ByteReader raw, Record& record, Sample& sample) {
+  DecodeTask(raw, record);
+  sample.period = raw.U64();
+  sample.callchain = {raw.TakeArray(raw.U64(), 8), raw.order()};
+  sample.ip = sample.callchain[1];
+  sample.cpu_mode = kMiscUser;
+  return raw.ok();
 }
 
 // The fields come in the order of perf_output_sample(). Those after the stack are of no use to us.
@@ -59,8 +71,11 @@ void DecodeTask(ByteReader& in, Record& record) {
   if (fields & kSampleRead) SkipCounterValues(event.read_format, in);
   sample.callchain_offset = in.position();
   if (fields & kSampleCallchain) sample.callchain = {in.TakeArray(in.U64(), 8), in.order()};
-  if (fields & kSampleRaw) in.Skip(in.U32());
-  if (fields & kSampleBranchStack) SkipBranchStack(event.branch_sample_type, in);
+  if (fields & kSampleRaw) {
+    const ByteReader raw = in.Slice(in.U32());
+    if (event.is_off_cpu() && !DecodeOffCpuSample(raw, record, sample)) in.Fail();
+  }
+  if (fields & kSampleBranchStack) sample.branches = TakeBranches(event.branch_sample_type, in);
   sample.registers_offset = in.position();
   if (fields & kSampleRegsUser) sample.register_abi = in.U64();
   // Another value means registers of unknown size, which would shift the stack.
@@ -104,6 +119,16 @@ void DecodeMmap(uint32_t type, uint16_t misc, ByteReader& in, Record& record) {
   mmap.path = in.CString();
 }
 
+// A function that has gone keeps its name until another takes its place.
+void DecodeKernelSymbol(ByteReader& in, Record& record) {
+  constexpr uint16_t kUnregister = 1;
+  Mmap function = {.start = in.U64(), .size = in.U32(), .kernel = true, .is_function = true};
+  in.Skip(2);  // Its kind.
+  const uint16_t flags = in.U16();
+  function.path = in.CString();
+  if (!(flags & kUnregister)) record.body = function;
+}
+
 void DecodeForkOrExit(uint32_t type, uint16_t misc, ByteReader& in, Record& record) {
   Fork fork = {.synthesized = (misc & kMiscForkSynthesized) != 0};
   record.pid = in.S32();
@@ -118,6 +143,11 @@ void DecodeForkOrExit(uint32_t type, uint16_t misc, ByteReader& in, Record& reco
 }
 
 }  // namespace
+
+DeferredChain DecodeDeferredChain(ByteReader& body) {
+  const uint64_t cookie = body.U64();
+  return {cookie, {body.TakeArray(body.U64(), 8), body.order()}};
+}
 
 bool CanShareRecording(const Event& a, const Event& b) {
   if (HasId(a) && HasId(b)) {
@@ -165,6 +195,12 @@ absl::StatusOr<Record> RecordDecoder::Decode(Bytes bytes) const {
     case kRecordMmap:
     case kRecordMmap2:
       DecodeMmap(type, misc, in, record);
+      break;
+    case kRecordKernelSymbol:
+      DecodeKernelSymbol(in, record);
+      break;
+    case kRecordDeferredChain:
+      DecodeDeferredChain(in);
       break;
     case kRecordComm:
       DecodeTask(in, record);

@@ -10,6 +10,14 @@ namespace truestack::perf {
 // Whether the records of two events can share a recording and still be decoded.
 bool CanShareRecording(const Event& a, const Event& b);
 
+// The user's part of the callchain of each earlier sample that ends in the cookie.
+struct DeferredChain {
+  uint64_t cookie;
+  Words addresses;
+};
+
+DeferredChain DecodeDeferredChain(ByteReader& body);
+
 class RecordDecoder {
  public:
   // `header` outlives the decoder.

@@ -45,7 +45,8 @@ std::vector<TestEvent> RandomEvents(const TestFormat& format, Random& random) {
     events[i] = {.config = i,
                  .fields = (shared & kSampleIdentifier) ? own : shared,
                  .read_format = random() % 32,
-                 .branch_sample_type = random() % (1 << 20),
+                 // With bit 11, the branches would take the place of the callchain.
+                 .branch_sample_type = random() % (1 << 20) & ~(1U << 11),
                  .user_registers = random() | 1,
                  .precision = random() % 4,
                  .id = 100 + i};

@@ -20,9 +20,11 @@ constexpr std::string_view kDebugFrameName = ".debug_frame";
 CfiSection DebugFrameOf(const Module& module) {
   const Architecture* arch = module.file()->arch();
   Section section = module.file()->FindSection(".debug_frame");
-  const ElfFile* debug_file = section.bytes.empty() ? module.debug_file() : nullptr;
-  if (debug_file != nullptr && debug_file->arch() == arch)
-    section = debug_file->FindSection(".debug_frame");
+  // Android keeps that of an .oat file in its MiniDebugInfo.
+  for (const auto other : {&Module::debug_file, &Module::mini_debug_info}) {
+    const ElfFile* file = section.bytes.empty() ? (module.*other)() : nullptr;
+    if (file != nullptr && file->arch() == arch) section = file->FindSection(".debug_frame");
+  }
   return {section, false, arch};
 }
 

@@ -143,7 +143,8 @@ Rule CompileEntry(ByteReader words, bool with_vectors) {
 // The index has two words for each function: its address, and its opcodes or where they are.
 class ExidxTable final : public UnwindTable {
  public:
-  explicit ExidxTable(const ElfFile& file) : file_(file), index_(file.FindSection(".ARM.exidx")) {}
+  explicit ExidxTable(const ElfFile& file)
+      : file_(file), index_(file.FindSectionOrSegment(".ARM.exidx", PT_ARM_EXIDX)) {}
 
   Method method() const override { return Method::kExidx; }
   bool holds_only_at_calls() const override { return true; }
