@@ -188,7 +188,8 @@ bool ShadowStack::JumpToCaller(const Transfer& jump) {
 // throw may land right after its call too, so it takes more: that the instruction is an ordinary
 // return, or belongs to the function that made the next call.
 //
-// Or a function has undone its own call, and makes a tail call in its caller's name.
+// Or a function has undone its own call, and goes on in its caller's name. A far jump with the same
+// SP and LR is how GCC 14's _Unwind_Resume lands on aarch64.
 bool ShadowStack::ReturnPastFrames(const Transfer& jump) {
   const auto& frames = stack_.frames;
   for (size_t depth = stack_.depth(); depth > 1 && frames[depth].sp <= jump.sp + pushed_size_;) {
@@ -199,7 +200,7 @@ bool ShadowStack::ReturnPastFrames(const Transfer& jump) {
       Drop(depth, jump);
       return true;
     }
-    if (depth + 1 == stack_.depth() && frame.sp == jump.sp + pushed_size_ &&
+    if (depth + 1 == stack_.depth() && IsNear(jump.from, jump.to) && frame.sp == jump.sp + pushed_size_ &&
         frame.address == ReturnAddressAfter(jump)) {
       Drop(depth + 1, jump);
       return true;

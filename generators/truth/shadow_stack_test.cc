@@ -382,6 +382,12 @@ TEST_F(ShadowStackTest, AThrowEndsACallEvenIfItRestoresLr) {
   EXPECT_THAT(Callers(kTop - 64), ElementsAre(0x1008));
 }
 
+TEST_F(ShadowStackTest, AThrowFromTheCalleeOfTheEndedCallIsNoTailCall) {
+  for (const uint64_t depth : {1, 2, 3}) Call(0x1000 * depth + 8, kTop - 32 * depth);
+  Jump(0x9000, 0x2040, kTop - 64, /*lr=*/0x2008);
+  EXPECT_THAT(Callers(kTop - 64), ElementsAre(0x1008));
+}
+
 TEST_F(ShadowStackTest, AThrowThatLandsAfterItsCallRefutesNothing) {
   Call(0x1008, kTop - 32);
   Call(0x2008, kTop - 64);

@@ -25,9 +25,15 @@ class S390xIdioms final : public Idioms {
 
   // The child's own part has a table, which says that it has no caller.
   CloneRole RoleInClone(uint64_t address) const override {
-    constexpr auto kClone = "\x0a\x78\xb9\x02\x00\x22\xa7\x84"sv;  // svc clone; ltgr %r2, %r2; je
-    for (const uint64_t back : {2, 6}) {
-      if (AsText(code_.BytesAt(address - back)).starts_with(kClone)) return CloneRole::kShared;
+    constexpr auto kTestOfResult = "\xb9\x02\x00\x22\xa7\x84"sv;  // ltgr %r2, %r2; je
+    // svc clone, or else svc 0 with the number of clone or clone3 in r1.
+    constexpr std::string_view kCalls[] = {"\x0a\x78"sv, "\xa7\x19\x00\x78\x0a\x00"sv,
+                                           "\xa7\x19\x01\xb3\x0a\x00"sv};
+    for (const uint64_t after : {address, address - 4}) {
+      if (!AsText(code_.BytesAt(after)).starts_with(kTestOfResult)) continue;
+      for (const std::string_view call : kCalls) {
+        if (AsText(code_.BytesAt(after - call.size())).starts_with(call)) return CloneRole::kShared;
+      }
     }
     return CloneRole::kNone;
   }

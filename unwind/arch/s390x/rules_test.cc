@@ -78,16 +78,17 @@ TEST(S390xRules, TableThatLeavesOutTheEpilogue) {
 }
 
 TEST(S390xRules, NewThreadHasNoCaller) {
-  const TestProgram program("s390x", R"(
-    .function clone
-      0a78            svc 120
-    after_clone:
-      b902 0022       ltgr %r2, %r2
-      a784 0003       je .+6
-      07fe            br %r14
-  )");
-  EXPECT_EQ(program.Walk({.pc = "after_clone", .registers = "r2=0", .stack = "0"}),
-            "after_clone; outermost");
+  for (const char* call : {"0a78  svc 120", "a719 0078  lghi %r1, 120\n0a00  svc 0",
+                           "a719 01b3  lghi %r1, 435\n0a00  svc 0"}) {
+    const TestProgram program("s390x", std::string(".function clone\n") + call + R"(
+      after_clone:
+        b902 0022       ltgr %r2, %r2
+        a784 0003       je .+6
+        07fe            br %r14
+    )");
+    EXPECT_EQ(program.Walk({.pc = "after_clone", .registers = "r2=0", .stack = "0"}),
+              "after_clone; outermost");
+  }
 }
 
 TEST(S390xRules, SetcontextMayBeEnteredWithAStaleLr) {

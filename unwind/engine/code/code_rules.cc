@@ -264,7 +264,7 @@ Rule CodeRules::CertainRuleAt(uint64_t address) {
   if (row != nullptr && !row->rule.stop)
     return WithoutRestoredFramePointer(code_, *row).Using(Evidence::kPrologue);
   EvidenceSet guess;
-  const Readings readings = ReadingsAt({{address}}, guess);
+  const Readings readings = LikelyReadingsAt({{address}}, guess);
   if (readings.size() != 1) return Rule::Stopping(Stop::kNoRule);
   SearchResult near = Search({readings[0]}, SearchDepth::kUpToCalls);
   if (near.rule.stop && EndsInTailCall(readings[0], near))

@@ -146,6 +146,10 @@ CloneRole ModuleCode::RoleInBareClone(uint64_t address) const {
 
 bool ModuleCode::MayBeLanding(CodeAddress at, uint64_t end_of_function) {
   constexpr size_t kMaxInstructions = 1000;
+  const auto is_hook = [&](uint64_t address) {
+    const std::optional<DecodedInstruction> call = reader_.Decode({address});
+    return call && call->flow == Flow::kCall && callees_.EffectOf(*call).is_trivial;
+  };
   std::set<uint64_t> seen;
   for (std::vector<uint64_t> pending = {at.address}; !pending.empty();) {
     const uint64_t address = pending.back();
@@ -157,8 +161,8 @@ bool ModuleCode::MayBeLanding(CodeAddress at, uint64_t end_of_function) {
     if (flow == Flow::kCall) {
       const CallEffect effect = callees_.EffectOf(*instruction);
       if (!effect.returns) continue;
-      // A debugger's hook is called after the copy.
-      if (!effect.is_trivial) return false;
+      // A debugger's hook is called after the copy. On aarch64, GCC 14 then turns SME off.
+      if (!effect.is_trivial && !is_hook(address - instruction->size)) return false;
     } else {
       for (const CodeAddress& target : instruction->targets) pending.push_back(target.address);
     }

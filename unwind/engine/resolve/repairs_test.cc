@@ -465,6 +465,7 @@ TEST(SwitchingStacks, SetcontextThatMakesACallBeforeItSwitches) {
   EXPECT_EQ(program.Walk({.pc = "setcontext", .registers = "lr=stale", .stack = "0"}),
             "setcontext; switching-stacks");
   EXPECT_EQ(program.Walk({.pc = "saved", .stack = "0 stale"}), "saved; switching-stacks");
+  EXPECT_EQ(program.Ask("saved", "why links"), "resumes-context");
 }
 
 TEST(SwitchingStacks, LrLoadedFromElsewhere) {
@@ -527,6 +528,28 @@ TEST(SwitchingStacks, ThrowOverwritesWhatItsFrameHasSaved) {
   EXPECT_EQ(program.Ask("after_copy", "checked"), program.Ask("after_copy"));
   EXPECT_TRUE(program.Ask("before_copy").starts_with("cfi: "));
   EXPECT_TRUE(program.Ask("ordinary").starts_with("cfi: "));
+}
+
+TEST(SwitchingStacks, ThrowMayMakeOneMoreCallAfterTheHook) {
+  ExpectRules("aarch64", R"(
+    .function hook
+      d65f03c0  ret
+    .function raise
+      .cfi_startproc
+      .cfi_def_cfa_offset 48
+      .cfi_offset lr, -40
+      .cfi_offset x0, -32
+      .cfi_offset x1, -24
+      .cfi_offset x2, -16
+      .cfi_offset x3, -8
+      why => table
+      d63f0020  blr x1
+      why => table, throw-landing
+      97fffffe  bl hook
+      why => table, throw-landing
+      d63f0040  blr x2
+      d61f00c0  br x6
+  )");
 }
 
 TEST(OneRow, DoesNotHoldInThePrologueThatMakesItsFrame) {

@@ -1,3 +1,4 @@
+#include "absl/numeric/int128.h"
 #include "unwind/engine/tables/dwarf/interpreter.h"
 
 #include <dwarf.h>
@@ -32,13 +33,13 @@ class Interpreter {
   void Set(uint64_t reg, Location::Kind kind, int64_t operand) {
     if (reg >= kColumns) return;
     row_.columns[reg] = {kind, static_cast<uint8_t>(reg), Narrow(operand)};
-    row_.described |= Mask{1} << reg;
+    row_.described |= Mask{1} << static_cast<int>(reg);
   }
 
   void Restore(uint64_t reg, const Row& from) {
     if (reg >= kColumns) return;
     row_.columns[reg] = from.columns[reg];
-    row_.described ^= (row_.described ^ from.described) & Mask{1} << reg;
+    row_.described ^= (row_.described ^ from.described) & Mask{1} << static_cast<int>(reg);
   }
 
  protected:
@@ -50,7 +51,7 @@ class Interpreter {
   }
 
   Location ReturnAddressIn(uint8_t reg) const {
-    return (row_.described >> reg & 1) ? row_.columns[reg]
+    return (row_.described >> static_cast<int>(reg) & 1) != 0 ? row_.columns[reg]
                                        : Location{Location::kInRegister, reg, reg};
   }
 
@@ -235,7 +236,7 @@ class RuleCompiler : public Interpreter<RuleCompiler, uint64_t, kMaxRegisters> {
   bool enters_handlers_ = false;
 };
 
-class RowReader : public Interpreter<RowReader, __uint128_t, kEndOfVectors> {
+class RowReader : public Interpreter<RowReader, absl::uint128, kEndOfVectors> {
  public:
   explicit RowReader(const Fde& fde) : Interpreter(fde, UINT64_MAX) {}
 
