@@ -43,8 +43,8 @@ TEST_P(OfRecordings, InEveryCommand) {
     scratch_.Output("truestack repro --sample 100 -o one.repro");
     for (const char* arguments :
          {"script -F +srcline", "script --format jsonl", "script --format folded",
-          "script --format pprof", "script -i - --no-inline <perf.data", "info", "info --json",
-          "report --json", "report --html /dev/stdout", "explain", "explain --json",
+          "script --format pprof | gzip -d", "script -i - --no-inline <perf.data", "info",
+          "info --json", "report --json", "report --html /dev/stdout", "explain", "explain --json",
           "explain --sample 100", "repro --sample 100 -o out.repro", "script -i one.repro",
           "convert -o out.data"}) {
       const CommandResult host = ExpectSame(arguments);

@@ -118,7 +118,7 @@ class PprofProfile final : public PprofPrinter {
   uint32_t Text(std::string_view text) { return strings_.Of(Printable(text)); }
 
   uint32_t FunctionId(std::string_view name, std::string_view file) {
-    const std::pair key(Text(name), Text(file));
+    const std::pair key = {Text(name), Text(file)};  // Braces fix the order of the two calls.
     const size_t known = functions_.values().size();
     const uint32_t id = functions_.Of(key) + 1;
     if (id <= known) return id;
