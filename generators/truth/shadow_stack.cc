@@ -200,8 +200,8 @@ bool ShadowStack::ReturnPastFrames(const Transfer& jump) {
       Drop(depth, jump);
       return true;
     }
-    if (depth + 1 == stack_.depth() && IsNear(jump.from, jump.to) && frame.sp == jump.sp + pushed_size_ &&
-        frame.address == ReturnAddressAfter(jump)) {
+    if (depth + 1 == stack_.depth() && IsNear(jump.from, jump.to) &&
+        frame.sp == jump.sp + pushed_size_ && frame.address == ReturnAddressAfter(jump)) {
       Drop(depth + 1, jump);
       return true;
     }

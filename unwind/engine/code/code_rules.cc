@@ -183,6 +183,9 @@ Readings CodeRules::ReadingsAt(const CodePoint& point, EvidenceSet& evidence) co
   if (address % code_.arch().instruction_alignment == 0 && !code_.IsInPlt(address)) {
     const FunctionSymbol* symbol = module_.symbols().Find(address);
     if (symbol != nullptr && !symbol->is_label) return {CodeAddress{address, symbol->thumb}};
+    // Arm's instructions fill whole words.
+    const std::optional<TableEntry> entry = functions_.tables().Find(address);
+    if (entry && ((entry->start | entry->end) & 2) != 0) return {CodeAddress{address, true}};
     evidence.Add(Evidence::kGuessedInstructionSet);
   }
   return code_.idioms().ReadingsAt(address);
@@ -264,7 +267,7 @@ Rule CodeRules::CertainRuleAt(uint64_t address) {
   if (row != nullptr && !row->rule.stop)
     return WithoutRestoredFramePointer(code_, *row).Using(Evidence::kPrologue);
   EvidenceSet guess;
-  const Readings readings = LikelyReadingsAt({{address}}, guess);
+  const Readings readings = ReadingsAt({{address}}, guess);
   if (readings.size() != 1) return Rule::Stopping(Stop::kNoRule);
   SearchResult near = Search({readings[0]}, SearchDepth::kUpToCalls);
   if (near.rule.stop && EndsInTailCall(readings[0], near))

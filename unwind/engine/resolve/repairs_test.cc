@@ -357,6 +357,31 @@ TEST(Repairs, TableCannotKnowHowAConditionWent) {
 }
 
 // 0x0f defines the CFA as [sp+8].
+TEST(Repairs, TheComparedRegisterTellsHowAConditionWent) {
+  const TestProgram program("armv7", R"(
+    .entry
+      e12fff30  blx r0
+    first:
+      e12fff30  blx r0
+    second:
+      e7f000f0  udf #0
+    .function f
+      e92d4800  push {fp, lr}
+      e24dd008  sub sp, sp, #8
+      e3500000  cmp r0, #0
+      028dd008  addeq sp, sp, #8
+    half_done:
+      08bd8800  popeq {fp, pc}
+      e7f000f0  udf #0
+  )");
+  const auto walk = [&](const char* registers) {
+    return program.Walk({.pc = "half_done", .registers = registers, .stack = "0 first 0 second"});
+  };
+  EXPECT_EQ(walk("r0=0"), "half_done, code first; outermost");
+  EXPECT_EQ(walk("r0=1"), "half_done, code second; outermost");
+  EXPECT_EQ(walk(""), "half_done; ambiguous-code");
+}
+
 TEST(Repairs, ExpressionsAreNotCompared) {
   ExpectRules("x86_64", R"(
       .cfi_startproc
@@ -531,17 +556,18 @@ TEST(SwitchingStacks, ThrowOverwritesWhatItsFrameHasSaved) {
 }
 
 TEST(SwitchingStacks, ThrowMayMakeOneMoreCallAfterTheHook) {
+  std::string saves;
+  for (int reg = 19; reg <= 29; ++reg)
+    saves += ".cfi_offset x" + std::to_string(reg) + ", " + std::to_string(-8 * reg) + "\n";
   ExpectRules("aarch64", R"(
     .function hook
       d65f03c0  ret
     .function raise
       .cfi_startproc
-      .cfi_def_cfa_offset 48
-      .cfi_offset lr, -40
-      .cfi_offset x0, -32
-      .cfi_offset x1, -24
-      .cfi_offset x2, -16
-      .cfi_offset x3, -8
+      .cfi_def_cfa_offset 256
+      .cfi_offset lr, -8
+      .cfi_offset x0, -16
+  )" + saves + R"(
       why => table
       d63f0020  blr x1
       why => table, throw-landing

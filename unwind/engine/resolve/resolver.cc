@@ -136,7 +136,8 @@ FrameLinks Resolver::LinksByCode(const std::optional<TableEntry>& entry, const C
   if (const std::optional<FrameLinks> links = LinksOfDetour(*code_, entry, point, ordinary))
     return *links;
   const FrameLinks links = ordinary(point);
-  const bool keeps_only_lr = links.return_address_in_lr ||
+  const bool keeps_only_lr =
+      links.return_address_in_lr ||
       (file_.arch()->has_lr() && links.cfa_from_sp == 2 * file_.arch()->word_size);
   if (!keeps_only_lr || !MayHaveStaleLr(*code_, point)) return links;
   return {.frame_pointer = FrameLinks::kOtherUse, .evidence = Evidence::kResumesContext};

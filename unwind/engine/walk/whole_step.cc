@@ -18,6 +18,27 @@ std::strong_ordering CompareWithLimit(const perf::Sample& sample) {
   return CountAddresses(sample, {0, sample.callchain.size()}) <=> limit;
 }
 
+// A capture has no flags. But where a conditional epilogue follows a test of a register for
+// equality, that register tells whether it has run.
+std::optional<bool> HasEpilogueRun(const CodeReader& code, CodeAddress at,
+                                   const Registers& registers) {
+  constexpr uint8_t kEqual = 0;
+  constexpr uint8_t kNotEqual = 1;
+  constexpr uint64_t kSize = 4;
+  const std::optional<ConditionalEpilogue> epilogue = code.idioms().FindConditionalEpilogue(at);
+  if (!epilogue || at.thumb || epilogue->condition > kNotEqual) return std::nullopt;
+  const uint64_t start = epilogue->start.at.address;
+  const std::optional<DecodedInstruction> test = code.Decode({start - kSize});
+  if (!test || test->condition != kAlways || test->compared == kNoRegister ||
+      !registers.Has(test->compared))
+    return std::nullopt;
+  for (uint64_t address = start; address < at.address; address += kSize) {
+    const std::optional<DecodedInstruction> passed = code.Decode({address});
+    if (!passed || passed->Sets(test->compared)) return std::nullopt;
+  }
+  return (registers[test->compared] == test->compared_with) == (epilogue->condition == kEqual);
+}
+
 }  // namespace
 
 WholeStep::WholeStep(RecentCallers& recent, const Task& task, const perf::Sample& sample,
@@ -173,6 +194,16 @@ std::optional<Stop> WholeStep::FollowRule() {
   return has_no_answer ? FollowLinks(*stop) : stop;
 }
 
+// The first candidate is for an epilogue that has run.
+const Rule& WholeStep::ChooseByCondition(const Rule& ambiguous) const {
+  if (!ambiguous.evidence.Has(Evidence::kConditionalEpilogue) ||
+      ambiguous.evidence.Has(Evidence::kGuessedInstructionSet))
+    return ambiguous;
+  const std::optional<bool> has_run =
+      HasEpilogueRun(place_->resolver->code()->reader(), place_->point.at, registers_);
+  return has_run ? (*ambiguous.candidates)[*has_run ? 0 : 1] : ambiguous;
+}
+
 // One candidate is true, so if the others lead to no return address, it is the one left. Returns
 // `ambiguous` itself if that does not settle it.
 const Rule& WholeStep::ChooseCandidate(const Rule& ambiguous) {
@@ -188,7 +219,7 @@ const Rule& WholeStep::ChooseCandidate(const Rule& ambiguous) {
         !PlaceCache::IsCalledFrom(*place_, CallerAt(caller)))
       continue;
     const std::pair found(caller[arch_.pc], caller[arch_.sp]);
-    if (left != nullptr && (stop || found != result)) return ambiguous;
+    if (left != nullptr && (stop || found != result)) return ChooseByCondition(ambiguous);
     left = &candidate;
     result = found;
   }

@@ -64,6 +64,7 @@ class WholeStep {
   bool IsAtInitialStack() const;
 
   const Rule& ChooseCandidate(const Rule& ambiguous);
+  const Rule& ChooseByCondition(const Rule& ambiguous) const;
   Place& CallerAt(const Registers& caller) {
     return places_.Find(task_.user, arch_, caller[arch_.pc], true);
   }

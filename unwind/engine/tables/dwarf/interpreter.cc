@@ -1,4 +1,3 @@
-#include "absl/numeric/int128.h"
 #include "unwind/engine/tables/dwarf/interpreter.h"
 
 #include <dwarf.h>
@@ -6,6 +5,8 @@
 #include <algorithm>
 #include <array>
 #include <utility>
+
+#include "absl/numeric/int128.h"
 
 namespace truestack {
 namespace {
@@ -51,8 +52,9 @@ class Interpreter {
   }
 
   Location ReturnAddressIn(uint8_t reg) const {
-    return (row_.described >> static_cast<int>(reg) & 1) != 0 ? row_.columns[reg]
-                                       : Location{Location::kInRegister, reg, reg};
+    return (row_.described >> static_cast<int>(reg) & 1) != 0
+               ? row_.columns[reg]
+               : Location{Location::kInRegister, reg, reg};
   }
 
   const Fde& fde_;
