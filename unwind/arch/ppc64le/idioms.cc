@@ -11,16 +11,6 @@ class Ppc64leIdioms final : public Idioms {
   explicit Ppc64leIdioms(const Code& code)
       : Idioms(code, {.tables_run_ahead = true, .epilogue_reach = 64}) {}
 
-  // LR comes back through r0, from a slot in the caller's frame.
-  bool IsAfterEpilogue(const AbstractState& state) const override {
-    constexpr int kSlotOfLr = 16;
-    const Value sp = state[arch_.sp];
-    const Value lr = state[arch_.lr];
-    return Idioms::IsAfterEpilogue(state) ||
-           (sp == Value::Initial(arch_.sp) &&
-            (lr == Value::Initial(0) || lr == Value{sp.base, true, kSlotOfLr}));
-  }
-
   // GNU ld puts __glink_PLTresolve in .text. It starts by fetching the PC into r11.
   bool JumpsToLoader(uint64_t address) const override {
     constexpr uint64_t kLongestStub = 56;

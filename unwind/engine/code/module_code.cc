@@ -95,8 +95,12 @@ ModuleCode::ModuleCode(const Module& module, Decoder& decoder, const ModuleTable
 const FunctionAnalysis* ModuleCode::AnalyzeCallee(const CallTarget& target) {
   if (target.file != this || reader_.IsInPlt(target.entry.address)) return nullptr;
   const std::optional<FunctionBounds> bounds = functions_.BoundsAround(target.entry.address);
-  return bounds && bounds->entry == target.entry ? &functions_.Analyze(*bounds)
-                                                 : &functions_.AnalyzeFrom(target.entry);
+  // Without its end, a tail call of the next function would pass for a jump within this one.
+  const CodeAddress entry_if_local = {target.entry.address - reader_.arch().local_entry_offset,
+                                      target.entry.thumb};
+  const bool is_entry =
+      bounds && (bounds->entry == target.entry || bounds->entry == entry_if_local);
+  return is_entry ? &functions_.Analyze(*bounds) : &functions_.AnalyzeFrom(target.entry);
 }
 
 ModuleCode::CallTarget ModuleCode::CallTargetBefore(CodeAddress return_address) {

@@ -121,7 +121,9 @@ class Search {
     };
     AbstractState caller = path.state;
     for (const Location& saved : rule->saved) caller.Assign(saved.reg, value_at(saved));
+    const bool was_found = found_.has_value();
     Leave(value_at(rule->return_address), cfa, caller, path.calls);
+    found_at_landmark_ |= !was_found && found_;
     return true;
   }
 
@@ -142,12 +144,23 @@ class Search {
         !(arch_.has_lr() && state.FindSlot(state[arch_.pc], arch_.sp))) {
       found_ = Rule::Stopping(Stop::kAmbiguousCode);
     }
+    // A landmark's own analysis may have missed an alloca, for which this epilogue is made.
+    const bool loads_sp = !sp.IsOffsetFrom(arch_.sp) && sp.known() && !sp.loaded;
+    if (loads_sp && std::exchange(found_at_landmark_, false) && !found_->stop) found_.reset();
     Leave(state[arch_.pc], sp, state, calls);
   }
 
   void LeaveByTailCall(const AbstractState& state, int calls, EvidenceSet why = {}) {
     Leave(state.ReturnAddressOfCallee(), state[arch_.sp].Plus(arch_.pushed_by_call()), state, calls,
           why);
+  }
+
+  // POWER keeps LR in the caller's frame, and so may load it after its own has gone. But it may
+  // also do that early, before a switch.
+  bool RestoresLrLate(const Path& path, const AbstractState& state) const {
+    return arch_.linkage_area != 0 && path.calls == 0 &&
+           state[arch_.sp] == Value::Initial(arch_.sp) &&
+           state[arch_.lr] != Value::Initial(arch_.lr) && idioms_.FollowsEpilogue(path.position.at);
   }
 
   // An indirect jump may as well be a switch. It is a tail call in a stub, or after an epilogue.
@@ -162,7 +175,8 @@ class Search {
             sp.Plus(frame.size), state, path.calls, Evidence::kLazyBinding);
     } else if (code_.IsInPlt(address) || idioms_.JumpsToLoader(address)) {
       LeaveByTailCall(state, path.calls);
-    } else if (!habits_.pushes_arguments && idioms_.IsAfterEpilogue(state)) {
+    } else if (!habits_.pushes_arguments &&
+               (idioms_.IsAfterEpilogue(state) || RestoresLrLate(path, state))) {
       LeaveByTailCall(state, path.calls, Evidence::kTailCall);
     } else if (LeaveByLandmark(path)) {
       return;
@@ -223,6 +237,7 @@ class Search {
   std::set<uint64_t> literals_;
   std::optional<Rule> found_;
   int calls_to_found_ = 0;
+  bool found_at_landmark_ = false;
   int steps_to_found_ = 0;
 };
 

@@ -241,9 +241,10 @@ FrameLinks GoRuntime::LinksAt(const CodePoint& point, const Rule& table) {
   const std::optional<GoFunction> function = functions_.Find(point.instruction());
   const Rule rule = function ? RuleIn(*function, point, table) : table;
   const FunctionAnalysis::Row* row = function ? RowAt(*function, point) : nullptr;
-  // Go's frames have no back chain, and an interrupted function may have no record yet.
+  // Go's frames have no back chain, and an interrupted function may have no record yet. A new
+  // thread reaches mstart with its parent's frame pointer.
   if (rule.stop || rule.is_signal_frame || rule.lost_main != Rule::kNotLost || row == nullptr ||
-      arch_.back_chain) {
+      arch_.back_chain || function->name == "runtime.mstart") {
     return {.frame_pointer = FrameLinks::kOtherUse,
             .is_outermost = rule.stop == Stop::kOutermost,
             .evidence = rule.evidence};

@@ -193,6 +193,15 @@ TEST(GoAssembly, LeafThatHasMadeACallNoLongerReturnsThroughLr) {
   )");
 }
 
+TEST(GoThreads, ANewThreadHasItsParentsFramePointer) {
+  ExpectRules("x86_64", R"(
+    .go runtime.mstart asm
+      ff d0  call *%rax
+      links return => other use
+      c3     ret
+  )");
+}
+
 TEST(GoOnRiscv, MorestackIsNotCalledThroughLr) {
   ExpectRules("riscv64", R"(
     .go runtime.morestack_noctxt asm

@@ -217,6 +217,19 @@ TEST(Repairs, LongEpilogueOfPowersLazyBinder) {
   )");
 }
 
+TEST(Repairs, SwitchAfterLrIsRestoredIsNoTailCall) {
+  ExpectRules("ppc64le", R"(
+      .cfi_startproc
+      .cfi_def_cfa_offset 144
+      .cfi_offset link, 16
+      4e800421  bctrl
+      e80100a0  ld r0, 160(r1)
+      => cfi: cfa = r1+144, ra = [cfa+16]
+      7c0803a6  mtlr r0
+      4e800420  bctr
+  )");
+}
+
 TEST(Repairs, TableThatSavesLrBeforeTheCodeDoes) {
   ExpectRules("ppc64le", R"(
       .cfi_startproc

@@ -104,6 +104,41 @@ TEST(SignedAddresses, AreStrippedWhateverTheKernelsWidth) {
   }
 }
 
+TEST(ChainOnArm, DoesNotCrossAGapIntoGeneratedCode) {
+  const TestProgram program("armv7", R"(
+    .map jit //anon
+    .function leaf
+      e12fff1e  bx lr
+  )");
+  EXPECT_EQ(program.Walk({.pc = "leaf", .chain = "jit+8"}), "leaf; no-frame-pointer");
+}
+
+TEST(ChainOnPower, InfersNoFunctionThatEndsInATailCall) {
+  const TestProgram program("ppc64le", R"(
+    .entry
+      48000011  bl wrapper+8
+    in_start:
+      7fe00008  trap
+    .function wrapper
+      60000000  nop
+      60000000  nop
+      48000004  b worker
+    .function worker
+      7c0802a6  mflr r0
+      f8010010  std r0, 16(r1)
+      f821ffe1  stdu r1, -32(r1)
+      48000009  bl leaf
+      7fe00008  trap
+    .function leaf
+      38000000  li r0, 0
+      7c0803a6  mtlr r0
+    lost:
+      7fe00008  trap
+  )");
+  EXPECT_EQ(program.Walk({.pc = "lost", .chain = "0 in_start"}).find("inferred"),
+            std::string::npos);
+}
+
 TEST(FastSystemCall, GivesTheFramePointerBack) {
   ExpectRules("i686", R"(
     .function __kernel_vsyscall

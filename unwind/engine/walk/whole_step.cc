@@ -391,9 +391,11 @@ bool WholeStep::BridgeGap(Place& caller) {
       places_.LinksOf(*place_).frame_pointer != FrameLinks::kInherited) {
     return true;
   }
+  // No JIT makes the kind of record that armv7's kernel follows.
+  const bool is_unread =
+      caller.resolver == nullptr && (!uses_chain_ || caller.module->names_file());
   if (!callee || callee->analysis->has_tail_call())
-    return makes_record || arch_.frame_record.is_standard || arch_.back_chain ||
-           caller.resolver == nullptr;
+    return makes_record || arch_.frame_record.is_standard || arch_.back_chain || is_unread;
   if (!makes_record) return false;
   if (places_.methods().Has(Method::kInferred) && place_->module == caller.module)
     Infer(*callee, caller);
