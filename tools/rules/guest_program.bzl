@@ -79,7 +79,16 @@ def compiler_command(arch, variant, is_cxx = False):
     return " ".join([compiler, "-Wall -Wextra -Werror -I" + _ROOT + " -pthread -g -fasynchronous-unwind-tables"] + [flag for flag in flags if flag])
 
 def pinned_for(arch, variant = "", src = ""):
-    """The files of the compilers and linkers that a build uses."""
+    """The files of the compilers and linkers that a build uses.
+
+    Args:
+      arch: What it is for.
+      variant: Its traits, which may ask for other tools than GCC 12.
+      src: Its source, whose suffix tells the language.
+
+    Returns:
+      A list of labels.
+    """
     traits = variant.split("-")
     others = {"llvm": "clang" in traits or "lld" in traits, "mold": "mold" in traits, "rust": src.endswith(".rs")}
     prefix = _prefix_of_compilers(traits)
