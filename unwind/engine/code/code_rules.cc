@@ -237,7 +237,8 @@ Rule CodeRules::RuleAt(const CodePoint& point) {
 }
 
 // In a runtime's own conventions a callee may pop its arguments, which loses track of SP. A frame
-// record is right either way.
+// record is right either way. But it would also hide a false step before it, so armv7's other kinds
+// of record, which no JIT makes, are not preferred.
 Rule CodeRules::PreferringRecord(const CodePoint& point) {
   Rule rule = RuleAt(point);
   const Architecture& arch = code_.arch();
@@ -246,7 +247,10 @@ Rule CodeRules::PreferringRecord(const CodePoint& point) {
     return rule;
   }
   const std::optional<FrameLinks> links = LinksAt(point);
-  if (links && links->cfa_from_sp == rule.cfa_offset) rule.cfa_from_record = links->cfa_from_fp;
+  if (links && links->cfa_from_sp == rule.cfa_offset && links->cfa_from_fp &&
+      *links->cfa_from_fp + rule.return_address.operand == arch.usual_record().return_address) {
+    rule.cfa_from_record = links->cfa_from_fp;
+  }
   return rule;
 }
 

@@ -323,6 +323,29 @@ TEST(Repairs, CfaBelowTheReturnAddress) {
   )");
 }
 
+// A stale word passes for a caller, whose frame record would then lead on as if all were well.
+TEST(CheckedRules, ApcsRecordDoesNotHideAFalseStep) {
+  const TestProgram program("armv7", R"(
+    .entry
+      e12fff30  blx r0
+    in_start:
+      e7f000f0  udf #0
+    .function framed
+      e1a0c00d  mov ip, sp
+      e92dd800  push {fp, ip, lr, pc}
+      e24cb004  sub fp, ip, #4
+      e12fff30  blx r0
+    in_framed:
+      e89da800  ldm sp, {fp, sp, pc}
+    .function leaf
+      e12fff1e  bx lr
+  )");
+  EXPECT_EQ(program.Walk({.pc = "leaf",
+                          .registers = "lr=in_framed fp=sp+28",
+                          .stack = "0 0 0 0 0 sp+32 in_start 0"}),
+            "leaf, code in_framed; unmapped");
+}
+
 // Only the first function has an entry, which seems to cover the rest.
 TEST(Repairs, ExidxEntryThatRunsOnIntoOtherCode) {
   ExpectRulesEvenIfStripped("armv7", R"(
