@@ -210,7 +210,8 @@ bool ShadowStack::ReturnPastFrames(const Transfer& jump) {
 }
 
 // longjmp and setcontext make a call return a second time. That ends the calls inside its function.
-bool ShadowStack::ReturnsAgain(const ControlSite* call, const Transfer& jump, CallStack& stack) {
+bool ShadowStack::UnwindToCallerOf(const ControlSite* call, const Transfer& jump,
+                                   CallStack& stack) {
   return call != nullptr &&
          stack.UnwindToFunctionCalledAt(jump.sp + call->frame_size.load(std::memory_order_relaxed));
 }

@@ -122,9 +122,9 @@ class ShadowStack {
   void ReturnElsewhere(const Transfer& jump);
   bool JumpToCaller(const Transfer& jump);
   bool ReturnPastFrames(const Transfer& jump);
-  static bool ReturnsAgain(const ControlSite* call, const Transfer& jump, CallStack& stack);
+  static bool UnwindToCallerOf(const ControlSite* call, const Transfer& jump, CallStack& stack);
   bool ReturnAgain(const Transfer& jump) {
-    return ReturnsAgain(process_.call_before(jump.to), jump, stack_);
+    return UnwindToCallerOf(process_.call_before(jump.to), jump, stack_);
   }
   bool Land(const Transfer& jump);
   bool IsRedirected() const;

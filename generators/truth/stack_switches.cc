@@ -31,6 +31,7 @@ bool ShadowStack::HasSmallFrame(uint64_t sp) const {
 std::optional<Ticket> ShadowStack::SwitchTo(CallStack next, ControlSite& site) {
   site.switches.store(true, std::memory_order_relaxed);
   CallStack left = std::exchange(stack_, std::move(next));
+  stack_.resumes_at = 0;
   past_switch_.reset();
   dropped_.reset();
   if (left.depth() == 0) return left.outer;
@@ -109,7 +110,6 @@ bool ShadowStack::Resume(const Transfer& jump) {
            (stack.frames.back().address == ReturnAddressAfter(jump) && !HasSmallFrame(jump.sp));
   });
   if (!next) return false;
-  next->resumes_at = 0;
   SwitchTo(*std::move(next), jump.site);
   return true;
 }
@@ -136,7 +136,7 @@ bool ShadowStack::ResumeCopy(const Transfer& jump) {
 // longjmp, or an exception, ends in a function of another stack.
 bool ShadowStack::UnwindParkedStack(const Transfer& jump) {
   const ControlSite* call = process_.call_before(jump.to);
-  const auto returns_again = [&](CallStack& stack) { return ReturnsAgain(call, jump, stack); };
+  const auto returns_again = [&](CallStack& stack) { return UnwindToCallerOf(call, jump, stack); };
   // Not in a first function, since a new coroutine on a dead one's memory would look the same.
   const auto lands = [&](CallStack& stack) {
     for (size_t depth = stack.depth(); depth > 1; --depth) {
