@@ -51,6 +51,9 @@ class Seeds {
     tags.U64(DT_SYMTAB).U64(0x1000).U64(DT_GNU_HASH).U64(0x1000).U64(DT_STRTAB).U64(0x1000);
     Write("containers_fuzzer", {},
           AsBytes(TestElf(Aarch64(), {{".dynamic", std::string(AsText(tags.bytes())), 0x1000}})));
+    ByteWriter index;
+    index.U32(5).U32(1).U32(1).U32(2).U64(2).U64(0).U32(1).U32(0).U32(1).U32(0).U32(8);
+    Write("package_fuzzer", {}, index.bytes());
     for (const uint8_t version : {1, 2, 3}) {
       ByteWriter sframe;
       sframe.U16(0xdee2).U8(version).U8(1).U32(0xf80003).U32(1).U32(1).U32(8).U32(0).U32(20);

@@ -4,6 +4,7 @@
 #include <elfutils/libdw.h>
 #include <elfutils/libdwelf.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <filesystem>
 #include <map>
@@ -11,6 +12,7 @@
 
 #include "unwind/io/memory_room.h"
 #include "unwind/io/regular_file.h"
+#include "unwind/symbols/dwarf_package.h"
 #include "unwind/symbols/frame_name.h"
 #include "unwind/symbols/range_index.h"
 
@@ -45,12 +47,25 @@ bool LinksToSpecialFile(Dwarf* dwarf, const fs::path& folder) {
   return dwelf_dwarf_gnu_debugaltlink(dwarf, &name, &build_id) > 0 && IsSpecialFile(folder / name);
 }
 
-// With -gsplit-dwarf, a unit's entries are in a .dwo file, which libdw finds and checks. `path`
-// is that of the file which holds `unit`.
-std::optional<Dwarf_Die> SplitUnitOf(Dwarf_Die unit, const std::string& path) {
+// With -gsplit-dwarf, a unit's entries are in a .dwo file or in a package of them.
+bool IsSkeleton(const Dwarf_Die& unit) {
   uint8_t type = 0;
   dwarf_cu_info(unit.cu, nullptr, &type, nullptr, nullptr, nullptr, nullptr, nullptr);
-  if (type != DW_UT_skeleton) return std::nullopt;
+  return type == DW_UT_skeleton;
+}
+
+// Beside the file, or else where that was when perf copied it to its cache. Each unit's ID is
+// checked, so a stale package does no harm.
+std::unique_ptr<ElfFile> PackageOf(const Module& module) {
+  for (const std::string& path :
+       {module.dwarf_file()->path(), module.file()->path(), module.path()}) {
+    if (auto package = ElfFile::Open(path + ".dwp"); package.ok()) return *std::move(package);
+  }
+  return nullptr;
+}
+
+// libdw finds and checks a .dwo file. `path` is that of the file which holds `unit`.
+std::optional<Dwarf_Die> SplitUnitOf(Dwarf_Die unit, const std::string& path) {
   std::vector<fs::path> candidates;
   for (const int attribute : {DW_AT_dwo_name, DW_AT_GNU_dwo_name}) {
     if (!dwarf_hasattr(&unit, attribute)) continue;
@@ -88,35 +103,49 @@ DwarfHandle OpenDwarf(const ElfFile* file, Dwarf* shared) {
   return dwarf;
 }
 
-void AddRanges(Dwarf_Die& die, std::vector<DieIndex::Range>& ranges) {
+// `packaged` is the entry's unit, or null if that is in no package.
+CodeRanges RangesOf(Dwarf_Die& die, const PackagedUnit* packaged) {
+  if (packaged != nullptr) return packaged->RangesOf(die);
+  CodeRanges ranges;
   Dwarf_Addr base = 0;
   Dwarf_Addr start = 0;
   Dwarf_Addr end = 0;
-  for (ptrdiff_t next = 0; (next = dwarf_ranges(&die, next, &base, &start, &end)) > 0;) {
+  for (ptrdiff_t next = 0; (next = dwarf_ranges(&die, next, &base, &start, &end)) > 0;)
+    ranges.emplace_back(start, end);
+  return ranges;
+}
+
+void AddRanges(Dwarf_Die& die, const PackagedUnit* packaged, std::vector<DieIndex::Range>& ranges) {
+  for (const auto& [start, end] : RangesOf(die, packaged)) {
     // Linkers move the ranges of discarded code to 0.
     if (start != 0 && start < end) ranges.push_back({start, end, die});
   }
 }
 
 // A function's entry may be inside a namespace, a class or, for a lambda, another function.
-void AddFunctions(Dwarf_Die& parent, int depth, std::vector<DieIndex::Range>& ranges) {
+void AddFunctions(Dwarf_Die& parent, const PackagedUnit* packaged, int depth,
+                  std::vector<DieIndex::Range>& ranges) {
   Dwarf_Die die;
   if (depth > kMaxDepth || dwarf_child(&parent, &die) != 0) return;
   do {
     const int tag = dwarf_tag(&die);
-    if (tag == DW_TAG_subprogram) AddRanges(die, ranges);
+    if (tag == DW_TAG_subprogram) AddRanges(die, packaged, ranges);
     if (tag != DW_TAG_inlined_subroutine && tag != DW_TAG_enumeration_type)
-      AddFunctions(die, depth + 1, ranges);
+      AddFunctions(die, packaged, depth + 1, ranges);
   } while (dwarf_siblingof(&die, &die) == 0);
 }
 
 // Innermost first.
-std::vector<Dwarf_Die> InlinedCallsAt(Dwarf_Die die, uint64_t address) {
+std::vector<Dwarf_Die> InlinedCallsAt(Dwarf_Die die, const PackagedUnit* packaged,
+                                      uint64_t address) {
+  const auto has_address = [&](const auto& range) {
+    return range.first <= address && address < range.second;
+  };
   std::vector<Dwarf_Die> calls;
   for (bool more = dwarf_child(&die, &die) == 0; more;) {
     const int tag = dwarf_tag(&die);
     const bool holds = (tag == DW_TAG_inlined_subroutine || tag == DW_TAG_lexical_block) &&
-                       dwarf_haspc(&die, address) > 0;
+                       std::ranges::any_of(RangesOf(die, packaged), has_address);
     if (holds && tag == DW_TAG_inlined_subroutine) calls.insert(calls.begin(), die);
     more = (holds ? dwarf_child(&die, &die) : dwarf_siblingof(&die, &die)) == 0;
   }
@@ -168,29 +197,42 @@ SourcePlace PlaceInGo(const GoFunctions& go, uint64_t address, SourceLines::Want
 }  // namespace
 
 struct SourceLines::Index {
+  struct Unit {
+    std::unique_ptr<PackagedUnit> packaged;
+    DieIndex functions;
+  };
+
   explicit Index(const Module& module)
-      : go(module.go_functions()),
+      : module(module),
+        go(module.go_functions()),
         file(module.dwarf_file()),
         shared(OpenDwarf(module.shared_debug_file(), nullptr)),
         dwarf(OpenDwarf(file, shared.get())) {}
 
-  const DieIndex& FunctionsOf(Dwarf_Die unit) {
-    const auto [entry, is_new] = functions.try_emplace(unit.cu);
-    if (is_new) {
-      std::vector<DieIndex::Range> ranges;
-      Dwarf_Die root = SplitUnitOf(unit, file->path()).value_or(unit);
-      AddFunctions(root, 0, ranges);
-      entry->second = DieIndex(std::move(ranges));
+  const Unit& Read(Dwarf_Die root) {
+    const auto [entry, is_new] = read_units.try_emplace(root.cu);
+    Unit& unit = entry->second;
+    if (!is_new) return unit;
+    if (IsSkeleton(root)) {
+      if (!package) package = PackageOf(module);
+      if (*package != nullptr) unit.packaged = PackagedUnit::Open(**package, *file, root);
+      root = unit.packaged != nullptr ? unit.packaged->root()
+                                      : SplitUnitOf(root, file->path()).value_or(root);
     }
-    return entry->second;
+    std::vector<DieIndex::Range> ranges;
+    AddFunctions(root, unit.packaged.get(), 0, ranges);
+    unit.functions = DieIndex(std::move(ranges));
+    return unit;
   }
 
+  const Module& module;
   const GoFunctions* go;
   const ElfFile* file;
   DwarfHandle shared;
   DwarfHandle dwarf;
+  std::optional<std::unique_ptr<ElfFile>> package;  // Once it has been looked for.
   DieIndex units;
-  std::map<Dwarf_CU*, DieIndex> functions;
+  std::map<Dwarf_CU*, Unit> read_units;
 };
 
 SourceLines::SourceLines(const Module& module) : index_(std::make_unique<Index>(module)) {
@@ -201,7 +243,7 @@ SourceLines::SourceLines(const Module& module) : index_(std::make_unique<Index>(
   Dwarf_Die die;
   for (Dwarf_CU* unit = nullptr;
        dwarf_get_units(dwarf, unit, &unit, nullptr, nullptr, &die, nullptr) == 0;)
-    AddRanges(die, ranges);
+    AddRanges(die, nullptr, ranges);
   index_->units = DieIndex(std::move(ranges));
 }
 
@@ -220,10 +262,11 @@ SourcePlace SourceLines::Find(uint64_t address, Wanted wanted) {
   if (unit == nullptr)
     return index_->go == nullptr ? place : PlaceInGo(*index_->go, address, wanted);
   if (wanted.lines) place.source = LineAt(unit->value, address);
-  const DieIndex::Range* function =
-      wanted.inlined ? index_->FunctionsOf(unit->value).Find(address) : nullptr;
+  if (!wanted.inlined) return place;
+  const auto& [packaged, functions] = index_->Read(unit->value);
+  const DieIndex::Range* function = functions.Find(address);
   if (function == nullptr) return place;
-  for (Dwarf_Die& call : InlinedCallsAt(function->value, address)) {
+  for (Dwarf_Die& call : InlinedCallsAt(function->value, packaged.get(), address)) {
     place.inlined.push_back({FunctionName(call), place.source});
     if (wanted.lines) place.source = CallSite(unit->value, call);
   }
