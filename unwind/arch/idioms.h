@@ -78,6 +78,14 @@ using Readings = absl::InlinedVector<CodeAddress, 2>;
 struct ConditionalEpilogue {
   Position start;
   uint8_t condition;
+
+  // A test of a register for equality that comes just before. The register still has that value.
+  struct Test {
+    int reg;
+    uint32_t compared_with;
+    bool runs_if_equal;
+  };
+  std::optional<Test> test;
 };
 
 // Which threads run an instruction of the C library's clone.

@@ -112,6 +112,22 @@ std::vector<Position> RunUpTo(const Code& code, CodeAddress at) {
   return run;
 }
 
+// Of the instructions from `start` up to `pc`, which run on `condition`.
+std::optional<ConditionalEpilogue::Test> TestBefore(const Code& code, CodeAddress start,
+                                                    uint64_t pc, uint8_t condition) {
+  constexpr uint8_t kEqual = 0;
+  constexpr uint8_t kNotEqual = 1;
+  constexpr uint64_t kSize = 4;
+  if (start.thumb || condition > kNotEqual) return std::nullopt;
+  const std::optional<DecodedInstruction> test = code.Decode({start.address - kSize});
+  if (!test || test->condition != kAlways || test->compared == kNoRegister) return std::nullopt;
+  for (uint64_t address = start.address; address < pc; address += kSize) {
+    const std::optional<DecodedInstruction> passed = code.Decode({address});
+    if (!passed || passed->Sets(test->compared)) return std::nullopt;
+  }
+  return ConditionalEpilogue::Test{test->compared, test->compared_with, condition == kEqual};
+}
+
 class ArmIdioms final : public Idioms {
  public:
   explicit ArmIdioms(const Code& code)
@@ -138,8 +154,10 @@ class ArmIdioms final : public Idioms {
     const std::vector<Position> run = RunUpTo(code_, at);
     for (const Position& position : std::span(run).first(run.size() - 1)) {
       const DecodedInstruction instruction = *code_.Decode(position.at);
-      if (instruction.flow == Flow::kNext && instruction.Sets(arch_.sp))
-        return ConditionalEpilogue{position, position.ConditionOf(instruction)};
+      if (instruction.flow != Flow::kNext || !instruction.Sets(arch_.sp)) continue;
+      const uint8_t condition = position.ConditionOf(instruction);
+      return ConditionalEpilogue{position, condition,
+                                 TestBefore(code_, position.at, at.address, condition)};
     }
     return std::nullopt;
   }

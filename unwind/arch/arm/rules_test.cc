@@ -73,6 +73,42 @@ TEST(ArmRules, ThumbAllocaHangsFromR7) {
   )");
 }
 
+TEST(ArmRules, AComputedJumpMayComeBackAfterAlloca) {
+  ExpectRulesEvenIfStripped("armv7", R"(
+    .thumb
+    .function f
+      b580       push {r7, lr}
+      af00       add r7, sp, #0
+      b118       cbz r0, done
+      ebad 0d00  sub sp, sp, r0
+      680b       ldr r3, [r1]
+      4718       bx r3
+    done:
+      4798       blx r3
+      return => code: cfa = r7+8, ra = [cfa-4], r7 = [cfa-8]
+      46bd       mov sp, r7
+      bd80       pop {r7, pc}
+  )");
+}
+
+TEST(ArmRules, DataThatLooksLikeAPushStartsNoFunction) {
+  ExpectRulesEvenIfStripped("armv7", R"(
+    .thumb
+    .function f
+      b510  push {r4, lr}
+      b082  sub sp, #8
+      e002  b body
+    done:
+      b002  add sp, #8
+      bd10  pop {r4, pc}
+      b500  .short 0xb500
+    body:
+      4798  blx r3
+      return => code: cfa = sp+16, ra = [cfa-4], r4 = [cfa-8]
+      e7fa  b done
+  )");
+}
+
 TEST(ArmRules, ApcsFrame) {
   ExpectRules("armv7", R"(
     .function f

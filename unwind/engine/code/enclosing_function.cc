@@ -37,9 +37,14 @@ EnclosingFunctions::Found EnclosingFunctions::FromPrologues(const CodePoint& poi
     if (entry.address > point.instruction()) return true;
     const FunctionAnalysis& function = functions_.AnalyzeFrom(entry);
     if (!function.is_sound()) return true;
-    found.row = function.Find(point.instruction());
-    if (sound++ == 0) found.dispatch = function.dispatch_rule();
-    return found.row == nullptr && sound < kFunctionsToTry;
+    const FunctionAnalysis::Row* row = function.Find(point.instruction());
+    // A literal can look like a push. The code after it then never returns, but jumps back into its
+    // function, whose own prologue overrules it.
+    const bool is_doubtful = !function.returns() && function.jumps_out_with_frame();
+    if (row != nullptr && (found.row == nullptr || !is_doubtful)) found.row = row;
+    if (sound == 0) found.dispatch = function.dispatch_rule();
+    if (row != nullptr && is_doubtful) return true;
+    return ++sound < kFunctionsToTry && row == nullptr;
   });
   found.is_outside = found.row == nullptr && found.dispatch == nullptr;
   return found;

@@ -51,7 +51,14 @@ void FunctionAnalysis::AddRow(const Idioms& idioms, uint64_t start, uint64_t end
   Row row = {start, end, RuleOfState(idioms, state, is_sound_), LinksOfState(arch, state)};
   row.has_left_stack =
       !state[arch.sp].IsOffsetFrom(arch.sp) && state[arch.sp].base != Value::kAlignedSp;
-  // A path that the analysis could not follow may have made a call. It joins this one in the frame
+  // A path that the analysis could not follow may join this one after an alloca. Only the frame
+  // pointer is then the same on both.
+  if (unseen != nullptr && !(*unseen)[arch.sp].known() && !row.has_left_stack) {
+    AbstractState either = state;
+    either.Join(*unseen);
+    if (Rule rule = RuleOfState(idioms, either, is_sound_); !rule.stop) row.rule = std::move(rule);
+  }
+  // Such a path may also have made a call. It joins this one in the frame
   // that it was dispatched from, and runs on into the epilogue.
   if (unseen != nullptr && row.rule.return_address.is_slot()) {
     const bool in_frame = state[arch.sp] == (*unseen)[arch.sp] &&

@@ -176,4 +176,19 @@ bool ModuleCode::MayBeLanding(CodeAddress at, uint64_t end_of_function) {
   return true;
 }
 
+bool ModuleCode::MayEnterHandlers(const CallTarget& target) {
+  // An import cannot be read, but the Itanium C++ ABI names these.
+  if (!target.import.empty()) {
+    return target.import.starts_with("_Unwind_Resume") ||
+           target.import == "_Unwind_RaiseException" || target.import == "_Unwind_ForcedUnwind";
+  }
+  const auto [found, is_new] = enters_handlers_.try_emplace(target.entry);
+  if (is_new) {
+    const std::optional<TableEntry> entry = functions_.tables().Find(target.entry.address);
+    found->second = entry && entry->table->method() == Method::kCfi &&
+                    entry->RuleAt(entry->end - 1).enters_handlers;
+  }
+  return found->second;
+}
+
 }  // namespace truestack

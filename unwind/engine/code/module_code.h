@@ -48,6 +48,8 @@ class ModuleCode {
   // A throw ends with the runtime copying the handler's registers over those that its own frame has
   // saved. That is its last real call, so the copy may have begun where no other lies ahead.
   bool MayBeLanding(CodeAddress at, uint64_t end_of_function);
+  // Whether the call is to a function that ends a throw in that way.
+  bool MayEnterHandlers(const CallTarget& target);
 
  private:
   const Module& module_;
@@ -58,6 +60,7 @@ class ModuleCode {
   uint64_t end_of_program_entry_;
   std::optional<std::optional<CodeAddress>> return_from_main_;
   std::map<CodeAddress, bool> may_make_record_;
+  std::map<CodeAddress, bool> enters_handlers_;
 };
 
 }  // namespace truestack

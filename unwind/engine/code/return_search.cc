@@ -121,9 +121,7 @@ class Search {
     };
     AbstractState caller = path.state;
     for (const Location& saved : rule->saved) caller.Assign(saved.reg, value_at(saved));
-    const bool was_found = found_.has_value();
     Leave(value_at(rule->return_address), cfa, caller, path.calls);
-    found_at_landmark_ |= !was_found && found_;
     return true;
   }
 
@@ -144,9 +142,6 @@ class Search {
         !(arch_.has_lr() && state.FindSlot(state[arch_.pc], arch_.sp))) {
       found_ = Rule::Stopping(Stop::kAmbiguousCode);
     }
-    // A landmark's own analysis may have missed an alloca, for which this epilogue is made.
-    const bool loads_sp = !sp.IsOffsetFrom(arch_.sp) && sp.known() && !sp.loaded;
-    if (loads_sp && std::exchange(found_at_landmark_, false) && !found_->stop) found_.reset();
     Leave(state[arch_.pc], sp, state, calls);
   }
 
@@ -237,7 +232,6 @@ class Search {
   std::set<uint64_t> literals_;
   std::optional<Rule> found_;
   int calls_to_found_ = 0;
-  bool found_at_landmark_ = false;
   int steps_to_found_ = 0;
 };
 

@@ -9,9 +9,8 @@ namespace truestack {
 namespace {
 
 // In the register, or in a frame that is no more than a frame record.
-bool KeepsOnlyLr(const Architecture& arch, const Rule& rule) {
-  return rule.ReturnsThrough(arch.lr) ||
-         (arch.pushed_by_call() == 0 && !rule.stop && rule.cfa_offset == 2 * arch.word_size);
+bool KeepsOnlyLr(const Architecture& arch, bool is_in_lr, std::optional<int32_t> frame_size) {
+  return is_in_lr || (arch.has_lr() && frame_size == 2 * arch.word_size);
 }
 
 }  // namespace
@@ -39,7 +38,8 @@ Resolver::Resolver(const Module& module, Decoder* decoder, MethodSet methods)
     Answer rule = (this->*source)(point, claim);
     if (!rule) continue;
     // Go's rules already know which of its functions switch stacks.
-    if (source != &Resolver::AskGo && UsesCode() && KeepsOnlyLr(*file_.arch(), *rule) &&
+    if (source != &Resolver::AskGo && UsesCode() && !rule->stop &&
+        KeepsOnlyLr(*file_.arch(), rule->ReturnsThrough(file_.arch()->lr), rule->cfa_offset) &&
         MayHaveStaleLr(*code_, point))
       rule->MarkOverwritten(Evidence::kResumesContext);
     return *std::move(rule);
@@ -136,10 +136,9 @@ FrameLinks Resolver::LinksByCode(const std::optional<TableEntry>& entry, const C
   if (const std::optional<FrameLinks> links = LinksOfDetour(*code_, entry, point, ordinary))
     return *links;
   const FrameLinks links = ordinary(point);
-  const bool keeps_only_lr =
-      links.return_address_in_lr ||
-      (file_.arch()->has_lr() && links.cfa_from_sp == 2 * file_.arch()->word_size);
-  if (!keeps_only_lr || !MayHaveStaleLr(*code_, point)) return links;
+  if (!KeepsOnlyLr(*file_.arch(), links.return_address_in_lr, links.cfa_from_sp) ||
+      !MayHaveStaleLr(*code_, point))
+    return links;
   return {.frame_pointer = FrameLinks::kOtherUse, .evidence = Evidence::kResumesContext};
 }
 

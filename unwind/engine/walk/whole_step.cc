@@ -18,27 +18,6 @@ std::strong_ordering CompareWithLimit(const perf::Sample& sample) {
   return CountAddresses(sample, {0, sample.callchain.size()}) <=> limit;
 }
 
-// A capture has no flags. But where a conditional epilogue follows a test of a register for
-// equality, that register tells whether it has run.
-std::optional<bool> HasEpilogueRun(const CodeReader& code, CodeAddress at,
-                                   const Registers& registers) {
-  constexpr uint8_t kEqual = 0;
-  constexpr uint8_t kNotEqual = 1;
-  constexpr uint64_t kSize = 4;
-  const std::optional<ConditionalEpilogue> epilogue = code.idioms().FindConditionalEpilogue(at);
-  if (!epilogue || at.thumb || epilogue->condition > kNotEqual) return std::nullopt;
-  const uint64_t start = epilogue->start.at.address;
-  const std::optional<DecodedInstruction> test = code.Decode({start - kSize});
-  if (!test || test->condition != kAlways || test->compared == kNoRegister ||
-      !registers.Has(test->compared))
-    return std::nullopt;
-  for (uint64_t address = start; address < at.address; address += kSize) {
-    const std::optional<DecodedInstruction> passed = code.Decode({address});
-    if (!passed || passed->Sets(test->compared)) return std::nullopt;
-  }
-  return (registers[test->compared] == test->compared_with) == (epilogue->condition == kEqual);
-}
-
 }  // namespace
 
 WholeStep::WholeStep(RecentCallers& recent, const Task& task, const perf::Sample& sample,
@@ -194,14 +173,17 @@ std::optional<Stop> WholeStep::FollowRule() {
   return has_no_answer ? FollowLinks(*stop) : stop;
 }
 
-// The first candidate is for an epilogue that has run.
+// A capture has no flags. But the register that a conditional epilogue has tested tells whether it
+// has run. The first candidate is for one that has.
 const Rule& WholeStep::ChooseByCondition(const Rule& ambiguous) const {
   if (!ambiguous.evidence.Has(Evidence::kConditionalEpilogue) ||
       ambiguous.evidence.Has(Evidence::kGuessedInstructionSet))
     return ambiguous;
-  const std::optional<bool> has_run =
-      HasEpilogueRun(place_->resolver->code()->reader(), place_->point.at, registers_);
-  return has_run ? (*ambiguous.candidates)[*has_run ? 0 : 1] : ambiguous;
+  const std::optional<ConditionalEpilogue> epilogue =
+      place_->resolver->code()->reader().idioms().FindConditionalEpilogue(place_->point.at);
+  if (!epilogue || !epilogue->test || !registers_.Has(epilogue->test->reg)) return ambiguous;
+  const auto [reg, compared_with, runs_if_equal] = *epilogue->test;
+  return (*ambiguous.candidates)[(registers_[reg] == compared_with) == runs_if_equal ? 0 : 1];
 }
 
 // One candidate is true, so if the others lead to no return address, it is the one left. Returns
@@ -374,6 +356,12 @@ bool WholeStep::BridgeGap(Place& caller) {
   const bool makes_record = callee && callee->analysis->makes_frame_record();
   // The vDSO's way into the kernel saves other registers where a record has the return address.
   if (caller.call_target != nullptr && caller.call_target->enters_kernel) return false;
+  if (caller.call_target != nullptr && caller.call_target->file != nullptr &&
+      caller.resolver->code()->MayEnterHandlers(*caller.call_target)) {
+    // The code below may be copying a handler's frame pointer into that record.
+    Note(Evidence::kThrowLanding);
+    lost_frame_pointer_ = true;
+  }
   if (!makes_record && caller.call_target != nullptr && caller.call_target->file != nullptr &&
       arch_.frame_record.is_standard) {
     ModuleCode& code = *caller.resolver->code();
