@@ -48,7 +48,7 @@ TEST_P(Saved, IsExactOrLacksWhatItsCaptureLacks) {
     verdict = sample.verdict;
     stacks = DescribeMismatch(sample);
   };
-  ExplainOptions files = {.input = GetParam()};
+  ExplainOptions files = {{.input = GetParam()}};
   const auto unpacked = UnpackIfReproducer(files.input, files.search, nullptr, Ignore);
   ASSERT_TRUE(unpacked.ok()) << unpacked.status().message();
   const absl::StatusOr<CheckResult> result =

@@ -4,6 +4,7 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 
+#include "bench/debian/joining.h"
 #include "bench/debian/programs.h"
 #include "unwind/io/status_macros.h"
 
@@ -17,6 +18,7 @@ struct Flags {
   Names programs;
   Names call_graphs = {std::string(kWholeStack), "dwarf,8192", "fp"};
   bool held_out = false;
+  bool joins = false;
   bool fetch_only = false;
 };
 
@@ -40,6 +42,7 @@ void AddFlags(CLI::App& app, Flags& flags) {
   app.add_option("--call-graph", flags.call_graphs, "Captures; the targets are for `whole`")
       ->check(CLI::IsMember({"whole", "dwarf,65528", "dwarf,8192", "fp"}));
   app.add_flag("--held-out", flags.held_out, "Also score the programs that are kept out of tuning");
+  app.add_flag("--join", flags.joins, "Measure what joining cut stacks is worth, and nothing else");
   app.add_flag("--fetch-only", flags.fetch_only, "Print each sysroot's path, and run nothing");
 }
 
@@ -55,6 +58,7 @@ bool Report(std::string_view title, const Results& results, bool has_targets) {
 absl::StatusOr<bool> Run(const Flags& flags) {
   // By whether they are held out.
   std::map<std::pair<bool, Runtime>, Results> groups;
+  JoiningResults joining;
   for (const Architecture* arch : DebianArchitectures()) {
     if (!Contains(flags.archs, arch->name)) continue;
     std::map<std::string, std::string> sysroots;
@@ -70,12 +74,17 @@ absl::StatusOr<bool> Run(const Flags& flags) {
       }
       if (flags.fetch_only) continue;
       fmt::print(stderr, "{}: running {}\n", arch->name, program.name);
+      if (flags.joins) {
+        RETURN_IF_ERROR(joining.Measure(program.name, GuestOf(program, sysroots[*set])));
+        continue;
+      }
       Results& results =
           groups.try_emplace({program.held_out, program.runtime}, program.runtime).first->second;
       for (const std::string& call_graph : flags.call_graphs)
         RETURN_IF_ERROR(ScoreProgram(program, sysroots[*set], call_graph, results));
     }
   }
+  if (flags.joins) fmt::print("{}", joining.Format());
   bool passes = true;
   for (const auto& [key, results] : groups) {
     const auto& [is_held_out, runtime] = key;

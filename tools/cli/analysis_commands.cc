@@ -26,6 +26,10 @@ Flag NoInlineFlag(bool& value) {
   return {"--no-inline", "", "Leave out inlined functions, which is faster", &value};
 }
 
+Flag JoinFlag(bool& value) {
+  return {"--join", "", "Complete stacks that the dump cut short, from earlier samples", &value};
+}
+
 class ScriptCommand final : public Command {
  public:
   Help help() const override {
@@ -34,7 +38,7 @@ class ScriptCommand final : public Command {
   }
 
   std::vector<Flag> Flags() override {
-    return kernel_.After(engine_.After(filter_.After({
+    return reading_.After({
         InputFlag(options_.input),
         {.names = "--format",
          .value_name = "NAME",
@@ -47,9 +51,10 @@ class ScriptCommand final : public Command {
         HeaderFlag(options_.prints_header),
         {"--max-stack", "N", "Keep only the innermost N frames", &options_.max_stack},
         NoInlineFlag(options_.no_inline),
+        JoinFlag(options_.joins),
         {"-j,--threads", "N", "Unwind on N threads (default: one for each CPU, up to 4)",
          &options_.threads},
-    })));
+    });
   }
 
   absl::StatusOr<ExitCode> Run() override {
@@ -57,11 +62,7 @@ class ScriptCommand final : public Command {
     if (fields_) {
       ASSIGN_OR_RETURN(options_.text.fields, FieldChoice::Parse(*fields_));
     }
-    ASSIGN_OR_RETURN(options_.filter, filter_.Filter());
-    ASSIGN_OR_RETURN(options_.methods, engine_.Methods());
-    ASSIGN_OR_RETURN(options_.kernel, kernel_.Files());
-    RETURN_IF_ERROR(engine_.Open(options_.input, options_.search, &options_.kernel));
-    options_.progress = stderr;
+    RETURN_IF_ERROR(reading_.Fill(options_));
     std::signal(SIGPIPE, SIG_IGN);  // So that `script | head` succeeds.
     RETURN_IF_ERROR(RunScript(options_, stdout, PrintWarning));
     return kSuccess;
@@ -71,9 +72,7 @@ class ScriptCommand final : public Command {
   ScriptOptions options_;
   std::string format_ = "perf";
   std::optional<std::string> fields_;
-  FilterFlags filter_;
-  EngineFlags engine_;
-  KernelFlags kernel_;
+  ReadingFlags reading_;
 };
 
 class ReportCommand final : public Command {
@@ -84,23 +83,20 @@ class ReportCommand final : public Command {
   }
 
   std::vector<Flag> Flags() override {
-    return kernel_.After(engine_.After(filter_.After({
+    return reading_.After({
         InputFlag(options_.input),
         {"--html", "FILE", "Write a flame graph, as one page that loads nothing", &outputs_.html},
         {"--json", "", "Print JSON, with every function", &outputs_.json},
         {"--limit", "N", "List N functions in each table (default: 15)", &outputs_.limit},
         HeaderFlag(outputs_.prints_header),
         NoInlineFlag(options_.no_inline),
-    })));
+        JoinFlag(options_.joins),
+    });
   }
 
   absl::StatusOr<ExitCode> Run() override {
     outputs_.subject = options_.input == "-" ? "standard input" : options_.input;
-    ASSIGN_OR_RETURN(options_.filter, filter_.Filter());
-    ASSIGN_OR_RETURN(options_.methods, engine_.Methods());
-    ASSIGN_OR_RETURN(options_.kernel, kernel_.Files());
-    RETURN_IF_ERROR(engine_.Open(options_.input, options_.search, &options_.kernel));
-    options_.progress = stderr;
+    RETURN_IF_ERROR(reading_.Fill(options_));
     std::signal(SIGPIPE, SIG_IGN);  // So that `report | head` succeeds.
     RETURN_IF_ERROR(RunReport(options_, outputs_, stdout, PrintWarning));
     return kSuccess;
@@ -109,9 +105,7 @@ class ReportCommand final : public Command {
  private:
   ProfileOptions options_;
   ProfileOutputs outputs_;
-  FilterFlags filter_;
-  EngineFlags engine_;
-  KernelFlags kernel_;
+  ReadingFlags reading_;
 };
 
 class InfoCommand final : public Command {
@@ -153,13 +147,13 @@ class ExplainCommand final : public Command {
   }
 
   std::vector<Flag> Flags() override {
-    return kernel_.After(engine_.After(filter_.After({
+    return reading_.After({
         InputFlag(options_.input),
         {"--sample", "N", "Show this sample step by step, counting from 0", &sample_},
         {"--json", "", "Print JSON", &json_},
         {"--min-complete", "PERCENT", "Exit with 1 if fewer of the stacks are complete",
          &min_complete_},
-    })));
+    });
   }
 
   absl::StatusOr<ExitCode> Run() override {
@@ -168,11 +162,7 @@ class ExplainCommand final : public Command {
     if (sample_) {
       ASSIGN_OR_RETURN(options_.sample, ParseSampleNumber(*sample_));
     }
-    ASSIGN_OR_RETURN(options_.filter, filter_.Filter());
-    ASSIGN_OR_RETURN(options_.methods, engine_.Methods());
-    ASSIGN_OR_RETURN(options_.kernel, kernel_.Files());
-    RETURN_IF_ERROR(engine_.Open(options_.input, options_.search, &options_.kernel));
-    options_.progress = stderr;
+    RETURN_IF_ERROR(reading_.Fill(options_));
     ASSIGN_OR_RETURN(const Explanation explanation, Explain(options_, PrintWarning));
     RETURN_IF_ERROR(Print(json_ ? ExplanationJson(explanation) : ExplanationText(explanation)));
     if (explanation.Percent(explanation.complete) >= min_complete_) return kSuccess;
@@ -186,9 +176,7 @@ class ExplainCommand final : public Command {
   std::optional<std::string> sample_;
   bool json_ = false;
   double min_complete_ = 0;
-  FilterFlags filter_;
-  EngineFlags engine_;
-  KernelFlags kernel_;
+  ReadingFlags reading_;
 };
 
 class ReproCommand final : public Command {

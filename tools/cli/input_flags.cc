@@ -88,4 +88,12 @@ absl::StatusOr<KernelFiles> KernelFlags::Files() const {
   return files_;
 }
 
+absl::Status ReadingFlags::Fill(ReadingOptions& options) {
+  ASSIGN_OR_RETURN(options.filter, filter_.Filter());
+  ASSIGN_OR_RETURN(options.methods, engine_.Methods());
+  ASSIGN_OR_RETURN(options.kernel, kernel_.Files());
+  options.progress = stderr;
+  return engine_.Open(options.input, options.search, &options.kernel);
+}
+
 }  // namespace truestack::cli

@@ -5,7 +5,7 @@
 #include "tools/cli/command.h"
 #include "unwind/engine/stack.h"
 #include "unwind/io/temporary_directory.h"
-#include "unwind/output/sample_filter.h"
+#include "unwind/output/reading_options.h"
 #include "unwind/symbols/kernel_symbols.h"
 
 namespace truestack::cli {
@@ -53,6 +53,21 @@ class KernelFlags {
 
  private:
   KernelFiles files_;
+};
+
+// All of the above.
+class ReadingFlags {
+ public:
+  std::vector<Flag> After(std::vector<Flag> flags) {
+    return kernel_.After(engine_.After(filter_.After(std::move(flags))));
+  }
+  // `options` has its input. It may lead to files that last as long as this object.
+  absl::Status Fill(ReadingOptions& options);
+
+ private:
+  FilterFlags filter_;
+  EngineFlags engine_;
+  KernelFlags kernel_;
 };
 
 }  // namespace truestack::cli

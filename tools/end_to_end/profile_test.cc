@@ -86,6 +86,28 @@ TEST_F(ProfileOf, ReportHasTheSharesOfPerfReport) {
             Query("", "e['whole'], e['functions']"));
 }
 
+TEST_F(ProfileOf, JoinedStacksAreThoseOfALargerDumpAndSaySo) {
+  const std::string program = R"("$DATA"/fixtures/deep_recursion.x86_64.O2-nofp)";
+  const std::string deep =
+      " --format folded | grep 'descend;' | sed 's/;.joined.;/;/; s/ .*//' | sort -u";
+  Record("--call-graph dwarf -c 53", program);
+  const std::string whole = Output("truestack script" + deep);
+  Record("--call-graph dwarf,1024 -c 53", program);
+  EXPECT_THAT(Output("truestack script" + deep), HasSubstr("[truncated]"));
+  EXPECT_EQ(Output("truestack script --join -j 2" + deep), whole);
+
+  const std::string joined =
+      Output(R"(truestack script --join --format jsonl | grep -c '"method":"joined"')");
+  EXPECT_EQ(Output("truestack script --join | grep -cF ' 0 [joined] ([unknown])'"), joined);
+  EXPECT_EQ(Query("--join", "e['joined']['samples']") + "\n", joined);
+  EXPECT_EQ(Output("truestack script --join --format pprof > profile && " + pprof_ +
+                   "-traces -unit=ns profile | " + Tool("fold-traces")),
+            Output("truestack script --join --format folded | LC_ALL=C sort"));
+  EXPECT_THAT(Output("truestack report --join --html page.html"),
+              HasSubstr("% have the outer frames of an earlier sample"));
+  EXPECT_THAT(Output("cat page.html"), HasSubstr(R"(["join","[joined]")"));
+}
+
 TEST_F(ProfileOf, ReportCountsTheStacksAsExplainDoes) {
   Record("--call-graph dwarf,256 -c 53", leaf_);
   const std::string filter = "--time 10%-100%";

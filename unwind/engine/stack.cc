@@ -11,9 +11,9 @@
 namespace truestack {
 namespace {
 
-constexpr std::array kMethodNames = {"sample", "kernel", "converted", "lbr",  "cfi",
-                                     "exidx",  "sframe", "go",        "code", "signal",
-                                     "fp",     "lr",     "inferred"};
+constexpr std::array kMethodNames = {"sample", "kernel", "converted", "lbr",     "joined",
+                                     "cfi",    "exidx",  "sframe",    "go",      "code",
+                                     "signal", "fp",     "lr",        "inferred"};
 constexpr const char* const* kFirstChoice = kMethodNames.begin() + static_cast<int>(Method::kCfi);
 constexpr std::array kStopNames = {
     "outermost",          "no-user-state", "unknown-architecture", "unmapped",

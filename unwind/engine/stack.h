@@ -16,6 +16,7 @@ enum class Method : uint8_t {
   kKernel,       // The kernel's own stack, as it wrote it.
   kConverted,    // By an earlier walk, which `truestack convert` or `perf inject` stored.
   kBranchStack,  // By the CPU, which lists the live calls.
+  kJoined,       // Taken from another sample of the thread.
   // A user can name the rest. The formats of table come first.
   kCfi,
   kExidx,

@@ -32,6 +32,7 @@ Advice ForShortDump(const Finding& finding) {
         "-fno-omit-frame-pointer and record with --call-graph fp.",
         remedy.empty() ? "" : " ", need.beyond_limit, need.deepest, kLargestDump);
   }
+  remedy += " Without recording again, `script --join` and `report --join` may complete some.";
   return {fmt::format("The stack dump of {} bytes is too short.", finding.dump_size), remedy};
 }
 

@@ -101,7 +101,7 @@ TEST_P(SpecialFile, IsPassedOverAsASharedDebugFile) {
 TEST_P(SpecialFile, IsPassedOverAsAListOfNames) {
   At("root/tmp/perf-1.map");
   At("root/proc/kallsyms");
-  const ScriptOptions options = {.search = {.symfs = {perf::TestPath("root")}}};
+  const ScriptOptions options = {{.search = {.symfs = {perf::TestPath("root")}}}};
   ExpectOneSample(PrintSampleIn("//anon", options));
   FakeRecording recording;
   recording.Add(1, 1, perf::Sample{.cpu_mode = perf::kMiscKernel, .ip = kCode});
@@ -153,7 +153,7 @@ TEST(Limits, OfExpansionHoldForEachKindOfSectionAndForTheirSum) {
 TEST(Limits, OfAListOfNamesGiveAWarning) {
   fs::create_directories(perf::TestPath("large/tmp"));
   fs::resize_file(perf::WriteTestFile("large/tmp/perf-1.map", ""), (512 << 20) + 1);
-  EXPECT_THAT(PrintSampleIn("//anon", {.search = {.symfs = {perf::TestPath("large")}}}).warnings,
+  EXPECT_THAT(PrintSampleIn("//anon", {{.search = {.symfs = {perf::TestPath("large")}}}}).warnings,
               ElementsAre(HasSubstr("perf-1.map: larger than 512 MiB")));
 }
 
@@ -182,7 +182,7 @@ TEST(Limits, OfDepthEndAnEndlessStack) {
                              .registers = perf::Words(registers),
                              .stack = stack.bytes()});
   const Printed printed =
-      PrintScript(recording.Write(), {.methods = {Method::kCfi}, .format = ScriptFormat::kFolded});
+      PrintScript(recording.Write(), {{.methods = {Method::kCfi}}, ScriptFormat::kFolded});
   EXPECT_EQ(std::ranges::count(printed.text, ';'), kMaxFrames + 1);
   EXPECT_THAT(printed.text, testing::StartsWith(":1;[truncated];"));
 }

@@ -1,8 +1,10 @@
 // Names and tables that are not in a plain section of a plain file.
+#include <dwarf.h>
 #include <gmock/gmock.h>
 
 #include <filesystem>
 
+#include "absl/strings/str_replace.h"
 #include "unwind/elf/test_elf.h"
 #include "unwind/io/regular_file.h"
 #include "unwind/output/test_script.h"
@@ -10,6 +12,7 @@
 #include "unwind/process/jit_dump.h"
 #include "unwind/process/zip_archive.h"
 #include "unwind/symbols/frame_name.h"
+#include "unwind/symbols/package_tables.h"
 
 namespace truestack {
 namespace {
@@ -27,8 +30,8 @@ std::string ImageOf(const std::string& program) {
 }
 
 // Where busy.cc's Mix is inlined into Grind.
-uint64_t OffsetInGrind() {
-  const auto file = ElfFile::Open(TestProgram("busy-x86_64")).value();
+uint64_t OffsetInGrind(const char* program = "busy-x86_64") {
+  const auto file = ElfFile::Open(TestProgram(program)).value();
   const SymbolTable symbols(*file);
   for (const FunctionSymbol& function : symbols.functions()) {
     if (Demangle(function.name) == "shop::Grind<int>") return (function.start + function.end) / 2;
@@ -54,6 +57,86 @@ TEST(CompressedSections, EachFormGivesTheSameTableAndInlinedCalls) {
     recording.Sample(1, kLoadedAt + OffsetInGrind());
     EXPECT_THAT(JsonOf(recording), HasSubstr("shop::Mix")) << name;
   }
+}
+
+TEST(MiniDebugInfo, MayHoldTheOnlyTable) {
+  const auto file = ElfFile::Open(TestProgram("busy-debug-frame")).value();
+  ASSERT_FALSE(file->HasSection(".debug_frame"));
+  const auto stop_in_grind = [](const std::string& path) {
+    FakeRecording recording("x86_64", perf::kSampleRegsUser | perf::kSampleStackUser);
+    perf::Event& event = recording.header().events[0];
+    event.user_registers = 0x180;  // SP and IP.
+    event.user_stack_size = 8;
+    recording.Map(1, kLoadedAt, path);
+    const uint64_t pc = kLoadedAt + OffsetInGrind();
+    const std::vector<uint64_t> registers = {0x7000, pc};
+    recording.Add(1, 1,
+                  perf::Sample{.ip = pc,
+                               .register_abi = 2,
+                               .registers = perf::Words(registers),
+                               .stack = AsBytes("nowhere!")});
+    return PrintScript(recording.Write(), {{.methods = {Method::kCfi}}, ScriptFormat::kJsonLines})
+        .text;
+  };
+  EXPECT_THAT(stop_in_grind(TestProgram("busy-debug-frame")), HasSubstr(R"("stop":"unmapped")"));
+  const std::string without =
+      absl::StrReplaceAll(ImageOf("busy-debug-frame"), {{".gnu_debugdata", ".gnu_otherdata"}});
+  EXPECT_THAT(stop_in_grind(perf::WriteTestFile("without", without)),
+              HasSubstr(R"("stop":"no-rule")"));
+}
+
+TEST(DwarfPackage, GivesInlinedCallsUnlessItIsCutOrAbsent) {
+  const std::string program = perf::WriteTestFile("packaged", ImageOf("busy-packaged"));
+  FakeRecording recording;
+  recording.Map(1, kLoadedAt, program);
+  recording.Sample(1, kLoadedAt + OffsetInGrind("busy-packaged"));
+  const std::string plain = JsonOf(recording);
+  EXPECT_THAT(plain, testing::AllOf(HasSubstr("shop::Grind"), testing::Not(HasSubstr("Mix"))));
+  const std::string package = ImageOf("busy-packaged.dwp");
+  perf::WriteTestFile("packaged.dwp", package.substr(0, package.size() / 2));
+  EXPECT_EQ(JsonOf(recording), plain);
+  perf::WriteTestFile("packaged.dwp", package);
+  EXPECT_THAT(JsonOf(recording),
+              testing::ContainsRegex(R"("line":20,.*"inlined":.."symbol":"shop::Mix".*"line":15)"));
+}
+
+// Both units hash to the first of four slots.
+TEST(DwarfPackage, IndexOfEitherVersionAndOrderCutAtEveryLength) {
+  for (const auto& [version, order] :
+       {std::pair(2, std::endian::big), {5, std::endian::big}, {5, std::endian::little}}) {
+    ByteWriter out(order);
+    (version == 2 ? out.U32(2) : out.U16(5).U16(0)).U32(2).U32(2).U32(4);
+    out.U64(4).U64(8).Zeros(16).U32(1).U32(2).Zeros(8).U32(8).U32(1);
+    out.U32(0).U32(0).U32(30).U32(100).U32(30).U32(100).U32(20).U32(50);
+    const ByteReader index(out.bytes(), order);
+    const UnitParts parts = FindInPackageIndex(index, 8).value();
+    EXPECT_EQ(std::tuple(parts.info.offset, parts.info.size, parts.range_lists.size),
+              std::tuple(100, 50, version == 5 ? 20 : 0));
+    EXPECT_FALSE(FindInPackageIndex(index, 12));
+    for (size_t size = 0; size < out.size(); ++size)
+      EXPECT_FALSE(FindInPackageIndex(index.At(0).Slice(size), 8)) << size;
+  }
+}
+
+TEST(DwarfPackage, RangeListsOfEitherVersionCutAtEveryLength) {
+  ByteWriter addresses;
+  addresses.U32(0x2000).U32(0x3000);
+  ByteWriter pairs;
+  pairs.Zeros(4).U32(1).U32(2).U32(UINT32_MAX).U32(0x3000).U32(3).U32(4).Zeros(8);
+  ByteWriter entries;
+  entries.Zeros(8).U32(1).U32(4).U8(DW_RLE_offset_pair).U8(1).U8(2);
+  entries.U8(DW_RLE_base_addressx).U8(1).U8(DW_RLE_offset_pair).U8(3).U8(4);
+  entries.U8(DW_RLE_startx_length).U8(0).U8(5).U8(DW_RLE_startx_endx).U8(0).U8(1).U8(0);
+  const auto read = [&](int version, size_t size) {
+    const SplitAddresses unit = {version, 4, 0x1000, ByteReader(addresses.bytes()),
+                                 ByteReader((version == 4 ? pairs : entries).bytes()).Slice(size)};
+    return version == 4 ? unit.ListAt(4) : unit.ListNumber(0);
+  };
+  EXPECT_EQ(read(4, pairs.size()), CodeRanges({{0x1001, 0x1002}, {0x3003, 0x3004}}));
+  EXPECT_EQ(read(5, entries.size()),
+            CodeRanges({{0x1001, 0x1002}, {0x3003, 0x3004}, {0x2000, 0x2005}, {0x2000, 0x3000}}));
+  for (size_t size = 0; size < pairs.size(); ++size) EXPECT_THAT(read(4, size), IsEmpty());
+  for (size_t size = 0; size < entries.size(); ++size) EXPECT_THAT(read(5, size), IsEmpty());
 }
 
 // One stored member after 5 bytes of padding, and one that claims to be deflated.

@@ -48,12 +48,12 @@ class FoldedPrinter final : public SamplePrinter {
 
   void Print(const UnwoundSample& sample, std::string&) override {
     stack_ = threads_.Get(sample.task.name, [&] { return stacks_.CodeOf(sample.task.name); });
-    if (sample.is_cut()) stack_ += cut_;
-    for (auto frame = sample.stack.frames.rbegin(); frame != sample.stack.frames.rend(); ++frame) {
-      stack_ += frames_.Get(sample, *frame, 0,
-                            [this](const CodeLocation& location) { return CodesAt(location); });
-      if (frame->after_gap) stack_ += gap_;
-    }
+    sample.ForEachInward(
+        [&](const Frame& frame) {
+          stack_ += frames_.Get(sample, frame, 0,
+                                [this](const CodeLocation& location) { return CodesAt(location); });
+        },
+        [&](Seam seam, size_t) { stack_ += seams_[static_cast<size_t>(seam)]; });
     sample.ForEachWeight(
         [&](const perf::Event& event, uint64_t weight) { weights_.Add(event, stack_, weight); });
   }
@@ -83,8 +83,9 @@ class FoldedPrinter final : public SamplePrinter {
   Symbolizer& symbolizer_;
   FoldedStacks& stacks_;
   FoldedStacks::Weights& weights_;
-  const std::string cut_ = stacks_.CodeOf(kCutLabel);
-  const std::string gap_ = stacks_.CodeOf(kGapLabel);
+  const std::array<std::string, 3> seams_ = {stacks_.CodeOf(LabelOf(Seam::kCut)),
+                                             stacks_.CodeOf(LabelOf(Seam::kGap)),
+                                             stacks_.CodeOf(LabelOf(Seam::kJoin))};
   FunctionLabels labels_;
   FrameTexts frames_;
   NameTexts threads_;

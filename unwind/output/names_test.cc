@@ -52,9 +52,8 @@ class Search : public testing::Test {
   }
 
   Printed Print(bool no_inline = false) {
-    return PrintScript(
-        recording_.Write(),
-        {.search = search_, .format = ScriptFormat::kJsonLines, .no_inline = no_inline});
+    return PrintScript(recording_.Write(),
+                       {{.search = search_}, ScriptFormat::kJsonLines, /*no_inline=*/no_inline});
   }
   std::string Info() {
     return PrintInfo(recording_.Write(), InfoFormat::kText, {.search = search_}).text;
@@ -105,11 +104,10 @@ TEST_F(Search, FunctionsWithNoNameStayApartByTheirStart) {
   const FunctionSymbol grind = Grind(*program_);
   recording_.Sample(1, kBase + grind.start);
   recording_.Sample(1, kBase + program_->entry() + 1);
-  EXPECT_THAT(
-      PrintScript(recording_.Write(), {.search = search_, .format = ScriptFormat::kFolded}).Lines(),
-      testing::UnorderedElementsAre(
-          testing::EndsWith(fmt::format(";[busy+{:#x}] 14", grind.start)),
-          testing::EndsWith(fmt::format(";[busy+{:#x}] 7", program_->entry()))));
+  EXPECT_THAT(PrintScript(recording_.Write(), {{.search = search_}, ScriptFormat::kFolded}).Lines(),
+              testing::UnorderedElementsAre(
+                  testing::EndsWith(fmt::format(";[busy+{:#x}] 14", grind.start)),
+                  testing::EndsWith(fmt::format(";[busy+{:#x}] 7", program_->entry()))));
 }
 
 TEST_F(Search, ReadsMiniDebugInfo) {
@@ -151,6 +149,24 @@ TEST(Vdso, OfThisMachineServesOnlyForItsOwnBuildId) {
   EXPECT_THAT(info(), HasSubstr("found       [vdso]"));
   recording.header().build_ids["[vdso]"][0] ^= 1;
   EXPECT_THAT(info(), HasSubstr("missing     [vdso]"));
+}
+
+// With --buildid-mmap it has no build ID of its own.
+TEST(Vdso, OfThisMachineServesForTheRunningKernel) {
+  std::string kernel = RunningKernelBuildId();
+  if (OwnVdso() == nullptr || kernel.empty()) GTEST_SKIP() << "no vDSO, or no kernel build ID";
+  for (const char* expected : {"found       [vdso]", "missing     [vdso]"}) {
+    FakeRecording recording;
+    recording.Add(-1, 0,
+                  perf::Mmap{.start = 0xffffffff81000000,
+                             .size = 1 << 24,
+                             .kernel = true,
+                             .path = "[kernel.kallsyms]_text",
+                             .build_id = kernel});
+    recording.Map(1, kBase << 16, "[vdso]");
+    EXPECT_THAT(PrintInfo(recording.Write(), InfoFormat::kText).text, HasSubstr(expected));
+    kernel[0] ^= 1;
+  }
 }
 
 class EachArchitecture : public testing::TestWithParam<const char*> {};
@@ -205,7 +221,7 @@ class Kernel : public testing::Test {
             .start = kText, .size = 1 << 24, .file_offset = anchor, .kernel = true, .path = image});
     recording_.SampleChain(0, perf::kMiscKernel, chain);
     return PrintScript(recording_.Write(),
-                       {.kernel = files, .format = ScriptFormat::kFolded, .no_inline = true});
+                       {{.kernel = files}, ScriptFormat::kFolded, /*no_inline=*/true});
   }
 
   FakeRecording recording_{"x86_64", perf::kSampleCallchain};
@@ -220,6 +236,16 @@ TEST_F(Kernel, IsNamedByKallsyms) {
                   {0xffffffffc0000010, kText + 0x200, kText + 0x300}, {kallsyms_})
                 .text,
             "swapper;[kernel.kallsyms];idle;poll 7\n");
+}
+
+TEST_F(Kernel, IsNamedByTheKcoreDirectoryOfItsRecording) {
+  EXPECT_EQ(Print("[kernel.kallsyms]_text", kText, {kText + 0x110}, {}).text,
+            "swapper;[kernel.kallsyms] 7\n");
+  const fs::path folder = perf::TestPath("with-kcore.data");
+  fs::create_directories(folder / "kcore_dir");
+  fs::rename(recording_.Write(), folder / "data");
+  fs::rename(kallsyms_, folder / "kcore_dir/kallsyms");
+  EXPECT_EQ(PrintScript(folder, {.format = ScriptFormat::kFolded}).text, "swapper;idle 7\n");
 }
 
 TEST_F(Kernel, IsCutIfTheUserStackWasNotAskedFor) {
@@ -248,8 +274,8 @@ TEST_F(Kernel, IsNamedAlikeHoweverKallsymsWasSaved) {
         with(" ", "\t"), with("idle\n", "idle\x1a\x1a"), with("idle", "idle    [driver]"),
         "\xef\xbb\xbf" + list, "# cat /proc/kallsyms\n" + list + "# ", utf16,
         std::string("ffffffff81000100 t idle\nffffffff81000000 T _text")}) {
-    const ScriptOptions options = {.kernel = {perf::WriteTestFile("saved", text)},
-                                   .format = ScriptFormat::kFolded};
+    const ScriptOptions options = {{.kernel = {perf::WriteTestFile("saved", text)}},
+                                   ScriptFormat::kFolded};
     EXPECT_EQ(PrintScript(recording_.Write(), options).text, "swapper;idle 7\n") << Printable(text);
   }
 }
@@ -274,7 +300,7 @@ TEST_F(Kernel, IsNamedByAVmlinuxOfTheRightBuild) {
           .text,
       "swapper;shop::Grind<int> 7\n");
   recording_.header().build_ids["[kernel.kallsyms]"] = std::string(20, 'x');
-  EXPECT_THAT(PrintScript(recording_.Write(), {.kernel = files}).warnings,
+  EXPECT_THAT(PrintScript(recording_.Write(), {{.kernel = files}}).warnings,
               ElementsAre(HasSubstr("--vmlinux: refused"), HasSubstr("give --kallsyms")));
 }
 

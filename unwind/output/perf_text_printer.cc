@@ -77,8 +77,15 @@ class PerfTextPrinter final : public SamplePrinter {
     const std::vector<Frame>& frames = sample.stack.frames;
     if (has_chain) {
       out += '\n';
-      for (const Frame& frame : frames)
-        PrintFrame(sample, frame, (fields & kFrameFields) | kInChain, out);
+      const uint32_t style = (fields & kFrameFields) | kInChain;
+      bool has_joined = false;
+      for (const Frame& frame : frames) {
+        if (frame.method == Method::kJoined && !std::exchange(has_joined, true)) {
+          out += FrameText({.kind = CodeLocation::kWholeFunction},
+                           {.symbol = std::string(LabelOf(Seam::kJoin))}, style);
+        }
+        PrintFrame(sample, frame, style, out);
+      }
     } else if ((fields & kFieldIp) && !frames.empty()) {
       AppendNumber<16>(out += ' ', frames[0].address, 16);
       return PrintFrame(sample, frames[0], fields & kFrameFields, out);

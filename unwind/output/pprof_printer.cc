@@ -70,11 +70,9 @@ class PprofProfile final : public PprofPrinter {
 
   void Print(const UnwoundSample& sample, std::string&) override {
     stack_.clear();
-    if (sample.is_cut()) stack_.push_back(MarkerId(kCutLabel, cut_id_));
-    for (auto frame = sample.stack.frames.rbegin(); frame != sample.stack.frames.rend(); ++frame) {
-      stack_.push_back(LocationId(sample.LocationOf(*frame)));
-      if (frame->after_gap) stack_.push_back(MarkerId(kGapLabel, gap_id_));
-    }
+    sample.ForEachInward(
+        [&](const Frame& frame) { stack_.push_back(LocationId(sample.LocationOf(frame))); },
+        [&](Seam seam, size_t) { stack_.push_back(SeamId(seam)); });
     tree_.Add(sample, stack_);
     first_time_ = std::min(first_time_, sample.record.time);
     last_time_ = std::max(last_time_, sample.record.time);
@@ -155,8 +153,9 @@ class PprofProfile final : public PprofPrinter {
     return last_location_id_;
   }
 
-  uint32_t MarkerId(std::string_view name, uint32_t& id) {
-    if (id == 0) id = AddLocation({}, {{std::string(name)}});
+  uint32_t SeamId(Seam seam) {
+    uint32_t& id = seam_ids_[seam];
+    if (id == 0) id = AddLocation({}, {{std::string(LabelOf(seam))}});
     return id;
   }
 
@@ -235,8 +234,7 @@ class PprofProfile final : public PprofPrinter {
   std::vector<ModuleUse> uses_;
   absl::flat_hash_map<CodeLocation, uint32_t, LocationHash> location_ids_;
   uint32_t last_location_id_ = 0;
-  uint32_t cut_id_ = 0;
-  uint32_t gap_id_ = 0;
+  std::map<Seam, uint32_t> seam_ids_;
   uint64_t first_time_ = UINT64_MAX;
   uint64_t last_time_ = 0;
 };

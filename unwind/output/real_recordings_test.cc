@@ -38,15 +38,15 @@ TEST_P(Corpus, EveryFormatHasTheManifestsSampleCount) {
     EXPECT_THAT(PrintInfo(path, InfoFormat::kJson, {.search = search}).Lines(),
                 Contains("  \"samples\": " + std::to_string(samples) + ","));
     const std::vector<std::string> objects =
-        PrintScript(path, {.search = search, .format = ScriptFormat::kJsonLines}).Lines();
+        PrintScript(path, {{.search = search}, ScriptFormat::kJsonLines}).Lines();
     EXPECT_EQ(objects.size(), samples);
     size_t headings = 0;
-    for (const std::string& line : PrintScript(path, {.search = search}).Lines())
+    for (const std::string& line : PrintScript(path, {{.search = search}}).Lines())
       headings += line[0] != '\t';
     EXPECT_EQ(headings, samples);
     uint64_t folded = 0;
     for (const std::string& line :
-         PrintScript(path, {.search = search, .format = ScriptFormat::kFolded}).Lines())
+         PrintScript(path, {{.search = search}, ScriptFormat::kFolded}).Lines())
       folded += std::stoull(line.substr(line.rfind(' ')));
     EXPECT_EQ(folded, SumOfPeriods(objects));
   }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <string>
 
 #include "unwind/engine/stack.h"
@@ -17,6 +18,18 @@ inline void AddWeight(uint64_t& sum, uint64_t weight) { sum += std::min(weight, 
 // nothing.
 bool HasPeriods(const perf::Event& event);
 
+// Where a stack is not all of its own capture.
+enum class Seam : uint8_t {
+  kCut,   // Outer frames are missing.
+  kGap,   // Frames may be missing.
+  kJoin,  // The outer frames are an earlier sample's.
+};
+
+// The name that it has among the frames.
+inline std::string_view LabelOf(Seam seam) {
+  return std::array{"[truncated]", "[gap]", "[joined]"}[static_cast<size_t>(seam)];
+}
+
 struct UnwoundSample {
   const perf::Record& record;
   const perf::Sample& sample;
@@ -26,6 +39,20 @@ struct UnwoundSample {
   CodeLocation LocationOf(const Frame& frame) const;
   // Whether outer frames are missing. A kernel thread has none besides the kernel's.
   bool is_cut() const { return stack.stop != Stop::kOutermost && !IsAllInKernel(); }
+  // Gives the frames and the seams, from the outermost inward. A seam comes with the index of the
+  // frame outside it.
+  template <typename VisitFrame, typename VisitSeam>
+  void ForEachInward(VisitFrame visit_frame, VisitSeam visit_seam) const {
+    const std::span<const Frame> frames = stack.frames;
+    size_t index = frames.size();
+    if (is_cut()) visit_seam(Seam::kCut, index);
+    while (index > 0 && frames[index - 1].method == Method::kJoined) visit_frame(frames[--index]);
+    if (index != frames.size()) visit_seam(Seam::kJoin, index);
+    while (index-- > 0) {
+      visit_frame(frames[index]);
+      if (frames[index].after_gap) visit_seam(Seam::kGap, index);
+    }
+  }
   // Its event and period. In a group whose leader `--event` has left out, a member's.
   perf::EventCount ShownCount() const {
     for (const perf::EventCount& each : sample.counts) {

@@ -10,6 +10,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "unwind/engine/walk/stack_joiner.h"
 #include "unwind/engine/walk/unwinder.h"
 #include "unwind/io/memory_room.h"
 #include "unwind/io/status_macros.h"
@@ -37,6 +38,7 @@ int ThreadsWanted(const ScriptOptions& options) {
   constexpr int kMostByDefault = 4;
   // Its IDs go by the order in which frames are met.
   if (options.format == ScriptFormat::kPprof) return 1;
+  if (options.joins) return 1;  // Each stack depends on the ones before.
   if (options.threads != 0) return static_cast<int>(options.threads);
   cpu_set_t allowed;
   return sched_getaffinity(0, sizeof(allowed), &allowed) != 0
@@ -158,7 +160,8 @@ class Script {
             printer = MakePrinter(), stack = Stack()](const perf::Record& record, const Task& task,
                                                       std::string& text) mutable {
       const auto& sample = std::get<perf::Sample>(record.body);
-      unwinder->Unwind(task, sample, stack);
+      unwinder->Unwind(task, sample, stack, options_.joins ? &steps_ : nullptr);
+      if (options_.joins) joiner_.Join(record.tid, task.arch, sample.stack, steps_, stack);
       if (stack.stop == Stop::kUnknownArchitecture) met_unknown_architecture_ = true;
       if (stack.frames.size() > options_.max_stack) {
         stack.frames.resize(options_.max_stack);
@@ -177,6 +180,8 @@ class Script {
   SampleChooser chooser_;
   TaskTable tasks_;
   Symbolizer symbolizer_;
+  StackJoiner joiner_;
+  std::vector<WalkStep> steps_;  // Only for the joiner, which has one thread.
   FoldedStacks folded_;
   std::shared_ptr<PprofPrinter> pprof_;
   TextOutput output_;

@@ -7,7 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "unwind/output/perf_text_printer.h"
-#include "unwind/output/sample_filter.h"
+#include "unwind/output/reading_options.h"
 #include "unwind/output/sample_printer.h"
 #include "unwind/perf_data/records.h"
 
@@ -23,19 +23,14 @@ static_assert(kScriptFormats.size() == static_cast<size_t>(ScriptFormat::kPprof)
 std::string ScriptFormatNames();
 absl::StatusOr<ScriptFormat> ParseScriptFormat(const std::string& name);
 
-struct ScriptOptions {
-  std::string input = "perf.data";
-  FileSearch search;
-  KernelFiles kernel;
-  MethodSet methods = MethodSet::All();
-  SampleFilter filter;
+struct ScriptOptions : ReadingOptions {
   ScriptFormat format = ScriptFormat::kPerf;
+  bool no_inline = false;
+  bool joins = false;  // Completes cut stacks from earlier ones.
   PerfTextOptions text;
   bool prints_header = false;
   uint64_t max_stack = UINT64_MAX;  // In machine frames.
-  bool no_inline = false;
-  uint64_t threads = 0;           // 0 for one on each CPU, up to a few.
-  std::FILE* progress = nullptr;  // Used only if it is a terminal.
+  uint64_t threads = 0;             // 0 for one on each CPU, up to a few.
 };
 
 // If the recording is damaged, what came before the damage is printed.

@@ -145,7 +145,7 @@ TEST_F(Formats, TimesAreInSecondsOrInPercentOfTheSamples) {
     EXPECT_THAT(SampleFilter::Parse({.times = bad}).status().ToString(), HasSubstr("--time"))
         << bad;
   EXPECT_THAT(
-      Print({.filter = SampleFilter::Parse({.pids = "5", .times = "99,"}).value()}).warnings,
+      Print({{.filter = SampleFilter::Parse({.pids = "5", .times = "99,"}).value()}}).warnings,
       ElementsAre("no sample matches --pid and --time"));
 }
 
@@ -166,7 +166,7 @@ TEST_F(Formats, AddrIsLeftOutWithAWarningIfItWasNotRecorded) {
 }
 
 TEST_F(Formats, AClosedPipeIsQuietAndAFullDiskIsNot) {
-  const ScriptOptions options = {.input = recording_.Write()};
+  const ScriptOptions options = {{.input = recording_.Write()}};
   const auto run = [&](std::FILE* out) {
     const absl::Status status = RunScript(options, out, [](const std::string&) {});
     std::fclose(out);
@@ -259,6 +259,20 @@ TEST(Processes, AreDroppedAfterTheirLastThreadExits) {
   EXPECT_NE(tasks.Find({1, 2}).user.Find(0x1000), nullptr);
 }
 
+TEST(Processes, OutliveTheirExitIfTimeOffTheCpuIsRecorded) {
+  for (const bool is_off_cpu : {false, true}) {
+    const perf::Header header = {.events = {{.name = is_off_cpu ? "offcpu-time" : "bpf-output",
+                                             .type = perf::kTypeSoftware,
+                                             .config = perf::kSoftwareBpfOutput}}};
+    TaskTable tasks(header, {}, nullptr);
+    for (int32_t pid = 1; pid < 2 * static_cast<int32_t>(TaskTable::kExitedTasksKept); ++pid) {
+      EXPECT_TRUE(tasks.Apply({pid, pid, 0, perf::Comm{"brief"}}).ok());
+      EXPECT_TRUE(tasks.Apply({pid, pid, 0, perf::Exit{}}).ok());
+    }
+    EXPECT_EQ(tasks.Find({1, 1}).name, is_off_cpu ? "brief" : ":1");
+  }
+}
+
 TEST(Chains, AreShownAsWrittenWhereThereAreNoFrameRecords) {
   FakeRecording recording("s390x", perf::kSampleCallchain);
   recording.Map(1, 0x1000, "/absent");
@@ -284,9 +298,9 @@ TEST(MissingFiles, GiveFewWarningsUnlessVerbose) {
   EXPECT_THAT(printed.Lines(), SizeIs(50));
   ASSERT_THAT(printed.warnings, SizeIs(6));
   EXPECT_THAT(printed.warnings[0], HasSubstr("/absent/101: not found"));
-  EXPECT_THAT(
-      PrintScript(recording.Write(), {.search = {.symfs = {"/absent"}, .verbose = true}}).warnings,
-      Contains("/absent/149: tried /absent/absent/149"));
+  EXPECT_THAT(PrintScript(recording.Write(), {{.search = {.symfs = {"/absent"}, .verbose = true}}})
+                  .warnings,
+              Contains("/absent/149: tried /absent/absent/149"));
 }
 
 TEST(BadInput, IsOneErrorAndNoOutput) {

@@ -11,10 +11,6 @@
 
 namespace truestack {
 
-// These stand where frames are missing: outside the outermost one, and between two.
-inline constexpr std::string_view kCutLabel = "[truncated]";
-inline constexpr std::string_view kGapLabel = "[gap]";
-
 // For one thread.
 class FunctionLabels {
  public:

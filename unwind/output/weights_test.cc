@@ -75,9 +75,10 @@ TEST(Events, AreChosenByNameWithOrWithoutModifiers) {
 TEST(Filters, RefuseWhatTheRecordingCannotAnswer) {
   const std::string path =
       perf::WriteTestFile("in", TestRecording({}, {{.fields = kPlain}}).Whole());
-  EXPECT_EQ(PrintScript(path, {.filter = SampleFilter::Parse({.events = "cycles"}).value()}).error,
-            "--event: no event 'cycles'; the recording has cpu-clock");
-  EXPECT_THAT(PrintScript(path, {.filter = SampleFilter::Parse({.times = "1,"}).value()}).error,
+  EXPECT_EQ(
+      PrintScript(path, {{.filter = SampleFilter::Parse({.events = "cycles"}).value()}}).error,
+      "--event: no event 'cycles'; the recording has cpu-clock");
+  EXPECT_THAT(PrintScript(path, {{.filter = SampleFilter::Parse({.times = "1,"}).value()}}).error,
               HasSubstr("no times"));
 }
 
@@ -113,8 +114,8 @@ TEST(GroupReads, WeighWhatEachCounterGainedEvenPastAFilter) {
                                           "cpu-clock;:2;[truncated];[unknown] 200",
                                           "page-faults;:1;[truncated];[unknown] 9"));
     EXPECT_THAT(
-        Print(group, {.filter = SampleFilter::Parse({.tids = "2"}).value(),
-                      .format = ScriptFormat::kJsonLines}),
+        Print(group,
+              {{.filter = SampleFilter::Parse({.tids = "2"}).value()}, ScriptFormat::kJsonLines}),
         ElementsAre(HasSubstr(R"("period":200,"counts":[{"event":"cpu-clock","period":200},)"
                               R"({"event":"page-faults","period":0}],)")));
     EXPECT_THAT(Print(group, WithFields("period")),

@@ -18,21 +18,6 @@
 namespace truestack {
 namespace {
 
-std::string RunningKernelBuildId() {
-  const std::string notes = ReadWholeFile("/sys/kernel/notes").value_or("");
-  for (ByteReader in(AsBytes(notes), std::endian::native); !in.done();) {
-    const uint32_t name_size = in.U32();
-    const uint32_t size = in.U32();
-    const uint32_t type = in.U32();
-    const std::string_view name = in.PaddedString(name_size);
-    in.Skip(-name_size % 4);
-    const Bytes contents = in.Take(size);
-    if (type == NT_GNU_BUILD_ID && name == "GNU") return std::string(AsText(contents));
-    in.Skip(-size % 4);
-  }
-  return "";
-}
-
 std::unique_ptr<ElfFile> VdsoOfProcess(const std::string& process) {
   std::ifstream maps("/proc/" + process + "/maps");
   for (std::string line; std::getline(maps, line);) {
@@ -72,6 +57,21 @@ struct EmptyProgram {
 };
 
 }  // namespace
+
+std::string RunningKernelBuildId() {
+  const std::string notes = ReadWholeFile("/sys/kernel/notes").value_or("");
+  for (ByteReader in(AsBytes(notes), std::endian::native); !in.done();) {
+    const uint32_t name_size = in.U32();
+    const uint32_t size = in.U32();
+    const uint32_t type = in.U32();
+    const std::string_view name = in.PaddedString(name_size);
+    in.Skip(-name_size % 4);
+    const Bytes contents = in.Take(size);
+    if (type == NT_GNU_BUILD_ID && name == "GNU") return std::string(AsText(contents));
+    in.Skip(-size % 4);
+  }
+  return "";
+}
 
 bool IsRunningKernel(std::string_view recorded_build_id) {
   return perf::BuildIdMatches(recorded_build_id, RunningKernelBuildId());

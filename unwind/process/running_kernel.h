@@ -8,6 +8,8 @@
 
 namespace truestack {
 
+// Empty if it has none.
+std::string RunningKernelBuildId();
 bool IsRunningKernel(std::string_view recorded_build_id);
 
 // Whether a recording has this machine's name and its kernel's release. That is no proof.

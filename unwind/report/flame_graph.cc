@@ -8,7 +8,6 @@
 
 #include "unwind/explain/remedy.h"
 #include "unwind/output/html_page.h"
-#include "unwind/output/stack_labels.h"
 
 namespace truestack {
 
@@ -26,7 +25,7 @@ constexpr uint32_t kAll = UINT32_MAX;
 constexpr uint32_t kMerged = UINT32_MAX - 1;
 
 // In the order of ProfileLabel::Kind.
-constexpr std::array kKindNames = {"thread", "function", "inferred", "gap", "cut"};
+constexpr std::array kKindNames = {"thread", "function", "join", "inferred", "gap", "cut"};
 
 std::string ClippedName(const std::string& text) {
   return PageName(text.size() <= kLongestText ? text : text.substr(0, kLongestText) + "...");
@@ -169,7 +168,9 @@ class FlameData {
     if (index == kMerged) return R"(["merged","[rare calls]"])";
     const ProfileLabel& label = profile_.labels[index];
     std::string_view kind = kKindNames[label.kind];
-    std::string name(label.kind == ProfileLabel::kCut ? kCutLabel : kGapLabel);
+    std::string name(LabelOf(label.kind == ProfileLabel::kCut   ? Seam::kCut
+                             : label.kind == ProfileLabel::kGap ? Seam::kGap
+                                                                : Seam::kJoin));
     std::string module;
     if (label.kind == ProfileLabel::kThread) name = profile_.thread_names[label.name];
     if (label.is_function()) {

@@ -1,5 +1,6 @@
 #include "unwind/report/profile.h"
 
+#include "unwind/engine/walk/stack_joiner.h"
 #include "unwind/engine/walk/unwinder.h"
 #include "unwind/explain/cause_tally.h"
 #include "unwind/io/byte_writer.h"
@@ -46,6 +47,7 @@ class Profiler {
     if (const perf::Record* chosen = chooser_.Choose(record, task.name)) {
       const auto& sample = std::get<perf::Sample>(chosen->body);
       unwinder_.Unwind(task, sample, stack_, &steps_);
+      if (options_.joins) joiner_.Join(record.tid, task.arch, sample.stack, steps_, stack_);
       // The chain of a converted sample is empty if it was damaged.
       if (stack_.frames.empty()) stack_.frames.push_back({.address = sample.ip});
       AddStack({*chosen, sample, task, stack_});
@@ -75,24 +77,30 @@ class Profiler {
     };
     path_.assign(
         1, labels_.Of({ProfileLabel::kThread, thread_names_.Of(std::string(sample.task.name))}));
-    if (const std::optional<Diagnosis> diagnosis = Diagnose(sample, steps_); !diagnosis) {
+    const std::optional<Diagnosis> diagnosis = Diagnose(sample, steps_);
+    // The steps of a joined stack end short of its top.
+    if (!diagnosis && stack_.frames.back().method != Method::kJoined)
       causes_.AddComplete(sample, steps_);
-    } else if (sample.is_cut()) {
-      path_.push_back(labels_.Of({ProfileLabel::kCut, 0, finding_of(*diagnosis)}));
-    }
-    for (size_t index = stack_.frames.size(); index-- > 0;) {
-      const Frame& frame = stack_.frames[index];
+    uint32_t gap = 0;  // The finding of the last frame, if that is inferred or follows a gap.
+    const auto add_frame = [&](const Frame& frame) {
       const std::string_view codes = frames_.Get(
           sample, frame, 0, [this](const CodeLocation& location) { return LabelsAt(location); });
       for (ByteReader in(AsBytes(codes)); !in.done();) path_.push_back(in.U32());
-      if (index == 0 || (frame.has_address() && !frame.after_gap)) continue;
-      const uint32_t finding = finding_of(DiagnoseGap(sample, steps_, index));
+      const size_t index = &frame - stack_.frames.data();
+      if (index == 0 || (frame.has_address() && !frame.after_gap)) return;
+      gap = finding_of(DiagnoseGap(sample, steps_, index));
       if (!frame.has_address()) {
         path_.back() =
-            labels_.Of({ProfileLabel::kInferred, labels_.values()[path_.back()].name, finding});
+            labels_.Of({ProfileLabel::kInferred, labels_.values()[path_.back()].name, gap});
       }
-      if (frame.after_gap) path_.push_back(labels_.Of({ProfileLabel::kGap, 0, finding}));
-    }
+    };
+    sample.ForEachInward(add_frame, [&](Seam seam, size_t index) {
+      if (seam == Seam::kJoin) path_.push_back(labels_.Of({ProfileLabel::kJoin}));
+      if (seam == Seam::kGap && index > 0)
+        path_.push_back(labels_.Of({ProfileLabel::kGap, 0, gap}));
+      if (seam == Seam::kCut && diagnosis)
+        path_.push_back(labels_.Of({ProfileLabel::kCut, 0, finding_of(*diagnosis)}));
+    });
     tree_.Add(sample, path_);
   }
 
@@ -116,6 +124,7 @@ class Profiler {
   SampleChooser chooser_;
   TaskTable tasks_;
   Unwinder unwinder_;
+  StackJoiner joiner_;
   Symbolizer symbolizer_;
   FunctionLabels function_labels_;
   FrameTexts frames_;

@@ -2,22 +2,15 @@
 // its place and its cause.
 #pragma once
 
-#include <cstdio>
-
 #include "unwind/explain/explanation.h"
 #include "unwind/output/call_tree.h"
-#include "unwind/output/sample_filter.h"
+#include "unwind/output/reading_options.h"
 
 namespace truestack {
 
-struct ProfileOptions {
-  std::string input = "perf.data";
-  FileSearch search;
-  KernelFiles kernel;
-  MethodSet methods = MethodSet::All();
-  SampleFilter filter;
+struct ProfileOptions : ReadingOptions {
   bool no_inline = false;
-  std::FILE* progress = nullptr;  // Used only if it is a terminal.
+  bool joins = false;  // Completes cut stacks from earlier ones.
 };
 
 struct ProfileFunction {
@@ -36,10 +29,10 @@ struct ProfileFunction {
 
 // What a node of the tree stands for.
 struct ProfileLabel {
-  enum Kind : uint8_t { kThread, kFunction, kInferred, kGap, kCut };
+  enum Kind : uint8_t { kThread, kFunction, kJoin, kInferred, kGap, kCut };
 
   Kind kind;
-  uint32_t name = 0;     // Among the functions, or the threads' names. A gap or a cut has none.
+  uint32_t name = 0;     // Among the functions, or the threads' names. A seam has none.
   uint32_t finding = 0;  // For a flaw.
 
   bool is_function() const { return kind == kFunction || kind == kInferred; }
@@ -52,7 +45,8 @@ struct ProfileLabel {
   }
 };
 
-// A stack is its thread's name, any cut, and then its functions and gaps from the outermost inward.
+// A stack is its thread's name, any cut, and then its functions and seams from the outermost
+// inward.
 struct Profile {
   static constexpr uint32_t kWhole = UINT32_MAX;
 

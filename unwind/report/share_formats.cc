@@ -34,6 +34,8 @@ std::string EventText(const EventShares& event, uint64_t limit) {
       "{}: {}. By weight, {} of the stacks are whole, {} are cut, and {} have gaps only.\n",
       Printable(event.name), SamplesText(event.all.samples), share(event.whole), share(event.cut),
       share(event.gap));
+  if (event.joined.samples != 0)
+    text += fmt::format("{} have the outer frames of an earlier sample.\n", share(event.joined));
   const std::span causes = event.causes;
   for (const auto& [finding, weight] : causes.first(std::min(causes.size(), kCausesShown))) {
     text += fmt::format("{:>8}  {}: {}\n", share(weight), NameOf(finding->cause),
@@ -86,10 +88,12 @@ std::string EventJson(const EventShares& event) {
    "whole": {},
    "cut": {},
    "gap": {},
+   "joined": {},
    "causes": {},
    "functions": {}}})",
                      JsonString(event.name), event.all.samples, event.all.sum, part(event.whole),
-                     part(event.cut), part(event.gap), JsonLines(event.causes, "    ", cause),
+                     part(event.cut), part(event.gap), part(event.joined),
+                     JsonLines(event.causes, "    ", cause),
                      JsonLines(event.functions, "    ", function));
 }
 

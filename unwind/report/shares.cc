@@ -23,7 +23,7 @@ class ShareCounter {
         (label.kind == ProfileLabel::kCut ? shares.cut : shares.gap).Add(row.weight);
         by_finding[label.finding].Add(row.weight);
       }
-      AddToFunctions(row);
+      AddStack(row, shares);
     }
     for (const uint32_t function : met_)
       shares.functions.push_back(std::exchange(counted_[function], {}).share);
@@ -46,11 +46,12 @@ class ShareCounter {
     const CallTree::Row* last_row = nullptr;
   };
 
-  void AddToFunctions(const CallTree::Row& row) {
+  void AddStack(const CallTree::Row& row, EventShares& shares) {
     const uint32_t sampled = profile_.SampledNode(row);
     const bool is_whole = profile_.flaws[row.node] == Profile::kWhole;
     for (uint32_t node = row.node; node != CallTree::kRoot; node = profile_.nodes[node].first) {
       const ProfileLabel& label = profile_.LabelOf(node);
+      if (label.kind == ProfileLabel::kJoin) shares.joined.Add(row.weight);
       if (!label.is_function()) continue;
       auto& [share, last_row] = counted_[label.name];
       if (node == sampled) share.self.Add(row.weight);

@@ -24,6 +24,7 @@ struct EventShares {
   Weight whole;
   Weight cut;
   Weight gap;                            // Of the stacks that are not cut.
+  Weight joined;                         // Whole or with gaps, by the frames of an earlier sample.
   std::vector<FunctionShare> functions;  // The most self weight first, and then the most in total.
   std::vector<CauseShare> causes;        // The largest first.
 

@@ -19,7 +19,7 @@ std::string RoundTrip(const FakeRecording& recording, const Archive& files) {
   auto root = TemporaryDirectory::Create().value();
   EXPECT_TRUE(WriteTree(files, root->path()).ok());
   const SampleSource source = {recording.Write(), {.symfs = {root->path() + "/symfs"}}};
-  std::string expected = PrintScript(source.input, {.search = source.search}).text;
+  std::string expected = PrintScript(source.input, {{.search = source.search}}).text;
   const Reproducer made = MakeReproducer(source, {}, [](const std::string&) {}).value();
   root.reset();
   std::filesystem::remove(source.input);

@@ -10,6 +10,7 @@
 #include <map>
 
 #include "unwind/engine/walk/place_cache.h"
+#include "unwind/engine/walk/stack_joiner.h"
 #include "unwind/engine/walk/unwinder.h"
 #include "unwind/explain/rule_text.h"
 #include "unwind/io/byte_writer.h"
@@ -132,7 +133,7 @@ class TestProgram::Process : public ModuleFinder {
     return question.wants_evidence ? AnswerOf(rule.evidence) : AnswerOf(rule, arch_);
   }
 
-  std::string Walk(const TestSample& given) const {
+  std::string Walk(const TestSample& given, StackJoiner* joiner) const {
     perf::Event event = {.max_stack = static_cast<uint16_t>(given.max_stack)};
     event.may_add_caller = given.event == TestSample::kUprobe;
     if (given.event == TestSample::kBranchStack) event.branch_sample_type = perf::kBranchCallStack;
@@ -160,7 +161,9 @@ class TestProgram::Process : public ModuleFinder {
     std::vector<WalkStep> steps;
     Unwinder full(options);
     full.Unwind(task, sample, stack, &steps);
-    std::string text = TextOf(stack);
+    const std::string text = TextOf(stack);
+    if (joiner != nullptr) joiner->Join(given.tid, task.arch, sample.stack, steps, stack);
+    std::string joined = TextOf(stack);
     EvidenceSet used;
     for (const WalkStep& step : steps) used.Add(step.evidence);
     if (!given.why.empty()) {
@@ -171,7 +174,7 @@ class TestProgram::Process : public ModuleFinder {
       quick.Unwind(task, sample, stack);
       EXPECT_EQ(TextOf(stack), text) << "the quick walk differs, with a " << cache << " cache";
     }
-    return text;
+    return joined;
   }
 
  private:
@@ -268,7 +271,9 @@ std::string TestProgram::Ask(std::string_view where, std::string_view question) 
   return process_->Ask(process_->ValueOf(std::string(where)), Question(question));
 }
 
-std::string TestProgram::Walk(const TestSample& sample) const { return process_->Walk(sample); }
+std::string TestProgram::Walk(const TestSample& sample, StackJoiner* joiner) const {
+  return process_->Walk(sample, joiner);
+}
 
 void ExpectRules(std::string_view arch, std::string_view listing) {
   const TestProgram program(arch, listing);

@@ -27,6 +27,8 @@
 
 namespace truestack {
 
+class StackJoiner;
+
 // A value is a number, a label, or `sp`, and may have +N or -N after it. VALUE*N is N of them.
 struct TestSample {
   std::string pc;         // Empty for a kernel thread.
@@ -35,6 +37,7 @@ struct TestSample {
   std::string chain;      // What follows the PC in the kernel's chain, if there is no stack.
   std::string kernel;     // The kernel's own frames.
   int max_stack = 0;
+  int tid = 1;
   enum { kTimer, kUprobe, kBranchStack, kUnwoundByPerf } event = {};
   bool knows_architecture = true;
   std::string options;  // methods=LIST and no-decoder, as in a question.
@@ -53,8 +56,8 @@ class TestProgram {
 
   // Each frame's method and label, then the stop: "leaf, cfi in_main, gap fp in_start; outermost".
   // "at" marks a caller whose address is no return address. Fails the test unless the quick walk
-  // and the one that reports its steps agree.
-  std::string Walk(const TestSample& sample) const;
+  // and the one that reports its steps agree. A `joiner` sees the stack first.
+  std::string Walk(const TestSample& sample, StackJoiner* joiner = nullptr) const;
 
  private:
   class Process;

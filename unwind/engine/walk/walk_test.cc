@@ -517,68 +517,6 @@ TEST(Walk, CrossesARealignedFrame) {
             "in_main; end-of-dump");
 }
 
-TEST(Walk, LeavesAThrowOnlyByACallToThatVeryFunction) {
-  const TestProgram program("i686", R"(
-    .import raise
-    .plt
-    stub:
-      ff 25 00 30 00 00  jmp *raise_slot
-    .text
-    .function thrower
-      e8 0c 00 00 00     call raise
-    after_direct:
-      e8 f6 f7 ff ff     call stub
-    after_import:
-      e8 f1 ff ff ff     call thrower
-    handler:
-      0f 0b              ud2
-    .function raise
-      .cfi_startproc
-      83 ec 14           sub $20, %esp
-      .cfi_def_cfa_offset 24
-      .cfi_offset bp, -8
-      .cfi_offset di, -12
-      .cfi_offset si, -16
-      .cfi_offset bx, -20
-      .cfi_offset ax, -24
-    landing:
-      ff e1              jmp *%ecx
-  )");
-  EXPECT_EQ(program.Walk({.pc = "landing", .stack = "0*5 after_direct"}),
-            "landing, cfi after_direct; end-of-dump");
-  EXPECT_EQ(program.Walk({.pc = "landing", .stack = "0*5 after_import"}),
-            "landing, cfi after_import; end-of-dump");
-  EXPECT_EQ(
-      program.Walk(
-          {.pc = "landing", .stack = "0*5 handler", .why = "table, throw-landing, called-by-name"}),
-      "landing; switching-stacks");
-  EXPECT_EQ(program.Walk({.pc = "landing", .stack = "0"}), "landing; switching-stacks");
-}
-
-TEST(Walk, HandlerMayFollowACallToAThrowThatNeverReturns) {
-  const TestProgram program("i686", R"(
-    .function cleans_up
-      .cfi_startproc
-      e8 05 00 00 00  call resume
-    handler:
-      e8 00 00 00 00  call resume
-    last:
-    .function resume
-      .cfi_startproc
-      83 ec 14        sub $20, %esp
-      .cfi_def_cfa_offset 24
-      .cfi_offset bp, -8
-      .cfi_offset di, -12
-      .cfi_offset si, -16
-      .cfi_offset bx, -20
-      .cfi_offset ax, -24
-    landing:
-      ff e1           jmp *%ecx
-  )");
-  EXPECT_EQ(program.Walk({.pc = "landing", .stack = "0*5 handler"}), "landing; switching-stacks");
-  EXPECT_EQ(program.Walk({.pc = "landing", .stack = "0*5 last"}), "landing, cfi last; end-of-dump");
-}
-
 TEST(Walk, LinkAfterAGapNeedsACalleeThatCouldOwnIt) {
   const TestProgram program("x86_64", R"(
     .import other

@@ -4,6 +4,7 @@ const MEANINGS = {
   cut: 'Unwinding stopped here, so the outer frames of these stacks are missing.',
   gap: 'Frames may be missing here.',
   inferred: 'Its return address was lost. The code around it shows that this function was called.',
+  join: 'The dump ended here. The outer frames are those of an earlier sample of the thread, which had the same call in progress.',
   merged: 'Calls that were merged to keep this page small.',
 };
 
