@@ -88,6 +88,32 @@ TEST_F(Audit, ChoosesModulesAndNeverPassesWithoutAuditingThem) {
   ExpectRefused("--html bad/twice.S -- bad/test", "bad/twice.S");
 }
 
+// `mixed` has the DWARF of `good`, and the SFrame of `bad`.
+TEST_F(Audit, JudgesSframeBesideDwarf) {
+  Output(R"(sed 's/cfi_def_cfa_offset 16/cfi_def_cfa_offset 24/' good/twice.S > bad/twice.S &&
+      for each in good bad; do
+        x86_64-linux-gnu-gcc -Wa,--gsframe $each/twice.S $each/twice_test.c -o $each/test
+      done &&
+      x86_64-linux-gnu-objcopy -O binary -j .sframe bad/test sframe &&
+      x86_64-linux-gnu-objcopy --update-section .sframe=sframe good/test mixed)");
+  for (const std::string how : {"--static ", "-- ./"}) {
+    const auto findings = [&](const std::string& program) {
+      const json report = Json(how + program);
+      std::string text;
+      for (const json& one : report["findings"])
+        text += one["section"].get<std::string>() + " " + one["table"].get<std::string>() + ";";
+      return text;
+    };
+    EXPECT_EQ(findings("good/test"), "") << how;
+    EXPECT_EQ(findings("bad/test"), ".eh_frame cfa = sp+24;") << how;
+    EXPECT_EQ(findings("mixed"), ".sframe cfa = sp+24;") << how;
+  }
+  EXPECT_THAT(Output("truestack record -- good/test && truestack script --methods sframe "
+                     "--format folded"),
+              ContainsRegex(";main;twice"));
+  Output("truestack check -i perf.data --methods sframe");
+}
+
 TEST_F(Audit, SetsTheToolchainsCodeApartEvenIfStripped) {
   for (const Architecture* arch : Architectures()) {
     const std::string name(arch->name);

@@ -51,8 +51,10 @@ struct Finding {
   std::vector<ListedInstruction> nearby;
   std::vector<uint64_t> addresses;  // Of all that it spoils. A collected run does not keep them.
 
-  // An exception passes a function only at a call, and never reads .debug_frame.
-  bool breaks_exceptions() const { return at_call && section != ".debug_frame"; }
+  // An exception passes a function only at a call, and reads neither of these tables.
+  bool breaks_exceptions() const {
+    return at_call && section != ".debug_frame" && section != ".sframe";
+  }
 };
 
 struct FunctionCoverage {

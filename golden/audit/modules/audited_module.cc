@@ -27,7 +27,7 @@ bool HasOwnLinkRegister(const TableRow& row, const Architecture& arch) {
          row.rule.return_address.operand != arch.lr;
 }
 
-AuditedModule::AuditedModule(const Module& module)
+AuditedModule::AuditedModule(const Module& module, std::optional<Method> only)
     : module_(module),
       tables_(module),
       decoder_(MakeDecoder(*module.file()->arch())),
@@ -35,6 +35,7 @@ AuditedModule::AuditedModule(const Module& module)
       callees_(code_) {
   std::vector<TableEntry> entries;
   for (const auto& table : tables_.all()) {
+    if (only && table->method() != only) continue;
     for (const TableEntry& entry : table->Entries())
       (table->holds_only_at_calls() ? entries_for_calls_ : entries).push_back(entry);
   }
@@ -116,6 +117,11 @@ void AuditedModule::CutBareCode(uint64_t start, uint64_t end) {
     functions_.push_back({.start = start, .end = to, .is_bare = !starts_entry});
     start = to;
   }
+}
+
+bool AuditedModule::HasTable(Method format) const {
+  return std::ranges::any_of(tables_.all(),
+                             [&](const auto& table) { return table->method() == format; });
 }
 
 const Function* AuditedModule::FunctionAt(uint64_t address) const {

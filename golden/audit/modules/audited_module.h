@@ -46,14 +46,16 @@ bool HasOwnLinkRegister(const TableRow& row, const Architecture& arch);
 // Addresses are those that the file was linked at.
 class AuditedModule {
  public:
-  // The module has a file, of a described architecture.
-  explicit AuditedModule(const Module& module);
+  // The module has a file, of a described architecture. A function has the most trusted table that
+  // covers it, or that of the `only` format.
+  explicit AuditedModule(const Module& module, std::optional<Method> only = std::nullopt);
 
   const Module& module() const { return module_; }
   const Architecture& arch() const { return code_.arch(); }
   const CodeReader& code() const { return code_; }
   Callees& callees() { return callees_; }
 
+  bool HasTable(Method format) const;
   const std::vector<Function>& functions() const { return functions_; }  // In order.
   const Function* FunctionAt(uint64_t address) const;
   // They cover it. There are none if it has no table.

@@ -6,6 +6,7 @@
 #include "golden/audit/analysis/follow.h"
 #include "golden/audit/findings/diagnosis.h"
 #include "golden/audit/findings/listing.h"
+#include "golden/audit/run/shadowed_sframe.h"
 #include "unwind/io/status_macros.h"
 #include "unwind/process/module_store.h"
 
@@ -75,6 +76,8 @@ void AuditFile(const Module& file, const StaticOptions& options, AuditResult& re
   }
   if (options.progress) options.progress(functions.size(), functions.size());
   std::ranges::move(Diagnose(module, seen), std::back_inserter(result.findings));
+  std::ranges::move(FindingsOfShadowedSframe(module, seen, /*only_audited=*/false),
+                    std::back_inserter(result.findings));
   coverage->second = std::move(listing).Finish();
 }
 

@@ -7,6 +7,7 @@
 #include "golden/audit/findings/diagnosis.h"
 #include "golden/audit/findings/listing.h"
 #include "golden/audit/modules/rechecks.h"
+#include "golden/audit/run/shadowed_sframe.h"
 
 namespace truestack::audit {
 namespace {
@@ -130,7 +131,10 @@ std::vector<Finding> WitnessedModule::Findings() {
     if (has_table && !function.is_toolchains) AddHiddenLapses(function, ran);
     first += std::ssize(ran);
   }
-  return Diagnose(module_, seen_);
+  std::vector<Finding> findings = Diagnose(module_, seen_);
+  std::ranges::move(FindingsOfShadowedSframe(module_, seen_, /*only_audited=*/true),
+                    std::back_inserter(findings));
+  return findings;
 }
 
 ModuleCoverage WitnessedModule::List(bool with_lines) {
