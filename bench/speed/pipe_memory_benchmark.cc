@@ -124,7 +124,7 @@ absl::Status Receive(int fd, uint64_t expected_samples) {
   std::setbuf(out, nullptr);  // So that no sample is split between two calls.
   absl::Status status;
   status.Update(
-      RunScript({.input = "/dev/fd/" + std::to_string(fd)}, out, [&](const std::string& warning) {
+      RunScript({{.input = "/dev/fd/" + std::to_string(fd)}}, out, [&](const std::string& warning) {
         // A pipe lists no build IDs. Any other warning, such as of samples out of order, is a
         // failure.
         if (!warning.starts_with("unverified")) status.Update(absl::InternalError(warning));

@@ -93,7 +93,7 @@ TEST(Threads, AgreeOnRealRecordings) {
   if (root == nullptr) GTEST_SKIP() << "TRUESTACK_CORPUS is not set";
   for (const char* folder : {"/perf-data", "/real-kernel"}) {
     for (const auto& [path, samples] : perf::ReadManifest(root + std::string(folder)))
-      ExpectSameOnAnyThreads(path, {.search = {.symfs = {path.parent_path() / "symfs"}}});
+      ExpectSameOnAnyThreads(path, {{.search = {.symfs = {path.parent_path() / "symfs"}}}});
   }
 }
 

@@ -31,19 +31,16 @@ void RunCommand(int choice, const std::string& root) {
   const std::string input = root + '/' + kRecordingEntry;
   const FileSearch search = {.symfs = {root + '/' + kSymfsEntry}, .is_sealed = true};
   if (choice == kExplain) {
-    const auto result = Explain({.input = input, .search = search, .sample = 0}, IgnoreWarning);
+    const auto result = Explain({{.input = input, .search = search}, /*sample=*/0}, IgnoreWarning);
     if (result.ok()) ExplanationText(*result);
     return;
   }
   const MethodSet without_tables = {Method::kCode, Method::kSignal, Method::kFramePointer,
                                     Method::kLinkRegister};
-  RunScript({.input = input,
-             .search = search,
-             .methods = choice == kScriptFromCode ? without_tables : MethodSet::All(),
-             .format = ScriptFormat::kJsonLines,
-             .threads = 1},
-            Nowhere(), IgnoreWarning)
-      .IgnoreError();
+  ScriptOptions options = {{.input = input, .search = search}, ScriptFormat::kJsonLines};
+  if (choice == kScriptFromCode) options.methods = without_tables;
+  options.threads = 1;
+  RunScript(options, Nowhere(), IgnoreWarning).IgnoreError();
 }
 
 }  // namespace

@@ -21,14 +21,14 @@ FileSearch Search() {
 }
 
 void RunExplain(const std::string& path, std::optional<uint64_t> sample) {
-  const auto result = Explain({.input = path, .search = Search(), .sample = sample}, IgnoreWarning);
+  const auto result = Explain({{.input = path, .search = Search()}, sample}, IgnoreWarning);
   if (!result.ok()) return;
   ExplanationText(*result);
   ExplanationJson(*result);
 }
 
 void RunProfile(const std::string& path, bool is_cramped) {
-  const auto profile = ReadProfile({.input = path, .search = Search()}, IgnoreWarning);
+  const auto profile = ReadProfile({{.input = path, .search = Search()}}, IgnoreWarning);
   if (!profile.ok()) return;
   SharesText(SharesOf(*profile), 5);
   SharesJson(SharesOf(*profile));
@@ -57,15 +57,13 @@ void Fuzz(ByteReader input) {
       return RunConvert(file.path());
     case 6:
       return RunProfile(file.path(), variant);
-    default:
-      return RunScript({.input = file.path(),
-                        .search = Search(),
-                        .format = command == 7 ? ScriptFormat::kPprof
-                                               : static_cast<ScriptFormat>(command),
-                        .no_inline = variant,
-                        .threads = 1},
-                       Nowhere(), IgnoreWarning)
-          .IgnoreError();
+    default: {
+      ScriptOptions options = {{.input = file.path(), .search = Search()}};
+      options.format = command == 7 ? ScriptFormat::kPprof : static_cast<ScriptFormat>(command);
+      options.no_inline = options.joins = variant;
+      options.threads = 1;
+      return RunScript(options, Nowhere(), IgnoreWarning).IgnoreError();
+    }
   }
 }
 
