@@ -291,6 +291,15 @@ TEST_F(ShadowStackOnX86, AFunctionMayBeEnteredOnTopOfAParkedStack) {
   EXPECT_THAT(Callers(kTop - 72), ElementsAre(0x1008, 0x2008));
 }
 
+TEST_F(ShadowStackTest, AFunctionOnTopOfAParkedStackMayLieJustPastItsReturnAddress) {
+  Call(0x1008, kTop - 32);
+  Call(0x2008, kTop - 64);
+  Jump(0x9000, 0x5000, kOther);
+  Call(0x5008, kOther - 32);
+  Jump(0x9800, 0x2020, kTop - 64, /*lr=*/0x2008);
+  EXPECT_THAT(Callers(kTop - 64), ElementsAre(0x1008, 0x2008));
+}
+
 TEST_F(ShadowStackOnX86, ACallIsLiveWhileItsReturnAddressIsInARegister) {
   Call(0x1008, kTop - 32);
   Call(0x2008, kTop - 64);

@@ -83,8 +83,11 @@ bool ShadowStack::Resume(const Transfer& jump) {
   ParkedStacks& parked = process_.parked;
   if (!parked.has_any()) return false;
   const auto returns = [&](const CallStack& stack) {
-    return stack.frames.back().sp == jump.sp &&
-           jump.to - stack.frames.back().address <= kResumeDistance;
+    const Frame& last = stack.frames.back();
+    // A function on top of the stack may lie that near too, but it has yet to return.
+    return last.sp == jump.sp &&
+           (jump.to == last.address || (jump.to - last.address <= kResumeDistance &&
+                                        ReturnAddressAfter(jump) != last.address));
   };
   const auto fits = [&](const CallStack& stack) {
     return returns(stack) && Fits(stack, 0, kFramesToRecognize);
