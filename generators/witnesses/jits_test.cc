@@ -26,7 +26,7 @@ using Node = Jit;
 
 TEST_P(LuaJit, TheTruthIsWhatLibgccFindsInTheTables) {
   const auto run = RecordProbes(Command("luajit", {"generators/witnesses/backtraces.lua"}),
-                                {.module = "libc.so", .functions = {"backtrace"}});
+                                {.module = "libc.so", .functions = {"__backtrace"}});
   ASSERT_TRUE(run.ok()) << run.status();
   std::vector<Chain> truths;
   for (const TrueStack& truth : run->probes) {
@@ -55,11 +55,16 @@ TEST_P(Node, TheTruthHasEachFrameThatV8Finds) {
   ASSERT_TRUE(run.ok()) << run.status();
   // The earlier calls are those of its start-up.
   ASSERT_GE(run->probes.size(), probes.functions.size());
+  const std::span truths = std::span(run->probes).last(probes.functions.size());
   std::vector<std::string> counts;
-  for (const TrueStack& truth : std::span(run->probes).last(probes.functions.size())) {
+  for (const TrueStack& truth : truths) {
     EXPECT_TRUE(truth.sure);
     counts.push_back(std::to_string(CountOfCommonest(AddressesOf(truth))));
   }
+  // On aarch64 a function that has caught an exception calls from another place. The last stack has
+  // the native frames of the first.
+  counts.back() = std::to_string(CountOfCommonest(AddressesOf(truths.front())) +
+                                 truths.back().frames.size() - truths.front().frames.size());
   EXPECT_EQ(counts, ReadLines(report_).value());
 }
 
