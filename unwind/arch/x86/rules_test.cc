@@ -458,6 +458,22 @@ TEST(X86Rules, StartUpGoesOnAfterACallThatReturns) {
   )");
 }
 
+TEST(X86Rules, FunctionThatNeverReturnsMayHaveAColdPartBeforeIt) {
+  ExpectRulesEvenIfStripped("x86_64", R"(
+    cold:
+      ff d3        call *%rbx
+      eb 06        jmp body
+    .function f
+      48 83 ec 18  sub $24, %rsp
+    again:
+      74 f6        je cold
+    body:
+      ff d0        call *%rax
+      return => code: cfa = sp+32, ra = [cfa-8]
+      eb fa        jmp again
+  )");
+}
+
 TEST(X86Rules, LeafThatReleasesItsFrameAndJumpsOn) {
   ExpectRulesEvenIfStripped("x86_64", R"(
       c3           ret

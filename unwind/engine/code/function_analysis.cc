@@ -19,6 +19,7 @@ FunctionAnalysis::FunctionAnalysis(const Idioms& idioms, const FunctionFlow& flo
     : callees_(flow.callees),
       has_tail_call_(flow.has_tail_call),
       has_cold_part_(flow.has_cold_part),
+      jumps_out_with_frame_(flow.jumps_out_with_frame),
       is_sound_(!flow.returns_astray),
       returns_(flow.returns_well),
       opens_frame_(flow.opens_frame) {

@@ -33,7 +33,7 @@ class FunctionAnalysis {
   // Whether it calls, or dispatches, with a frame that only a prologue could have made.
   bool opens_frame() const { return opens_frame_; }
   bool has_tail_call() const { return has_tail_call_; }
-  bool jumps_out_with_frame() const { return has_cold_part_; }
+  bool jumps_out_with_frame() const { return jumps_out_with_frame_; }
   // A jump table may lead to one too.
   bool may_have_cold_part() const { return has_cold_part_ || dispatch_rule_; }
   // Whether a call to it may lead to code that Find() does not know.
@@ -50,6 +50,7 @@ class FunctionAnalysis {
   std::set<uint64_t> callees_;
   bool has_tail_call_;
   bool has_cold_part_;
+  bool jumps_out_with_frame_;
   bool is_sound_;
   bool returns_;
   bool opens_frame_;

@@ -40,6 +40,8 @@ class Follower {
     flow_.has_unseen_paths = flow_.at_dispatch && !fills_holes;
     if (flow_.nodes.size() >= kMaxFunctionInstructions) return {};
     NoteDeadEnds();
+    flow_.jumps_out_with_frame =
+        !std::ranges::all_of(exits_with_frame_, [&](CodeAddress to) { return IsColdPart(to); });
     // Code that makes no call pushes no arguments, so what it has released was a frame.
     flow_.returns_well |= habits_.pushes_arguments && jumps_after_release_ && at_calls_.empty();
     // Where no callee pops, one good return vouches for the entry.
@@ -140,6 +142,27 @@ class Follower {
                                           idioms_.FollowsEpilogue(position.at));
   }
 
+  void NoteExit(CodeAddress to, const AbstractState& state) {
+    (state.HasFrame() ? flow_.has_cold_part : flow_.has_tail_call) = true;
+    if (state.HasFrame() && bounds_.extent == FunctionBounds::kReachable)
+      exits_with_frame_.insert(to);
+  }
+
+  // A cold part soon jumps back into the body, or calls what never returns.
+  bool IsColdPart(CodeAddress at) const {
+    constexpr int kMaxSteps = 32;
+    for (int steps = 0; steps < kMaxSteps; ++steps) {
+      const std::optional<DecodedInstruction> next = code_.Decode(at);
+      if (!next) break;
+      if (next->flow == Flow::kJump)
+        return next->targets[0] != bounds_.entry && flow_.nodes.contains({next->targets[0]});
+      if (next->flow == Flow::kCall && !callees_.EffectOf(*next).returns) return true;
+      if (next->flow != Flow::kNext && next->flow != Flow::kCall) break;
+      at.address += next->size;
+    }
+    return false;
+  }
+
   void LeaveCall(Position position, const DecodedInstruction& call, Position next,
                  AbstractState state) {
     flow_.opens_frame |= idioms_.CallsWithFrame(state);
@@ -185,8 +208,7 @@ class Follower {
                        } else if (edge == Edge::kIndirect) {
                          NoteIndirectJump(position, state);
                        } else {
-                         if (edge == Edge::kJump && !Inside(to.at.address))
-                           (state.HasFrame() ? flow_.has_cold_part : flow_.has_tail_call) = true;
+                         if (edge == Edge::kJump && !Inside(to.at.address)) NoteExit(to.at, state);
                          Reach(to, state, node.after_call);
                        }
                      });
@@ -282,6 +304,7 @@ class Follower {
   std::map<Position, AbstractState> after_calls_;
   std::map<Position, AbstractState> at_calls_;
   std::map<Position, AbstractState> at_indirect_jumps_;
+  std::set<CodeAddress> exits_with_frame_;
   std::set<uint64_t> literals_;
 };
 

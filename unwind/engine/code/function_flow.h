@@ -42,6 +42,7 @@ struct FunctionFlow {
   bool has_unseen_paths = false;  // The targets of those jumps were not looked for.
   bool has_tail_call = false;
   bool has_cold_part = false;
+  bool jumps_out_with_frame = false;  // To what is no cold part. Only with kReachable.
   // Some return does not go to the caller, so SP is not what it seems: a callee pops its arguments,
   // or the entry is none.
   bool returns_astray = false;

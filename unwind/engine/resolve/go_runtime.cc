@@ -18,6 +18,11 @@ bool AlwaysSwitches(std::string_view name) {
   return std::ranges::find(kNames, name) != std::end(kNames);
 }
 
+// A new thread calls these before it has a frame pointer of its own.
+bool HasParentsFramePointer(std::string_view name) {
+  return name == "runtime.mstart" || name == "runtime.stackcheck";
+}
+
 // For a function with no frame that has one caller, and never returns.
 Rule ReturningTo(const Architecture& arch, int64_t distance_from_pc) {
   Rule rule = RuleAtEntry(arch);
@@ -241,10 +246,9 @@ FrameLinks GoRuntime::LinksAt(const CodePoint& point, const Rule& table) {
   const std::optional<GoFunction> function = functions_.Find(point.instruction());
   const Rule rule = function ? RuleIn(*function, point, table) : table;
   const FunctionAnalysis::Row* row = function ? RowAt(*function, point) : nullptr;
-  // Go's frames have no back chain, and an interrupted function may have no record yet. A new
-  // thread reaches mstart with its parent's frame pointer.
+  // Go's frames have no back chain, and an interrupted function may have no record yet.
   if (rule.stop || rule.is_signal_frame || rule.lost_main != Rule::kNotLost || row == nullptr ||
-      arch_.back_chain || function->name == "runtime.mstart") {
+      arch_.back_chain || HasParentsFramePointer(function->name)) {
     return {.frame_pointer = FrameLinks::kOtherUse,
             .is_outermost = rule.stop == Stop::kOutermost,
             .evidence = rule.evidence};

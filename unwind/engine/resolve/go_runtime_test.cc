@@ -199,6 +199,9 @@ TEST(GoThreads, ANewThreadHasItsParentsFramePointer) {
       ff d0  call *%rax
       links return => other use
       c3     ret
+    .go runtime.stackcheck asm
+      links => other use
+      c3     ret
   )");
 }
 
