@@ -100,6 +100,20 @@ struct FrameRegister {
   uint64_t place;
 };
 
+// An ordinary frame can hold such a pointer to its own locals, so the code segment must be there
+// too.
+bool IsFrameAt(const Cpu& cpu, uint64_t sp, const QemuFrame& frame) {
+  const bool is_64_bit = frame.word_size == 8;
+  const auto saved = [&](uint64_t place) {
+    return cpu.ReadWord(sp + frame.context + place).value_or(0);
+  };
+  // That word also has GS and FS, which QEMU writes as 0, and SS.
+  constexpr uint64_t kAllButSs = (uint64_t{1} << 48) - 1;
+  return frame.word_size == cpu.arch().word_size && sp % 16 == 0 &&
+         saved(is_64_bit ? 184 : 76) == sp + frame.size &&
+         (is_64_bit ? (saved(144) & kAllButSs) == 0x33 : saved(60) == 0x23 && saved(72) == 0x2b);
+}
+
 // A function starts with SP one word short of a multiple of 16, and QEMU 7.2 starts a handler on
 // the multiple. Its first aligned vector store would fault. So the frame is moved down a word. The
 // floating-point state stays, since sigreturn finds it by a pointer.
@@ -109,7 +123,6 @@ struct FrameRegister {
 void AlignSignalFrames(Cpu& cpu) {
   const int word = cpu.arch().word_size;
   const QemuFrame layouts[] = {{8, 448, 48}, {4, 736, 8}, {4, 272, 164, {8, 12}}};
-  const uint64_t state_pointer = word == 8 ? 184 : 76;
   const auto registers = word == 8 ? std::array<FrameRegister, 3>{{{7, 120}, {4, 72}, {3, 96}}}
                                    : std::array<FrameRegister, 3>{{{4, 28}, {2, 36}, {1, 40}}};
   const auto store = [&](uint64_t address, uint64_t value) {
@@ -121,10 +134,8 @@ void AlignSignalFrames(Cpu& cpu) {
                           : cpu.ReadWord(context + reg.place).value_or(0);
     };
     const uint64_t sp = read(registers.front());
-    const QemuFrame* frame = std::ranges::find_if(layouts, [&](const QemuFrame& one) {
-      return one.word_size == word && sp % 16 == 0 &&
-             cpu.ReadWord(sp + one.context + state_pointer) == sp + one.size;
-    });
+    const QemuFrame* frame = std::ranges::find_if(
+        layouts, [&](const QemuFrame& one) { return IsFrameAt(cpu, sp, one); });
     if (frame == std::end(layouts)) return;
     for (const FrameRegister reg : registers) {
       const uint64_t value = read(reg);
