@@ -2,6 +2,7 @@
 //
 // The input is read as a jitdump, as a zip archive, and as an ELF file.
 #include "unwind/elf/dynamic_symbols.h"
+#include "unwind/io/fuzz_target.h"
 #include "unwind/process/jit_dump.h"
 #include "unwind/process/zip_archive.h"
 

@@ -1,6 +1,7 @@
 // Fuzzes the tables of a .dwp file.
 //
 // The input is read as its index, and as range lists of each version with their addresses.
+#include "unwind/io/fuzz_target.h"
 #include "unwind/symbols/package_tables.h"
 
 namespace truestack {
