@@ -150,8 +150,8 @@ class ShadowStack {
   // The outermost frame that Drop() has ended, until the next call or return.
   std::optional<Frame> dropped_;
 
-  // The last signal, and the depth of the frame that it interrupted.
-  std::pair<Interruption, size_t> last_signal_;
+  // Signals whose handlers may still run, each with the depth of the frame that it interrupted.
+  std::vector<std::pair<Interruption, size_t>> signals_;
 
   TrueStack snapshot_;
   std::vector<TrueFrame> added_;

@@ -452,6 +452,19 @@ TEST_F(ShadowStackTest, AHandlerMayMakeTheInterruptedCodeCallAFunction) {
   EXPECT_THAT(Callers(kTop - 48), ElementsAre(0x1008));
 }
 
+TEST_F(ShadowStackTest, AHandlersChangeCountsAfterAnotherSignalHasComeAndGone) {
+  constexpr uint64_t kInner = kOther - 1024;
+  words_ = {
+      {kOther + 64, 0x2004}, {kOther + 72, kTop}, {kInner + 64, 0x3000}, {kInner + 72, kOther}};
+  stack_.EnterHandler({0x2004, kTop, kOther + 64, kOther + 72}, 0x7000, kOther);
+  stack_.EnterHandler({0x3000, kOther, kInner + 64, kInner + 72}, 0x7000, kInner);
+  Jump(0x3000, 0x7000, kInner);
+  stack_.Sigreturn();
+  EXPECT_THAT(Callers(kOther), ElementsAre(0x2004, 0x7000));
+  words_[kOther + 72] -= 8;
+  EXPECT_THAT(Callers(kOther), ElementsAre(0));
+}
+
 TEST_F(ShadowStackTest, ASignalAddsTwoFramesAndTakesThemAwayInTurn) {
   constexpr uint64_t kSignalStack = 0xa80000;
   Call(0x1008, kTop - 32);
