@@ -34,5 +34,6 @@ local resume = coroutine.wrap(function()
 end)
 resume()
 string.gsub("a", "a", resume)
-ffi.C.qsort(ffi.new("int[2]"), 2, 4, probe)
+-- On i686, backtrace() crashes inside a callback, with or without truestack.
+if jit.arch ~= "x86" then ffi.C.qsort(ffi.new("int[2]"), 2, 4, probe) end
 report:close()

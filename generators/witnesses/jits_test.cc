@@ -34,7 +34,7 @@ TEST_P(LuaJit, TheTruthIsWhatLibgccFindsInTheTables) {
     const Chain chain = AddressesOf(truth);
     truths.emplace_back(chain.begin() + 1, chain.end());
   }
-  EXPECT_EQ(truths.size(), 7U);
+  EXPECT_EQ(truths.size(), GetParam() == "i686" ? 6U : 7U);
   EXPECT_EQ(truths, ReadOwnReport(report_));
 }
 

@@ -99,7 +99,9 @@ absl::StatusOr<ProbedRun> RecordProbes(const GuestOptions& guest, const Probes& 
         result.code_start = mmap->start;
         result.code_end = mmap->start + mmap->size;
       }
-      if (probes.module.empty() ? is_program : name.starts_with(probes.module)) {
+      // The loader's first mapping of a library is the one that starts at its code.
+      if (entries.empty() &&
+          (probes.module.empty() ? is_program : name.starts_with(probes.module))) {
         ASSIGN_OR_RETURN(entries, EntriesOf(probes, *mmap));
       }
     }
