@@ -71,6 +71,7 @@ struct Channel::Shared {
   std::atomic<uint64_t> answered;
   size_t answer_size;
   std::array<char, kLongestAnswer> answer;
+  alignas(64) Loan loan;
   alignas(64) std::atomic<uint64_t> sent;
   alignas(64) std::atomic<uint64_t> released;
   // Messages, each after its length. A length of 0 says to go on from the start.
@@ -101,6 +102,7 @@ std::unique_ptr<Channel> Channel::Create(const TraceSettings& settings) {
   shared.settings = settings;
   InitializeRobust(shared.senders);
   InitializeRobust(shared.askers);
+  shared.loan.Initialize();
   InitializeRobust(shared.held_by_recorder);
   pthread_mutex_lock(&shared.held_by_recorder);
   return channel;
@@ -134,9 +136,30 @@ void Channel::WaitForRoom(uint64_t end) {
   }
 }
 
-void Channel::WaitForRecorder() {
+void Channel::ExpectRecorder() {
   if (pthread_mutex_trylock(&shared_->held_by_recorder) != EBUSY) _exit(1);
+}
+
+void Channel::WaitForRecorder() {
+  ExpectRecorder();
   usleep(100);
+}
+
+void Channel::Lend(const Machine& thread, absl::FunctionRef<void()> send) {
+  if (!receive_all_)
+    return shared_->loan.Lend(thread, shared_->samples, send, [this] { ExpectRecorder(); });
+  send();
+  lent_ = &thread;
+  receive_all_();
+  lent_ = nullptr;
+}
+
+void Channel::Borrow(const Architecture& arch, uint64_t sample,
+                     absl::FunctionRef<void(const Machine&)> look) {
+  if (lent_ != nullptr) return look(*lent_);
+  look(BorrowedThread(arch, shared_->loan, sample));
+  // The recorder would otherwise see the next sample only when it next polls.
+  shared_->loan.AwaitNext(std::chrono::microseconds(500));
 }
 
 std::string Channel::Ask(absl::FunctionRef<Bytes(uint64_t)> encode) {

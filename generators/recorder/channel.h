@@ -18,6 +18,7 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
+#include "generators/recorder/loan.h"
 #include "generators/truth/true_stack.h"
 #include "unwind/io/byte_reader.h"
 #include "unwind/io/byte_writer.h"
@@ -44,7 +45,8 @@ struct TraceSettings {
   bool skip_loader;
   bool as_64_bit_kernel;
   bool whole_stack;
-  bool stack_apart;  // Send stack bytes after the record, which spares its padding.
+  bool lends_threads;  // Each waits at its sample until the recorder has taken that.
+  bool stack_apart;    // Send stack bytes after the record, which spares its padding.
   std::array<FileIdentity, 2> streams;  // The recorder's own stdout and stderr.
   bool is_traced;                       // If not, the plugin only follows exec.
 };
@@ -119,6 +121,13 @@ class Channel {
   static constexpr size_t kLongestAnswer = 1 << 20;
   void Answer(uint64_t number, Bytes answer);
 
+  // For tracing. `send` sends a sample of `thread`, which then waits while the recorder looks at
+  // it.
+  void Lend(const Machine& thread, absl::FunctionRef<void()> send);
+  // For the recorder, as it takes the sample with that number. `look` may use the thread.
+  void Borrow(const Architecture& arch, uint64_t sample,
+              absl::FunctionRef<void(const Machine&)> look);
+
   // Where one thread both sends and receives, `receive_all` takes the place of that wait.
   void MakeRoomBy(std::function<void()> receive_all) { receive_all_ = std::move(receive_all); }
 
@@ -131,12 +140,14 @@ class Channel {
 
   Channel(Shared* shared, uint32_t max_counters) : shared_(shared), max_counters_(max_counters) {}
   void WaitForRoom(uint64_t end);
+  void ExpectRecorder();
   void WaitForRecorder();
 
   Descriptor file_;  // Only the recorder keeps one.
   Shared* shared_;
   uint32_t max_counters_;
   std::function<void()> receive_all_ = nullptr;
+  const Machine* lent_ = nullptr;  // Only with `receive_all_`.
   uint64_t received_ = 0;
   // The other side's count is read only when this one runs out, as each read moves a cache line.
   uint64_t seen_sent_ = 0;

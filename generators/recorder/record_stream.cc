@@ -71,7 +71,14 @@ absl::Status RecordStream::DeliverOne(Bytes message) {
   if (!trailer) return absl::DataLossError("the guest wrote over the recorder's memory");
   if (!trailer->stack.empty()) std::get<perf::Sample>(record.body).stack = trailer->stack;
   if (by_site_) counter_of_sample_.push_back(trailer->counter);
-  return sink_(record, trailer->truth);
+  if (!channel_->settings().lends_threads) return sink_(record, trailer->truth);
+  absl::Status status;
+  channel_->Borrow(*target_.arch, samples_++, [&](const Machine& thread) {
+    sampled_thread_ = &thread;
+    status = sink_(record, trailer->truth);
+    sampled_thread_ = nullptr;
+  });
+  return status;
 }
 
 // An exec ends all threads but one. Only the new program's first record shows that it succeeded.

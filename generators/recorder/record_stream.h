@@ -37,6 +37,9 @@ class RecordStream {
   size_t Deliver(size_t most);
   const absl::Status& status() const { return status_; }
 
+  // While the sink has a sample whose thread is lent. Otherwise null.
+  const Machine* sampled_thread() const { return sampled_thread_; }
+
   RunSummary Summary() const;
 
  private:
@@ -57,6 +60,8 @@ class RecordStream {
   Sink sink_;
   Listener listener_;
   absl::Status status_;
+  uint64_t samples_ = 0;
+  const Machine* sampled_thread_ = nullptr;
   std::vector<uint32_t> counter_of_sample_;
   std::vector<SampleRange> refuted_;
   std::set<std::pair<int32_t, int32_t>> other_threads_;  // Live ones, by process and thread.

@@ -67,6 +67,7 @@ TraceSettings SettingsOf(const RecorderOptions& options, const Target& target,
           .skip_loader = options.skip_loader,
           .as_64_bit_kernel = options.capture.as_64_bit_kernel,
           .whole_stack = options.capture.whole_stack,
+          .lends_threads = options.lends_threads,
           .stack_apart = !options.keeps_stored_bytes,
           .streams = {IdentityOf(STDOUT_FILENO), IdentityOf(STDERR_FILENO)},
           .is_traced = is_traced};
@@ -90,6 +91,13 @@ Recorder::Recorder(RecorderOptions options, GuestSetup setup, ProgramFile comman
       filter_(options_.programs, command_) {}
 
 const perf::Header& Recorder::header() const { return streams_.at(0)->header(); }
+
+const Machine* Recorder::sampled_thread() const {
+  for (const auto& stream : streams_) {
+    if (stream->sampled_thread() != nullptr) return stream->sampled_thread();
+  }
+  return nullptr;
+}
 
 absl::StatusOr<Recorder> Recorder::Prepare(const RecorderOptions& options) {
   GuestSetup setup(options.guest);

@@ -28,6 +28,8 @@ struct RecorderOptions {
   bool skip_loader = false;
   // If false, Record::bytes may lack a sample's stack dump, which is faster.
   bool keeps_stored_bytes = true;
+  // Each thread waits at its sample, so that the sink can look at sampled_thread(). That is slow.
+  bool lends_threads = false;
   // If so, and no program is traced, the run has one summary that tells only how it ended.
   bool may_trace_nothing = false;
   // A plugin that has an inspector, in place of the usual one, and who hears that.
@@ -66,6 +68,8 @@ class Recorder {
   absl::StatusOr<GuestRun> RunAll(const SinkMaker& make_sink);
   // For a command whose traced programs are all of one architecture.
   absl::StatusOr<GuestRun> Run(const Sink& sink);
+  // For a sink that has a sample. Null without `lends_threads`.
+  const Machine* sampled_thread() const;
   // For a sink that has kept the guest waiting.
   void ExtendTimeout(std::chrono::duration<double> time) { waited_ += time; }
 

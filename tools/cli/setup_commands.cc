@@ -40,7 +40,8 @@ class DoctorCommand final : public Command {
 class FetchPeersCommand final : public Command {
  public:
   Help help() const override {
-    return {"fetch-peers", "Unpack other architectures' libunwind and perf into ~/.cache/truestack",
+    return {"fetch-peers",
+            "Unpack the unwinders that truestack does not come with into ~/.cache/truestack",
             "truestack fetch-peers aarch64"};
   }
 

@@ -49,6 +49,7 @@ TEST_F(OtherWorkspace, PassesThenFailsOnWorseCfiUntilThatIsAccepted) {
   EXPECT_THAT(Log("count_lines_stacks_test/test.log"), HasSubstr("15 lines\n"));
   EXPECT_THAT(Log("count_lines_stacks_test/test.log"), HasSubstr("dwarf,16384"));
   EXPECT_THAT(Log("count_lines_stacks_test/test.xml"), HasSubstr(R"(name="count_lines")"));
+  EXPECT_THAT(Log("frame_walker_test/test.log"), HasSubstr("process  lib:"));
   EXPECT_THAT(Log("triangle_cfi_test/test.xml"), Not(HasSubstr("<failure")));
 
   scratch_.Output("sed -i 's/cfi_offset x30, -8/cfi_offset x30, -16/' examples/bazel/triangle.S");

@@ -187,6 +187,31 @@ TEST_F(Peers, TheExampleWorks) {
   EXPECT_GT(example["gap"], 0) << "a chain skips the caller of a leaf";
 }
 
+TEST_F(Peers, AScriptIsGivenEachSampleAsJson) {
+  const std::string example = "jsonl:\"$DATA\"/examples/script/frame_pointers.py";
+  const json walked =
+      *Check("--unwinder " + example + " -- \"$DATA\"/fixtures/leaf.aarch64.O2-fp").begin();
+  EXPECT_EQ(walked["unanswered"], 0);
+  EXPECT_GT(ShareExact(walked), 0.2);
+
+  // It answers only if the file of the PC's mapping has the ELF magic, and dies once.
+  Record(kHost, "--call-graph fp");
+  WriteMock(R"(exec python3 -c 'import json, os, sys
+for line in sys.stdin:
+    sample = json.loads(line)
+    if not os.path.exists("died"):
+        open("died", "w"); sys.exit(3)
+    [path] = [m["path"] for m in sample["mappings"] if int(m["start"], 16) <= int(sample["pc"], 16) < int(m["end"], 16)]
+    assert open(path, "rb").read(4) == b"\x7fELF" and sample["chain"][0] == sample["pc"]
+    print(json.dumps({"frames": [{"address": sample["pc"]}]}), flush=True)')");
+  const json mock = Check("--unwinder jsonl:./mock")["jsonl:./mock"];
+  EXPECT_EQ(mock["message"], "at sample 0: exited with status 3");
+  EXPECT_EQ(mock["unanswered"], 1);
+  WriteMock("while read -r; do echo nonsense; done");
+  EXPECT_THAT(scratch_.Run("truestack check --unwinder jsonl:./mock").errors,
+              HasSubstr("jsonl:./mock: malformed answer: not a JSON object: \"nonsense\""));
+}
+
 TEST_F(Peers, APeersLiesAreCountedAndDoNotFailTheCheck) {
   Record();
   EXPECT_EQ(CheckMock(kAsJson + R"( | sed 's/"address":"0x/&f/')")["wrong"], samples_);

@@ -13,6 +13,7 @@ def _staged_impl(ctx):
     layout = {"lib/truestack/" + path: file for path, file in ctx.attr.bundle[BundleInfo].files.items()}
     layout |= {"share/doc/truestack/" + file.owner.name: file for file in ctx.files.manual}
     layout["lib/truestack/licenses/README.md"] = ctx.file._about_licenses
+    layout["include/truestack_unwinder.h"] = ctx.file._header
     layout["bin/truestack"] = ctx.executable.program
     prefix = ctx.actions.declare_directory(ctx.label.name)
     ctx.actions.run_shell(
@@ -37,6 +38,7 @@ staged = rule(
         "manual": attr.label(default = "//:manual"),
         "program": attr.label(executable = True, cfg = "target"),
         "_about_licenses": attr.label(default = ":licenses.md", allow_single_file = True),
+        "_header": attr.label(default = "//golden/check/peers/in_process:truestack_unwinder.h", allow_single_file = True),
         # `program` may be for another machine, and the exec configuration would build it all again.
         "_describer": attr.label(default = "//:truestack", executable = True, cfg = "target"),
     },

@@ -108,7 +108,7 @@ def truestack_test(
     """
     if not baseline and "engine" not in unwinders:
         fail("{}: only the engine can fail a test that has no baseline".format(name))
-    names = [one.replace(",", "\\,") if one.startswith("cmd:") else one for one in unwinders]
+    names = [one.replace(",", "\\,") if ":" in one else one for one in unwinders]
     flags = ["check", "--seed", "1", "--unwinder", ",".join(names)] + flags
     if call_graph:
         flags = flags + ["--call-graph", call_graph]

@@ -199,7 +199,8 @@ absl::StatusOr<Guest> GuestSetup::Prepare(const ProgramFile& file, bool is_comma
                .sysroot = std::move(sysroot),
                .environment = std::move(environment),
                .cpu = std::move(machine.cpu),
-               .seed = options_.seed};
+               .seed = options_.seed || target.arch->signing_after == nullptr ? options_.seed
+                                                                              : options_.key_seed};
 }
 
 absl::StatusOr<Guest> GuestSetup::Prepare(const ProgramFile& program, Words arguments,

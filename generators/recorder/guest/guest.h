@@ -32,6 +32,8 @@ struct GuestOptions {
   bool uses_bundled_libc = WantsBundledLibc();
   std::optional<std::string> cpu;
   std::optional<uint64_t> seed = kFixedSeed;  // With none, its random bytes are real.
+  // Without `seed`, for a guest that can sign pointers. Another process can then have its keys.
+  std::optional<uint64_t> key_seed;
   QemuOptions qemu;
 };
 
@@ -43,7 +45,7 @@ struct Guest {
   std::string sysroot;
   std::vector<std::string> environment;
   std::string cpu;
-  std::optional<uint64_t> seed;
+  std::optional<uint64_t> seed;   // QEMU's own.
   uint64_t stack_size = 8 << 20;  // Otherwise it would follow the caller's limit.
 };
 

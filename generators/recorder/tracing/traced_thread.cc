@@ -90,8 +90,12 @@ void TracedThread::Sample(uint64_t pc, uint32_t counter) {
     stack = cpu_.Memory(sp, size);
     sample.stack = stack.first(std::min(stack.size(), sample.stack.size()));
   }
-  calls_.stack().NoteSample(
-      process_.Send(tid_, {.body = sample}, SampleTrailer{counter, &truth, stack}));
+  const auto send = [&] {
+    calls_.stack().NoteSample(
+        process_.Send(tid_, {.body = sample}, SampleTrailer{counter, &truth, stack}));
+  };
+  if (!settings.lends_threads) return send();
+  process_.channel().Lend(cpu_, send);
 }
 
 void TracedThread::BeforeSyscall(int64_t number, SyscallArguments arguments) {

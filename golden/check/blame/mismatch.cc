@@ -125,6 +125,7 @@ std::string DescribeMismatch(const GradedSample& sample) {
   size_t width = 0;
   for (const ChainRow& row : rows) width = std::max(width, row.truth.size());
   for (const auto& [left, right] : rows) text += fmt::format("    {:{}}  {}\n", left, width, right);
+  if (!sample.accident.empty()) return text + fmt::format("    {}\n", sample.accident);
   if (sample.from_peer) return text;
   return text + fmt::format("    the engine stopped: {}\n", NameOf(sample.stack.stop));
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <random>
 
 #include "absl/strings/str_cat.h"
 #include "generators/recorder/record_to_files.h"
@@ -17,10 +18,31 @@ bool NeedsFile(const GraderOptions& options) {
   return std::ranges::any_of(options.unwinders, &Entrant::needs_file);
 }
 
+bool NeedsThreads(const GraderOptions& options) {
+  return std::ranges::any_of(options.unwinders, &Entrant::runs_in_process);
+}
+
+// Only those unwinders that run inside the process, or only the others. They keep their numbers.
+GraderOptions PartOf(GraderOptions options, bool in_process) {
+  std::vector<size_t> numbers;
+  for (size_t index = 0; index < options.unwinders.size(); ++index) {
+    if (options.unwinders[index].runs_in_process == in_process) numbers.push_back(index);
+  }
+  std::erase_if(options.unwinders,
+                [&](const Entrant& one) { return one.runs_in_process != in_process; });
+  if (!options.observe) return options;
+  options.observe = [observe = options.observe, numbers](GradedSample sample) {
+    sample.unwinder_index = numbers[sample.unwinder_index];
+    observe(sample);
+  };
+  return options;
+}
+
 // Feeds a recording to a grader. If a peer needs a file, that is written and graded a piece at a
 // time, so the disk that it takes does not grow with the run.
 //
-// Each piece is a whole perf.data: it starts with every earlier record that is not a sample.
+// Each piece is a whole perf.data: it starts with every earlier record that is not a sample. An
+// unwinder that runs inside the process cannot wait for that, and has a grader of its own.
 class Grading {
  public:
   // It is told how long each full piece took, since no record is accepted meanwhile.
@@ -31,7 +53,8 @@ class Grading {
                                                         AfterPiece after_piece = nullptr);
 
   // `truth` is null unless the record is a sample.
-  absl::Status Add(const perf::Record& record, const TrueStack* truth);
+  absl::Status Add(const perf::Record& record, const TrueStack* truth,
+                   const Machine* thread = nullptr);
   absl::StatusOr<CheckResult> Finish(const RunSummary& summary);
 
  private:
@@ -41,7 +64,9 @@ class Grading {
 
   const perf::Header& header_;
   std::unique_ptr<PeerRecording> file_;  // Null if no peer needs one.
+  std::vector<Entrant> unwinders_;
   Grader grader_;
+  std::optional<Grader> prompt_grader_;
   AfterPiece after_piece_;
   // The piece that is yet to be graded.
   ByteWriter records_;  // With the recorded paths, which the file may not have.
@@ -54,8 +79,15 @@ Grading::Grading(const perf::Header& header, std::unique_ptr<PeerRecording> file
                  GraderOptions options, const Warn& warn, AfterPiece after_piece)
     : header_(header),
       file_(std::move(file)),
-      grader_(header, std::move(options), warn, file_ ? file_->path() : ""),
-      after_piece_(std::move(after_piece)) {}
+      unwinders_(options.unwinders),
+      grader_(header, file_ ? PartOf(options, /*in_process=*/false) : options, warn,
+              file_ ? file_->path() : ""),
+      after_piece_(std::move(after_piece)) {
+  if (file_ && NeedsThreads(options)) {
+    prompt_grader_.emplace(header, PartOf(std::move(options), /*in_process=*/true),
+                           [](const std::string& /*said_by_the_other*/) {});
+  }
+}
 
 absl::StatusOr<std::unique_ptr<Grading>> Grading::Start(const perf::Header& header,
                                                         GraderOptions options, const Warn& warn,
@@ -68,10 +100,15 @@ absl::StatusOr<std::unique_ptr<Grading>> Grading::Start(const perf::Header& head
       new Grading(header, std::move(file), std::move(options), warn, std::move(after_piece)));
 }
 
-absl::Status Grading::Add(const perf::Record& record, const TrueStack* truth) {
+absl::Status Grading::Add(const perf::Record& record, const TrueStack* truth,
+                          const Machine* thread) {
   if (file_ == nullptr) {
-    grader_.Add(record, truth);
+    grader_.Add(record, truth, thread);
     return grader_.status();
+  }
+  if (prompt_grader_) {
+    prompt_grader_->Add(record, truth, thread);
+    RETURN_IF_ERROR(prompt_grader_->status());
   }
   ASSIGN_OR_RETURN(const Bytes stored, file_->Add(record));
   if (stored.empty()) return absl::OkStatus();
@@ -88,7 +125,16 @@ absl::Status Grading::Add(const perf::Record& record, const TrueStack* truth) {
 
 absl::StatusOr<CheckResult> Grading::Finish(const RunSummary& summary) {
   if (file_ != nullptr) RETURN_IF_ERROR(GradePiece());
-  return grader_.Finish(summary);
+  ASSIGN_OR_RETURN(CheckResult result, grader_.Finish(summary));
+  if (!prompt_grader_) return result;
+  ASSIGN_OR_RETURN(CheckResult prompt, prompt_grader_->Finish(summary));
+  for (size_t index = 0, next = 0; index < unwinders_.size(); ++index) {
+    if (unwinders_[index].runs_in_process)
+      result.unwinders.insert(result.unwinders.begin() + index,
+                              std::move(prompt.unwinders[next++]));
+  }
+  result.TakeFirstScore();
+  return result;
 }
 
 absl::Status Grading::GradePiece() {
@@ -160,6 +206,11 @@ absl::StatusOr<CheckResult> CheckProgram(const RecorderOptions& program, GraderO
                                          const Warn& warn) {
   RecorderOptions recording_options = program;
   recording_options.keeps_stored_bytes = NeedsFile(options);
+  recording_options.lends_threads = NeedsThreads(options);
+  if (recording_options.lends_threads && !program.guest.seed) {
+    std::random_device random;
+    options.key_seed = recording_options.guest.key_seed = uint64_t{random()} << 32 | random();
+  }
   ASSIGN_OR_RETURN(Recorder recorder, Recorder::Prepare(recording_options));
   std::vector<std::unique_ptr<Grading>> gradings;
   const auto start = [&](const perf::Header& header,
@@ -168,7 +219,10 @@ absl::StatusOr<CheckResult> CheckProgram(const RecorderOptions& program, GraderO
     ASSIGN_OR_RETURN(gradings.emplace_back(),
                      Grading::Start(header, std::move(own), warn,
                                     std::bind_front(&Recorder::ExtendTimeout, &recorder)));
-    return std::bind_front(&Grading::Add, gradings.back().get());
+    return [&recorder, grading = gradings.back().get()](const perf::Record& record,
+                                                        const TrueStack* truth) {
+      return grading->Add(record, truth, recorder.sampled_thread());
+    };
   };
   ASSIGN_OR_RETURN(const GuestRun run, recorder.RunAll(start));
   for (const std::string& warning : run.warnings) warn(warning);

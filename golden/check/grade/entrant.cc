@@ -63,6 +63,17 @@ class FrameResolver {
   std::vector<Frame>& frames_;
 };
 
+class AbsentPeer final : public Peer {
+ public:
+  explicit AbsentPeer(absl::string_view message) {
+    report_ = {.status = UnwinderStatus::kNotInstalled, .message = std::string(message)};
+  }
+  absl::Status Unwind(const perf::Record& /*record*/, const Task& /*task*/,
+                      PeerStack& /*stack*/) override {
+    return absl::OkStatus();
+  }
+};
+
 void AdmitEveryGap(const TrueStack& truth, Stack& stack) {
   size_t frame = 0;
   size_t next = 0;
@@ -96,6 +107,10 @@ void ResolvePeerStack(const PeerStack& answer, const Task& task, const TrueStack
       std::ranges::none_of(answer.frames, &PeerFrame::after_gap)) {
     AdmitEveryGap(truth, stack);
   }
+}
+
+std::unique_ptr<Peer> MakeAbsentPeer(absl::string_view message) {
+  return std::make_unique<AbsentPeer>(message);
 }
 
 void UseTablesAlone(EngineOptions& options) {

@@ -7,6 +7,8 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "generators/kernel_model/target.h"
+#include "generators/truth/shadow_stack.h"
 #include "generators/truth/true_stack.h"
 #include "golden/check/grade/program_table.h"
 #include "golden/check/grade/score.h"
@@ -33,13 +35,30 @@ enum class PeerEnding : uint8_t {
   kOutermost,
 };
 
+// What ended an unwinder that runs inside the process, and so would have ended that too.
+struct Accident {
+  enum Kind : uint8_t { kNone, kCrash, kHang } kind = kNone;
+  std::string text;
+
+  bool operator==(const Accident&) const = default;
+};
+
 struct PeerStack {
   std::vector<PeerFrame> frames;  // Innermost first.
   // As in perf's text: each return address is one too low. Those of a signal's frames may not be.
   bool minus_one = false;
   PeerEnding ending = PeerEnding::kUnsaid;
+  Accident accident;  // The frames are then those that it had found by then.
 
   bool operator==(const PeerStack&) const = default;
+};
+
+// A thread that waits at its sample.
+struct LiveThread {
+  const Machine& machine;
+  // Memory that an unwinder may test before it reads it, and which must be there from the start.
+  std::vector<AddressRange> in_use;
+  size_t depth;  // Only to bound an unwinder that goes in circles.
 };
 
 // An unwinder other than the engine. It is shown every sample, in order, and never the truth.
@@ -50,6 +69,11 @@ class Peer {
   // `stack` comes empty, and stays so if there is no answer. An error ends the whole check, so a
   // peer that crashes or hangs says that in its report instead.
   virtual absl::Status Unwind(const perf::Record& record, const Task& task, PeerStack& stack) = 0;
+  // In place of that for an entrant that `runs_in_process`, unless the recording is a stored one.
+  virtual absl::Status UnwindLive(const perf::Record& record, const Task& task,
+                                  const LiveThread& /*thread*/, PeerStack& stack) {
+    return Unwind(record, task, stack);
+  }
   // For one that reads a file, which is about to be replaced by the recording's next piece.
   virtual absl::Status EndPiece() { return absl::OkStatus(); }
   // After the last sample.
@@ -61,6 +85,9 @@ class Peer {
   PeerReport report_;
 };
 
+// One that is not installed. `message` says what to install.
+std::unique_ptr<Peer> MakeAbsentPeer(absl::string_view message);
+
 // Makes a stack of a peer's answer, with each frame's module and offset.
 //
 // The truth only settles what perf's text cannot say: whether it took one from a signal's frames,
@@ -71,8 +98,9 @@ void ResolvePeerStack(const PeerStack& answer, const Task& task, const TrueStack
 
 struct PeerInput {
   const Architecture& task;
-  const Architecture& kernel;  // Wider than the task's with --kernel-64.
-  std::string recording;       // A perf.data, for a peer that `needs_file`.
+  const Architecture& kernel;                        // Wider than the task's with --kernel-64.
+  std::string recording;                             // A perf.data, for a peer that `needs_file`.
+  std::optional<uint64_t> qemu_seed = std::nullopt;  // It decided the guest's signing keys.
 };
 
 struct EngineOptions;
@@ -85,6 +113,7 @@ struct Entrant {
   // Null for a form of the engine.
   std::function<std::unique_ptr<Peer>(const PeerInput&)> start_peer;
   bool needs_file = false;
+  bool runs_in_process = false;
 };
 
 // The `adjust_engine` that makes the engine follow the tables alone.
@@ -105,6 +134,7 @@ struct GradedSample {
   // it claims to be complete.
   bool from_peer = false;
   RunningProgram process = {nullptr, true};
+  std::string_view accident = "";  // If it crashed or hung, which makes the stack wrong.
 };
 
 }  // namespace truestack

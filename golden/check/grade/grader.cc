@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <deque>
 
+#include "absl/strings/numbers.h"
 #include "generators/kernel_model/capture.h"
 #include "golden/check/grade/entrant.h"
+#include "golden/check/grade/live_thread.h"
 #include "unwind/io/status_macros.h"
 
 namespace truestack {
@@ -15,11 +17,20 @@ struct Mark {
   Verdict verdict : 3;
   bool is_complete : 1;
   bool has_right_caller : 1;
+  Accident::Kind accident : 2;
 };
 
 bool HasRightCaller(const TrueStack& truth, const Stack& stack) {
   if (stack.frames.size() < 2) return truth.frames.size() == stack.frames.size();
   return truth.frames.all().size() >= 2 && Matches(stack.frames[1], truth.frames.all()[1]);
+}
+
+std::optional<uint64_t> SeedOf(const perf::Header& header) {
+  const auto& words = header.command_line;
+  const auto end = std::ranges::find(words, "--");
+  const auto flag = std::find(words.begin(), end, "--seed");
+  uint64_t seed = 0;
+  return end - flag >= 2 && absl::SimpleAtoi(flag[1], &seed) ? std::optional(seed) : std::nullopt;
 }
 
 }  // namespace
@@ -31,11 +42,13 @@ struct Grader::Lane {
   std::unique_ptr<Peer> peer;
   // They are added up at the end, since until then a sample's truth may be refuted.
   std::deque<Mark> marks;
+  bool had_threads = false;
 };
 
 Grader::Grader(const perf::Header& header, GraderOptions options, Warn warn, std::string recording)
     : header_(header),
       recording_(std::move(recording)),
+      qemu_seed_(options.key_seed ? options.key_seed : SeedOf(header)),
       tasks_(header, std::move(options.search), std::move(warn)),
       observe_(std::move(options.observe)),
       lanes_(options.unwinders.size()) {
@@ -61,12 +74,14 @@ void Grader::StartPeers(const Architecture* task_arch) {
       status_ = absl::InvalidArgumentError("the recording's architecture is not supported");
       return;
     }
-    lane.peer = lane.entrant.start_peer({*arch_, kernel != nullptr ? *kernel : *arch_, recording_});
+    lane.peer = lane.entrant.start_peer(
+        {*arch_, kernel != nullptr ? *kernel : *arch_, recording_, qemu_seed_});
   }
 }
 
 bool Grader::Unwind(Lane& lane, const perf::Record& record, const Task& task,
-                    const TrueStack& truth) {
+                    const TrueStack& truth, const Machine* thread) {
+  peer_stack_.accident = {};
   if (lane.engine) {
     lane.engine->Unwind(task, std::get<perf::Sample>(record.body), stack_);
     return true;
@@ -75,7 +90,10 @@ bool Grader::Unwind(Lane& lane, const perf::Record& record, const Task& task,
   peer_stack_.frames.clear();
   peer_stack_.minus_one = false;
   peer_stack_.ending = PeerEnding::kUnsaid;
-  status_ = lane.peer->Unwind(record, task, peer_stack_);
+  lane.had_threads = lane.entrant.runs_in_process && thread != nullptr;
+  status_ = lane.had_threads ? lane.peer->UnwindLive(
+                                   record, task, LiveThreadOf(*thread, task, truth), peer_stack_)
+                             : lane.peer->Unwind(record, task, peer_stack_);
   ResolvePeerStack(peer_stack_, task, truth, stack_);
   return status_.ok();
 }
@@ -101,7 +119,7 @@ bool Grader::NoteUnusableFile(const Mapping* sampled) {
          (stack_.stop == Stop::kMissingFile && note(stack_.frames.back().module, true));
 }
 
-void Grader::Add(const perf::Record& record, const TrueStack* truth) {
+void Grader::Add(const perf::Record& record, const TrueStack* truth, const Machine* thread) {
   status_.Update(tasks_.Apply(record));
   if (truth == nullptr) return programs_.Apply(record);
   const Task task = tasks_.Find(record);
@@ -114,14 +132,21 @@ void Grader::Add(const perf::Record& record, const TrueStack* truth) {
   bool lacks_file = false;
   for (size_t index = 0; index < lanes_.size(); ++index) {
     Lane& lane = lanes_[index];
-    if (!Unwind(lane, record, task, *truth)) continue;
-    const Verdict verdict = Grade(*truth, stack_);
+    if (!Unwind(lane, record, task, *truth, thread)) continue;
+    const Accident& accident = peer_stack_.accident;
+    Verdict verdict = Grade(*truth, stack_);
+    if (accident.kind != Accident::kNone && verdict != Verdict::kUngraded)
+      verdict = Verdict::kWrong;
     lacks_file = lacks_file || NoteUnusableFile(mapping);
-    lane.marks.push_back(Mark{verdict, stack_.complete(), HasRightCaller(*truth, stack_)});
-    if (observe_) {
-      observe_({samples_, task, std::get<perf::Sample>(record.body), *truth, stack_, verdict,
-                lane.entrant.name, index, !lane.engine, process});
-    }
+    lane.marks.push_back(
+        Mark{verdict, stack_.complete(), HasRightCaller(*truth, stack_), accident.kind});
+    if (!observe_) continue;
+    // A miss is judged by what the unwinder had.
+    const auto& sample = std::get<perf::Sample>(record.body);
+    std::optional<WholeCapture> whole;
+    if (lane.had_threads && verdict != Verdict::kExact) whole.emplace(*thread, sample, *truth);
+    observe_({samples_, task, whole ? whole->sample() : sample, *truth, stack_, verdict,
+              lane.entrant.name, index, !lane.engine, process, accident.text});
   }
   ++samples_;
 }
@@ -140,6 +165,7 @@ UnwinderResult Grader::ResultOf(const Lane& lane, const RunSummary& summary) con
   if (arch_ != nullptr) score.arch = arch_->name;
   if (const Architecture* kernel = ArchitectureOfUname(header_.arch))
     score.capture = CaptureName(header_.events.front(), *kernel);
+  if (lane.had_threads) score.capture = kWholeProcess;
   score.instructions = summary.instructions;
   score.by_site = !summary.runs_per_sample.empty();
   std::map<Origin, Tally> by_origin;
@@ -153,6 +179,10 @@ UnwinderResult Grader::ResultOf(const Lane& lane, const RunSummary& summary) con
       score.refuted += is_refuted ? 1 : 0;
       score.exact_and_complete += verdict == Verdict::kExact && mark.is_complete ? 1 : 0;
       score.right_callers += verdict != Verdict::kUngraded && mark.has_right_caller ? 1 : 0;
+      if (verdict == Verdict::kWrong && mark.accident != Accident::kNone) {
+        ++(mark.accident == Accident::kCrash ? score.crashes : score.hangs);
+        if (!score.first_accident) score.first_accident = sample;
+      }
       const auto& runs = summary.runs_per_sample;
       score.weighted.Add(verdict, !score.by_site ? 1 : sample < runs.size() ? runs[sample] : 0);
     }
@@ -177,10 +207,7 @@ absl::StatusOr<CheckResult> Grader::Finish(const RunSummary& summary) {
     if (lane.peer) RETURN_IF_ERROR(lane.peer->Finish());
     result.unwinders.push_back(ResultOf(lane, summary));
   }
-  auto first = std::ranges::find_if(result.unwinders, &UnwinderResult::has_score);
-  if (first == result.unwinders.end()) first = result.unwinders.begin();
-  result.score = first->score;
-  result.modules = first->modules;
+  result.TakeFirstScore();
   return result;
 }
 

@@ -18,6 +18,7 @@ struct GraderOptions {
   // holds only if the sample is not among CheckResult::refuted in the end.
   std::function<void(const GradedSample&)> observe;
   std::vector<Entrant> unwinders = {Entrant()};
+  std::optional<uint64_t> key_seed;  // As in GuestOptions.
 };
 
 class Grader {
@@ -26,8 +27,9 @@ class Grader {
   Grader(const perf::Header& header, GraderOptions options, Warn warn, std::string recording = "");
   ~Grader();
 
-  // `truth` is null unless the record is a sample. No unwinder sees it.
-  void Add(const perf::Record& record, const TrueStack* truth);
+  // `truth` is null unless the record is a sample. No unwinder sees it. `thread` is the sample's,
+  // if that is waiting.
+  void Add(const perf::Record& record, const TrueStack* truth, const Machine* thread = nullptr);
   // An error once a peer's output has proved malformed.
   const absl::Status& status() const { return status_; }
 
@@ -47,12 +49,14 @@ class Grader {
 
   void StartPeers(const Architecture* task_arch);
   // Into `stack_`. Returns false if the unwinder is not installed.
-  bool Unwind(Lane& lane, const perf::Record& record, const Task& task, const TrueStack& truth);
+  bool Unwind(Lane& lane, const perf::Record& record, const Task& task, const TrueStack& truth,
+              const Machine* thread);
   bool NoteUnusableFile(const Mapping* sampled);
   UnwinderResult ResultOf(const Lane& lane, const RunSummary& summary) const;
 
   const perf::Header& header_;
   std::string recording_;
+  std::optional<uint64_t> qemu_seed_;
   TaskTable tasks_;
   ProgramTable programs_;
   std::function<void(const GradedSample&)> observe_;

@@ -10,6 +10,19 @@
 
 namespace truestack {
 
+// A mapping starts on a page, which may be in an earlier segment, so only one with code will do.
+std::optional<uint64_t> BiasOf(const Mapping& mapping) {
+  const ElfFile* file = mapping.module->file();
+  if (file == nullptr) return std::nullopt;
+  for (const ElfFile::Segment& segment : file->segments()) {
+    if (segment.executable && segment.file_offset < mapping.OffsetOf(mapping.end) &&
+        mapping.file_offset < segment.file_offset + segment.loaded.bytes.size()) {
+      return mapping.start - mapping.file_offset + segment.file_offset - segment.loaded.address;
+    }
+  }
+  return std::nullopt;
+}
+
 absl::StatusOr<std::string> PeerFiles::PathOf(const Module& module) {
   namespace fs = std::filesystem;
   if (const auto known = paths_.find(&module); known != paths_.end()) return known->second;

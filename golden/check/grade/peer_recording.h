@@ -7,10 +7,15 @@
 #include "unwind/io/byte_writer.h"
 #include "unwind/io/output_file.h"
 #include "unwind/io/temporary_directory.h"
+#include "unwind/process/address_space.h"
 #include "unwind/process/module.h"
 #include "unwind/process/module_store.h"
 
 namespace truestack {
+
+// What the loader added to the link-time addresses of the mapping's file. Nothing if it has no
+// file.
+std::optional<uint64_t> BiasOf(const Mapping& mapping);
 
 // Paths at which a peer finds the mapped files.
 class PeerFiles {

@@ -19,6 +19,13 @@ void UnwinderResult::Add(const UnwinderResult& other) {
   message = other.message;
 }
 
+void CheckResult::TakeFirstScore() {
+  auto first = std::ranges::find_if(unwinders, &UnwinderResult::has_score);
+  if (first == unwinders.end()) first = unwinders.begin();
+  score = first->score;
+  modules = first->modules;
+}
+
 std::vector<const CheckResult*> CheckResult::Architectures() const {
   std::vector<const CheckResult*> all = {this};
   for (const CheckResult& other : other_architectures) all.push_back(&other);

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -44,8 +45,15 @@ struct Score {
   uint64_t exact_and_complete = 0;
   uint64_t right_callers = 0;  // Samples whose second frame, or lack of one, is true.
   uint64_t refuted = 0;        // Of the ungraded samples, those whose truth a later return refuted.
+  // Of the wrong samples, those at which an unwinder inside the process crashed or hung.
+  uint64_t crashes = 0;
+  uint64_t hangs = 0;
+  std::optional<uint64_t> first_accident;
 
   void Add(const Score& other) {
+    crashes += other.crashes;
+    hangs += other.hangs;
+    if (!first_accident) first_accident = other.first_accident;
     instructions += other.instructions;
     samples.Add(other.samples);
     weighted.Add(other.weighted);
@@ -54,6 +62,9 @@ struct Score {
     refuted += other.refuted;
   }
 };
+
+// The capture of an unwinder that ran inside the process.
+inline constexpr std::string_view kWholeProcess = "process";
 
 inline constexpr std::string_view kEngineName = "engine";
 
@@ -108,6 +119,7 @@ struct CheckResult {
   // The above is of the first architecture that was traced. Only that has these.
   std::vector<CheckResult> other_architectures;
 
+  void TakeFirstScore();
   // This one, and then the others.
   std::vector<const CheckResult*> Architectures() const;
   bool engine_failed() const;

@@ -23,6 +23,12 @@ struct DebianBuild {
 // For the host, the system's. The error says what to install.
 absl::StatusOr<DebianBuild> FindDebianBuild(const Architecture& arch);
 
+// The unwinders that run inside the process, for any architecture. It has no launcher.
+absl::StatusOr<DebianBuild> FindFetchedLibraries(const Architecture& arch);
+
+// Of a package that truestack was built with.
+std::string PinnedVersionOf(const std::string& package);
+
 // For one of the host's libraries: truestack's own, unless LD_LIBRARY_PATH has another.
 DebianBuild FindHostLibrary(const std::string& file);
 
@@ -30,7 +36,7 @@ DebianBuild FindHostLibrary(const std::string& file);
 absl::StatusOr<std::vector<const Architecture*>> ArchitecturesNamed(
     const std::vector<std::string>& names);
 
-// `truestack fetch-peers`. With no names, for all but the host. Returns a line for each.
+// `truestack fetch-peers`. With no names, for all. Returns a line for each.
 absl::StatusOr<std::string> FetchPeers(const std::vector<std::string>& arch_names);
 
 }  // namespace truestack

@@ -6,16 +6,13 @@
 #include <algorithm>
 #include <numeric>
 
+#include "golden/check/peers/asked_peer.h"
 #include "golden/check/peers/replay/session.h"
 #include "unwind/engine/walk/user_state.h"
 #include "unwind/io/status_macros.h"
 
 namespace truestack {
 namespace {
-
-// A crash or a hang costs one sample, for the program is started again, up to these limits.
-constexpr int kMaxCrashes = 200;
-constexpr int kMaxHangs = 2;
 
 // libunwind searches only the layout that every linker writes: version 1, a 4-byte pointer, a
 // 4-byte count, and 4-byte entries relative to the header.
@@ -42,76 +39,53 @@ void FindSegments(const ElfFile& elf, replay::LoadedFile& file) {
   }
 }
 
-// A mapping starts on a page, which may be in an earlier segment, so only one with code will do.
-std::optional<uint64_t> BiasOf(const ElfFile& elf, const Mapping& mapping) {
-  GElf_Phdr segment;
-  for (int index = 0; gelf_getphdr(elf.handle(), index, &segment) != nullptr; ++index) {
-    if (segment.p_type == PT_LOAD && (segment.p_flags & PF_X) != 0 &&
-        segment.p_offset < mapping.OffsetOf(mapping.end) &&
-        mapping.file_offset < segment.p_offset + segment.p_filesz) {
-      return mapping.start - mapping.file_offset + segment.p_offset - segment.p_vaddr;
-    }
-  }
-  return std::nullopt;
-}
-
-class ReplayPeer final : public Peer {
+class ReplayPeer final : public AskedPeer {
  public:
   ReplayPeer(PeerCommand command, std::string version, const std::string& remedy, Seconds patience,
              PeerEnding otherwise)
-      : command_(std::move(command)), patience_(patience), otherwise_(otherwise) {
+      : AskedPeer(std::move(command), patience), otherwise_(otherwise) {
     report_.version = std::move(version);
-    const std::optional<std::string_view> greeting = Start();
-    if (!greeting) {
+    if (!Start()) {
       NoteFailure();
-    } else if (!greeting->empty()) {
+    } else if (!greeting_.empty()) {
       report_ = {.status = UnwinderStatus::kNotInstalled,
-                 .message = fmt::format("{}; {}", *greeting, remedy)};
+                 .message = fmt::format("{}; {}", greeting_, remedy)};
     }
-  }
-
-  absl::Status Unwind(const perf::Record& record, const Task& task, PeerStack& stack) override {
-    const auto& sample = std::get<perf::Sample>(record.body);
-    const auto capture = task.arch == nullptr ? std::nullopt : CaptureOf(*task.arch, sample);
-    if (capture && !HasGivenUp()) {
-      ASSIGN_OR_RETURN(const bool answered, Ask(task, *capture, stack));
-      if (!answered) NoteFailure();
-    }
-    report_.unanswered += stack.frames.empty() ? 1 : 0;
-    ++samples_;
-    return absl::OkStatus();
   }
 
  private:
-  bool HasGivenUp() const { return crashes_ >= kMaxCrashes || hangs_ >= kMaxHangs; }
+  bool CanAsk(const perf::Sample& sample, const Task& task) const override {
+    return task.arch != nullptr && CaptureOf(*task.arch, sample);
+  }
 
-  std::optional<std::string_view> Start() {
-    process_ = std::make_unique<PeerProcess>(command_, patience_, /*takes_input=*/true);
+  bool Greet() override {
     slots_.fill(std::nullopt);
-    return Receive();
+    const std::optional<std::string_view> greeting = Receive();
+    greeting_ = greeting.value_or("");
+    return greeting.has_value();
   }
 
   std::optional<std::string_view> Receive() {
-    const std::optional<std::string_view> size = process_->Read(4);
-    return size ? process_->Read(ByteReader(AsBytes(*size)).U32()) : std::nullopt;
+    const std::optional<std::string_view> size = process().Read(4);
+    return size ? process().Read(ByteReader(AsBytes(*size)).U32()) : std::nullopt;
   }
 
   template <typename Subject>
   bool Send(replay::Request request, size_t slot, const Subject& subject) {
     ByteWriter body;
     replay::Encode(subject, body.U8(static_cast<uint8_t>(request)).U8(slot));
-    return process_->Send(AsText(ByteWriter().U32(body.size()).Append(body.bytes()).bytes()));
+    return process().Send(AsText(ByteWriter().U32(body.size()).Append(body.bytes()).bytes()));
   }
 
-  absl::StatusOr<bool> Ask(const Task& task, const replay::Capture& capture, PeerStack& stack) {
-    if (process_ == nullptr && !Start()) return false;
-    process_->RestartClock();
+  absl::StatusOr<bool> Ask(const perf::Record& record, const Task& task,
+                           PeerStack& stack) override {
+    const replay::Capture capture = *CaptureOf(*task.arch, std::get<perf::Sample>(record.body));
     size_t slot = std::ranges::find(slots_, std::optional(task.user.version())) - slots_.begin();
     if (slot == slots_.size()) {
       slot = processes_sent_++ % slots_.size();
       slots_[slot] = task.user.version();
-      ASSIGN_OR_RETURN(const auto process, DescribeProcess(*task.arch, task.user, files_));
-      if (!Send(replay::Request::kProcess, slot, process)) return false;
+      ASSIGN_OR_RETURN(const auto described, DescribeProcess(*task.arch, task.user, files_));
+      if (!Send(replay::Request::kProcess, slot, described)) return false;
     }
     const auto answer = Send(replay::Request::kCapture, slot, capture) ? Receive() : std::nullopt;
     if (!answer) return false;
@@ -121,33 +95,11 @@ class ReplayPeer final : public Peer {
     return true;
   }
 
-  void NoteFailure() {
-    const PeerReport& end = process_->End();
-    const bool hung = end.status == UnwinderStatus::kHung;
-    if (crashes_ + hangs_ == 0) {
-      report_.status = hung ? UnwinderStatus::kHung : UnwinderStatus::kCrashed;
-      first_failure_ =
-          fmt::format("at sample {}: {}", samples_, end.message.empty() ? "exited" : end.message);
-    }
-    ++(hung ? hangs_ : crashes_);
-    report_.message = crashes_ + hangs_ == 1
-                          ? first_failure_
-                          : fmt::format("{} times{}, first {}", crashes_ + hangs_,
-                                        HasGivenUp() ? " and then left out" : "", first_failure_);
-    process_ = nullptr;
-  }
-
-  PeerCommand command_;
-  Seconds patience_;
   PeerEnding otherwise_;
   PeerFiles files_;
-  std::unique_ptr<PeerProcess> process_;
+  std::string greeting_;
   std::array<std::optional<uint64_t>, replay::kSlots> slots_;  // Versions of address spaces.
   size_t processes_sent_ = 0;
-  uint64_t samples_ = 0;
-  int crashes_ = 0;
-  int hangs_ = 0;
-  std::string first_failure_;
 };
 
 }  // namespace
@@ -161,7 +113,7 @@ absl::StatusOr<replay::Process> DescribeProcess(const Architecture& arch, const 
   for (const auto& [column, reg] : arch.other_columns) process.columns[reg] = column;
   for (const auto& [end, mapping] : space.by_end()) {
     const ElfFile* elf = mapping.module->file();
-    const std::optional<uint64_t> bias = elf == nullptr ? std::nullopt : BiasOf(*elf, mapping);
+    const std::optional<uint64_t> bias = BiasOf(mapping);
     if (!bias) continue;
     ASSIGN_OR_RETURN(const std::string path, files.PathOf(*mapping.module));
     if (!process.files.empty() && process.files.back().path == path &&

@@ -9,6 +9,8 @@
 #include "absl/strings/str_split.h"
 #include "generators/recorder/guest/bundle.h"
 #include "golden/check/peers/debian_builds.h"
+#include "golden/check/peers/in_process_libraries.h"
+#include "golden/check/peers/json_peer.h"
 #include "golden/check/peers/peer_process.h"
 #include "golden/check/peers/printing_peer.h"
 #include "golden/check/peers/replay_peer.h"
@@ -24,17 +26,6 @@ std::vector<EmbeddedFile> ReplayPrograms();
 namespace {
 
 using Words = std::vector<std::string>;
-
-class AbsentPeer final : public Peer {
- public:
-  explicit AbsentPeer(absl::string_view message) {
-    report_ = {.status = UnwinderStatus::kNotInstalled, .message = std::string(message)};
-  }
-  absl::Status Unwind(const perf::Record& /*record*/, const Task& /*task*/,
-                      PeerStack& /*stack*/) override {
-    return absl::OkStatus();
-  }
-};
 
 std::string_view ReplayProgram(const std::string& name) {
   const std::vector<EmbeddedFile> programs = ReplayPrograms();
@@ -61,12 +52,11 @@ std::unique_ptr<Peer> StartLibdw(const PeerInput& /*input*/, Seconds patience) {
 std::unique_ptr<Peer> StartLibunwind(const PeerInput& input, Seconds patience) {
   const std::string arch(input.task.name);
   const std::string_view replay = ReplayProgram("libunwind_replay." + arch);
-  if (replay.empty())
-    return std::make_unique<AbsentPeer>("truestack has no adapter for it on " + arch);
+  if (replay.empty()) return MakeAbsentPeer("truestack has no adapter for it on " + arch);
   const absl::StatusOr<DebianBuild> build = &input.task == HostArchitecture()
                                                 ? FindHostLibrary("libunwind.so.8")
                                                 : FindDebianBuild(input.task);
-  if (!build.ok()) return std::make_unique<AbsentPeer>(build.status().message());
+  if (!build.ok()) return MakeAbsentPeer(build.status().message());
   return StartReplayPeer({Joined(build->launcher, {std::string(kEmbeddedPath), arch}), replay},
                          build->VersionOf("libunwind8"),
                          build->root.empty()
@@ -78,9 +68,9 @@ std::unique_ptr<Peer> StartLibunwind(const PeerInput& input, Seconds patience) {
 // The perf that would have made the recording, which is the kernel's.
 std::unique_ptr<Peer> StartPerf(const PeerInput& input, Seconds patience) {
   const absl::StatusOr<DebianBuild> build = FindDebianBuild(input.kernel);
-  if (!build.ok()) return std::make_unique<AbsentPeer>(build.status().message());
+  if (!build.ok()) return MakeAbsentPeer(build.status().message());
   const auto path = build->root.empty() ? FindOnPath("perf") : build->root + "/usr/bin/perf";
-  if (!path) return std::make_unique<AbsentPeer>("no perf on PATH; install linux-perf");
+  if (!path) return MakeAbsentPeer("no perf on PATH; install linux-perf");
   const Words perf = Joined(build->launcher, {*path});
   // The user's settings and cache of files must not change the score.
   const Words script = {"--buildid-dir",     input.recording + ".cache", "script", "--no-inline",
@@ -90,20 +80,48 @@ std::unique_ptr<Peer> StartPerf(const PeerInput& input, Seconds patience) {
 }
 
 // `command` is a program's path, or a program and its arguments with spaces between them.
-std::unique_ptr<Peer> StartCommand(const std::string& command, const PeerInput& input,
-                                   Seconds patience) {
+absl::StatusOr<Words> FindCommand(const std::string& command) {
   Words words = {command};
   if (access(command.c_str(), F_OK) != 0) words = absl::StrSplit(command, ' ', absl::SkipEmpty());
   std::string& program = words.front();
   if (program.find('/') == std::string::npos)
     program = FindOnPath(program).value_or("./" + program);
-  if (access(program.c_str(), X_OK) != 0) {
-    return std::make_unique<AbsentPeer>(access(program.c_str(), F_OK) == 0
-                                            ? program + " is not executable"
-                                            : "no such program here or on PATH");
-  }
-  return StartPrintingPeer("cmd:" + command, {Joined(words, {input.recording})}, "unknown",
+  if (access(program.c_str(), X_OK) == 0) return words;
+  return absl::NotFoundError(access(program.c_str(), F_OK) == 0
+                                 ? program + " is not executable"
+                                 : "no such program here or on PATH");
+}
+
+std::unique_ptr<Peer> StartCommand(const std::string& command, const PeerInput& input,
+                                   Seconds patience) {
+  const absl::StatusOr<Words> words = FindCommand(command);
+  if (!words.ok()) return MakeAbsentPeer(words.status().message());
+  return StartPrintingPeer("cmd:" + command, {Joined(*words, {input.recording})}, "unknown",
                            patience);
+}
+
+std::unique_ptr<Peer> StartJsonCommand(const std::string& command, const PeerInput& /*input*/,
+                                       Seconds patience) {
+  const absl::StatusOr<Words> words = FindCommand(command);
+  if (!words.ok()) return MakeAbsentPeer(words.status().message());
+  return StartJsonPeer("jsonl:" + command, {*words}, patience);
+}
+
+// A kind of unwinder that is the user's own. Its name is a prefix, and then a file or a command.
+struct OwnKind {
+  std::string_view prefix;
+  const char* placeholder;
+  std::unique_ptr<Peer> (*start)(const std::string&, const PeerInput&, Seconds);
+};
+
+constexpr OwnKind kOwnKinds[] = {{"lib:", "FILE.so", StartOwnLibrary},
+                                 {"jsonl:", "PROGRAM", StartJsonCommand},
+                                 {"cmd:", "PROGRAM", StartCommand}};
+
+const OwnKind* OwnKindOf(std::string_view name) {
+  const auto* kind = std::ranges::find_if(
+      kOwnKinds, [&](const OwnKind& one) { return name.starts_with(one.prefix); });
+  return kind == std::end(kOwnKinds) ? nullptr : kind;
 }
 
 // Another form of the engine is a name with an `adjust_engine`.
@@ -125,17 +143,25 @@ std::vector<Entrant> NamedEntrants(Seconds patience) {
                         patience](const PeerInput& input) { return start(input, patience); },
          .needs_file = start == StartPerf});
   }
+  for (const KnownLibrary& library : kKnownLibraries) {
+    const auto start = [&library, patience](const PeerInput& input) {
+      return StartKnownLibrary(library, input, patience);
+    };
+    entrants.push_back({.name = library.name, .start_peer = start, .runs_in_process = true});
+  }
   return entrants;
 }
 
 absl::StatusOr<Entrant> EntrantNamed(const std::string& name, Seconds patience) {
-  if (name.starts_with("cmd:") && name.size() > 4) {
-    NoteInputsOf(absl::StrSplit(name.substr(4), ' '));
-    NoteInputsOf({name.substr(4)});
-    const auto start = [command = name.substr(4), patience](const PeerInput& input) {
-      return StartCommand(command, input, patience);
-    };
-    return Entrant{.name = name, .start_peer = start, .needs_file = true};
+  if (const OwnKind* kind = OwnKindOf(name); kind != nullptr && name != kind->prefix) {
+    const std::string subject = name.substr(kind->prefix.size());
+    NoteInputsOf(absl::StrSplit(subject, ' '));
+    NoteInputsOf({subject});
+    return Entrant{
+        .name = name,
+        .start_peer = [=](const PeerInput& input) { return kind->start(subject, input, patience); },
+        .needs_file = kind->start == StartCommand,
+        .runs_in_process = kind->start == StartOwnLibrary};
   }
   for (const Entrant& entrant : NamedEntrants(patience)) {
     if (entrant.name == name) return entrant;
@@ -164,9 +190,9 @@ std::vector<std::string> SplitNames(const std::string& list) {
   for (const absl::string_view part : absl::StrSplit(list, ',')) {
     const std::string word(absl::StripAsciiWhitespace(part));
     const bool is_name =
-        word.starts_with("cmd:") ||
+        OwnKindOf(word) != nullptr ||
         std::ranges::any_of(named, [&](const Entrant& one) { return IsNearly(word, one.name); });
-    const bool in_command = !names.empty() && names.back().starts_with("cmd:");
+    const bool in_command = !names.empty() && OwnKindOf(names.back()) != nullptr;
     const bool is_escaped = in_command && names.back().ends_with('\\');
     if (is_escaped) names.back().pop_back();
     // With no argument for it to be in, the word is more likely a name that is misspelt.
@@ -189,7 +215,9 @@ bool HasLibunwindAdapter(const Architecture& arch) {
 std::string UnwinderNames() {
   std::string names;
   for (const Entrant& entrant : NamedEntrants({})) absl::StrAppend(&names, entrant.name, ",");
-  return names + "cmd:PROGRAM";
+  for (const OwnKind& kind : kOwnKinds)
+    absl::StrAppend(&names, std::string(kind.prefix), kind.placeholder, ",");
+  return names.substr(0, names.size() - 1);
 }
 
 absl::StatusOr<std::vector<Entrant>> ParseUnwinders(const std::string& list,

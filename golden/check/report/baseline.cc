@@ -217,7 +217,8 @@ Baseline::Section SectionOf(const FunctionScores& functions) {
 std::vector<std::string> BaselineNames(const std::vector<std::string>& unwinders) {
   const auto shortened = [](const std::string& name) {
     const size_t slash = name.rfind('/');
-    return slash == std::string::npos ? name : "cmd:" + name.substr(slash + 1);
+    return slash == std::string::npos ? name
+                                      : name.substr(0, name.find(':') + 1) + name.substr(slash + 1);
   };
   std::vector<std::string> names;
   for (const std::string& name : unwinders) {

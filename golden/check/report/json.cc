@@ -31,6 +31,9 @@ Json JsonOf(const UnwinderResult& unwinder) {
     for (const auto& [path, tally] : unwinder.modules) json["modules"][path] = JsonOf(tally);
     json["programs"] = Json::object();
     for (const auto& [name, tally] : unwinder.programs) json["programs"][name] = JsonOf(tally);
+    json["crashes"] = score.crashes;
+    json["hangs"] = score.hangs;
+    json["capture"] = score.capture;
     json["unanswered"] = unwinder.unanswered;
     json["version"] = unwinder.version;
   }

@@ -78,6 +78,11 @@ std::string FormatNotes(const std::vector<UnwinderResult>& results) {
     const std::string who = fmt::format("{} on {}", OneLine(result.name), result.score.arch);
     if (result.status != UnwinderStatus::kGraded)
       notes += fmt::format("{}: {}: {}\n", who, InWords(result.status), OneLine(result.message));
+    if (const Score& score = result.score; score.first_accident) {
+      notes += fmt::format(
+          "{}: it crashed at {} samples and hung at {}, first at sample {}. They count as wrong.\n",
+          who, score.crashes, score.hangs, *score.first_accident);
+    }
     if (result.unanswered > 0) {
       notes += fmt::format("{}: no answer for {} samples, which count as incomplete.\n", who,
                            result.unanswered);
