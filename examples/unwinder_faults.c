@@ -1,7 +1,7 @@
 // Usage: unwinder_faults after-push|bad-call
 // Takes a signal at one chosen instruction, and prints what the linked unwinder finds from there.
 // docs/faults.md says what each case shows.
-#define _GNU_SOURCE
+#define _GNU_SOURCE  // NOLINT(bugprone-reserved-identifier): for dladdr.
 #include <dlfcn.h>
 #include <signal.h>
 #include <stdio.h>
@@ -19,6 +19,7 @@ __asm__(
 void after_push(void) { __builtin_trap(); }
 #endif
 
+// NOLINTBEGIN(bugprone-signal-handler): the signal interrupts no call of the C library.
 static void Print(void* address) {
   Dl_info place;
   if (dladdr(address, &place) && place.dli_sname != NULL) {
@@ -48,6 +49,7 @@ void on_signal(int number) {
   }
   _exit(0);
 }
+// NOLINTEND(bugprone-signal-handler)
 
 int main(int argc, char** argv) {
   if (argc != 2) return 2;

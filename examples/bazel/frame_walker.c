@@ -1,6 +1,6 @@
 // An unwinder that runs inside the process, for truestack to grade. It follows frame pointers on
 // x86_64, as many profilers do, and so skips the caller of a function that has yet to set its own.
-#define _GNU_SOURCE
+#define _GNU_SOURCE  // NOLINT(bugprone-reserved-identifier): for REG_RBP.
 #include <ucontext.h>
 
 #include "truestack_unwinder.h"

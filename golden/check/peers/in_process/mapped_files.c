@@ -148,13 +148,13 @@ void RegisterTable(uintptr_t table) {
 // The rest take the place of the C library's. The files never change in one process, so an
 // unwinder's caches stay good.
 
-int dl_iterate_phdr(int (*visit)(struct dl_phdr_info*, size_t, void*), void* argument) {
+int dl_iterate_phdr(int (*callback)(struct dl_phdr_info*, size_t, void*), void* data) {
   for (size_t i = 0; i < file_count; ++i) {
     struct dl_phdr_info info = files[i].info;
-    const int result = visit(&info, sizeof(info), argument);
+    const int result = callback(&info, sizeof(info), data);
     if (result != 0) return result;
   }
-  return next_iterate(visit, argument);
+  return next_iterate(callback, data);
 }
 
 static const ElfW(Phdr) * TableOf(const struct MappedFile* file) {

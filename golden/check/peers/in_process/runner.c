@@ -158,13 +158,13 @@ static void OnSample(int signal, siginfo_t* info, void* context) {
 }
 
 // An unwinder that blocks signals must still get its pages, and its time limit.
-int sigprocmask(int how, const sigset_t* signals, sigset_t* old) {
-  (void)how, (void)signals;
-  return old == NULL ? 0 : sigemptyset(old);
+int sigprocmask(int how, const sigset_t* set, sigset_t* oset) {
+  (void)how, (void)set;
+  return oset == NULL ? 0 : sigemptyset(oset);
 }
 
-int pthread_sigmask(int how, const sigset_t* signals, sigset_t* old) {
-  return sigprocmask(how, signals, old);
+int pthread_sigmask(int how, const sigset_t* newmask, sigset_t* oldmask) {
+  return sigprocmask(how, newmask, oldmask);
 }
 
 static void Handle(int signal, void (*handler)(int, siginfo_t*, void*), int flags) {
