@@ -128,7 +128,7 @@ WholeTruth Record(const std::string& name, const QemuOptions& qemu, TruthScope s
 void ExpectAgreement(const std::string& name, const QemuOptions& qemu, RecorderKind recorder,
                      TruthScope scope) {
   // The loader's searches depend on where libraries lie, which is up to the version of QEMU.
-  if (qemu.program && (Has(name, "dlopen") || Has(name, "exceptions") || Has(name, "fibers")))
+  if (qemu.program && (Has(name, "dlopen") || Has(name, "exceptions")))
     scope.with_libraries = false;
   const WholeTruth truth = Record(name, qemu, scope);
   WholeTruth expected = Record(name, {}, scope);
