@@ -1,6 +1,34 @@
 #include "generators/kernel_model/sampler.h"
 
 namespace truestack {
+namespace {
+
+// Serves words that lie close together from one read. Where a read is a system call or a packet,
+// one for each word would be most of a sample's cost.
+class StackWindow {
+ public:
+  explicit StackWindow(const Machine& machine) : machine_(machine) {}
+
+  std::optional<uint64_t> ReadWord(uint64_t address) {
+    constexpr uint64_t kSize = 2048;
+    const Architecture& arch = machine_.arch();
+    address &= arch.word_mask();
+    if (address - start_ >= bytes_.size() || address - start_ + arch.word_size > bytes_.size()) {
+      start_ = address;
+      bytes_ = machine_.Memory(address, kSize);
+    }
+    ByteReader memory(bytes_.subspan(address - start_), arch.byte_order);
+    const uint64_t word = memory.Word(arch.word_size);
+    return memory.ok() ? std::optional(word) : std::nullopt;
+  }
+
+ private:
+  const Machine& machine_;
+  uint64_t start_ = 0;
+  Bytes bytes_;
+};
+
+}  // namespace
 
 // A 64-bit kernel keeps a 32-bit task's registers in its own first slots. arm64 also gives LR, SP
 // and PC when asked for its own.
@@ -34,7 +62,7 @@ perf::Sample Sampler::Take(const Machine& machine, uint64_t pc) {
   sample.registers = perf::Words(registers_);
 
   const uint64_t sp = machine.ReadRegister(sp_);
-  sample.stack = machine.Memory(sp, event_.user_stack_size);
+  if (event_.user_stack_size != 0) sample.stack = machine.Memory(sp, event_.user_stack_size);
   return sample;
 }
 
@@ -49,9 +77,10 @@ void Sampler::WalkFramePointers(const Machine& machine, uint64_t pc) {
   chain_.push_back(pc);
   uint64_t fp = machine.ReadRegister(arch.DwarfRegister(arch.fp).gdb);
   uint64_t lr = walk.starts_with_lr ? machine.ReadRegister(arch.DwarfRegister(arch.lr).gdb) : 0;
+  StackWindow stack(machine);
   while (chain_.size() <= perf::kDefaultMaxStack && (lr != 0 || fp % walk.alignment == 0)) {
-    const std::optional<uint64_t> next = machine.ReadWord(fp + walk.next_offset);
-    const std::optional<uint64_t> saved = machine.ReadWord(fp + walk.return_offset);
+    const std::optional<uint64_t> next = stack.ReadWord(fp + walk.next_offset);
+    const std::optional<uint64_t> saved = stack.ReadWord(fp + walk.return_offset);
     if (!next || !saved) return;
     const uint64_t return_address = lr != 0 ? std::exchange(lr, 0) : *saved;
     if (walk.stops_at_zero && return_address == 0) return;

@@ -12,11 +12,6 @@ constexpr size_t kKeptOfTooDeep = 64;
 // A function may save LR in its caller's frame. This is s390x's room for that.
 constexpr uint64_t kLargestLinkageArea = 160;
 
-bool IsHandling(const CallStack& stack, const std::pair<Interruption, size_t>& signal) {
-  const auto& [saved, depth] = signal;
-  return depth <= stack.depth() && stack.frames[depth].interrupted_sp == saved.sp;
-}
-
 }  // namespace
 
 ShadowStack::ShadowStack(ShadowProcess& process, const ThreadProbe& probe, uint64_t pushed_size,
@@ -242,14 +237,14 @@ void ShadowStack::EnterHandler(const Interruption& interrupted, uint64_t trampol
       interrupted.sp >= top().floor && interrupted.sp <= top().sp && !top().memory.empty();
   // An empty mapping makes every sample in the handler unsure.
   const AddressRange trusted = was_sure ? memory : AddressRange{};
-  std::erase_if(signals_, [&](const auto& one) { return !IsHandling(stack_, one); });
+  std::erase_if(signals_, [&](const Signal& one) { return !IsHandling(one); });
   Push({.address = interrupted.pc,
         .sp = ceiling,
         .floor = memory.start,
         .memory = trusted,
         .interrupted_sp = interrupted.sp,
         .kind = TrueFrameKind::kStopped});
-  signals_.emplace_back(interrupted, stack_.depth());
+  signals_.push_back({interrupted, stack_.depth()});
   Push({.address = trampoline,
         .sp = sp + pushed_size_,
         .floor = memory.start,
@@ -294,12 +289,17 @@ void ShadowStack::StartOver(uint64_t sp) {
 
 void ShadowStack::ExpectSwitch(uint64_t sp) { stack_.frames.back().floor = sp - kArgumentsSize; }
 
+bool ShadowStack::IsHandling(const Signal& signal) const {
+  return signal.depth <= stack_.depth() &&
+         stack_.frames[signal.depth].interrupted_sp == signal.saved.sp;
+}
+
 // A handler that has changed the saved PC or SP will not return to what it interrupted.
 bool ShadowStack::IsRedirected() const {
-  return std::ranges::any_of(signals_, [&](const auto& signal) {
-    const Interruption& saved = signal.first;
-    return IsHandling(stack_, signal) && (probe_.CodeAddressAt(saved.pc_slot) != saved.pc ||
-                                          probe_.CodeAddressAt(saved.sp_slot) != saved.sp);
+  return std::ranges::any_of(signals_, [&](const Signal& signal) {
+    const Interruption& saved = signal.saved;
+    return IsHandling(signal) && (probe_.CodeAddressAt(saved.pc_slot) != saved.pc ||
+                                  probe_.CodeAddressAt(saved.sp_slot) != saved.sp);
   });
 }
 

@@ -100,6 +100,11 @@ class ShadowStack {
   void NoteSample(uint64_t number);
 
  private:
+  struct Signal {
+    Interruption saved;
+    size_t depth;  // Of the frame that it interrupted.
+  };
+
   // Closer than the ends of any routine that switches stacks.
   static bool IsNear(uint64_t from, uint64_t to) { return to - from + 512 <= 1024; }
 
@@ -127,12 +132,14 @@ class ShadowStack {
     return UnwindToCallerOf(process_.call_before(jump.to), jump, stack_);
   }
   bool Land(const Transfer& jump);
+  bool IsHandling(const Signal& signal) const;
   bool IsRedirected() const;
   std::vector<TrueFrame> FramesPastSwitch();
 
   AddressRange MemoryAround(uint64_t sp) const;
   CallStack NewStack(uint64_t sp) const;
   bool HasSmallFrame(uint64_t sp) const;
+  bool SpansTopOfCalledStack(uint64_t sp) const;
   void CallOutOfFrame(ControlSite& site, uint64_t sp);
   bool Resume(const Transfer& jump);
   bool ResumeCopy(const Transfer& jump);
@@ -146,12 +153,13 @@ class ShadowStack {
   const ThreadProbe& probe_;
   const uint64_t pushed_size_;
   uint64_t first_sp_;  // The top of the thread's own stack, which no other can reach across.
+  uint64_t top_of_called_stack_ = 0;  // SP at the last call that started a stack.
   CallStack stack_;
   // The outermost frame that Drop() has ended, until the next call or return.
   std::optional<Frame> dropped_;
 
-  // Signals whose handlers may still run, each with the depth of the frame that it interrupted.
-  std::vector<std::pair<Interruption, size_t>> signals_;
+  // Those whose handlers may still run.
+  std::vector<Signal> signals_;
 
   TrueStack snapshot_;
   std::vector<TrueFrame> added_;

@@ -262,6 +262,25 @@ TEST_F(Goroutines, AStackKeepsItsCallsWhenItIsCopied) {
   EXPECT_THAT(refuted_, IsEmpty());
 }
 
+TEST_F(Goroutines, ANearlyFullOneMayLieRightAboveTheSchedulersStack) {
+  constexpr uint64_t kAbove = kTop + 0x2000;
+  Run(0xc000, kAbove);
+  Call(0xc008, kAbove - 32);
+  Call(0x6008, kTop + 0x3a0);
+  Wait(kTop + 0x380);
+  EXPECT_THAT(Callers(kTop - 48), ElementsAre(0x9008));
+  EXPECT_THAT(PastSwitch(kTop - 48), ElementsAre(0x8008, 0x6008, 0xc008));
+  Copy({kTop + 0x380, kAbove}, 0x340000);
+  Run(0x8008, 0x340000);
+  EXPECT_THAT(Callers(0x340000), ElementsAre(0xc008, 0x6008));
+}
+
+TEST_F(Goroutines, ARoutineThatMaySwitchStaysOnTheSchedulersStack) {
+  Call(0x7008, kTop - 40);
+  Call(0x9008, kTop - 48);
+  EXPECT_THAT(Callers(kTop - 64), ElementsAre(0x9008, 0x7008, 0x9008));
+}
+
 TEST_F(Goroutines, ACopyIsToldFromOthersThatWaitAtTheSamePlace) {
   constexpr uint64_t kSecond = kOther + 0x2000;
   Run(0xc000, kSecond);

@@ -28,6 +28,15 @@ bool ShadowStack::HasSmallFrame(uint64_t sp) const {
   return top().sp - sp <= (stack_.depth() == 0 ? 2 : 1) * kArgumentsSize;
 }
 
+// A stack that is nearly full may lie right above the one that its runtime is called on. The step
+// from one to the other is then no larger than a frame.
+bool ShadowStack::SpansTopOfCalledStack(uint64_t sp) const {
+  // A runtime's routines differ by a few words in what they put on that stack first.
+  constexpr uint64_t kSlack = 32;
+  return stack_.depth() > 0 && sp - top_of_called_stack_ + kSlack <= 2 * kSlack &&
+         top().sp > top_of_called_stack_ + kSlack;
+}
+
 std::optional<Ticket> ShadowStack::SwitchTo(CallStack next, ControlSite& site) {
   site.switches.store(true, std::memory_order_relaxed);
   CallStack left = std::exchange(stack_, std::move(next));
@@ -43,7 +52,8 @@ std::optional<Ticket> ShadowStack::SwitchTo(CallStack next, ControlSite& site) {
 void ShadowStack::CallOutOfFrame(ControlSite& site, uint64_t sp) {
   Frame& frame = stack_.frames.back();
   const bool has_popped_arguments = sp - frame.sp < kArgumentsSize;
-  if (frame.memory.empty() || has_popped_arguments || HasSmallFrame(sp)) return;
+  if (frame.memory.empty() || has_popped_arguments) return;
+  if (HasSmallFrame(sp) && !SpansTopOfCalledStack(sp)) return;
   const bool expects_switch = site.switches || frame.floor != frame.memory.start;
   if (!expects_switch && sp < frame.sp) {
     // The mapping may have grown.
@@ -64,6 +74,7 @@ void ShadowStack::CallOutOfFrame(ControlSite& site, uint64_t sp) {
   } else {
     const std::optional<Ticket> left = SwitchTo(NewStack(sp), site);
     stack_.outer = left;
+    top_of_called_stack_ = sp;
   }
 }
 

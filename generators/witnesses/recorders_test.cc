@@ -33,7 +33,8 @@ struct WholeTruth {
 
 struct TruthScope {
   bool with_loader = false;
-  // If false, only instructions of the program itself have lines. Their callers are all there.
+  // If false, only the instructions of the program and of Boost's switches have lines. Their
+  // callers are all there.
   bool with_libraries = true;
   bool with_sp = false;
 };
@@ -75,13 +76,15 @@ absl::StatusOr<WholeTruth> RecordWholeTruth(const GuestOptions& guest, TruthScop
     if (truth == nullptr || std::exchange(last[record.tid], *truth) == *truth)
       return absl::OkStatus();
     if (whole.first_sp == 0) whole.first_sp = truth->frames.front().sp;
+    const std::string place = PlaceOf(truth->frames.front().address, mappings);
+    if (!scope.with_libraries && !place.starts_with(program) && !place.starts_with("libboost"))
+      return absl::OkStatus();
     std::string line;
     for (const TrueFrame& frame : truth->frames) {
       absl::StrAppend(&line, PlaceOf(frame.address, mappings), "/", static_cast<int>(frame.kind),
                       scope.with_sp ? absl::StrCat("@", absl::Hex(frame.sp), " ") : " ");
     }
-    if (scope.with_libraries || line.starts_with(program))
-      whole.threads[record.tid].push_back(line + (truth->sure ? "sure" : "unsure"));
+    whole.threads[record.tid].push_back(line + (truth->sure ? "sure" : "unsure"));
     return absl::OkStatus();
   };
   ASSIGN_OR_RETURN(const GuestRun run, recorder.Run(keep));
@@ -127,8 +130,9 @@ WholeTruth Record(const std::string& name, const QemuOptions& qemu, TruthScope s
 
 void ExpectAgreement(const std::string& name, const QemuOptions& qemu, RecorderKind recorder,
                      TruthScope scope) {
-  // The loader's searches depend on where libraries lie, which is up to the version of QEMU.
-  if (qemu.program && (Has(name, "dlopen") || Has(name, "exceptions")))
+  // The version of QEMU decides where libraries lie, and whether the heap can grow by brk. The
+  // loader's searches and malloc then run other instructions.
+  if (qemu.program && (Has(name, "dlopen") || Has(name, "fibers") || Has(name, "exceptions")))
     scope.with_libraries = false;
   const WholeTruth truth = Record(name, qemu, scope);
   WholeTruth expected = Record(name, {}, scope);
