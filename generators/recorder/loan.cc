@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <utility>
 
 #include "generators/recorder/channel.h"
 
@@ -14,8 +15,8 @@ namespace {
 
 using std::chrono_literals::operator""us;
 
-// Waking a process that sleeps takes about this long, so a shorter wait is spent awake.
-constexpr auto kLongestSpin = 40us;
+// To be woken costs each side as much as a quick unwinder takes, so a short wait is spent awake.
+constexpr auto kLongestSpin = 150us;
 // Between two looks at whether the other side is alive.
 constexpr auto kLongestSleep = 20'000us;
 
@@ -30,13 +31,20 @@ void Loan::Pass(Turn turn) {
 
 // std::atomic's own wait has no time limit, and is private to a process.
 bool Loan::AwaitChange(Turn from, std::chrono::microseconds longest) {
-  const auto start = std::chrono::steady_clock::now();
-  while (turn_ == from && std::chrono::steady_clock::now() - start < kLongestSpin) continue;
+  // Where waits are long, or the other side has no core, to spin would only take one from it.
+  thread_local int long_waits = 0;
+  constexpr int kMostLongWaits = 8;
   if (turn_ != from) return true;
-  const timespec timeout = {.tv_nsec = std::chrono::nanoseconds(longest).count()};
-  ++sleepers_;
-  syscall(SYS_futex, &turn_, FUTEX_WAIT, from, &timeout);
-  --sleepers_;
+  const auto start = std::chrono::steady_clock::now();
+  const auto is_short = [&] { return std::chrono::steady_clock::now() - start < kLongestSpin; };
+  while (turn_ == from && long_waits < kMostLongWaits && is_short()) continue;
+  if (turn_ == from) {
+    const timespec timeout = {.tv_nsec = std::chrono::nanoseconds(longest).count()};
+    ++sleepers_;
+    syscall(SYS_futex, &turn_, FUTEX_WAIT, from, &timeout);
+    --sleepers_;
+  }
+  long_waits = std::clamp(long_waits + (is_short() ? -1 : 1), 0, kMostLongWaits);
   return turn_ != from;
 }
 
@@ -49,29 +57,33 @@ void Loan::Lend(const Machine& thread, const uint64_t& next_sample, absl::Functi
     registers_[number] = thread.ReadRegister(number);
     has_register_[number] = true;
   };
+  const auto read_memory = [&] {
+    size_read_ =
+        std::ranges::copy(thread.Memory(address_, size_), bytes_.begin()).out - bytes_.begin();
+  };
   for (const Register& reg : thread.arch().registers) {
     if (reg.gdb != kNoRegister && reg.dwarf != kNoRegister) read_register(reg.gdb);
   }
-  turn_ = kRecorder;
+  turn_ = kThread;
   send();
-  if (sleepers_ != 0) syscall(SYS_futex, &turn_, FUTEX_WAKE, INT32_MAX);
+  size_read_ = 0;
+  if (std::exchange(was_read_, false)) read_memory();
+  Pass(kRecorder);
   while (true) {
     while (!AwaitChange(kRecorder, kLongestSleep)) expect_recorder();
     if (turn_ == kNobody) break;
     if (wanted_register_ != kNoRegister) {
       read_register(wanted_register_);
     } else {
-      const Bytes bytes = thread.Memory(address_, size_);
-      size_ = std::ranges::copy(bytes, bytes_.begin()).out - bytes_.begin();
+      read_memory();
     }
     Pass(kRecorder);
   }
   pthread_mutex_unlock(&lender_);
 }
 
-bool Loan::AskThread(uint64_t sample) {
-  Pass(kThread);
-  while (!AwaitChange(kThread, kLongestSleep)) {
+bool Loan::AwaitThread(uint64_t sample) {
+  while (sample_ == sample && !AwaitChange(kThread, kLongestSleep)) {
     const int result = pthread_mutex_trylock(&lender_);
     if (result == EBUSY) continue;
     if (result == EOWNERDEAD) pthread_mutex_consistent(&lender_);
@@ -79,6 +91,11 @@ bool Loan::AskThread(uint64_t sample) {
     pthread_mutex_unlock(&lender_);
   }
   return IsOf(sample);
+}
+
+bool Loan::AskThread(uint64_t sample) {
+  Pass(kThread);
+  return AwaitThread(sample);
 }
 
 uint64_t Loan::ReadRegister(uint64_t sample, int gdb_number) {
@@ -89,16 +106,27 @@ uint64_t Loan::ReadRegister(uint64_t sample, int gdb_number) {
 
 Bytes Loan::Memory(uint64_t sample, uint64_t address, uint64_t size) {
   if (!IsOf(sample)) return {};
+  was_read_ = true;
+  size = std::min<uint64_t>(size, kLongestRead);
+  const auto read = [&] {
+    return Bytes(bytes_).first(std::min<uint64_t>(size_read_, kLongestRead));
+  };
+  if (const Bytes held = read(); address - address_ < held.size()) {
+    const Bytes rest = held.subspan(address - address_);
+    if (size <= rest.size()) return rest.first(size);
+  }
   wanted_register_ = kNoRegister;
   address_ = address;
-  size_ = std::min<uint64_t>(size, kLongestRead);
-  return AskThread(sample) ? Bytes(bytes_).first(std::min<uint64_t>(size_, kLongestRead)) : Bytes();
+  size_ = size;
+  return AskThread(sample) ? read() : Bytes();
 }
 
 void Loan::End(uint64_t sample) {
   if (IsOf(sample)) Pass(kNobody);
 }
 
-void Loan::AwaitNext(std::chrono::microseconds longest) { AwaitChange(kNobody, longest); }
+void Loan::AwaitNext(std::chrono::microseconds longest) {
+  if (AwaitChange(kNobody, longest)) AwaitChange(kThread, longest);
+}
 
 }  // namespace truestack

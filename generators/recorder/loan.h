@@ -27,6 +27,7 @@ class Loan {
 
   // The rest is for the recorder, which names the sample by its number. If the thread has died, its
   // registers are 0 and no memory can be read.
+  bool AwaitThread(uint64_t sample);  // Comes first. Returns whether it is alive.
   uint64_t ReadRegister(uint64_t sample, int gdb_number);
   Bytes Memory(uint64_t sample, uint64_t address, uint64_t size);
   void End(uint64_t sample);
@@ -52,6 +53,9 @@ class Loan {
   int wanted_register_;  // Or kNoRegister for memory.
   uint64_t address_;
   uint64_t size_;
+  uint64_t size_read_;  // What `bytes_` holds of those, as they are at this sample.
+  // The recorder has read memory at this sample, and will likely want the same at the next.
+  bool was_read_;
   std::array<uint8_t, kLongestRead> bytes_;
 };
 
@@ -59,7 +63,9 @@ class Loan {
 class BorrowedThread final : public Machine {
  public:
   BorrowedThread(const Architecture& arch, Loan& loan, uint64_t sample)
-      : Machine(arch), loan_(loan), sample_(sample) {}
+      : Machine(arch), loan_(loan), sample_(sample) {
+    loan_.AwaitThread(sample_);
+  }
   BorrowedThread(const BorrowedThread&) = delete;
   BorrowedThread& operator=(const BorrowedThread&) = delete;
   ~BorrowedThread() override { loan_.End(sample_); }

@@ -180,26 +180,40 @@ class InProcessPeer final : public Peer {
     return std::string(AsText(files.bytes()));
   }
 
+  // To set the runner's timer takes a system call, so one setting serves many samples.
+  std::chrono::microseconds NextTimeLimit() {
+    const Seconds limit = hangs_ > 0 ? std::min(patience_, kPatienceAfterHang) : patience_;
+    const Seconds slack = std::min(limit / 16, kGrace / 2);
+    const auto now = std::chrono::steady_clock::now();
+    if (timer_set_ && now - *timer_set_ < slack) return {};
+    timer_set_ = now;
+    return std::chrono::ceil<std::chrono::microseconds>(limit + slack);
+  }
+
   // Nothing if the peer has been left out, or the runner cannot hold this sample.
   absl::StatusOr<std::optional<RunnersAnswer>> Replay(const Task& task, const Replayed& sample) {
     if (runner_ == nullptr || task.arch != &arch_) return std::nullopt;
     if (version_ != task.user.version()) {
       version_ = task.user.version();
       ASSIGN_OR_RETURN(const std::string files, FilesOf(task.user));
-      if (std::exchange(mapped_, files) != files && std::exchange(has_process_, false))
+      if (std::exchange(mapped_, files) != files && has_process_) {
         Send(kEndProcess, {});
+        Await(sample.thread);
+        has_process_ = false;
+        if (runner_ == nullptr) return std::nullopt;
+      }
     }
     RunnersAnswer answer = {kReady};
     if (!has_process_) {
       mirror_ = PageMirror(from_files_);
+      timer_set_.reset();
       Send(kStartProcess, AsBytes(mapped_));
       answer = Await(sample.thread);
     }
     if (answer.kind == kReady) {
-      const Seconds limit = hangs_ > 0 ? std::min(patience_, kPatienceAfterHang) : patience_;
       ByteWriter request(arch_.byte_order);
       request.U64(sample.pc).U64(std::min<uint64_t>(sample.most_frames, kMostReplayedFrames));
-      request.U64(std::chrono::ceil<std::chrono::microseconds>(limit).count());
+      request.U64(NextTimeLimit().count());
       AppendSignalContext(sample.thread, sample.pc, sample.is_live, request);
       mirror_.Update(sample.thread, sample.in_use, request);
       Send(kUnwindSample, request.bytes());
@@ -249,6 +263,7 @@ class InProcessPeer final : public Peer {
   std::string mapped_;
   std::vector<AddressRange> from_files_;
   PageMirror mirror_;
+  std::optional<std::chrono::steady_clock::time_point> timer_set_;
   int hangs_ = 0;
 };
 

@@ -32,15 +32,13 @@ int Become(const PeerCommand& command, const StandardStreams& streams) {
   return 127;
 }
 
-// Closes `stream` at its end.
-void ReadSome(Descriptor& stream, std::string& text) {
+// Closes `stream` at its end. Returns whether there was anything.
+bool ReadSome(Descriptor& stream, std::string& text) {
   std::array<char, 1 << 16> chunk;
   const ssize_t size = read(stream.get(), chunk.data(), chunk.size());
-  if (size > 0) {
-    text.append(chunk.data(), size);
-  } else {
-    stream.Close();
-  }
+  if (size > 0) text.append(chunk.data(), size);
+  if (size == 0 || (size < 0 && errno != EAGAIN)) stream.Close();
+  return size > 0;
 }
 
 }  // namespace
@@ -60,6 +58,7 @@ PeerProcess::PeerProcess(const PeerCommand& command, Seconds patience, bool take
   input_ = std::move(input.writer);
   output_ = std::move(output.reader);
   errors_ = std::move(errors.reader);
+  fcntl(output_.get(), F_SETFL, O_NONBLOCK);
   if (!takes_input) shutdown(input_.get(), SHUT_RDWR);
 }
 
@@ -73,6 +72,8 @@ void PeerProcess::RestartClock() { started_ = std::chrono::steady_clock::now(); 
 bool PeerProcess::Fill() {
   if (end_ || std::chrono::steady_clock::now() - started_ > patience_) return false;
   buffer_.erase(0, std::exchange(taken_, 0));
+  // A quick peer has answered by the time that the kernel returns from sending to it.
+  if (ReadSome(output_, buffer_)) return true;
   std::array<pollfd, 2> streams = {{{output_.get(), POLLIN}, {errors_.get(), POLLIN}}};
   // What it started may hold the streams open after it has gone.
   if (poll(streams.data(), streams.size(), kPollMilliseconds) == 0 && child_.HasExited() &&

@@ -14,9 +14,9 @@ uint64_t CapturedThread::ReadRegister(int gdb_number) const {
 }
 
 Bytes CapturedThread::Memory(uint64_t address, uint64_t /*size*/) const {
-  ByteWriter filled(arch().byte_order);
-  while (filled.bytes().size() < kReplayPageSize) filled.Word(arch().word_size, filler_);
-  page_ = AsText(filled.bytes());
+  page_.reserve(kReplayPageSize);
+  page_ = AsText(ByteWriter(arch().byte_order).Word(arch().word_size, filler_).bytes());
+  while (page_.size() < kReplayPageSize) page_ += page_;
   bool has_any = false;
   const auto put = [&](uint64_t start, Bytes bytes) {
     const uint64_t first = std::max(start, address);

@@ -6,6 +6,20 @@
 #include "golden/check/peers/in_process/protocol.h"
 
 namespace truestack {
+namespace {
+
+// As offsets. The two differ, and `before` may be empty.
+AddressRange ChangedPart(std::string_view before, std::string_view now) {
+  constexpr size_t kStep = 256;
+  AddressRange part = {0, now.size()};
+  if (before.empty()) return part;
+  const auto is_same = [&](size_t at) { return before.substr(at, kStep) == now.substr(at, kStep); };
+  while (is_same(part.start)) part.start += kStep;
+  while (is_same(part.end - kStep)) part.end -= kStep;
+  return part;
+}
+
+}  // namespace
 
 bool PageMirror::IsFromFile(uint64_t page) const {
   const auto next = std::ranges::upper_bound(from_files_, page, {}, &AddressRange::end);
@@ -48,8 +62,10 @@ void PageMirror::Update(const Machine& thread, std::span<const AddressRange> in_
       Page& page = entry->second;
       page.updated = updates_;
       if (page.bytes == AsText(bytes)) continue;
+      const AddressRange part = ChangedPart(page.bytes, AsText(bytes));
       page.bytes = AsText(bytes);
-      changed.U64(wanted[next]).U64(is_new ? 0 : 1).Append(bytes);
+      changed.U64(wanted[next] + part.start).U64(is_new ? 0 : 1).U64(part.end - part.start);
+      changed.Append(bytes.subspan(part.start, part.end - part.start));
       ++changes;
     }
   }

@@ -1,7 +1,7 @@
 // What truestack and a runner say to each other. Every field is 64 bits, in the runner's byte
 // order.
 //
-// A message is its kind, the size of its body, and the body. Each request but kEndProcess gets one
+// A message is its kind, the size of its body, and the body. Each request gets one
 // answer. The runner first greets with kReady, whose body is empty or says why it cannot load the
 // unwinder.
 #pragma once
@@ -16,10 +16,12 @@ enum RunnerRequest {
   // For each file: its bias, the address of .eh_frame, the size of its path, and the path with NULs
   // up to a multiple of 8. Answered by kReady.
   kStartProcess,
-  kEndProcess,
-  // The PC, the most frames, and a time limit in microseconds. Then three lists, each after its
-  // length: words of the mcontext_t, as an index, a value and a role; pages to unmap; and pages, as
-  // an address, whether it is mapped already, and its bytes.
+  kEndProcess,  // Answered by kReady.
+  // The PC, the most frames, and a time limit in microseconds or 0 to keep the last. Then three
+  // lists, each after its length: words of the mcontext_t, as an index, a value and a role; pages
+  // to
+  // unmap; and what has changed in each page, as an address, whether that is mapped already, a size
+  // and the bytes.
   kUnwindSample,
   kGivePage,  // Its bytes, or nothing if the process cannot read it.
 };

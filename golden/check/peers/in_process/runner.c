@@ -7,19 +7,20 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <setjmp.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/time.h>
+#include <sys/uio.h>
 #include <sys/wait.h>
 #include <ucontext.h>
 #include <unistd.h>
 
 #include "golden/check/peers/in_process/known_unwinders.h"
 #include "golden/check/peers/in_process/mapped_files.h"
+#include "golden/check/peers/in_process/probes.h"
 #include "golden/check/peers/in_process/protocol.h"
 #include "golden/check/peers/in_process/trampoline_table.h"
 
@@ -29,16 +30,15 @@ static struct LoadedUnwinder unwinder;
 static int requests;
 static int answers;
 static uint64_t request[(kMostPagesInMessage + 16) * (kReplayPageSize / 8 + 3)];
-static const uint64_t* next_field;
 static uintptr_t addresses[kMostReplayedFrames];
 static struct truestack_stack stack;
 static uintptr_t trampoline;
-static sigjmp_buf after_sample;
+static pid_t self;
 static volatile sig_atomic_t is_unwinding;
 
-static void Transfer(bool is_out, void* bytes, size_t size) {
-  for (char* at = bytes; size > 0;) {
-    const ssize_t done = is_out ? write(answers, at, size) : read(requests, at, size);
+static void Write(const void* bytes, size_t size) {
+  for (const char* at = bytes; size > 0;) {
+    const ssize_t done = write(answers, at, size);
     if (done < 0 && errno == EINTR) continue;
     if (done <= 0) _exit(0);
     at += done;
@@ -46,19 +46,27 @@ static void Transfer(bool is_out, void* bytes, size_t size) {
   }
 }
 
-// Returns its kind.
+// Returns its kind. Nothing follows a request until it is answered, so one read mostly does.
 static uint64_t Receive(uint64_t* body, size_t room, size_t* size) {
-  uint64_t head[2];
-  Transfer(false, head, sizeof(head));
-  if (head[1] > room) _exit(2);
-  Transfer(false, body, *size = head[1]);
+  uint64_t head[2] = {0, 0};
+  for (size_t got = 0; got < sizeof(head) + head[1];) {
+    const size_t of_head = got < sizeof(head) ? got : sizeof(head);
+    if (of_head == sizeof(head) && head[1] > room) _exit(2);
+    const struct iovec parts[] = {{(char*)head + of_head, sizeof(head) - of_head},
+                                  {(char*)body + (got - of_head), room - (got - of_head)}};
+    const ssize_t done = readv(requests, parts, 2);
+    if (done < 0 && errno == EINTR) continue;
+    if (done <= 0) _exit(0);
+    got += done;
+  }
+  *size = head[1];
   return head[0];
 }
 
 static void SendReady(const char* obstacle) {
-  uint64_t head[2] = {kReady, strlen(obstacle)};
-  Transfer(true, head, sizeof(head));
-  Transfer(true, (void*)obstacle, head[1]);
+  const uint64_t head[2] = {kReady, strlen(obstacle)};
+  Write(head, sizeof(head));
+  Write(obstacle, head[1]);
 }
 
 static void Send(enum RunnerAnswer kind, uint64_t detail, uint64_t address) {
@@ -70,7 +78,7 @@ static void Send(enum RunnerAnswer kind, uint64_t detail, uint64_t address) {
       answer[size++] = addresses[i];
   }
   memcpy(answer, (uint64_t[]){kind, 8 * (size - 2), detail, address}, 4 * sizeof(uint64_t));
-  Transfer(true, answer, 8 * size);
+  Write(answer, 8 * size);
 }
 
 __attribute__((noreturn)) static void EndWith(enum RunnerAnswer kind, int detail,
@@ -79,18 +87,19 @@ __attribute__((noreturn)) static void EndWith(enum RunnerAnswer kind, int detail
   _exit(kHasAnswered);
 }
 
-static void PutPage(uintptr_t address, bool is_mapped, const void* bytes) {
-  if (!is_mapped && !MapAt(address, kReplayPageSize, PROT_READ | PROT_WRITE, -1, 0))
+static void MapPage(uintptr_t address) {
+  if (!MapAt(address, kReplayPageSize, PROT_READ | PROT_WRITE, -1, 0))
     EndWith(kRunnerIsInTheWay, 0, address);
-  memcpy((void*)address, bytes, kReplayPageSize);
 }
 
-static bool FetchPage(uintptr_t address) {
+bool FetchPage(uintptr_t address) {
   static uint64_t page[kReplayPageSize / 8];
   size_t size = 0;
+  if (!is_unwinding) return false;
   Send(kWantsPage, 0, address);
   if (Receive(page, sizeof(page), &size) != kGivePage || size == 0) return false;
-  PutPage(address, false, page);
+  MapPage(address);
+  memcpy((void*)address, page, sizeof(page));
   return true;
 }
 
@@ -135,26 +144,44 @@ static void OnTimeLimit(int signal, siginfo_t* info, void* context) {
   if (is_unwinding) EndWith(kTimedOut, 0, 0);
 }
 
-// The next signal waits until this handler has returned, and so interrupts the sampled instruction.
-// Its frame is then the kernel's own work.
-static void TakeSampledRegisters(int signal, siginfo_t* info, void* context) {
-  (void)signal, (void)info;
-  uintptr_t* words = (uintptr_t*)&((ucontext_t*)context)->uc_mcontext;
-  for (uint64_t count = *next_field++; count > 0; --count, next_field += 3)
-    words[next_field[0]] = next_field[1];
-  kill(getpid(), SIGUSR2);
+// Brings the memory up to date, and gives `words` the sample's registers.
+static void ReceiveSample(uintptr_t* words) {
+  size_t size = 0;
+  if (Receive(request, sizeof(request), &size) != kUnwindSample) {
+    SendReady("");
+    _exit(kHasAnswered);
+  }
+  stack =
+      (struct truestack_stack){.pc = request[0], .addresses = addresses, .capacity = request[1]};
+  const struct itimerval limit = {.it_value = {request[2] / 1000000, request[2] % 1000000}};
+  if (request[2] != 0) setitimer(ITIMER_REAL, &limit, NULL);
+  const uint64_t* field = &request[3];
+  for (uint64_t count = *field++; count > 0; --count, field += 3) words[field[0]] = field[1];
+  for (uint64_t count = *field++; count > 0; --count)
+    munmap((void*)(uintptr_t)*field++, kReplayPageSize);
+  for (uint64_t count = *field++; count > 0; --count, field += 3 + field[2] / 8) {
+    if (field[1] == 0) MapPage(field[0]);
+    memcpy((void*)(uintptr_t)field[0], field + 3, field[2]);
+  }
 }
 
+// It returns to the next sample's instruction, with another signal waiting. That interrupts the
+// instruction before it runs, and its frame is the kernel's own work.
 static void OnSample(int signal, siginfo_t* info, void* context) {
-  (void)signal, (void)info;
-  if (trampoline == 0) {
-    trampoline = (uintptr_t)__builtin_return_address(0);
-    DescribeTrampoline(trampoline, &request[3], (uintptr_t*)&((ucontext_t*)context)->uc_mcontext);
+  (void)info;
+  uintptr_t* words = (uintptr_t*)&((ucontext_t*)context)->uc_mcontext;
+  if (stack.addresses != NULL) {
+    if (trampoline == 0) {
+      trampoline = (uintptr_t)__builtin_return_address(0);
+      DescribeTrampoline(trampoline, &request[3], words);
+    }
+    is_unwinding = 1;
+    unwinder.unwind(context, &stack);
+    is_unwinding = 0;
+    Send(kUnwound, stack.end, 0);
   }
-  is_unwinding = 1;
-  unwinder.unwind(context, &stack);
-  is_unwinding = 0;
-  siglongjmp(after_sample, 1);
+  ReceiveSample(words);
+  kill(self, signal);
 }
 
 // An unwinder that blocks signals must still get its pages, and its time limit.
@@ -167,8 +194,9 @@ int pthread_sigmask(int how, const sigset_t* newmask, sigset_t* oldmask) {
   return sigprocmask(how, newmask, oldmask);
 }
 
-static void Handle(int signal, void (*handler)(int, siginfo_t*, void*), int flags) {
-  struct sigaction action = {.sa_sigaction = handler, .sa_flags = SA_SIGINFO | SA_RESTART | flags};
+static void Handle(int signal, void (*handler)(int, siginfo_t*, void*)) {
+  struct sigaction action = {.sa_sigaction = handler,
+                             .sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK};
   sigaddset(&action.sa_mask, SIGUSR2);
   sigaction(signal, &action, NULL);
 }
@@ -176,27 +204,10 @@ static void Handle(int signal, void (*handler)(int, siginfo_t*, void*), int flag
 static void InstallHandlers(void) {
   static char handlers_stack[4 << 20];
   sigaltstack(&(stack_t){.ss_sp = handlers_stack, .ss_size = sizeof(handlers_stack)}, NULL);
-  Handle(SIGUSR1, TakeSampledRegisters, 0);
-  Handle(SIGUSR2, OnSample, SA_ONSTACK);
-  Handle(SIGALRM, OnTimeLimit, SA_ONSTACK);
+  Handle(SIGUSR2, OnSample);
+  Handle(SIGALRM, OnTimeLimit);
   static const int kFaults[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP};
-  for (size_t i = 0; i < sizeof(kFaults) / sizeof(kFaults[0]); ++i)
-    Handle(kFaults[i], OnFault, SA_ONSTACK);
-}
-
-static void UnwindSample(void) {
-  stack =
-      (struct truestack_stack){.pc = request[0], .addresses = addresses, .capacity = request[1]};
-  const struct itimerval limit = {.it_value = {request[2] / 1000000, request[2] % 1000000}};
-  next_field = &request[3];
-  const uint64_t* field = next_field + 1 + 3 * *next_field;
-  for (uint64_t count = *field++; count > 0; --count)
-    munmap((void*)(uintptr_t)*field++, kReplayPageSize);
-  for (uint64_t count = *field++; count > 0; --count, field += 2 + kReplayPageSize / 8)
-    PutPage(field[0], field[1] != 0, field + 2);
-  setitimer(ITIMER_REAL, &limit, NULL);
-  if (sigsetjmp(after_sample, 1) == 0) kill(getpid(), SIGUSR1);
-  Send(kUnwound, stack.end, 0);
+  for (size_t i = 0; i < sizeof(kFaults) / sizeof(kFaults[0]); ++i) Handle(kFaults[i], OnFault);
 }
 
 __attribute__((noreturn)) static void BecomeProcess(size_t size) {
@@ -207,8 +218,9 @@ __attribute__((noreturn)) static void BecomeProcess(size_t size) {
     if (field[1] != 0) RegisterTable(field[1]);
   }
   SendReady("");
-  while (Receive(request, sizeof(request), &size) == kUnwindSample) UnwindSample();
-  _exit(kHasAnswered);
+  self = getpid();
+  kill(self, SIGUSR2);
+  _exit(2);
 }
 
 int main(int argc, char** argv) {
