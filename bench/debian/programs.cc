@@ -78,8 +78,10 @@ absl::StatusOr<std::string> FetchSysroot(const Architecture& arch, const std::st
   return std::string(absl::StripTrailingAsciiWhitespace(result.output));
 }
 
-absl::Status ScoreProgram(const DebianProgram& program, const std::string& sysroot,
-                          const std::string& call_graph, Results& results) {
+absl::StatusOr<CheckResult> CheckDebianProgram(const DebianProgram& program,
+                                               const std::string& sysroot,
+                                               const std::string& call_graph,
+                                               std::vector<Entrant> unwinders) {
   const bool whole = call_graph == kWholeStack;
   const RecorderOptions options = {
       .guest = GuestOf(program, sysroot),
@@ -87,11 +89,11 @@ absl::Status ScoreProgram(const DebianProgram& program, const std::string& sysro
       .output = GuestOutput::kDiscard};
   std::vector<std::string> warnings;
   const auto warn = [&](const std::string& warning) { warnings.push_back(warning); };
-  ASSIGN_OR_RETURN(CheckResult result, CheckProgram(options, {}, warn));
+  ASSIGN_OR_RETURN(CheckResult result,
+                   CheckProgram(options, {.unwinders = std::move(unwinders)}, warn));
   if (whole) result.score.capture = kWholeStack;
   if (!warnings.empty()) return absl::FailedPreconditionError(absl::StrJoin(warnings, "\n"));
-  results.Add(program.name, result.score, result.modules);
-  return absl::OkStatus();
+  return result;
 }
 
 }  // namespace truestack

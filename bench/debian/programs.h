@@ -6,6 +6,7 @@
 
 #include "bench/debian/results.h"
 #include "generators/recorder/guest/guest.h"
+#include "golden/check/grade/entrant.h"
 
 namespace truestack {
 
@@ -32,7 +33,9 @@ absl::StatusOr<std::string> FetchSysroot(const Architecture& arch,
                                          const std::string& set = "programs");
 
 // Any warning is an error: a guest that failed or timed out did not do the work to be scored.
-absl::Status ScoreProgram(const DebianProgram& program, const std::string& sysroot,
-                          const std::string& call_graph, Results& results);
+absl::StatusOr<CheckResult> CheckDebianProgram(const DebianProgram& program,
+                                               const std::string& sysroot,
+                                               const std::string& call_graph,
+                                               std::vector<Entrant> unwinders = {Entrant()});
 
 }  // namespace truestack

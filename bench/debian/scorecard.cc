@@ -80,8 +80,11 @@ absl::StatusOr<bool> Run(const Flags& flags) {
       }
       Results& results =
           groups.try_emplace({program.held_out, program.runtime}, program.runtime).first->second;
-      for (const std::string& call_graph : flags.call_graphs)
-        RETURN_IF_ERROR(ScoreProgram(program, sysroots[*set], call_graph, results));
+      for (const std::string& call_graph : flags.call_graphs) {
+        ASSIGN_OR_RETURN(const CheckResult result,
+                         CheckDebianProgram(program, sysroots[*set], call_graph));
+        results.Add(program.name, result.score, result.modules);
+      }
     }
   }
   if (flags.joins) fmt::print("{}", joining.Format());

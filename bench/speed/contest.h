@@ -68,6 +68,7 @@ void AddCaptureContests();
 void AddFrameContests();
 void AddScriptContests();
 void AddCheckContests();
+void AddReplayContests();
 void AddAuditContests();
 void AddScalingContests();
 

@@ -82,6 +82,7 @@ int Main(int argc, char** argv) {
   AddCaptureContests();
   AddScalingContests();
   AddCheckContests();
+  AddReplayContests();
   AddAuditContests();
   Table table(*std::move(saved));
   if (benchmark::RunSpecifiedBenchmarks(&table) == 0) return 2;

@@ -1,6 +1,7 @@
 #!/usr/bin/env python3
 """Writes debian.lock from debian_sets.txt and today's Debian.
 
+With arguments SET:PORT, it writes only those, which may be of Debian's newest packages.
 It needs apt and Debian's keyring, which check the signature over each checksum.
 """
 
@@ -15,14 +16,21 @@ from pathlib import Path
 
 HERE = Path(__file__).parent
 HEADER = "# Written by update_lock.py. Each line is: SHA256 PORT FILE SET,SET...\n"
+NEWEST = "unstable experimental"
+# A release candidate of perf counts, and nothing else of experimental does.
+PREFERENCES = "Package: linux-perf\nPin: release a=experimental\nPin-Priority: 500\n"
 Package = dict[str, str]
 
 
 def read_index(mirror: str, release: str, port: str) -> dict[str, Package]:
     with tempfile.TemporaryDirectory() as state:
         Path(state, "lists/partial").mkdir(parents=True)
+        Path(state, "none").mkdir()
         Path(state, "status").touch()
-        Path(state, "sources.list").write_text(f"deb {mirror} {release} main\n")
+        Path(state, "sources.list").write_text(
+            "".join(f"deb {mirror} {suite} main\n" for suite in release.split())
+        )
+        Path(state, "preferences").write_text(PREFERENCES)
         settings = {
             "APT::Architecture": port,
             "APT::Architectures": port,
@@ -32,6 +40,8 @@ def read_index(mirror: str, release: str, port: str) -> dict[str, Package]:
             "APT::Sandbox::User": getpass.getuser(),
             "Dir::Etc::sourcelist": f"{state}/sources.list",
             "Dir::Etc::sourceparts": "-",
+            "Dir::Etc::preferences": f"{state}/preferences",
+            "Dir::Etc::preferencesparts": f"{state}/none",
         }
         options = [f"-o{name}={value}" for name, value in settings.items()]
         subprocess.run(["apt-get", "-qq", *options, "update"], check=True)
@@ -59,6 +69,8 @@ def read_sets() -> dict[tuple[str, str], list[str]]:
 
 
 def release_of(set_name: str) -> str:
+    if set_name.startswith("newest-"):
+        return NEWEST
     return "trixie" if set_name.startswith("debian13-") else "bookworm"
 
 
@@ -88,12 +100,15 @@ def resolve(words: list[str], index: dict[str, Package]) -> set[str]:
 
 
 def main() -> None:
-    mirror = subprocess.check_output([HERE / "unpack_debian.sh", "--mirror"], text=True).strip()
+    script = HERE / "unpack_debian.sh"
+    mirror = subprocess.check_output(["bash", script, "--mirror"], text=True).strip()
     sets = read_sets()
     lines = []
     sources = defaultdict(list)
+    asked = sys.argv[1:]
     for name, port in sorted(sets):
-        sources[release_of(name), port].append(name)
+        if f"{name}:{port}" in asked or (not asked and release_of(name) != NEWEST):
+            sources[release_of(name), port].append(name)
     for (release, port), its_sets in sorted(sources.items()):
         index = read_index(mirror, release, port)
         users = defaultdict(list)

@@ -46,17 +46,20 @@ class FetchPeersCommand final : public Command {
   }
 
   std::vector<Flag> Flags() override {
-    return {{"arch", "ARCH", "The architectures (default: all)", &archs_}};
+    return {
+        {"arch", "ARCH", "The architectures (default: all)", &archs_},
+        {"--newest", "", "Fetch those named NAME@newest instead, from Debian unstable", &newest_}};
   }
 
   absl::StatusOr<ExitCode> Run() override {
-    ASSIGN_OR_RETURN(const std::string lines, FetchPeers(archs_));
+    ASSIGN_OR_RETURN(const std::string lines, FetchPeers(archs_, newest_));
     RETURN_IF_ERROR(Print(lines));
     return kSuccess;
   }
 
  private:
   std::vector<std::string> archs_;
+  bool newest_ = false;
 };
 
 }  // namespace

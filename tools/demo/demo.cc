@@ -35,10 +35,10 @@ absl::StatusOr<std::vector<UnwinderResult>> RunDemo(
     return absl::InvalidArgumentError("--call-graph " + *demo.call_graph +
                                       ": expected dwarf or fp");
   ASSIGN_OR_RETURN(const auto directory, TemporaryDirectory::Create());
-  const size_t rows = Architectures().size() * (demo.call_graph ? 1 : 2);
+  const size_t rows = demo.archs.size() * (demo.call_graph ? 1 : 2);
   std::vector<UnwinderResult> results;
   size_t done = 0;
-  for (const Architecture* arch : Architectures()) {
+  for (const Architecture* arch : demo.archs) {
     // Each capture gets the builds that it is meant for.
     for (const auto& [call_graph, variant] :
          {std::pair("dwarf", "O2-nofp"), std::pair("fp", "O2-fp")}) {
@@ -47,6 +47,7 @@ absl::StatusOr<std::vector<UnwinderResult>> RunDemo(
       RecorderOptions options = {.guest = {.uses_bundled_libc = true},
                                  .capture = {.call_graph = call_graph},
                                  .output = GuestOutput::kDiscard};
+      if (demo.has_largest_dump) options.capture.call_graph += ",65528";
       const std::vector<EmbeddedFile> programs = DemoProgramsFor(*arch, variant);
       for (const EmbeddedFile& program : programs) {
         ASSIGN_OR_RETURN(const std::string path, WriteProgram(program, directory->path()));

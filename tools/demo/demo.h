@@ -20,6 +20,8 @@ absl::StatusOr<std::string> WriteProgram(const EmbeddedFile& program, const std:
 struct DemoOptions {
   std::vector<Entrant> unwinders;
   std::optional<std::string> call_graph;  // Both, if none.
+  std::span<const Architecture* const> archs = Architectures();
+  bool has_largest_dump = false;  // Only with `dwarf`.
 };
 
 // One result for each architecture, capture and unwinder. `progress` gets the programs done, and

@@ -11,7 +11,6 @@
 #include "absl/strings/str_split.h"
 #include "generators/recorder/guest/bundle.h"
 #include "golden/check/grade/check.h"
-#include "golden/check/peers/debian_builds.h"
 #include "golden/check/peers/unwinder_list.h"
 #include "tools/demo/demo.h"
 #include "unwind/io/child_process.h"
@@ -66,7 +65,7 @@ class Doctor {
         "sysroot", has_qemu ? Judge(TrySysroot(), std::string(kReinstall)) : Untried("qemu"));
     const bool can_record = AddNeeded(
         "recorder", has_qemu && has_sysroot ? TryRecorder() : Untried("qemu and sysroot"));
-    for (const char* peer : {"libdw", "libunwind", "perf"}) Add(peer, TryPeer(peer, can_record));
+    TryPeers(can_record);
     return trials_;
   }
 
@@ -141,28 +140,18 @@ class Doctor {
     return {.outcome = Trial::kFailed, .detail = std::string(notes.status().message())};
   }
 
-  Trial TryPeer(const std::string& peer, bool can_record) const {
-    const Architecture& arch = *target_.arch;
-    // The host's libdw reads every architecture.
-    const bool is_fetched = peer != "libdw" && &arch != HostArchitecture();
-    if (is_fetched && target_.debian_port.empty())
-      return {.outcome = Trial::kUnavailable, .detail = "Debian 12 has no such port"};
-    if (peer == "libunwind" && !HasLibunwindAdapter(arch))
-      return {.outcome = Trial::kUnavailable, .detail = "truestack has no adapter for it"};
-    if (!can_record) return Untried("recorder");
-    const std::string remedy = is_fetched       ? fmt::format("truestack fetch-peers {}", arch.name)
-                               : peer == "perf" ? Install("linux-perf")
-                                                : std::string(kReinstall);
-    if (is_fetched && !FindDebianBuild(arch).ok())
-      return {.outcome = Trial::kMissing, .detail = "not fetched", .remedy = remedy};
-
-    const absl::StatusOr<CheckResult> check =
-        CheckProgram(options_, {.unwinders = ParseUnwinders(peer).value()}, [](const auto&) {});
-    if (!check.ok())
-      return {.outcome = Trial::kFailed, .detail = std::string(check.status().message())};
-    const UnwinderResult& result = check->unwinders.front();
-    if (result.status == UnwinderStatus::kNotInstalled)
-      return {.outcome = Trial::kMissing, .detail = result.message, .remedy = remedy};
+  static Trial JudgePeer(const UnwinderResult& result) {
+    if (result.has_no_build) return {.outcome = Trial::kUnavailable, .detail = result.message};
+    if (result.status == UnwinderStatus::kNotInstalled) {
+      // A peer that has to be fetched says just that.
+      if (const Words parts = absl::StrSplit(result.message, '`');
+          parts.size() == 3 && parts.front() == "run ") {
+        return {.outcome = Trial::kMissing, .detail = "not fetched", .remedy = parts[1]};
+      }
+      return {.outcome = Trial::kMissing,
+              .detail = result.message,
+              .remedy = result.name == "perf" ? Install("linux-perf") : std::string(kReinstall)};
+    }
     if (result.status != UnwinderStatus::kGraded) {
       return {.outcome = Trial::kFailed,
               .detail = fmt::format("{} {}", NameOf(result.status), result.message)};
@@ -170,6 +159,23 @@ class Doctor {
     if (result.unanswered >= result.score.samples.graded())
       return {.outcome = Trial::kFailed, .detail = "it ran, and gave no stack"};
     return {.detail = result.version};
+  }
+
+  void TryPeers(bool can_record) {
+    Words peers = KnownPeers();
+    std::erase_if(peers, [](const std::string& name) { return name.ends_with("@newest"); });
+    if (!can_record) {
+      for (const std::string& peer : peers) Add(peer, Untried("recorder"));
+      return;
+    }
+    const absl::StatusOr<CheckResult> check =
+        CheckProgram(options_, {.unwinders = ParseUnwinders(absl::StrJoin(peers, ",")).value()},
+                     [](const auto&) {});
+    for (size_t i = 0; i < peers.size(); ++i) {
+      Add(peers[i], check.ok() ? JudgePeer(check->unwinders[i])
+                               : Trial{.outcome = Trial::kFailed,
+                                       .detail = std::string(check.status().message())});
+    }
   }
 
   const Target& target_;
@@ -191,7 +197,7 @@ absl::StatusOr<Checkup> Examine(const Architecture& arch) {
 std::string CheckupText(const Checkup& checkup) {
   std::string text = checkup.arch + "\n";
   for (const Trial& trial : checkup.trials) {
-    std::string margin = fmt::format("  {:<11}{:<13}", trial.part, kOutcomeNames[trial.outcome]);
+    std::string margin = fmt::format("  {:<17}{:<13}", trial.part, kOutcomeNames[trial.outcome]);
     for (const absl::string_view line : absl::StrSplit(trial.detail, '\n')) {
       text += margin + Printable(std::string(line)) + "\n";
       std::ranges::fill(margin, ' ');

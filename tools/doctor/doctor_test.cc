@@ -58,7 +58,7 @@ TEST_F(DoctorCommand, GivesTheCommandForAMissingPeerOrCompilerAndPasses) {
   EXPECT_THAT(result.output, HasSubstr("run: sudo apt-get install g++-arm-linux-gnueabihf\n"));
   EXPECT_THAT(result.output,
               ContainsRegex("perf +missing[^\n]*\n +run: truestack fetch-peers armv7"));
-  EXPECT_THAT(result.output, ContainsRegex("perf +unavailable +Debian 12 has no such port"));
+  EXPECT_THAT(result.output, ContainsRegex("perf +unavailable +Debian 12 has no riscv64 programs"));
 }
 
 TEST_F(DoctorCommand, FailsWithoutQemuAndSaysWhatWasNotTried) {

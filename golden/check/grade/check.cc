@@ -45,7 +45,8 @@ GraderOptions PartOf(GraderOptions options, bool in_process) {
 // unwinder that runs inside the process cannot wait for that, and has a grader of its own.
 class Grading {
  public:
-  // It is told how long each full piece took, since no record is accepted meanwhile.
+  // It is told how long each full piece took, since no record is accepted meanwhile. The time for
+  // which a thread is lent is its caller's to count.
   using AfterPiece = std::function<void(std::chrono::duration<double>)>;
 
   static absl::StatusOr<std::unique_ptr<Grading>> Start(const perf::Header& header,
@@ -119,7 +120,7 @@ absl::Status Grading::Add(const perf::Record& record, const TrueStack* truth,
 
   const auto start = std::chrono::steady_clock::now();
   RETURN_IF_ERROR(GradePiece());
-  if (after_piece_) after_piece_(std::chrono::steady_clock::now() - start);
+  if (after_piece_ && thread == nullptr) after_piece_(std::chrono::steady_clock::now() - start);
   return file_->StartNextPiece();
 }
 
@@ -221,7 +222,13 @@ absl::StatusOr<CheckResult> CheckProgram(const RecorderOptions& program, GraderO
                                     std::bind_front(&Recorder::ExtendTimeout, &recorder)));
     return [&recorder, grading = gradings.back().get()](const perf::Record& record,
                                                         const TrueStack* truth) {
-      return grading->Add(record, truth, recorder.sampled_thread());
+      const Machine* thread = recorder.sampled_thread();
+      if (thread == nullptr) return grading->Add(record, truth);
+      // A slow unwinder must not use up the guest's time.
+      const auto lent = std::chrono::steady_clock::now();
+      absl::Status status = grading->Add(record, truth, thread);
+      recorder.ExtendTimeout(std::chrono::steady_clock::now() - lent);
+      return status;
     };
   };
   ASSIGN_OR_RETURN(const GuestRun run, recorder.RunAll(start));

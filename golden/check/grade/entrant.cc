@@ -65,8 +65,10 @@ class FrameResolver {
 
 class AbsentPeer final : public Peer {
  public:
-  explicit AbsentPeer(absl::string_view message) {
-    report_ = {.status = UnwinderStatus::kNotInstalled, .message = std::string(message)};
+  explicit AbsentPeer(const absl::Status& why) {
+    report_ = {.status = UnwinderStatus::kNotInstalled,
+               .message = std::string(why.message()),
+               .has_no_build = absl::IsUnimplemented(why)};
   }
   absl::Status Unwind(const perf::Record& /*record*/, const Task& /*task*/,
                       PeerStack& /*stack*/) override {
@@ -109,8 +111,8 @@ void ResolvePeerStack(const PeerStack& answer, const Task& task, const TrueStack
   }
 }
 
-std::unique_ptr<Peer> MakeAbsentPeer(absl::string_view message) {
-  return std::make_unique<AbsentPeer>(message);
+std::unique_ptr<Peer> MakeAbsentPeer(const absl::Status& why) {
+  return std::make_unique<AbsentPeer>(why);
 }
 
 void UseTablesAlone(EngineOptions& options) {

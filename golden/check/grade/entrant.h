@@ -85,8 +85,8 @@ class Peer {
   PeerReport report_;
 };
 
-// One that is not installed. `message` says what to install.
-std::unique_ptr<Peer> MakeAbsentPeer(absl::string_view message);
+// One that is not installed. `why` says what to install, or is Unimplemented if nothing would help.
+std::unique_ptr<Peer> MakeAbsentPeer(const absl::Status& why);
 
 // Makes a stack of a peer's answer, with each frame's module and offset.
 //

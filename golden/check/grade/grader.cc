@@ -74,6 +74,7 @@ void Grader::StartPeers(const Architecture* task_arch) {
       status_ = absl::InvalidArgumentError("the recording's architecture is not supported");
       return;
     }
+    has_peer_ = true;
     lane.peer = lane.entrant.start_peer(
         {*arch_, kernel != nullptr ? *kernel : *arch_, recording_, qemu_seed_});
   }
@@ -96,6 +97,13 @@ bool Grader::Unwind(Lane& lane, const perf::Record& record, const Task& task,
                              : lane.peer->Unwind(record, task, peer_stack_);
   ResolvePeerStack(peer_stack_, task, truth, stack_);
   return status_.ok();
+}
+
+// When every site is sampled, a callee's first instruction has been before its return.
+bool Grader::IsAtCall(const Program* program, const TrueStack& truth) {
+  if (truth.frames.size() > 1 && truth.frames[1].kind == TrueFrameKind::kReturn)
+    return_addresses_.emplace(program, truth.frames[1].address);
+  return return_addresses_.contains({program, truth.frames.front().address});
 }
 
 // The innermost one, of the sampled mapping and `stack_`.
@@ -129,6 +137,7 @@ void Grader::Add(const perf::Record& record, const TrueStack* truth, const Machi
   const Origin origin = {mapping == nullptr ? nullptr : mapping->module, process.program};
   if (origins_.empty() || origins_.back().origin != origin) origins_.push_back({origin, samples_});
   origins_.back().end = samples_ + 1;
+  if (has_peer_) is_at_call_.push_back(IsAtCall(process.program, *truth));
   bool lacks_file = false;
   for (size_t index = 0; index < lanes_.size(); ++index) {
     Lane& lane = lanes_[index];
@@ -176,6 +185,7 @@ UnwinderResult Grader::ResultOf(const Lane& lane, const RunSummary& summary) con
       const bool is_refuted = IsRefuted(summary.refuted, sample);
       const Verdict verdict = is_refuted ? Verdict::kUngraded : mark.verdict;
       tally.Add(verdict);
+      if (has_peer_ && score.by_site && is_at_call_[sample]) score.at_calls.Add(verdict);
       score.refuted += is_refuted ? 1 : 0;
       score.exact_and_complete += verdict == Verdict::kExact && mark.is_complete ? 1 : 0;
       score.right_callers += verdict != Verdict::kUngraded && mark.has_right_caller ? 1 : 0;

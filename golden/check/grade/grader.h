@@ -5,6 +5,7 @@
 #include <map>
 #include <vector>
 
+#include "absl/container/flat_hash_set.h"
 #include "golden/check/grade/entrant.h"
 #include "golden/check/grade/score.h"
 #include "unwind/engine/walk/unwinder.h"
@@ -51,6 +52,7 @@ class Grader {
   // Into `stack_`. Returns false if the unwinder is not installed.
   bool Unwind(Lane& lane, const perf::Record& record, const Task& task, const TrueStack& truth,
               const Machine* thread);
+  bool IsAtCall(const Program* program, const TrueStack& truth);
   bool NoteUnusableFile(const Mapping* sampled);
   UnwinderResult ResultOf(const Lane& lane, const RunSummary& summary) const;
 
@@ -65,6 +67,9 @@ class Grader {
   const Architecture* arch_ = nullptr;
   uint64_t samples_ = 0;
   std::vector<OriginRun> origins_;
+  bool has_peer_ = false;
+  absl::flat_hash_set<std::pair<const Program*, uint64_t>> return_addresses_;
+  std::vector<bool> is_at_call_;  // For each sample, if there is a peer.
   std::map<std::pair<std::string, bool>, uint64_t> unusable_files_;
   Stack stack_;
   PeerStack peer_stack_;

@@ -42,6 +42,9 @@ struct Score {
   bool by_site = true;  // False if samples were taken with a period.
   Tally samples;
   Tally weighted;  // By how often each site ran.
+  // The sites that a call returns to, which is all that an exception needs of an unwinder. They are
+  // counted only where a peer is graded.
+  Tally at_calls;
   uint64_t exact_and_complete = 0;
   uint64_t right_callers = 0;  // Samples whose second frame, or lack of one, is true.
   uint64_t refuted = 0;        // Of the ungraded samples, those whose truth a later return refuted.
@@ -57,6 +60,7 @@ struct Score {
     instructions += other.instructions;
     samples.Add(other.samples);
     weighted.Add(other.weighted);
+    at_calls.Add(other.at_calls);
     exact_and_complete += other.exact_and_complete;
     right_callers += other.right_callers;
     refuted += other.refuted;
@@ -82,8 +86,9 @@ std::string_view NameOf(UnwinderStatus status);
 struct PeerReport {
   std::string version;
   UnwinderStatus status = UnwinderStatus::kGraded;
-  std::string message;      // What went wrong, or what to install.
-  uint64_t unanswered = 0;  // Samples.
+  std::string message;        // What went wrong, or what to install.
+  uint64_t unanswered = 0;    // Samples.
+  bool has_no_build = false;  // It is not installed, and cannot be for this architecture.
 };
 
 struct UnwinderResult : PeerReport {

@@ -43,24 +43,38 @@ std::string WithoutRevision(const std::string& version) {
   return version.empty() ? "unknown" : version.substr(0, version.find_first_of("-_\n"));
 }
 
-// `set` is one of debian_sets.txt.
-absl::StatusOr<DebianBuild> FindFetched(const Architecture& arch, std::string_view set) {
-  const Target& target = TargetOf(arch);
-  if (target.debian_port.empty())
-    return absl::NotFoundError(fmt::format("Debian 12 has no {} programs", arch.name));
-  const std::string root = fmt::format("{}/{}-{}", CacheDirectory(), set, target.debian_port);
-  DebianBuild build = {.root = root, .package_list = root + "/packages.txt"};
-  if (access(build.package_list.c_str(), F_OK) == 0) return build;
-  return absl::NotFoundError(fmt::format("run `truestack fetch-peers {}`", arch.name));
+std::string_view Embedded(std::string_view name) {
+  const std::vector<EmbeddedFile> files = UnpackingScript();
+  return std::ranges::find(files, name, &EmbeddedFile::name)->contents;
 }
 
-absl::StatusOr<std::string> Fetch(const std::string& script, const std::string& port,
-                                  const std::string& set) {
-  ASSIGN_OR_RETURN(CommandResult result, RunCommand({"bash", script, port, set}));
-  if (result.exit_code == 0) return std::string(absl::StripAsciiWhitespace(result.output));
+std::string PortOf(const Architecture& arch) { return std::string(TargetOf(arch).debian_port); }
+
+std::string FramehopDirectory() {
+  return fmt::format("{}/framehop-{}", CacheDirectory(), PortOf(*HostArchitecture()));
+}
+
+// Returns what it printed.
+absl::StatusOr<std::string> RunScript(const std::vector<std::string>& command,
+                                      std::string_view task) {
+  ASSIGN_OR_RETURN(CommandResult result, RunCommand(command));
+  if (result.exit_code == 0) return result.output;
   absl::StripAsciiWhitespace(&result.errors);
-  return absl::UnavailableError(
-      fmt::format("cannot fetch Debian's {} packages: {}", port, result.errors));
+  return absl::UnavailableError(fmt::format("cannot {}: {}", task, result.errors));
+}
+
+using FetchedSet = std::pair<const Architecture*, std::string_view>;
+
+std::vector<FetchedSet> SetsFor(const std::vector<const Architecture*>& archs, bool newest) {
+  std::vector<FetchedSet> sets;
+  for (const Architecture* arch : archs) {
+    if (PortOf(*arch).empty()) continue;
+    sets.emplace_back(arch, newest ? kNewestLibunwind : kInProcessLibraries);
+    // The host has truestack's own libunwind, and the system's perf.
+    if (!newest && arch != HostArchitecture()) sets.emplace_back(arch, kPeerPrograms);
+  }
+  if (newest) sets.emplace_back(HostArchitecture(), kNewestForHost);
+  return sets;
 }
 
 }  // namespace
@@ -73,13 +87,43 @@ std::string DebianBuild::VersionOf(const std::string& package) const {
 }
 
 std::string PinnedVersionOf(const std::string& package) {
-  const std::vector<EmbeddedFile> files = UnpackingScript();
-  return WithoutRevision(VersionInList(
-      std::ranges::find(files, "debian.lock", &EmbeddedFile::name)->contents, package));
+  return WithoutRevision(VersionInList(Embedded("debian.lock"), package));
 }
 
-absl::StatusOr<DebianBuild> FindFetchedLibraries(const Architecture& arch) {
-  return FindFetched(arch, "unwinders");
+absl::StatusOr<DebianBuild> FindFetched(const Architecture& arch, std::string_view set) {
+  const Target& target = TargetOf(arch);
+  if (target.debian_port.empty())
+    return absl::UnimplementedError(fmt::format("Debian 12 has no {} programs", arch.name));
+  const std::string root = fmt::format("{}/{}-{}", CacheDirectory(), set, target.debian_port);
+  DebianBuild build = {.root = root, .package_list = root + "/packages.txt"};
+  if (access(build.package_list.c_str(), F_OK) != 0) {
+    return absl::NotFoundError(fmt::format("run `truestack fetch-peers {}{}`",
+                                           set.starts_with("newest") ? "--newest " : "",
+                                           arch.name));
+  }
+  if (&arch != HostArchitecture()) {
+    ASSIGN_OR_RETURN(const Qemu qemu, FindQemu(arch));
+    // With the root as QEMU's -L, its files would stand in for recorded ones of the same name.
+    build.launcher = Joined(qemu.command, {"-L", "/"});
+  }
+  build.launcher =
+      Joined(build.launcher, {fmt::format("{}/lib/{}/{}", root, target.multiarch, target.loader),
+                              "--inhibit-cache", "--library-path",
+                              fmt::format("{0}/lib/{1}:{0}/usr/lib/{1}", root, target.multiarch)});
+  return build;
+}
+
+absl::StatusOr<DebianBuild> FindFramehop() {
+  const std::string directory = FramehopDirectory();
+  // Another version of truestack may have built it, with another interface.
+  if (ReadWholeFile(directory + "/framehop_adapter.rs").value_or("") !=
+      Embedded("framehop_adapter.rs")) {
+    return absl::NotFoundError("run `truestack fetch-peers x86_64`");
+  }
+  const Bundle* bundle = Bundle::Find();
+  return DebianBuild{directory + "/libframehop.so",
+                     bundle != nullptr ? bundle->Launcher() : std::vector<std::string>(),
+                     directory + "/packages.txt"};
 }
 
 DebianBuild FindHostLibrary(const std::string& file) {
@@ -94,20 +138,6 @@ DebianBuild FindHostLibrary(const std::string& file) {
   return {.launcher = bundle->Launcher(), .package_list = bundle->libraries() + "/packages.txt"};
 }
 
-absl::StatusOr<DebianBuild> FindDebianBuild(const Architecture& arch) {
-  if (&arch == HostArchitecture()) return DebianBuild();
-  const Target& target = TargetOf(arch);
-  ASSIGN_OR_RETURN(DebianBuild build, FindFetched(arch, "peers"));
-  ASSIGN_OR_RETURN(const Qemu qemu, FindQemu(arch));
-  // With the root as QEMU's -L, its files would stand in for recorded ones of the same name.
-  build.launcher =
-      Joined(qemu.command,
-             {"-L", "/", fmt::format("{}/lib/{}/{}", build.root, target.multiarch, target.loader),
-              "--inhibit-cache", "--library-path",
-              fmt::format("{0}/lib/{1}:{0}/usr/lib/{1}", build.root, target.multiarch)});
-  return build;
-}
-
 absl::StatusOr<std::vector<const Architecture*>> ArchitecturesNamed(
     const std::vector<std::string>& names) {
   std::vector<const Architecture*> archs;
@@ -120,29 +150,40 @@ absl::StatusOr<std::vector<const Architecture*>> ArchitecturesNamed(
   return archs;
 }
 
-absl::StatusOr<std::string> FetchPeers(const std::vector<std::string>& arch_names) {
+absl::StatusOr<std::string> FetchPeers(const std::vector<std::string>& arch_names, bool newest) {
   ASSIGN_OR_RETURN(const auto archs, ArchitecturesNamed(arch_names));
   ASSIGN_OR_RETURN(const auto directory, TemporaryDirectory::Create());
+  const auto script = [&](std::string_view name) {
+    return fmt::format("{}/{}", directory->path(), name);
+  };
   for (const auto& [name, contents] : UnpackingScript())
-    RETURN_IF_ERROR(WriteWholeFile(fmt::format("{}/{}", directory->path(), name), contents));
+    RETURN_IF_ERROR(WriteWholeFile(script(name), contents));
+  const std::vector<FetchedSet> sets = SetsFor(archs, newest);
+  if (newest) {
+    std::vector<std::string> command = {"python3", script("update_lock.py")};
+    for (const auto& [arch, set] : sets)
+      command.push_back(fmt::format("{}:{}", set, PortOf(*arch)));
+    RETURN_IF_ERROR(
+        RunScript(command, "look up Debian's newest packages, which needs apt and its keyring")
+            .status());
+  }
   std::string lines;
   for (const Architecture* arch : archs) {
-    const Target& target = TargetOf(*arch);
-    const std::string port(target.debian_port);
-    if (port.empty()) {
-      lines += fmt::format("{}: Debian 12 has no such port\n", arch->name);
-      continue;
-    }
-    const std::string script = directory->path() + "/unpack_debian.sh";
-    ASSIGN_OR_RETURN(const std::string libraries, Fetch(script, port, "unwinders"));
-    // The host has truestack's own libunwind, and the system's perf.
-    if (arch != HostArchitecture()) {
-      ASSIGN_OR_RETURN(const std::string programs, Fetch(script, port, "peers"));
-      lines += fmt::format("{}: {}\n", arch->name, programs);
-    }
-    lines += fmt::format("{}: {}\n", arch->name, libraries);
+    if (PortOf(*arch).empty()) lines += fmt::format("{}: Debian 12 has no such port\n", arch->name);
   }
-  return lines;
+  for (const auto& [arch, set] : sets) {
+    ASSIGN_OR_RETURN(
+        const std::string root,
+        RunScript({"bash", script("unpack_debian.sh"), PortOf(*arch), std::string(set)},
+                  fmt::format("fetch Debian's {} packages", PortOf(*arch))));
+    lines += fmt::format("{}: {}", arch->name, root);
+  }
+  if (newest || std::ranges::none_of(archs, HasFramehop)) return lines;
+  ASSIGN_OR_RETURN(const std::string built,
+                   RunScript({"bash", script("build_framehop.sh"), PortOf(*HostArchitecture()),
+                              FramehopDirectory()},
+                             "build framehop"));
+  return lines + "framehop: " + built;
 }
 
 }  // namespace truestack

@@ -1,6 +1,6 @@
 // Where the peers' libraries and programs come from. For the host, they come with truestack or are
-// the system's. For the others they are Debian's, unpacked into the user's cache and run under
-// QEMU.
+// the system's. The others are Debian's, unpacked into the user's cache, and run under QEMU unless
+// they are for the host.
 #pragma once
 
 #include <string>
@@ -11,6 +11,12 @@
 
 namespace truestack {
 
+// Sets of debian_sets.txt.
+inline constexpr std::string_view kPeerPrograms = "peers";
+inline constexpr std::string_view kInProcessLibraries = "unwinders";
+inline constexpr std::string_view kNewestLibunwind = "newest-libunwind";
+inline constexpr std::string_view kNewestForHost = "newest-host";
+
 struct DebianBuild {
   std::string root;                   // Empty for the host's.
   std::vector<std::string> launcher;  // The words before a program's path.
@@ -20,11 +26,14 @@ struct DebianBuild {
   std::string VersionOf(const std::string& package) const;
 };
 
-// For the host, the system's. The error says what to install.
-absl::StatusOr<DebianBuild> FindDebianBuild(const Architecture& arch);
+// Errors say what to run. They are Unimplemented if there is nothing to fetch.
+absl::StatusOr<DebianBuild> FindFetched(const Architecture& arch, std::string_view set);
 
-// The unwinders that run inside the process, for any architecture. It has no launcher.
-absl::StatusOr<DebianBuild> FindFetchedLibraries(const Architecture& arch);
+inline bool HasFramehop(const Architecture* arch) {
+  return arch == &X86_64() || arch == &Aarch64();
+}
+// Its `root` is the library itself, which is for the host.
+absl::StatusOr<DebianBuild> FindFramehop();
 
 // Of a package that truestack was built with.
 std::string PinnedVersionOf(const std::string& package);
@@ -36,7 +45,7 @@ DebianBuild FindHostLibrary(const std::string& file);
 absl::StatusOr<std::vector<const Architecture*>> ArchitecturesNamed(
     const std::vector<std::string>& names);
 
-// `truestack fetch-peers`. With no names, for all. Returns a line for each.
-absl::StatusOr<std::string> FetchPeers(const std::vector<std::string>& arch_names);
+// `truestack fetch-peers`. With no names, for all. Returns a line for each folder.
+absl::StatusOr<std::string> FetchPeers(const std::vector<std::string>& arch_names, bool newest);
 
 }  // namespace truestack

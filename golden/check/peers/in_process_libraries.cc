@@ -7,7 +7,6 @@
 
 #include "generators/recorder/guest/bundle.h"
 #include "generators/recorder/guest/qemu.h"
-#include "golden/check/peers/debian_builds.h"
 #include "golden/check/peers/in_process/signal_context.h"
 #include "golden/check/peers/in_process_peer.h"
 #include "unwind/io/child_process.h"
@@ -42,14 +41,16 @@ absl::StatusOr<PeerCommand> RunnerCommand(const PeerInput& input, const std::str
   const bool is_native = &arch == HostArchitecture() && arch.signing_after == nullptr;
   if (is_native && is_users) return PeerCommand{run, runner->contents};
 
-  ASSIGN_OR_RETURN(const std::string sysroot, BundledSysrootOf(arch));
+  ASSIGN_OR_RETURN(const std::string sysroot,
+                   library.sysroot.empty() ? BundledSysrootOf(arch) : library.sysroot);
   const std::string search_path =
       fmt::format("{}/lib/{}:{}", sysroot, target.multiarch, library.search_path);
   if (is_native) {
-    return PeerCommand{Joined({fmt::format("{}/lib/{}", sysroot, target.loader), "--inhibit-cache",
-                               "--library-path", search_path},
-                              run),
-                       runner->contents};
+    return PeerCommand{
+        Joined({fmt::format("{}/lib/{}/{}", sysroot, target.multiarch, target.loader),
+                "--inhibit-cache", "--library-path", search_path},
+               run),
+        runner->contents};
   }
   ASSIGN_OR_RETURN(const Qemu qemu, FindQemu(arch));
   std::vector<std::string> words =
@@ -74,12 +75,14 @@ absl::StatusOr<FoundLibrary> FindKnownLibrary(const KnownLibrary& library,
     return absl::UnimplementedError(fmt::format(
         "on {} it cannot leave a handler's stack without the vDSO, which QEMU lacks", arch.name));
   }
-  ASSIGN_OR_RETURN(const DebianBuild build, FindFetchedLibraries(arch));
+  ASSIGN_OR_RETURN(const DebianBuild build, FindFetched(arch, library.set));
   FoundLibrary found = {fmt::format("{}/usr/lib/{}/{}", build.root, target.multiarch, library.file),
                         build.VersionOf(library.package),
-                        fmt::format("{0}/lib/{1}:{0}/usr/lib/{1}", build.root, target.multiarch)};
+                        fmt::format("{0}/lib/{1}:{0}/usr/lib/{1}", build.root, target.multiarch),
+                        library.set == kInProcessLibraries ? "" : build.root};
   if (std::error_code absent; fs::exists(found.path, absent)) return found;
-  return absl::NotFoundError(fmt::format("Debian 12 has no {} for {}", library.package, arch.name));
+  return absl::UnimplementedError(
+      fmt::format("Debian 12 has no {} for {}", library.package, arch.name));
 }
 
 std::unique_ptr<Peer> StartKnownLibrary(const KnownLibrary& library, const PeerInput& input,
@@ -88,7 +91,7 @@ std::unique_ptr<Peer> StartKnownLibrary(const KnownLibrary& library, const PeerI
   const absl::StatusOr<PeerCommand> command =
       found.ok() ? RunnerCommand(input, library.interface, *found, /*is_users=*/false)
                  : found.status();
-  if (!command.ok()) return MakeAbsentPeer(command.status().message());
+  if (!command.ok()) return MakeAbsentPeer(command.status());
   return StartInProcessPeer(
       input.task, *command, found->version,
       library.package == nullptr ? "install truestack again" : "run `truestack fetch-peers` again",
@@ -98,14 +101,15 @@ std::unique_ptr<Peer> StartKnownLibrary(const KnownLibrary& library, const PeerI
 std::unique_ptr<Peer> StartOwnLibrary(const std::string& path, const PeerInput& input,
                                       Seconds patience) {
   const absl::StatusOr<std::unique_ptr<ElfFile>> file = ElfFile::Open(path);
-  if (!file.ok()) return MakeAbsentPeer(file.status().message());
+  if (!file.ok()) return MakeAbsentPeer(file.status());
   if ((*file)->arch() != &input.task)
-    return MakeAbsentPeer(fmt::format("{} is not built for {}", path, input.task.name));
+    return MakeAbsentPeer(
+        absl::NotFoundError(fmt::format("{} is not built for {}", path, input.task.name)));
   std::error_code ignored;
   const fs::path whole = fs::absolute(path, ignored);
   const absl::StatusOr<PeerCommand> command = RunnerCommand(
       input, "truestack", {.path = whole, .search_path = whole.parent_path()}, /*is_users=*/true);
-  if (!command.ok()) return MakeAbsentPeer(command.status().message());
+  if (!command.ok()) return MakeAbsentPeer(command.status());
   return StartInProcessPeer(input.task, *command, "unknown",
                             "it must export truestack_unwind, as truestack_unwinder.h declares it",
                             patience);

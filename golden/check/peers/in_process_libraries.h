@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "golden/check/grade/entrant.h"
+#include "golden/check/peers/debian_builds.h"
 #include "golden/check/peers/peer_process.h"
 
 namespace truestack {
@@ -13,12 +14,14 @@ struct KnownLibrary {
   const char* interface;  // As in_process/known_unwinders.h has it.
   const char* file;
   const char* package;  // Null for one that comes with truestack.
+  std::string_view set = kInProcessLibraries;
 };
 
 inline constexpr KnownLibrary kKnownLibraries[] = {
     {"libgcc", "itanium", "libgcc_s.so.1", nullptr},
     {"llvm-libunwind", "itanium", "libunwind.so.1", "libunwind-19"},
     {"libunwind-local", "libunwind", "libunwind.so.8", "libunwind8"},
+    {"libunwind-local@newest", "libunwind", "libunwind.so.8", "libunwind8", kNewestLibunwind},
     {"absl", "absl", "libabsl_stacktrace.so.20220623", "libabsl20220623"},
 };
 
@@ -26,6 +29,7 @@ struct FoundLibrary {
   std::string path;
   std::string version;
   std::string search_path;  // For the libraries that it needs.
+  std::string sysroot;      // Empty if truestack's own C library will do.
 };
 
 // The error says what to install.

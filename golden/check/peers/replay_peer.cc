@@ -17,13 +17,20 @@ namespace {
 // libunwind searches only the layout that every linker writes: version 1, a 4-byte pointer, a
 // 4-byte count, and 4-byte entries relative to the header.
 void FindFdeTable(const ElfFile& elf, replay::LoadedFile& file) {
-  const Section& header = elf.eh_frame_header();
-  ByteReader in(header.bytes, elf.byte_order());
+  ByteReader in(elf.eh_frame_header().bytes, elf.byte_order());
   if (AsText(in.Take(4)) != "\x01\x1b\x03\x3b") return;
   in.Skip(4);
   file.fde_count = in.U32();
-  file.eh_frame_header = file.bias + header.address;
   file.fde_table = file.eh_frame_header + in.position();
+}
+
+void FindSections(const ElfFile& elf, replay::LoadedFile& file) {
+  const auto place = [&](const Section& section) {
+    return std::pair(section.bytes.empty() ? 0 : file.bias + section.address, section.bytes.size());
+  };
+  std::tie(file.text, file.text_size) = place(elf.FindSection(".text"));
+  std::tie(file.eh_frame, file.eh_frame_size) = place(elf.FindSection(".eh_frame"));
+  std::tie(file.eh_frame_header, file.eh_frame_header_size) = place(elf.eh_frame_header());
 }
 
 void FindSegments(const ElfFile& elf, replay::LoadedFile& file) {
@@ -124,6 +131,7 @@ absl::StatusOr<replay::Process> DescribeProcess(const Architecture& arch, const 
     process.files.push_back({path, *bias, mapping.start, end});
     replay::LoadedFile& file = process.files.back();
     file.has_debug_frame = elf->HasSection(".debug_frame");
+    FindSections(*elf, file);
     FindFdeTable(*elf, file);
     FindSegments(*elf, file);
   }

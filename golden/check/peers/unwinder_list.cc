@@ -7,77 +7,20 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
-#include "generators/recorder/guest/bundle.h"
-#include "golden/check/peers/debian_builds.h"
+#include "golden/check/peers/capture_peers.h"
 #include "golden/check/peers/in_process_libraries.h"
 #include "golden/check/peers/json_peer.h"
 #include "golden/check/peers/peer_process.h"
 #include "golden/check/peers/printing_peer.h"
-#include "golden/check/peers/replay_peer.h"
 #include "unwind/io/child_process.h"
-#include "unwind/io/embedded_file.h"
 #include "unwind/io/input_files.h"
 #include "unwind/io/status_macros.h"
 
 namespace truestack {
 
-std::vector<EmbeddedFile> ReplayPrograms();
-
 namespace {
 
 using Words = std::vector<std::string>;
-
-std::string_view ReplayProgram(const std::string& name) {
-  const std::vector<EmbeddedFile> programs = ReplayPrograms();
-  const auto found = std::ranges::find(programs, name, &EmbeddedFile::name);
-  return found == programs.end() ? "" : found->contents;
-}
-
-// The last word of "perf version 6.1.187".
-std::string VersionOf(PeerCommand command, Seconds patience) {
-  command.words.emplace_back("--version");
-  PeerProcess process(command, patience);
-  const std::string_view line = process.ReadLine(200).value_or("unknown");
-  return std::string(line.substr(line.rfind(' ') + 1));
-}
-
-std::unique_ptr<Peer> StartLibdw(const PeerInput& /*input*/, Seconds patience) {
-  const PeerCommand command = {
-      Joined(FindHostLibrary("libdw.so.1").launcher, {std::string(kEmbeddedPath)}),
-      ReplayProgram("libdw_replay")};
-  return StartReplayPeer(command, VersionOf(command, patience), "install elfutils' libdw", patience,
-                         PeerEnding::kUnsaid);
-}
-
-std::unique_ptr<Peer> StartLibunwind(const PeerInput& input, Seconds patience) {
-  const std::string arch(input.task.name);
-  const std::string_view replay = ReplayProgram("libunwind_replay." + arch);
-  if (replay.empty()) return MakeAbsentPeer("truestack has no adapter for it on " + arch);
-  const absl::StatusOr<DebianBuild> build = &input.task == HostArchitecture()
-                                                ? FindHostLibrary("libunwind.so.8")
-                                                : FindDebianBuild(input.task);
-  if (!build.ok()) return MakeAbsentPeer(build.status().message());
-  return StartReplayPeer({Joined(build->launcher, {std::string(kEmbeddedPath), arch}), replay},
-                         build->VersionOf("libunwind8"),
-                         build->root.empty()
-                             ? "install libunwind"
-                             : "remove " + build->root + ", and run `truestack fetch-peers`",
-                         patience, PeerEnding::kCut);
-}
-
-// The perf that would have made the recording, which is the kernel's.
-std::unique_ptr<Peer> StartPerf(const PeerInput& input, Seconds patience) {
-  const absl::StatusOr<DebianBuild> build = FindDebianBuild(input.kernel);
-  if (!build.ok()) return MakeAbsentPeer(build.status().message());
-  const auto path = build->root.empty() ? FindOnPath("perf") : build->root + "/usr/bin/perf";
-  if (!path) return MakeAbsentPeer("no perf on PATH; install linux-perf");
-  const Words perf = Joined(build->launcher, {*path});
-  // The user's settings and cache of files must not change the score.
-  const Words script = {"--buildid-dir",     input.recording + ".cache", "script", "--no-inline",
-                        "--max-stack=20000", "--fields=tid,time,ip,dso", "-i",     input.recording};
-  return StartPrintingPeer("perf", {Joined(Joined({"env", "PERF_CONFIG=/dev/null"}, perf), script)},
-                           VersionOf({perf}, patience), patience);
-}
 
 // `command` is a program's path, or a program and its arguments with spaces between them.
 absl::StatusOr<Words> FindCommand(const std::string& command) {
@@ -95,7 +38,7 @@ absl::StatusOr<Words> FindCommand(const std::string& command) {
 std::unique_ptr<Peer> StartCommand(const std::string& command, const PeerInput& input,
                                    Seconds patience) {
   const absl::StatusOr<Words> words = FindCommand(command);
-  if (!words.ok()) return MakeAbsentPeer(words.status().message());
+  if (!words.ok()) return MakeAbsentPeer(words.status());
   return StartPrintingPeer("cmd:" + command, {Joined(*words, {input.recording})}, "unknown",
                            patience);
 }
@@ -103,7 +46,7 @@ std::unique_ptr<Peer> StartCommand(const std::string& command, const PeerInput& 
 std::unique_ptr<Peer> StartJsonCommand(const std::string& command, const PeerInput& /*input*/,
                                        Seconds patience) {
   const absl::StatusOr<Words> words = FindCommand(command);
-  if (!words.ok()) return MakeAbsentPeer(words.status().message());
+  if (!words.ok()) return MakeAbsentPeer(words.status());
   return StartJsonPeer("jsonl:" + command, {*words}, patience);
 }
 
@@ -134,14 +77,12 @@ std::vector<Entrant> EngineForms() {
 
 std::vector<Entrant> NamedEntrants(Seconds patience) {
   std::vector<Entrant> entrants = EngineForms();
-  for (const auto& [name, start] :
-       {std::pair("libdw", &StartLibdw), std::pair("libunwind", &StartLibunwind),
-        std::pair("perf", &StartPerf)}) {
-    entrants.push_back(
-        {.name = name,
-         .start_peer = [start = start,
-                        patience](const PeerInput& input) { return start(input, patience); },
-         .needs_file = start == StartPerf});
+  for (const CapturePeer& peer : CapturePeers()) {
+    const auto start = [&peer, patience](const PeerInput& input) {
+      absl::StatusOr<std::unique_ptr<Peer>> started = peer.start(input, peer.is_newest, patience);
+      return started.ok() ? *std::move(started) : MakeAbsentPeer(started.status());
+    };
+    entrants.push_back({.name = peer.name, .start_peer = start, .needs_file = peer.needs_file});
   }
   for (const KnownLibrary& library : kKnownLibraries) {
     const auto start = [&library, patience](const PeerInput& input) {
@@ -208,8 +149,12 @@ std::vector<std::string> SplitNames(const std::string& list) {
 
 }  // namespace
 
-bool HasLibunwindAdapter(const Architecture& arch) {
-  return !ReplayProgram("libunwind_replay." + std::string(arch.name)).empty();
+std::vector<std::string> KnownPeers() {
+  std::vector<std::string> names;
+  for (const Entrant& entrant : NamedEntrants({})) {
+    if (entrant.start_peer) names.push_back(entrant.name);
+  }
+  return names;
 }
 
 std::string UnwinderNames() {

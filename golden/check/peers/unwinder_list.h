@@ -9,7 +9,8 @@
 
 namespace truestack {
 
-bool HasLibunwindAdapter(const Architecture& arch);
+// The names of those that are not the user's own.
+std::vector<std::string> KnownPeers();
 
 // "engine,libdw,...", for messages.
 std::string UnwinderNames();

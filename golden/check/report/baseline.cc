@@ -217,6 +217,7 @@ Baseline::Section SectionOf(const FunctionScores& functions) {
 std::vector<std::string> BaselineNames(const std::vector<std::string>& unwinders) {
   const auto shortened = [](const std::string& name) {
     const size_t slash = name.rfind('/');
+    if (name.find(':') == std::string::npos) return name.substr(0, name.find('@'));
     return slash == std::string::npos ? name
                                       : name.substr(0, name.find(':') + 1) + name.substr(slash + 1);
   };

@@ -37,7 +37,8 @@ inline bool IsLoader(const FunctionKey& key) {
 
 Baseline::Section SectionOf(const FunctionScores& functions);
 
-// What a baseline calls these unwinders: a command loses its directories, unless that confuses two.
+// What a baseline calls these unwinders: a command loses its directories, and a peer its `@newest`,
+// unless that confuses two.
 std::vector<std::string> BaselineNames(const std::vector<std::string>& unwinders);
 
 std::string FormatBaseline(std::vector<Baseline> architectures);

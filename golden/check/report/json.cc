@@ -27,6 +27,7 @@ Json JsonOf(const UnwinderResult& unwinder) {
     json["exact_and_complete"] = score.exact_and_complete;
     json["right_callers"] = score.right_callers;
     json["weighted"] = JsonOf(score.weighted);
+    if (score.at_calls.graded() > 0) json["at_calls"] = JsonOf(score.at_calls);
     json["modules"] = Json::object();
     for (const auto& [path, tally] : unwinder.modules) json["modules"][path] = JsonOf(tally);
     json["programs"] = Json::object();

@@ -121,11 +121,16 @@ std::string FormatModules(const UnwinderResult& result, const std::string& headi
   }
   return fmt::format(
       "\n{}\n{}The immediate caller is right in {}, and {} of the exact stacks say that they are "
-      "complete.\n",
+      "complete.\n{}",
       FormatTable(rows, 1),
       is_alone ? fmt::format("{} instructions ran. ", score.instructions) : "",
       Percent(score.right_callers, score.samples.graded()),
-      Percent(score.exact_and_complete, score.samples.exact()));
+      Percent(score.exact_and_complete, score.samples.exact()),
+      score.at_calls.graded() == 0
+          ? ""
+          : fmt::format("At the {} sites that a call returns to, {} are exact.\n",
+                        score.at_calls.graded(),
+                        Percent(score.at_calls.exact(), score.at_calls.graded())));
 }
 
 std::string FormatCheck(const Findings& findings) {

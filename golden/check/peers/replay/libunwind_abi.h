@@ -1,4 +1,4 @@
-// The part of libunwind 1.6's binary interface that remote unwinding needs, for the architecture
+// The part of libunwind's binary interface that remote unwinding needs, for the architecture
 // that this is compiled for. Debian has no cross headers for it, and the library loads at run time.
 #pragma once
 
@@ -49,6 +49,7 @@ struct Accessors {
   int (*access_fpreg)(Space, int reg, void* value, int write, void* self);
   int (*resume)(Space, Cursor* cursor, void* self);
   int (*get_proc_name)(Space, Word address, char* name, std::size_t size, Word* offset, void* self);
+  std::array<void*, 8> added_since_1_6;  // They are optional, but the library copies them.
 };
 
 // The exported symbols, without the prefix that names the architecture.

@@ -9,7 +9,7 @@ namespace {
 TEST(LibunwindAbi, MatchesTheHostsHeader) {
   EXPECT_EQ(sizeof(Word), sizeof(unw_word_t));
   EXPECT_GE(sizeof(Cursor), sizeof(unw_cursor_t));
-  EXPECT_EQ(sizeof(Accessors), sizeof(unw_accessors_t));
+  EXPECT_EQ(offsetof(Accessors, added_since_1_6), sizeof(unw_accessors_t));
   EXPECT_EQ(offsetof(Accessors, access_reg), offsetof(unw_accessors_t, access_reg));
   EXPECT_GE(sizeof(Table), sizeof(unw_dyn_info_t));
   EXPECT_EQ(offsetof(Table, format), offsetof(unw_dyn_info_t, format));

@@ -19,10 +19,12 @@ Bytes MapFile(const std::string& path) {
   return data == MAP_FAILED ? Bytes() : Bytes(static_cast<const uint8_t*>(data), size);
 }
 
-constexpr std::array kFileFields = {&LoadedFile::bias,      &LoadedFile::code_start,
-                                    &LoadedFile::code_end,  &LoadedFile::eh_frame_header,
-                                    &LoadedFile::fde_table, &LoadedFile::fde_count,
-                                    &LoadedFile::exidx,     &LoadedFile::exidx_size};
+constexpr std::array kFileFields = {
+    &LoadedFile::bias,          &LoadedFile::code_start,      &LoadedFile::code_end,
+    &LoadedFile::text,          &LoadedFile::text_size,       &LoadedFile::eh_frame,
+    &LoadedFile::eh_frame_size, &LoadedFile::eh_frame_header, &LoadedFile::eh_frame_header_size,
+    &LoadedFile::fde_table,     &LoadedFile::fde_count,       &LoadedFile::exidx,
+    &LoadedFile::exidx_size};
 
 Process DecodeProcess(ByteReader in) {
   Process process = {std::string(in.CString()), in.U32(), in.U32(), in.U8() != 0};
@@ -84,11 +86,15 @@ bool Memory::ReadWord(const Capture& capture, uint64_t address, uint64_t& word) 
     word = in.Word(word_size_);
     return in.ok();
   };
-  if (read(capture.stack, capture.stack_start)) return true;
+  return read(capture.stack, capture.stack_start) || read(InFiles(address), address);
+}
+
+Bytes Memory::InFiles(uint64_t address) const {
   for (const Region& region : regions_) {
-    if (address - region.start < region.size) return read(region.bytes, region.start);
+    if (address - region.start < region.size)
+      return ByteReader(region.bytes).At(address - region.start).Rest();
   }
-  return false;
+  return {};
 }
 
 void Encode(const Process& process, ByteWriter& out) {

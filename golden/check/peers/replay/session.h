@@ -26,7 +26,12 @@ struct LoadedFile {
   uint64_t bias = 0;  // What the loader added to its link-time addresses.
   uint64_t code_start = 0;
   uint64_t code_end = 0;
+  uint64_t text = 0;
+  uint64_t text_size = 0;
+  uint64_t eh_frame = 0;
+  uint64_t eh_frame_size = 0;
   uint64_t eh_frame_header = 0;
+  uint64_t eh_frame_header_size = 0;
   uint64_t fde_table = 0;  // The sorted table in that header.
   uint64_t fde_count = 0;
   uint64_t exidx = 0;
@@ -53,7 +58,7 @@ struct Capture {
   Bytes stack;
 
   bool Has(size_t reg) const { return reg < registers.size() && (known_registers >> reg & 1) != 0; }
-  // No true stack is deeper, and neither library notices when it goes in circles.
+  // No true stack is deeper, and no library notices when it goes in circles.
   size_t max_frames() const { return stack.size() / 4 + 8; }
 };
 
@@ -78,6 +83,8 @@ class Memory {
   ~Memory();
 
   bool ReadWord(const Capture& capture, uint64_t address, uint64_t& word) const;
+  // From `address` to the end of its file. Empty if no segment has it.
+  Bytes InFiles(uint64_t address) const;
 
  private:
   struct Region {
