@@ -42,10 +42,13 @@ static void UnwindByLibunwind(void* context, struct truestack_stack* stack) {
 static int (*get_stack_trace)(uintptr_t* addresses, int capacity, int skipped, void* context,
                               int* dropped);
 
-// It gives only return addresses.
 static void UnwindByAbseil(void* context, struct truestack_stack* stack) {
+#ifndef __s390x__
+  // It gives only return addresses, except where it calls backtrace().
   stack->addresses[stack->size++] = stack->pc;
-  stack->size += get_stack_trace(stack->addresses + 1, (int)stack->capacity - 1, 0, context, NULL);
+#endif
+  stack->size += get_stack_trace(stack->addresses + stack->size,
+                                 (int)(stack->capacity - stack->size), 0, context, NULL);
 }
 
 struct LoadedUnwinder LoadUnwinder(const char* interface, const char* path) {

@@ -1,6 +1,7 @@
 #include "golden/check/peers/in_process/mapped_files.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -148,13 +149,26 @@ void RegisterTable(uintptr_t table) {
 // The rest take the place of the C library's. The files never change in one process, so an
 // unwinder's caches stay good.
 
+struct Visit {
+  int (*callback)(struct dl_phdr_info*, size_t, void*);
+  void* data;
+};
+
+// For a file with no name, libunwind reads /proc/self/maps at each frame, which QEMU makes slowly.
+static int VisitWithName(struct dl_phdr_info* file, size_t size, void* argument) {
+  const struct Visit* visit = argument;
+  struct dl_phdr_info named = *file;
+  if (named.dlpi_name[0] == '\0') named.dlpi_name = program_invocation_name;
+  return visit->callback(&named, size < sizeof(named) ? size : sizeof(named), visit->data);
+}
+
 int dl_iterate_phdr(int (*callback)(struct dl_phdr_info*, size_t, void*), void* data) {
   for (size_t i = 0; i < file_count; ++i) {
     struct dl_phdr_info info = files[i].info;
     const int result = callback(&info, sizeof(info), data);
     if (result != 0) return result;
   }
-  return next_iterate(callback, data);
+  return next_iterate(VisitWithName, &(struct Visit){callback, data});
 }
 
 static const ElfW(Phdr) * TableOf(const struct MappedFile* file) {
