@@ -1,4 +1,4 @@
-// Usage: unwinder_faults after-push|bad-call
+// Usage: unwinder_faults after-push|bad-call|odd-fp
 // Takes a signal at one chosen instruction, and prints what the linked unwinder finds from there.
 // docs/faults.md says what each case shows.
 #define _GNU_SOURCE  // NOLINT(bugprone-reserved-identifier): for dladdr.
@@ -17,6 +17,23 @@ __asm__(
     "push $0; .cfi_adjust_cfa_offset 8; ud2; .cfi_endproc; .size after_push, . - after_push");
 #else
 void after_push(void) { __builtin_trap(); }
+#endif
+
+// It uses the frame pointer's register for something else, as the ABI allows.
+void odd_fp(void);
+
+#if defined(__aarch64__)
+__asm__(
+    ".globl odd_fp; .type odd_fp, %function; odd_fp: .cfi_startproc;"
+    "stp x29, x30, [sp, -16]!; .cfi_def_cfa_offset 16; .cfi_offset 29, -16; .cfi_offset 30, -8;"
+    "mov x29, 0; bl after_push; .cfi_endproc; .size odd_fp, . - odd_fp");
+#elif defined(__arm__)
+// Here it has no table, like most of Debian's code for Arm.
+__asm__(
+    ".globl odd_fp; .type odd_fp, %function; .thumb_func; odd_fp:"
+    "mov fp, #4; udf #0; .size odd_fp, . - odd_fp");
+#else
+void odd_fp(void) { after_push(); }
 #endif
 
 // NOLINTBEGIN(bugprone-signal-handler): the signal interrupts no call of the C library.
@@ -59,6 +76,7 @@ int main(int argc, char** argv) {
   signal(SIGSEGV, on_signal);
   void (*volatile function)(void) = (void (*)(void))16;
   if (strcmp(argv[1], "after-push") == 0) function = after_push;
+  if (strcmp(argv[1], "odd-fp") == 0) function = odd_fp;
   function();
   return 1;
 }

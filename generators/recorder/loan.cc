@@ -2,6 +2,7 @@
 
 #include <linux/futex.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -20,6 +21,34 @@ constexpr auto kLongestSpin = 150us;
 // Between two looks at whether the other side is alive.
 constexpr auto kLongestSleep = 20'000us;
 
+// Where waits are long, or the other side has no core, to spin only takes one from it. So after
+// each failure, more and more waits go without.
+bool SpinUntil(absl::FunctionRef<bool()> is_over) {
+  constexpr int kMostSkipped = 255;
+  thread_local int penalty = 0;
+  thread_local int to_skip = 0;
+  if (to_skip > 0) {
+    --to_skip;
+    return false;
+  }
+  const auto start = std::chrono::steady_clock::now();
+  while (!is_over() && std::chrono::steady_clock::now() - start < kLongestSpin) continue;
+  const bool has_succeeded = is_over();
+  to_skip = has_succeeded ? 0 : penalty;
+  penalty = has_succeeded ? penalty / 2 : std::min(2 * penalty + 1, kMostSkipped);
+  return has_succeeded;
+}
+
+// An unwinder may ask for any address. To touch a file's mapping past the file's end would kill the
+// guest with SIGBUS, so the kernel copies, unless a sandbox forbids that.
+size_t CopyUpToFault(Bytes from, uint8_t* to) {
+  const iovec local = {to, from.size()};
+  const iovec remote = {const_cast<uint8_t*>(from.data()), from.size()};
+  const ssize_t size = process_vm_readv(gettid(), &local, 1, &remote, 1, 0);
+  if (size >= 0 || errno == EFAULT) return std::max<ssize_t>(size, 0);
+  return std::ranges::copy(from, to).out - to;
+}
+
 }  // namespace
 
 void Loan::Initialize() { InitializeRobust(lender_); }
@@ -31,21 +60,13 @@ void Loan::Pass(Turn turn) {
 
 // std::atomic's own wait has no time limit, and is private to a process.
 bool Loan::AwaitChange(Turn from, std::chrono::microseconds longest) {
-  // Where waits are long, or the other side has no core, to spin would only take one from it.
-  thread_local int long_waits = 0;
-  constexpr int kMostLongWaits = 8;
-  if (turn_ != from) return true;
-  const auto start = std::chrono::steady_clock::now();
-  const auto is_short = [&] { return std::chrono::steady_clock::now() - start < kLongestSpin; };
-  while (turn_ == from && long_waits < kMostLongWaits && is_short()) continue;
-  if (turn_ == from) {
-    const timespec timeout = {.tv_nsec = std::chrono::nanoseconds(longest).count()};
-    ++sleepers_;
-    syscall(SYS_futex, &turn_, FUTEX_WAIT, from, &timeout);
-    --sleepers_;
-  }
-  long_waits = std::clamp(long_waits + (is_short() ? -1 : 1), 0, kMostLongWaits);
-  return turn_ != from;
+  const auto has_changed = [&] { return turn_ != from; };
+  if (has_changed() || SpinUntil(has_changed)) return true;
+  const timespec timeout = {.tv_nsec = std::chrono::nanoseconds(longest).count()};
+  ++sleepers_;
+  syscall(SYS_futex, &turn_, FUTEX_WAIT, from, &timeout);
+  --sleepers_;
+  return has_changed();
 }
 
 void Loan::Lend(const Machine& thread, const uint64_t& next_sample, absl::FunctionRef<void()> send,
@@ -58,8 +79,7 @@ void Loan::Lend(const Machine& thread, const uint64_t& next_sample, absl::Functi
     has_register_[number] = true;
   };
   const auto read_memory = [&] {
-    size_read_ =
-        std::ranges::copy(thread.Memory(address_, size_), bytes_.begin()).out - bytes_.begin();
+    size_read_ = CopyUpToFault(thread.Memory(address_, size_), bytes_.data());
   };
   for (const Register& reg : thread.arch().registers) {
     if (reg.gdb != kNoRegister && reg.dwarf != kNoRegister) read_register(reg.gdb);

@@ -39,6 +39,7 @@ class InProcess : public testing::Test, protected Scratch {
         #include <signal.h>
         #include <stdio.h>
         #include <stdlib.h>
+        #include <sys/mman.h>
         #include "truestack_unwinder.h"
         void truestack_unwind(void* context, struct truestack_stack* stack) {
           greg_t* registers = ((ucontext_t*)context)->uc_mcontext.gregs;
@@ -106,6 +107,35 @@ TEST_F(InProcess, AnUnwinderReadsTheDataAndTheRedZoneAsTheyAreNow) {
                       HasSubstr("it exited with status 7")))
         << recorder;
   }
+}
+
+TEST_F(InProcess, AnUnwinderThatAsksTheKernelFirstIsToldWhatTheProcessHas) {
+  BuildUnwinder(R"(
+      if (stack->pc != LEAF) return;
+      unsigned char residence;
+      if (mincore((void*)((uintptr_t)&NUMBER & -4096), 1, &residence) != 0) abort();
+      if (msync((void*)0x100000, 1, MS_ASYNC) == 0) abort();
+      exit(7);)");
+  EXPECT_THAT(Output("truestack check --unwinder lib:own.so -- ./static"),
+              HasSubstr("it exited with status 7"));
+}
+
+TEST_F(InProcess, AReadPastTheEndOfAMappedFileCrashesTheUnwinderAndNotTheGuest) {
+  std::ofstream(PathOf("program.c")) << R"c(
+      int number;
+      void leaf(void) {}
+      int main(void) {
+        __asm__("mov $2, %eax; lea 1f, %rdi; xor %esi, %esi; syscall; mov %rax, %r8;"  // open
+                "mov $9, %eax; mov $0x10000000, %edi; mov $8192, %esi; mov $1, %edx;"
+                "mov $0x12, %r10d; xor %r9d, %r9d; syscall;"  // mmap
+                ".pushsection .rodata; 1: .asciz \"start.s\"; .popsection");
+        leaf();
+        return 0;
+      })c";
+  Output("x86_64-linux-gnu-gcc -static -nostdlib -z noexecstack program.c start.s end.s -o static");
+  BuildUnwinder("if (stack->pc == LEAF && *(char*)0x10000000 == '_') *(volatile char*)0x10001000;");
+  EXPECT_THAT(Output("truestack check --unwinder lib:own.so -- ./static"),
+              HasSubstr("(Segmentation fault) at 0x10001000"));
 }
 
 TEST_F(InProcess, ACrashOrAHangCostsOneSampleAndFailsABaseline) {

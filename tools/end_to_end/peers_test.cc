@@ -4,6 +4,7 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 
+#include "absl/strings/str_join.h"
 #include "fixtures/matrix/matrix.h"
 #include "generators/recorder/guest/bundle.h"
 #include "tools/end_to_end/scratch.h"
@@ -120,6 +121,50 @@ TEST_F(Peers, OtherArchitecturesRunTheirOwnBuilds) {
     }
     EXPECT_GT(unwinders["libunwind"]["right_callers"].get<int>(), samples_ / 20) << arch;
   }
+
+  // Each kind of report takes each kind of peer.
+  const std::vector<std::string> peers = {"framehop", "libgcc", "llvm-libunwind",
+                                          "libunwind-local"};
+  const std::string check = "--unwinder " + absl::StrJoin(peers, ",");
+  Record("aarch64");
+  const json unwinders =
+      Check(check + " --write-baseline all --junit junit --html page", "XDG_CACHE_HOME=");
+  Check(check + " --baseline all", "XDG_CACHE_HOME=");
+  scratch_.Output("truestack repro --sample $((" + std::to_string(samples_) +
+                  " - 1)) -o last.repro");
+  for (const std::string& peer : peers) {
+    EXPECT_GT(unwinders[peer]["right_callers"].get<int>(), samples_ / 2) << peer;
+    for (const std::string file : {"all", "junit", "page"})
+      EXPECT_THAT(scratch_.Output("cat " + file), HasSubstr(peer)) << file;
+  }
+  const json reproduced = Check(check + " -i last.repro", "XDG_CACHE_HOME=");
+  for (const std::string& peer : peers) EXPECT_EQ(reproduced[peer]["right_callers"], 1) << peer;
+}
+
+TEST_F(Peers, TheNewestIsHeldToTheBaselineOfAnEarlierVersion) {
+  if (!IsWideRun()) GTEST_SKIP() << "Debian's newest packages change by the day";
+  scratch_.Output("XDG_CACHE_HOME= truestack fetch-peers --newest " + kHost);
+  Record();
+  Check("--unwinder libdw --write-baseline old");
+  const json newest =
+      Check("--unwinder libdw@newest,libunwind@newest,perf@newest,libunwind-local@newest",
+            "XDG_CACHE_HOME=");
+  for (const auto& [name, unwinder] : newest.items())
+    EXPECT_GT(unwinder["right_callers"].get<int>(), samples_ / 2) << name;
+  EXPECT_NE(newest["libdw@newest"]["version"], "0.188");
+  Check("--unwinder libdw@newest --baseline old", "XDG_CACHE_HOME=");
+}
+
+TEST_F(Peers, AreAlsoScoredAtTheSitesThatCallsReturnTo) {
+  std::ofstream(scratch_.PathOf("calls.s")) << R"(
+      _start: .globl _start; .cfi_startproc; .cfi_undefined %rip
+        call right; call right; call wrong; mov $60, %eax; xor %edi, %edi; syscall; .cfi_endproc
+      right: .cfi_startproc; nop; ret; .cfi_endproc
+      wrong: .cfi_startproc; push $0; call right; pop %rax; ret; .cfi_endproc)";
+  scratch_.Output("x86_64-linux-gnu-gcc -static -nostdlib -z noexecstack calls.s -o calls");
+  const json libdw = Check("--unwinder libdw -- ./calls")["libdw"];
+  EXPECT_EQ(libdw["at_calls"]["exact"], 3);
+  EXPECT_EQ(libdw["at_calls"]["incomplete"], 1);
 }
 
 TEST_F(Peers, OneThatIsNotInstalledIsNamedAndNotScored) {

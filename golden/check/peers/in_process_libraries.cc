@@ -46,11 +46,10 @@ absl::StatusOr<PeerCommand> RunnerCommand(const PeerInput& input, const std::str
   const std::string search_path =
       fmt::format("{}/lib/{}:{}", sysroot, target.multiarch, library.search_path);
   if (is_native) {
-    return PeerCommand{
-        Joined({fmt::format("{}/lib/{}/{}", sysroot, target.multiarch, target.loader),
-                "--inhibit-cache", "--library-path", search_path},
-               run),
-        runner->contents};
+    const std::string loader = fmt::format(
+        "{}/lib/{}/{}", sysroot, library.sysroot.empty() ? "." : target.multiarch, target.loader);
+    return PeerCommand{Joined({loader, "--inhibit-cache", "--library-path", search_path}, run),
+                       runner->contents};
   }
   ASSIGN_OR_RETURN(const Qemu qemu, FindQemu(arch));
   std::vector<std::string> words =

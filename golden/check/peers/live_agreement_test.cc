@@ -67,12 +67,13 @@ TEST_P(LiveAgreement, ReplayGivesTheSameStacksAndCrashes) {
   if (!found.ok() && library.package != nullptr) GTEST_SKIP() << found.status();
 
   const std::string printed = testing::TempDir() + "live";
-  const RecorderOptions program = {
+  RecorderOptions program = {
       .guest = {.command = {fmt::format("golden/check/peers/in_process/self_unwinding.{}",
                                         arch.name),
                             library.interface, found.value().path, printed},
                 .environment = {"LD_LIBRARY_PATH=" + found->search_path}},
       .skip_loader = true};
+  if (!found->sysroot.empty()) program.guest.sysroots = {found->sysroot};
   const auto start = [&](const PeerInput& input) {
     return std::make_unique<OnlyInMark>(StartKnownLibrary(library, input, Seconds(30)));
   };
@@ -93,7 +94,9 @@ TEST_P(LiveAgreement, ReplayGivesTheSameStacksAndCrashes) {
   std::ifstream lines(printed);
   std::set<std::vector<uint64_t>> interrupted;
   size_t count = 0;
+  bool is_spoilt = false;
   for (std::string line; std::getline(lines, line); ++count) {
+    if (is_spoilt) continue;
     std::istringstream in(line);
     uint64_t call = 0;
     bool has_crashed = false;
@@ -105,6 +108,8 @@ TEST_P(LiveAgreement, ReplayGivesTheSameStacksAndCrashes) {
     // The middle one is in Mark's body, as the call of the unwinder is.
     ASSERT_FALSE(replays[call].empty()) << line;
     EXPECT_EQ(replays[call][replays[call].size() / 2], live) << line;
+    // The guest lives on after a crash, with Abseil's guard against recursion still set.
+    is_spoilt = has_crashed && library.name == std::string_view("absl");
     if (live.callers.size() > 2) interrupted.emplace(live.callers.begin() + 2, live.callers.end());
   }
   EXPECT_EQ(count, 64);
@@ -120,7 +125,8 @@ INSTANTIATE_TEST_SUITE_P(All, LiveAgreement,
                          [](const testing::TestParamInfo<Case>& info) {
                            std::string name = fmt::format("{}_{}", std::get<0>(info.param)->name,
                                                           std::get<1>(info.param).name);
-                           std::ranges::replace(name, '-', '_');
+                           std::ranges::replace_if(
+                               name, [](char c) { return c == '-' || c == '@'; }, '_');
                            return name;
                          });
 

@@ -103,6 +103,11 @@ TEST(Baseline, NamesACommandWithoutItsDirectory) {
               testing::ElementsAre("engine", "cmd:mine", "cmd:old/x", "cmd:new/x"));
 }
 
+TEST(Baseline, NamesTwoVersionsOfAPeerAlikeUnlessBothRun) {
+  EXPECT_THAT(BaselineNames({"perf@newest", "libdw", "libdw@newest", "cmd:a@b"}),
+              testing::ElementsAre("perf", "libdw", "libdw@newest", "cmd:a@b"));
+}
+
 // Each instruction has one sample, and the function's misses are blamed on `culprit`.
 FunctionScores::value_type Function(const std::string& name, Grades grades,
                                     const std::string& culprit = "") {

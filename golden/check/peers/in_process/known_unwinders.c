@@ -43,7 +43,7 @@ static int (*get_stack_trace)(uintptr_t* addresses, int capacity, int skipped, v
                               int* dropped);
 
 static void UnwindByAbseil(void* context, struct truestack_stack* stack) {
-#ifndef __s390x__
+#if !defined(__s390x__) && !defined(__arm__)
   // It gives only return addresses, except where it calls backtrace().
   stack->addresses[stack->size++] = stack->pc;
 #endif
