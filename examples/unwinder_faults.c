@@ -22,16 +22,11 @@ void after_push(void) { __builtin_trap(); }
 // It uses the frame pointer's register for something else, as the ABI allows.
 void odd_fp(void);
 
-#if defined(__aarch64__)
+#ifdef __aarch64__
 __asm__(
     ".globl odd_fp; .type odd_fp, %function; odd_fp: .cfi_startproc;"
     "stp x29, x30, [sp, -16]!; .cfi_def_cfa_offset 16; .cfi_offset 29, -16; .cfi_offset 30, -8;"
-    "mov x29, 0; bl after_push; .cfi_endproc; .size odd_fp, . - odd_fp");
-#elif defined(__arm__)
-// Here it has no table, like most of Debian's code for Arm.
-__asm__(
-    ".globl odd_fp; .type odd_fp, %function; .thumb_func; odd_fp:"
-    "mov fp, #4; udf #0; .size odd_fp, . - odd_fp");
+    "mov x29, 0; bl after_push; brk 0; .cfi_endproc; .size odd_fp, . - odd_fp");
 #else
 void odd_fp(void) { after_push(); }
 #endif

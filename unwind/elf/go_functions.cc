@@ -177,6 +177,11 @@ bool GoFunctions::MayFollowCarelessRecovery(const GoFunction& function, uint64_t
   return recovery != 0 && address - function.start - recovery < kCallAndReload;
 }
 
+bool GoFunctions::LeavesStaleRecord(uint64_t entry) const {
+  const std::optional<GoFunction> function = is_before_1_20_ ? Find(entry) : std::nullopt;
+  return function && function->name == "runtime.gopanic";
+}
+
 std::optional<int32_t> GoFunctions::ValueAt(uint32_t values, const GoFunction& function,
                                             uint64_t pc) const {
   if (values == 0) return std::nullopt;

@@ -76,6 +76,8 @@ class GoFunctions {
   // stale there. `has_record` says that the function has made a frame record.
   bool MayFollowCarelessRecovery(const GoFunction& function, uint64_t address,
                                  bool has_record) const;
+  // Whether that frame pointer is the one of the function at `entry`.
+  bool LeavesStaleRecord(uint64_t entry) const;
 
  private:
   GoFunctions(const ElfFile& file, Section table) : file_(file), table_(table) {}

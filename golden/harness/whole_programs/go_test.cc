@@ -53,6 +53,13 @@ class Go : public testing::TestWithParam<std::string> {
   void Check(const std::string& program, const std::string& call_graph) {
     const auto observe = [&](const GradedSample& sample) {
       if (IsFailure(sample.verdict) && failures_++ < 3) ADD_FAILURE() << DescribeMismatch(sample);
+      // Its record would be stale if a preemption came just after a recovery, which is too rare to
+      // wait for.
+      for (const Frame& frame : sample.stack.frames) {
+        if (frame.method == Method::kInferred && FunctionOf(frame) == "runtime.gopanic" &&
+            failures_++ < 3)
+          ADD_FAILURE() << "gopanic is trusted across a gap, at sample " << sample.number;
+      }
       const Frame& sampled = sample.stack.frames.front();
       const std::optional<FrameName> name = NameAt(sampled.module, sampled.file_offset);
       if (!name || sample.verdict == Verdict::kUngraded) return;

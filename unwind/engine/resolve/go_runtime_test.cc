@@ -100,6 +100,20 @@ TEST_F(GoOnX86, APreemptedFunctionMadeNoCall) {
             "runtime.asyncPreempt, go at end_of_f; outermost");
 }
 
+TEST(GoOnX86WithSignals, TheRecordThatASignalFindsMayBeHalfMade) {
+  const TestProgram program("x86_64", R"(
+    .go runtime.sigreturn asm
+      48 c7 c0 0f 00 00 00  mov $15, %rax
+      0f 05                 syscall
+    .go main.f
+      ff d0                 call *%rax
+    in_f:
+      c3                    ret
+  )");
+  EXPECT_EQ(program.Walk({.pc = "runtime.sigreturn", .chain = "in_f in_f"}),
+            "runtime.sigreturn; no-frame-pointer");
+}
+
 TEST_F(GoOnX86, NoRegisterOutlivesAGoFunction) {
   EXPECT_EQ(program_.Walk({.pc = "main.f", .registers = "bx=sp", .stack = "in_needs_bx in_goexit"}),
             "main.f, go in_needs_bx; missing-register");

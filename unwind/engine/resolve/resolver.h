@@ -27,6 +27,10 @@ class Resolver {
   bool IsPlanted(uint64_t return_address) const {
     return go_ != nullptr && IsGoroutinesEnd(*go_, return_address);
   }
+  // Whether a runtime may run on with the frame pointer of that function, after it has ended.
+  bool LeavesStaleRecord(uint64_t entry) const {
+    return go_ != nullptr && go_->LeavesStaleRecord(entry);
+  }
 
  private:
   // What the most trusted table says, before any repair that needs an analysis.

@@ -356,14 +356,21 @@ bool WholeStep::BridgeGap(Place& caller) {
   const bool makes_record = callee && callee->analysis->makes_frame_record();
   // The vDSO's way into the kernel saves other registers where a record has the return address.
   if (caller.call_target != nullptr && caller.call_target->enters_kernel) return false;
-  if (caller.call_target != nullptr && caller.call_target->file != nullptr &&
-      caller.resolver->code()->MayEnterHandlers(*caller.call_target)) {
+  // On x86, Go points the frame pointer at half a record before it calls duffzero or duffcopy. A
+  // signal may have come then, and the other half is an old return address.
+  if (place_->is_trampoline && !arch_.has_lr() && caller.resolver != nullptr &&
+      caller.module->go_functions() != nullptr)
+    return false;
+  const bool has_fixed_target =
+      caller.call_target != nullptr && caller.call_target->file != nullptr;
+  if (has_fixed_target && caller.resolver->LeavesStaleRecord(caller.call_target->entry.address))
+    return false;
+  if (has_fixed_target && caller.resolver->code()->MayEnterHandlers(*caller.call_target)) {
     // The code below may be copying a handler's frame pointer into that record.
     Note(Evidence::kThrowLanding);
     lost_frame_pointer_ = true;
   }
-  if (!makes_record && caller.call_target != nullptr && caller.call_target->file != nullptr &&
-      arch_.frame_record.is_standard) {
+  if (!makes_record && has_fixed_target && arch_.frame_record.is_standard) {
     ModuleCode& code = *caller.resolver->code();
     const CodeAddress entry = caller.call_target->entry;
     // An import cannot be read. If its caller has no record, the chain would end there anyway, and

@@ -40,8 +40,9 @@ __attribute__((noipa)) void Mark(void) {
   ++taken;
 }
 
+// It counts CPU time, so the program gets on between two signals however busy the machine is.
 static void StartTimer(void) {
-  setitimer(ITIMER_REAL, &(struct itimerval){.it_value = {0, 700 + 37 * taken}}, NULL);
+  setitimer(ITIMER_PROF, &(struct itimerval){.it_value = {0, 700 + 37 * taken}}, NULL);
 }
 
 // Each call is a site of its own, and so has its own samples.
@@ -59,7 +60,15 @@ static void OnTimer(int signal, siginfo_t* info, void* context) {
   SIXTEEN(0) SIXTEEN(16) SIXTEEN(32) SIXTEEN(48) StartTimer();
 }
 
+// On armv7 the C library has few tables, so only this gives stacks that differ.
+__attribute__((noipa)) static int Wander(int depth) {  // NOLINT(misc-no-recursion)
+  volatile int sum = 0;
+  for (int i = 0; i < 20; ++i) sum += i;
+  return depth == 0 ? 0 : Wander(depth - 1) * sum + 1;
+}
+
 static int Compare(const void* a, const void* b) {
+  Wander(8);
   char text[32];
   snprintf(text, sizeof(text), "%d.5", *(const int*)a);
   return strtod(text, NULL) < *(const int*)b ? -1 : 1;
@@ -70,12 +79,13 @@ int main(int argc, char** argv) {
   output = creat(argv[3], 0600);
   static char handlers_stack[1 << 18];
   sigaltstack(&(stack_t){.ss_sp = handlers_stack, .ss_size = sizeof(handlers_stack)}, NULL);
-  sigaction(SIGALRM,
+  sigaction(SIGPROF,
             &(struct sigaction){.sa_sigaction = OnTimer, .sa_flags = SA_SIGINFO | SA_ONSTACK},
             NULL);
   signal(SIGSEGV, OnCrash);
-  StartTimer();
-  while (taken < kStacks) {
+  for (int round = 0; taken < kStacks; ++round) {
+    // The first round mostly waits for its samples to be taken.
+    if (round == 1) StartTimer();
     int numbers[16];
     for (int i = 0; i < 16; ++i) numbers[i] = i * 7919 % 101;
     qsort(numbers, 16, sizeof(int), Compare);

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Usage: build_framehop.sh PORT DIRECTORY
 # Builds DIRECTORY/libframehop.so from Debian 13's source of framehop, with Debian 13's compiler.
-# framehop_adapter.rs and unpack_debian.sh lie beside this script. It prints DIRECTORY.
+# framehop_adapter.rs and a copy of generators/packages lie beside this script. It prints DIRECTORY.
 set -euo pipefail
 
 here=$(dirname "${BASH_SOURCE[0]}")
@@ -15,7 +15,10 @@ mkdir -p "$directory"
 # The compiler takes half a gigabyte, which a temporary directory may not have.
 root=$(mktemp -d "$directory/build.XXXXXX")
 trap 'rm -rf "$root"' EXIT
-bash "$here/unpack_debian.sh" "$1" debian13-framehop "$root" >/dev/null
+unpack=(bash "$here/unpack_debian.sh" "$1" debian13-framehop "$root")
+# A point release of Debian 13 may have replaced the files that are pinned.
+"${unpack[@]}" >/dev/null ||
+  { python3 "$here/update_lock.py" "debian13-framehop:$1" && "${unpack[@]}" >/dev/null; }
 libraries=$(echo "$root"/usr/lib/*-linux-gnu)
 
 run() {
