@@ -85,6 +85,11 @@ std::string PeerResults::Format() const {
                           sites.silent(), sites.wrong(), score.crashes + score.hangs,
                           Percent(score.at_calls.exact(), score.at_calls.graded()));
     }
+    for (const UnwinderResult& row : rows) {
+      if (!row.has_score() || row.status == UnwinderStatus::kGraded) continue;
+      text += fmt::format("{} on {} {} {}.\n", row.name, row.score.arch, NameOf(row.status),
+                          row.message);
+    }
     text += "\n";
   }
   return text;
@@ -140,7 +145,9 @@ std::vector<std::string> PeerResults::Misses() const {
   for (const auto& [group, rows] : groups_) {
     for (const UnwinderResult& row : rows) {
       const std::string cell = fmt::format("{}, {} on {}", group, row.name, row.score.arch);
-      if (row.status != UnwinderStatus::kGraded)
+      // A crash or a hang is part of a score, unless little else is.
+      if (!row.has_score() || (row.status != UnwinderStatus::kGraded &&
+                               row.unanswered * 100 > row.score.samples.graded()))
         misses.push_back(fmt::format("{}: {}: {}", cell, NameOf(row.status), row.message));
       const UnwinderResult* engine = Find(rows, kEngineName, row.score.arch);
       if (engine != nullptr && row.score.samples.exact() > engine->score.samples.exact()) {

@@ -18,7 +18,8 @@ class PeerResults {
   // SVG, of all groups together.
   std::string Chart() const;
 
-  // A sentence for each peer that has failed, or is exact more often than the engine.
+  // A sentence for each peer that is missing, has mostly failed, or is exact more often than the
+  // engine.
   std::vector<std::string> Misses() const;
 
  private:

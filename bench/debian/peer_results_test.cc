@@ -41,6 +41,20 @@ TEST(PeerResults, APeerMustNotBeatTheEngineInItsOwnCell) {
               ElementsAre("a, libgcc on armv7: it is exact at 20 sites, and the engine at 19"));
 }
 
+TEST(PeerResults, OneHangIsNotedAndManyAreAMiss) {
+  PeerResults results;
+  UnwinderResult hung = Result("libdw", "i686", 100, 0);
+  hung.status = UnwinderStatus::kHung;
+  hung.message = "at sample 7";
+  hung.unanswered = 1;
+  results.Add("a", hung);
+  EXPECT_THAT(results.Format(), HasSubstr("libdw on i686 hung at sample 7.\n"));
+  EXPECT_THAT(results.Misses(), IsEmpty());
+  hung.unanswered = 2;
+  results.Add("a", hung);
+  EXPECT_THAT(results.Misses(), ElementsAre(HasSubstr("hung")));
+}
+
 TEST(PeerResults, APeerThatIsNotFetchedIsAMissAndOneThatHasNoBuildIsNot) {
   PeerResults results;
   UnwinderResult absent = {

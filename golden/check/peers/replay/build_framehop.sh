@@ -20,9 +20,10 @@ unpack=(bash "$here/unpack_debian.sh" "$1" debian13-framehop "$root")
 "${unpack[@]}" >/dev/null ||
   { python3 "$here/update_lock.py" "debian13-framehop:$1" && "${unpack[@]}" >/dev/null; }
 libraries=$(echo "$root"/usr/lib/*-linux-gnu)
+loader=$(echo "$libraries"/ld-linux-*.so.?)
 
 run() {
-  "$libraries"/ld-linux-*.so.? --inhibit-cache --library-path "$libraries" "$root/usr/bin/$1" "${@:2}"
+  "$loader" --inhibit-cache --library-path "$libraries" "$root/usr/bin/$1" "${@:2}"
 }
 
 # The standard library has crates of the same names, so each is named by its path.
