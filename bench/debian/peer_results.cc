@@ -142,6 +142,8 @@ std::string PeerResults::Chart() const {
 
 std::vector<std::string> PeerResults::Misses() const {
   std::vector<std::string> misses;
+  if (std::ranges::all_of(total_, [](const auto& row) { return row.name == kEngineName; }))
+    misses.emplace_back("No peer that was named has a build for these architectures");
   for (const auto& [group, rows] : groups_) {
     for (const UnwinderResult& row : rows) {
       const std::string cell = fmt::format("{}, {} on {}", group, row.name, row.score.arch);

@@ -41,6 +41,12 @@ TEST(PeerResults, APeerMustNotBeatTheEngineInItsOwnCell) {
               ElementsAre("a, libgcc on armv7: it is exact at 20 sites, and the engine at 19"));
 }
 
+TEST(PeerResults, TheEngineAloneIsAMiss) {
+  PeerResults results;
+  results.Add("a", Result("engine", "riscv64", 10, 0));
+  EXPECT_THAT(results.Misses(), ElementsAre(HasSubstr("No peer")));
+}
+
 TEST(PeerResults, OneHangIsNotedAndManyAreAMiss) {
   PeerResults results;
   UnwinderResult hung = Result("libdw", "i686", 100, 0);

@@ -4,11 +4,11 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
-#include <filesystem>
 
 #include "absl/strings/str_join.h"
 #include "bench/debian/peer_results.h"
 #include "bench/debian/programs.h"
+#include "bench/typed_path.h"
 #include "golden/check/peers/debian_builds.h"
 #include "golden/check/peers/unwinder_list.h"
 #include "tools/demo/demo.h"
@@ -60,13 +60,7 @@ absl::StatusOr<bool> ScorePeers(const Flags& flags) {
   const std::vector<std::string> misses = results.Misses();
   for (const std::string& miss : misses) fmt::print("{}.\n", miss);
   if (misses.empty()) fmt::print("No peer is exact more often than the engine.\n");
-  // `bazel run` starts a program among its runfiles, and says where the user was.
-  const char* directory = std::getenv("BUILD_WORKING_DIRECTORY");
-  if (!flags.chart.empty()) {
-    RETURN_IF_ERROR(
-        WriteWholeFile(std::filesystem::path(directory == nullptr ? "" : directory) / flags.chart,
-                       results.Chart()));
-  }
+  if (!flags.chart.empty()) RETURN_IF_ERROR(WriteWholeFile(AsTyped(flags.chart), results.Chart()));
   return misses.empty();
 }
 

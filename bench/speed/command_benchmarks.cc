@@ -1,5 +1,6 @@
-// Whole commands beside their peers: `script` on a large real recording, beside samply, perf and
-// cat, `check` beside plain QEMU and gdb, and `audit` beside plain QEMU and readelf.
+// The commands that run a guest, beside their peers: `check` beside plain QEMU, gdb and an earlier
+// truestack, `audit` beside plain QEMU and readelf, and `record` with and without compression.
+#include <filesystem>
 #include <fstream>
 #include <nlohmann/json.hpp>
 
@@ -9,107 +10,13 @@
 #include "generators/recorder/guest/qemu_process.h"
 #include "generators/witnesses/gdb_session.h"
 #include "unwind/io/child_process.h"
+#include "unwind/io/regular_file.h"
 #include "unwind/io/status_macros.h"
 
 namespace truestack::bench {
 namespace {
 
-constexpr char kSamplyVersion[] = "0.13.1";
-
-absl::StatusOr<std::string> FindSamply() {
-  if (const std::optional<std::string> own = FindOnPath("samply")) return *own;
-  ASSIGN_OR_RETURN(
-      const CommandResult installer,
-      RunCommand({"generators/packages/install_conda_package.sh", "samply", kSamplyVersion}));
-  if (installer.exit_code != 0)
-    return absl::NotFoundError("put samply, micromamba or conda on PATH. " + installer.errors);
-  return installer.output.substr(0, installer.output.find('\n')) + "/bin/samply";
-}
-
-// Frames in no mapping are left out, since perf ends many a stack with a false one.
-double FramesInPerfText(const std::string& path) {
-  std::ifstream in(path);
-  double frames = 0;
-  for (std::string line; std::getline(in, line);)
-    frames += line.starts_with('\t') && !line.ends_with("([unknown])") ? 1 : 0;
-  return frames;
-}
-
-// A stack is a frame and the index of an earlier stack. One with no address is samply's own remark.
-double FramesInFirefoxProfile(const std::string& path) {
-  double frames = 0;
-  const auto profile = nlohmann::json::parse(std::ifstream(path));
-  for (const auto& thread : profile.at("threads")) {
-    const auto& stacks = thread.at("stackTable");
-    std::vector<double> depths;
-    for (const auto& prefix : stacks.at("prefix")) {
-      const size_t frame = stacks.at("frame").at(depths.size());
-      depths.push_back((prefix.is_null() ? 0 : depths.at(prefix)) +
-                       (thread.at("frameTable").at("address").at(frame) == -1 ? 0 : 1));
-    }
-    for (const auto& stack : thread.at("samples").at("stack"))
-      frames += stack.is_null() ? 0 : depths.at(stack);
-  }
-  return frames;
-}
-
-absl::Status CompareWithSamply(Contest& contest) {
-  ASSIGN_OR_RETURN(const std::string recording, CompilerRecording());
-  ASSIGN_OR_RETURN(const std::string samply_path, FindSamply());
-  const Words words = {kTruestack, "script", "-i", recording, "--no-inline", "--format", "folded"};
-  Words on_one_thread = words;
-  on_one_thread.emplace_back("--threads=1");
-  const std::string profile = ScratchPath("profile.json");
-  TimedCommand script(words);
-  TimedCommand alone(on_one_thread);
-  TimedCommand samply({samply_path, "import", "--save-only", "-o", profile, recording});
-  TimedCommand cat({"cat", recording});
-  // Folded stacks have weights, which do not tell how many samples there were.
-  const std::string text = ScratchPath("text");
-  TimedCommand each_sample({kTruestack, "script", "-i", recording, "--no-inline", "-F", "ip,dso"});
-  RETURN_IF_ERROR(each_sample.Run(text).status());
-  ASSIGN_OR_RETURN(const auto seconds,
-                   contest.TakeTurns({script.AsContender(), alone.AsContender(),
-                                      samply.AsContender(), cat.AsContender()}));
-  contest.Report("truestack s", seconds[0]);
-  contest.Report("one thread s", seconds[1]);
-  contest.Report("samply s", seconds[2]);
-  contest.Report("cat s", seconds[3]);
-  contest.Report("times cat's time", seconds[0] / seconds[3]);
-  contest.Report("samply MiB", samply.peak_mib());
-  contest.Report("frames, % of samply's",
-                 100 * FramesInPerfText(text) / FramesInFirefoxProfile(profile));
-  contest.ReportAtLeast("ratio", seconds[2] / seconds[0], 3);
-  contest.ReportAtMost("truestack MiB", script.peak_mib(), samply.peak_mib());
-  return absl::OkStatus();
-}
-
-absl::Status CompareWithPerf(Contest& contest) {
-  ASSIGN_OR_RETURN(const std::string recording, CompilerRecording());
-  const auto command = [&](const std::string& tool) {
-    return TimedCommand({tool, "script", "-i", recording, "--no-inline", "--max-stack=1024", "-F",
-                         "comm,tid,time,period,event,ip,sym,symoff,dso"});
-  };
-  TimedCommand script = command(kTruestack);
-  TimedCommand perf = command("perf");
-  const std::string text = ScratchPath("text");
-  RETURN_IF_ERROR(script.Run(text).status());
-  const double frames = FramesInPerfText(text);
-  RETURN_IF_ERROR(perf.Run(text).status());
-  contest.Report("frames, % of perf's", 100 * frames / FramesInPerfText(text));
-  ASSIGN_OR_RETURN(const auto seconds,
-                   contest.TakeTurns({script.AsContender(), perf.AsContender()}));
-  contest.Report("truestack s", seconds[0]);
-  contest.Report("perf s", seconds[1]);
-  contest.Report("truestack MiB", script.peak_mib());
-  contest.Report("perf MiB", perf.peak_mib());
-  contest.ReportAtLeast("ratio", seconds[1] / seconds[0], 15);
-  return absl::OkStatus();
-}
-
-absl::StatusOr<double> CountInReport(TimedCommand& check, const char* key) {
-  const std::string report = ScratchPath("report.json");
-  RETURN_IF_ERROR(check.Run(report).status());
+double CountIn(const std::string& report, const char* key) {
   return nlohmann::json::parse(std::ifstream(report)).at(key).get<double>();
 }
 
@@ -132,8 +39,14 @@ absl::Status CompareWithQemu(Contest& contest, const Architecture& arch, const s
   }
   ASSIGN_OR_RETURN(TimedCommand qemu, plainly(rounds));
   TimedCommand check(Joined({kTruestack, command, "--"}, program(rounds)));
-  ASSIGN_OR_RETURN(const auto seconds,
-                   contest.TakeTurns({check.AsContender(), qemu.AsContender()}));
+  ASSIGN_OR_RETURN(const auto seconds, contest.TakeTurns({check.AsContender(ScratchPath("ours")),
+                                                          qemu.AsContender(ScratchPath("plain"))}));
+  // The guest prints what it has worked out.
+  const std::string result = ReadWholeFile(ScratchPath("plain")).value_or("");
+  if (result.empty() ||
+      (check.errors() + ReadWholeFile(ScratchPath("ours")).value_or("")).find(result) ==
+          std::string::npos)
+    return absl::AbortedError("the guest's result differs from that under plain QEMU");
   contest.Report(command + " s", seconds[0]);
   contest.Report("QEMU s", seconds[1]);
   contest.ReportAtMost("ratio", seconds[0] / seconds[1], limit);
@@ -150,16 +63,52 @@ absl::StatusOr<double> StepWithGdb(const Guest& guest) {
   return std::stod(gdb.output.substr(found + kLead.size()));
 }
 
-absl::Status CompareWithGdb(Contest& contest, const Architecture& arch) {
+absl::Status CompareEveryInstruction(Contest& contest, const Architecture& arch,
+                                     const std::string& earlier) {
   ASSIGN_OR_RETURN(const Guest guest, PrepareGuest({.command = {WorkloadOf(arch)}}));
-  TimedCommand check({kTruestack, "check", "--json", "-c", "1", "--", WorkloadOf(arch)});
-  ASSIGN_OR_RETURN(const double samples, CountInReport(check, "samples"));
-  ASSIGN_OR_RETURN(const auto seconds,
-                   contest.TakeTurns({check.AsContender(), [&] { return StepWithGdb(guest); }}));
+  const Words words = {"check", "--json", "--seed", "1", "-c", "1", "--", WorkloadOf(arch)};
+  TimedCommand check(Joined({kTruestack}, words));
+  TimedCommand other(Joined({earlier}, words));
+  std::vector<Contest::Contender> contenders = {check.AsContender(ScratchPath("now.json")),
+                                                [&] { return StepWithGdb(guest); }};
+  if (!earlier.empty()) contenders.push_back(other.AsContender(ScratchPath("earlier.json")));
+  ASSIGN_OR_RETURN(const auto seconds, contest.TakeTurns(contenders));
+  const double samples = CountIn(ScratchPath("now.json"), "samples");
   contest.Report("check samples/s", samples / seconds[0]);
   contest.Report("gdb steps/s", 1 / seconds[1]);
   contest.ReportAtLeast("ratio", samples / seconds[0] * seconds[1], 1000);
-  return absl::OkStatus();
+  if (earlier.empty()) return absl::OkStatus();
+  contest.Report("earlier samples/s", CountIn(ScratchPath("earlier.json"), "samples") / seconds[2]);
+  contest.ReportAtLeast("ratio to earlier", seconds[2] / seconds[0], 3);
+  return contest.ExpectSameWork("exact", CountIn(ScratchPath("now.json"), "exact"),
+                                CountIn(ScratchPath("earlier.json"), "exact"));
+}
+
+absl::Status CompareCompressed(Contest& contest) {
+  const auto record = [](const Words& flags) {
+    return TimedCommand(Joined(Joined({kTruestack, "record"}, flags), {"--", "/bin/ls"}));
+  };
+  TimedCommand plain = record({"-o", ScratchPath("plain.data")});
+  TimedCommand packed = record({"-o", ScratchPath("packed.data"), "-z"});
+  ASSIGN_OR_RETURN(const auto seconds,
+                   contest.TakeTurns({plain.AsContender(), packed.AsContender()}));
+  const auto read_by_perf = [](const std::string& name) {
+    return RunCommand({"perf", "script", "-i", ScratchPath(name), "-F", "ip"});
+  };
+  ASSIGN_OR_RETURN(const CommandResult of_plain, read_by_perf("plain.data"));
+  ASSIGN_OR_RETURN(const CommandResult of_packed, read_by_perf("packed.data"));
+  const auto megabytes = [](const std::string& name) {
+    return static_cast<double>(std::filesystem::file_size(ScratchPath(name))) / 1e6;
+  };
+  contest.Report("plain s", seconds[0]);
+  contest.Report("-z s", seconds[1]);
+  contest.Report("plain MB", megabytes("plain.data"));
+  contest.Report("ratio", megabytes("plain.data") / megabytes("packed.data"));
+  contest.ReportAtMost("-z MB", megabytes("packed.data"), 15);
+  const auto lines = [](const CommandResult& perf) {
+    return static_cast<double>(std::ranges::count(perf.output, '\n'));
+  };
+  return contest.ExpectSameWork("lines", lines(of_packed), lines(of_plain));
 }
 
 // Both read the tables of every function, but readelf only prints them.
@@ -198,22 +147,19 @@ void AddAuditContests() {
   }
 }
 
-void AddScriptContests() {
-  AddContest("script/folded", 7, CompareWithSamply);
-  AddContest("script/text", 3, CompareWithPerf);
-}
-
-void AddCheckContests() {
+void AddCheckContests(const std::string& earlier) {
   for (const Architecture* arch : Architectures()) {
     const std::string prefix = "check/" + std::string(arch->name) + "/";
     for (const std::string kind : {"calls", "loop"}) {
-      AddContest(prefix + kind, 1, [arch, kind](Contest& contest) {
-        return CompareWithQemu(contest, *arch, kind, "check", 25);
+      AddContest(prefix + kind, 3, [arch, kind](Contest& contest) {
+        return CompareWithQemu(contest, *arch, kind, "check", kind == "calls" ? 4 : 10);
       });
     }
-    AddContest(prefix + "every-instruction", 1,
-               [arch](Contest& contest) { return CompareWithGdb(contest, *arch); });
+    AddContest(prefix + "every-instruction", 1, [arch, earlier](Contest& contest) {
+      return CompareEveryInstruction(contest, *arch, earlier);
+    });
   }
+  AddContest("record/compressed", 1, CompareCompressed);
 }
 
 }  // namespace truestack::bench

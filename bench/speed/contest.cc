@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cmath>
 #include <ctime>
 #include <fstream>
 
@@ -39,6 +40,15 @@ void Contest::ReportAtLeast(const std::string& figure, double value, double targ
 void Contest::ReportAtMost(const std::string& figure, double value, double target) {
   Report(figure, value);
   Judge(fmt::format("{} <= {:.4g}", figure, target), value <= target);
+}
+
+// Two unwinders differ in where they give up, and in the false frames that they add.
+absl::Status Contest::ExpectSameWork(const std::string& what, double ours, double theirs) {
+  constexpr double kTolerance = 0.05;
+  Report(what + ", % of peer's", 100 * ours / theirs);
+  if (ours > 0 && std::abs(ours / theirs - 1) <= kTolerance) return absl::OkStatus();
+  return absl::AbortedError(
+      fmt::format("the work differs: truestack has {} {}, and its peer {}", ours, what, theirs));
 }
 
 void Contest::Judge(const std::string& demand, bool is_met) {
@@ -86,13 +96,28 @@ absl::StatusOr<double> TimedCommand::Run(const std::string& output) {
   if (!child) return FileError("GNU time", errno);
   const int status = child.Wait();
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
-  if (status != 0)
-    return absl::AbortedError(words_.front() + " failed: " + ReadWholeFile(errors).value_or(""));
+  errors_ = ReadWholeFile(errors).value_or("");
+  if (status != 0) return absl::AbortedError(words_.front() + " failed: " + errors_);
 
   double kib = 0;
   std::ifstream(peak) >> kib;
   peak_mib_ = std::max(peak_mib_, kib / 1024);
   return elapsed.count();
+}
+
+Contest::Contender TimedCommand::UntilOutput() const {
+  return [this]() -> absl::StatusOr<double> {
+    Pipe pipe = Pipe::Open();
+    const Descriptor errors = Descriptor::Open("/dev/null", O_WRONLY);
+    const auto start = std::chrono::steady_clock::now();
+    const ChildProcess child =
+        ChildProcess::Spawn(words_, {.output = pipe.writer.get(), .errors = errors.get()});
+    if (!child) return FileError(words_.front(), errno);
+    pipe.writer.Close();
+    if (char first = 0; read(pipe.reader.get(), &first, 1) != 1)
+      return absl::AbortedError(words_.front() + " printed nothing");
+    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  };
 }
 
 }  // namespace truestack::bench

@@ -27,6 +27,8 @@ class Contest {
   void Report(const std::string& figure, double value) { state_.counters[figure] = value; }
   void ReportAtLeast(const std::string& figure, double value, double target);
   void ReportAtMost(const std::string& figure, double value, double target);
+  // Reports ours as a percentage of theirs. Fails unless they are so close that times compare.
+  absl::Status ExpectSameWork(const std::string& what, double ours, double theirs);
 
  private:
   void Judge(const std::string& demand, bool is_met);
@@ -52,22 +54,27 @@ class TimedCommand {
 
   // Wall-clock seconds. A command that fails is an error.
   absl::StatusOr<double> Run(const std::string& output = "/dev/null");
-  Contest::Contender AsContender() {
-    return [this] { return Run(); };
+  Contest::Contender AsContender(const std::string& output = "/dev/null") {
+    return [this, output] { return Run(output); };
   }
+  // The seconds until its first output, when it is ended.
+  Contest::Contender UntilOutput() const;
 
-  double peak_mib() const { return peak_mib_; }  // Resident, over all runs.
+  double peak_mib() const { return peak_mib_; }          // Resident, over all runs.
+  const std::string& errors() const { return errors_; }  // Of the last run.
 
  private:
   Words words_;
   double peak_mib_ = 0;
+  std::string errors_;
 };
 
 // The files of benchmarks define these.
 void AddCaptureContests();
 void AddFrameContests();
 void AddScriptContests();
-void AddCheckContests();
+// `earlier` is another build of truestack, or is empty.
+void AddCheckContests(const std::string& earlier);
 void AddReplayContests();
 void AddAuditContests();
 void AddScalingContests();

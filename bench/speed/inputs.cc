@@ -1,33 +1,14 @@
 #include "bench/speed/inputs.h"
 
 #include <algorithm>
-#include <filesystem>
 #include <map>
 
 #include "generators/recorder/record_to_files.h"
-#include "unwind/io/child_process.h"
 #include "unwind/io/status_macros.h"
 #include "unwind/io/temporary_directory.h"
 
 namespace truestack::bench {
 namespace {
-
-absl::StatusOr<std::string> RecordCompiler() {
-  constexpr uintmax_t kSize = 500'000'000;
-  const std::string path = ScratchPath("g++.data");
-  const std::string loop =
-      "while g++ -std=c++20 -O2 -x c++ -S -o /dev/null bench/speed/compiled.txt; do :; done";
-  // perf ends the loop when the file is full. The rate is its default.
-  ASSIGN_OR_RETURN(
-      const CommandResult perf,
-      RunCommand({"perf", "record", "-e", "cpu-clock", "-F", "4000", "--call-graph", "dwarf",
-                  "--mmap-pages=16M", "--max-size=" + std::to_string(kSize) + "B", "-o", path, "--",
-                  "sh", "-c", loop}));
-  std::error_code absent;
-  if (std::filesystem::file_size(path, absent) < kSize || absent)
-    return absl::AbortedError("perf could not record g++: " + perf.errors);
-  return path;
-}
 
 void Ignore(const std::string& /*warning*/) {}
 
@@ -43,7 +24,7 @@ std::string WorkloadOf(const Architecture& arch) {
 }
 
 absl::StatusOr<std::string> RecordWorkload(const Architecture& arch, CaptureFlags capture) {
-  capture.period = 2003;  // A prime, so that samples do not keep step with a loop.
+  capture.period = kWorkloadPeriod;
   const std::string path = ScratchPath(std::string(arch.name) + capture.call_graph +
                                        capture.user_registers.value_or(""));
   ASSIGN_OR_RETURN(const RecordedFiles files,
@@ -55,15 +36,23 @@ absl::StatusOr<std::string> RecordWorkload(const Architecture& arch, CaptureFlag
   return path;
 }
 
-absl::StatusOr<std::string> CompilerRecording() {
-  // This spares the wait, and lets two builds be compared on one input.
-  if (const char* given = std::getenv("TRUESTACK_BENCH_RECORDING")) return given;
-  static const absl::StatusOr<std::string> kPath = RecordCompiler();
-  return kPath;
-}
-
 HeldSamples::HeldSamples(std::unique_ptr<perf::Reader> reader)
     : reader_(std::move(reader)), decoder_(header()), tasks_(header(), {}, Ignore) {}
+
+std::unique_ptr<TaskTable> HeldSamples::NewTasks() const {
+  auto tasks = std::make_unique<TaskTable>(header(), FileSearch(), Ignore);
+  for (const auto& [end, mapping] : space_.by_end()) {
+    const ModuleIdentity& file = mapping.module->identity();
+    tasks
+        ->Apply({.body = perf::Mmap{.start = mapping.start,
+                                    .size = end - mapping.start,
+                                    .file_offset = mapping.file_offset,
+                                    .path = file.path,
+                                    .build_id = file.build_id}})
+        .IgnoreError();
+  }
+  return tasks;
+}
 
 absl::StatusOr<std::unique_ptr<HeldSamples>> HeldSamples::Read(const std::string& path,
                                                                size_t limit) {

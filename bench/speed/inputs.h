@@ -1,4 +1,4 @@
-// The recordings that the benchmarks run on. Each is made when first asked for.
+// The workload that the benchmarks record, and samples that they hold in memory.
 #pragma once
 
 #include <memory>
@@ -19,11 +19,11 @@ std::string ScratchPath(const std::string& name);
 // workload.c, built for `arch`.
 std::string WorkloadOf(const Architecture& arch);
 
-// The path of a recording of it, with a period.
-absl::StatusOr<std::string> RecordWorkload(const Architecture& arch, CaptureFlags capture);
+// A prime, so that samples do not keep step with a loop.
+inline constexpr uint64_t kWorkloadPeriod = 2003;
 
-// The path of 500 MB that this machine's perf recorded of g++, in DWARF mode.
-absl::StatusOr<std::string> CompilerRecording();
+// The path of a recording of it, with that period.
+absl::StatusOr<std::string> RecordWorkload(const Architecture& arch, CaptureFlags capture);
 
 // Samples of one process of a recording, held in memory for a benchmark to replay.
 class HeldSamples {
@@ -35,6 +35,8 @@ class HeldSamples {
   const perf::Header& header() const { return reader_->header(); }
   // A process that has this address space, and no kernel.
   Task task() const { return {"", arch_, space_, no_space_}; }
+  // Its one process, which an empty record finds, has the same mappings. No file is open yet.
+  std::unique_ptr<TaskTable> NewTasks() const;
   // As stored.
   const std::vector<std::string>& records() const { return records_; }
   perf::Record Decode(const std::string& record) const {

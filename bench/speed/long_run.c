@@ -1,5 +1,6 @@
 // A program that runs for as long as it is asked to: `long_run calls|loop ROUNDS`. A tight loop is
 // what plain QEMU runs fastest, and so the hardest case for a recorder.
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -21,5 +22,6 @@ int main(int argc, char** argv) {
     for (int i = 0; i < kCount; ++i) numbers[i] ^= number = number * 1664525 + 1013904223;
     if (sorts) qsort(numbers, kCount, sizeof(numbers[0]), Compare);
   }
-  return numbers[0] == numbers[1];
+  printf("result %x\n", numbers[0] ^ number);
+  return 0;
 }

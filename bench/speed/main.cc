@@ -1,19 +1,25 @@
 // Runs the benchmarks, and prints each figure beside that of a saved run.
 #include <fmt/format.h>
 
-#include <filesystem>
+#include <map>
 #include <span>
 
+#include "bench/speed/capture_chart.h"
 #include "bench/speed/contest.h"
 #include "bench/speed/saved_run.h"
+#include "bench/typed_path.h"
+#include "unwind/io/output_file.h"
+#include "unwind/io/status_macros.h"
 
 namespace truestack::bench {
 namespace {
 
 constexpr char kUsage[] =
-    "usage: speed [--compare=FILE] [--save=FILE] [--benchmark_filter=REGEX]\n"
+    "usage: speed [--benchmark_filter=REGEX] [--FLAG=FILE]...\n"
     "  --compare=FILE  The run to compare with (default: bench/speed/saved_run.json)\n"
     "  --save=FILE     Save this run\n"
+    "  --chart=FILE    Draw the captures' bytes against their exact stacks, as SVG\n"
+    "  --earlier=FILE  Another build of truestack, to compare `check -c 1` with\n"
     "Exits with 1 if a target is missed, or a benchmark cannot run.\n";
 
 class Table final : public benchmark::BenchmarkReporter {
@@ -52,41 +58,45 @@ class Table final : public benchmark::BenchmarkReporter {
   bool has_failure_ = false;
 };
 
-// `bazel run` starts a program among its runfiles, and says where the user was.
-std::string AsTyped(std::string_view path) {
-  const char* directory = std::getenv("BUILD_WORKING_DIRECTORY");
-  return std::filesystem::path(directory == nullptr ? "" : directory) / path;
-}
-
 int Fail(const absl::Status& status) {
   fmt::print(stderr, "{}\n", std::string(status.message()));
   return 2;
 }
 
+absl::Status Keep(const SavedRun& run, const std::string& path, const std::string& chart_path) {
+  if (!path.empty()) RETURN_IF_ERROR(run.Write(path));
+  if (chart_path.empty()) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const std::string chart, CaptureChart(run));
+  return WriteWholeFile(chart_path, chart, Readers::kAnyone);
+}
+
 int Main(int argc, char** argv) {
   benchmark::Initialize(&argc, argv, [] { std::fputs(kUsage, stdout); });
-  std::string compare = "bench/speed/saved_run.json";
-  std::string save;
+  std::map<std::string_view, std::string> files = {{"--compare", "bench/speed/saved_run.json"},
+                                                   {"--save", ""},
+                                                   {"--chart", ""},
+                                                   {"--earlier", ""}};
   for (const std::string_view flag : std::span(argv, argc).subspan(1)) {
-    if (!flag.starts_with("--compare=") && !flag.starts_with("--save="))
+    const auto known = files.find(flag.substr(0, flag.find('=')));
+    if (known == files.end() || flag.size() <= known->first.size() + 1)
       return Fail(absl::InvalidArgumentError(fmt::format("no flag {}\n{}", flag, kUsage)));
-    (flag.starts_with("--save=") ? save : compare) = AsTyped(flag.substr(flag.find('=') + 1));
+    known->second = AsTyped(flag.substr(known->first.size() + 1));
   }
   // Or truestack would look for the benchmarks' programs there.
   unsetenv("BUILD_WORKING_DIRECTORY");
-  absl::StatusOr<SavedRun> saved = SavedRun::Read(compare);
+  absl::StatusOr<SavedRun> saved = SavedRun::Read(files["--compare"]);
   if (!saved.ok()) return Fail(saved.status());
 
   AddScriptContests();
   AddFrameContests();
   AddCaptureContests();
   AddScalingContests();
-  AddCheckContests();
+  AddCheckContests(files["--earlier"]);
   AddReplayContests();
   AddAuditContests();
   Table table(*std::move(saved));
   if (benchmark::RunSpecifiedBenchmarks(&table) == 0) return 2;
-  if (const absl::Status status = save.empty() ? absl::OkStatus() : table.run().Write(save);
+  if (const absl::Status status = Keep(table.run(), files["--save"], files["--chart"]);
       !status.ok())
     return Fail(status);
   return table.has_failure() ? 1 : 0;

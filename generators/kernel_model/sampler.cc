@@ -40,8 +40,11 @@ Sampler::Sampler(const Target& target, const Target& kernel, const perf::Event& 
     for (const Register& reg : target.arch->registers) {
       if (reg.perf == slot.perf) source = &reg;
     }
-    sources_.push_back(source != nullptr && source->gdb != kNoRegister ? source : nullptr);
+    const bool is_pc = source != nullptr && source->dwarf == target.arch->pc;
+    if (is_pc) pc_slots_.push_back(sources_.size());
+    sources_.push_back(source == nullptr || is_pc ? kNoRegister : source->gdb);
   }
+  registers_.resize(sources_.size());
 }
 
 perf::Sample Sampler::Take(const Machine& machine, uint64_t pc) {
@@ -51,13 +54,8 @@ perf::Sample Sampler::Take(const Machine& machine, uint64_t pc) {
   if (!(event_.flags & perf::kFlagExcludeUserCallchain)) WalkFramePointers(machine, pc);
   sample.callchain = perf::Words(chain_);
 
-  registers_.clear();
-  for (const Register* reg : sources_) {
-    // An emulator updates its PC only when it must.
-    registers_.push_back(reg == nullptr          ? 0
-                         : reg->dwarf == arch.pc ? pc
-                                                 : machine.ReadRegister(reg->gdb));
-  }
+  machine.ReadRegisters(sources_, registers_.data());
+  for (const size_t slot : pc_slots_) registers_[slot] = pc;
   sample.register_abi = arch.word_size == 8 ? perf::kAbi64 : perf::kAbi32;
   sample.registers = perf::Words(registers_);
 

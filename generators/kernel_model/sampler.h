@@ -20,8 +20,10 @@ class Sampler {
 
   const Target& target_;
   const perf::Event& event_;
-  const int sp_;                          // GDB's number.
-  std::vector<const Register*> sources_;  // The task's register for each recorded one, or null.
+  const int sp_;              // GDB's number.
+  std::vector<int> sources_;  // The task's register for each recorded one, or kNoRegister.
+  // Those that hold the PC, which an emulator updates only when it must.
+  std::vector<size_t> pc_slots_;
   std::vector<uint64_t> chain_;
   std::vector<uint64_t> registers_;
 };

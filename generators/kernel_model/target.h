@@ -23,6 +23,14 @@ class Machine {
   const Architecture& arch() const { return arch_; }
 
   virtual uint64_t ReadRegister(int gdb_number) const = 0;
+  // Where the host has the register whenever it may be read, as a word in its own byte order. Null
+  // if there is no such place.
+  virtual const uint8_t* HomeOf(int /*gdb_number*/) const { return nullptr; }
+  // kNoRegister reads as 0.
+  virtual void ReadRegisters(std::span<const int> gdb_numbers, uint64_t* values) const {
+    for (const int number : gdb_numbers)
+      *values++ = number == kNoRegister ? 0 : ReadRegister(number);
+  }
   // As many of the `size` bytes at `address` as can be read before a fault. They last until the
   // next read.
   virtual Bytes Memory(uint64_t address, uint64_t size) const = 0;
@@ -219,6 +227,9 @@ struct Target {
   std::string_view qemu_cpu;
   std::string_view qemu_register_prefix;  // Of QEMU's PREFIX_cpu_gdb_read_register.
   HiddenRegisters hidden_registers;
+  // Registers of 32 bits that QEMU 7.2 keeps as they are, and that no mark can be put in: GDB's
+  // number, and the distance in bytes from register 0. They are quicker to sample from there.
+  std::vector<std::pair<int, int>> narrow_homes;
   GdbGap gdb_gap;
   std::vector<VectorHome> vector_homes;
   int vector_anchor = 0;  // By GDB's number.

@@ -106,6 +106,8 @@ def main() -> None:
     lines = []
     sources = defaultdict(list)
     asked = sys.argv[1:]
+    if unknown := set(asked) - {f"{name}:{port}" for name, port in sets}:
+        sys.exit(f"debian_sets.txt has no {', '.join(sorted(unknown))}; give SET:PORT")
     for name, port in sorted(sets):
         if f"{name}:{port}" in asked or (not asked and release_of(name) != NEWEST):
             sources[release_of(name), port].append(name)

@@ -21,6 +21,22 @@ constexpr uint32_t kMaxCounters = 1 << 25;
 
 uint64_t SlotSize(uint64_t length) { return kLengthSize + (length + 7) / 8 * 8; }
 
+// Each line of the ring was last used by the other side's CPU, and takes long to come.
+constexpr uint64_t kAhead = 2048;
+
+// GCC would drop a call to a function that only prefetches.
+template <bool kToWrite>
+[[gnu::always_inline]] inline void FetchAhead(const std::array<uint8_t, kRingSize>& ring,
+                                              uint64_t start, uint64_t size) {
+  constexpr uint64_t kCacheLine = 64;
+  for (uint64_t at = 0; at < std::min(size, kAhead); at += kCacheLine)
+    __builtin_prefetch(&ring[(start + kAhead + at) % kRingSize], kToWrite);
+}
+
+void LockRobust(pthread_mutex_t& mutex) {
+  if (pthread_mutex_lock(&mutex) == EOWNERDEAD) pthread_mutex_consistent(&mutex);
+}
+
 // The changed frames follow this, and then the stack bytes that are not shared.
 struct Head {
   uint32_t counter;
@@ -127,6 +143,19 @@ uint32_t Channel::NewCounter() {
   return index;
 }
 
+// Its message takes no number, so the records' times do not depend on it.
+Counter* Channel::NewCounterForAll(std::span<const Counter* const> others) {
+  if (shared_->status.counters > max_counters_ / 8) return nullptr;
+  const uint32_t index = NewCounter();
+  ByteWriter message(Architectures()[settings().architecture]->byte_order);
+  message.U32(kCounterForAll).U32(index);
+  for (const Counter* other : others) message.U32(other - shared_->counters.data());
+  LockRobust(shared_->senders);
+  Put(message.bytes());
+  pthread_mutex_unlock(&shared_->senders);
+  return &counter(index);
+}
+
 void Channel::WaitForRoom(uint64_t end) {
   while (end - seen_released_ > kRingSize) {
     seen_released_ = shared_->released.load(std::memory_order_acquire);
@@ -163,8 +192,7 @@ void Channel::Borrow(const Architecture& arch, uint64_t sample,
 }
 
 std::string Channel::Ask(absl::FunctionRef<Bytes(uint64_t)> encode) {
-  if (pthread_mutex_lock(&shared_->askers) == EOWNERDEAD)
-    pthread_mutex_consistent(&shared_->askers);
+  LockRobust(shared_->askers);
   uint64_t awaited = 0;
   Send([&](uint64_t number) {
     awaited = number + 1;
@@ -182,10 +210,13 @@ void Channel::Answer(uint64_t number, Bytes answer) {
 }
 
 void Channel::Send(absl::FunctionRef<Bytes(uint64_t)> encode) {
-  // A sender that died left nothing half done: `sent` moves last.
-  if (pthread_mutex_lock(&shared_->senders) == EOWNERDEAD)
-    pthread_mutex_consistent(&shared_->senders);
-  const Bytes message = encode(shared_->messages++);
+  LockRobust(shared_->senders);
+  Put(encode(shared_->messages++));
+  pthread_mutex_unlock(&shared_->senders);
+}
+
+// A sender that dies leaves nothing half done: `sent` moves last.
+void Channel::Put(Bytes message) {
   const uint64_t length = message.size();
   const uint64_t sent = shared_->sent.load(std::memory_order_relaxed);
   const uint64_t to_end = kRingSize - sent % kRingSize;
@@ -197,7 +228,7 @@ void Channel::Send(absl::FunctionRef<Bytes(uint64_t)> encode) {
   std::memcpy(slot, &length, kLengthSize);
   std::memcpy(slot + kLengthSize, message.data(), length);
   shared_->sent.store(start + SlotSize(length), std::memory_order_release);
-  pthread_mutex_unlock(&shared_->senders);
+  FetchAhead<true>(shared_->ring, start, SlotSize(length));
 }
 
 Bytes Channel::Receive() {
@@ -206,13 +237,16 @@ Bytes Channel::Receive() {
   while (received_ < seen_sent_) {
     ByteReader slot = ByteReader(shared_->ring, std::endian::native).At(received_ % kRingSize);
     const Bytes message = slot.Take(slot.U64());
+    if (seen_sent_ - received_ > 2 * kAhead)
+      FetchAhead<false>(shared_->ring, received_, SlotSize(message.size()));
     received_ += message.empty() ? kRingSize - received_ % kRingSize : SlotSize(message.size());
     if (!message.empty()) return message;
   }
   return {};
 }
 
-void TrailerWriter::Append(const SampleTrailer& trailer, uint64_t number, ByteWriter& message) {
+[[gnu::flatten]] void TrailerWriter::Append(const SampleTrailer& trailer, uint64_t number,
+                                            ByteWriter& message) {
   const TrueStack& truth = *trailer.truth;
   const std::span frames(truth.frames.begin(), truth.frames.all().size() - truth.unchanged);
   const uint32_t start = frames.front().sp % SampleTrailer::kMaxStack;
@@ -230,7 +264,7 @@ void TrailerWriter::Append(const SampleTrailer& trailer, uint64_t number, ByteWr
   const size_t to = number == next_number_ ? std::min<size_t>(end, last_end_) : 0;
   for (size_t from = std::max<size_t>(start, last_start_), step = 64; from < to;
        from += step, step *= 4) {
-    if (std::memcmp(&trailer.stack[from - start], &mirror_[from], to - from) != 0) continue;
+    if (std::memcmp(&trailer.stack[from - start], &(*mirror_)[from], to - from) != 0) continue;
     head.kept_start = from;
     head.kept_end = to;
     break;
@@ -242,12 +276,12 @@ void TrailerWriter::Append(const SampleTrailer& trailer, uint64_t number, ByteWr
   message.Append(BytesOf<Head>({&head, 1})).Append(BytesOf<TrueFrame>(frames));
   for (const auto& [first, last] : {std::pair(start, head.kept_start), {head.kept_end, end}}) {
     // From the mirror, since another thread may be writing to this stack.
-    std::copy_n(trailer.stack.begin() + (first - start), last - first, mirror_.begin() + first);
-    message.Append(Bytes(mirror_).subspan(first, last - first));
+    std::copy_n(trailer.stack.begin() + (first - start), last - first, mirror_->begin() + first);
+    message.Append(Bytes(mirror_->data(), mirror_->size()).subspan(first, last - first));
   }
 }
 
-std::optional<SampleTrailer> TrailerReader::Read(Bytes bytes) {
+[[gnu::flatten]] std::optional<SampleTrailer> TrailerReader::Read(Bytes bytes) {
   ByteReader in(bytes, std::endian::native);
   const Head head = {in.U32(), in.U32(), in.U32(), in.U32(), in.U32(),
                      in.U32(), in.U32(), in.U32(), in.U32()};

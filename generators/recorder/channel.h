@@ -69,6 +69,9 @@ inline constexpr uint32_t kRemark = 0x7472'7565;
 // Likewise starts a SampleRange whose truth has proved false.
 inline constexpr uint32_t kRefutation = 0x6e6f'7065;
 
+// Likewise starts the index of a counter, and those of the counters that it stands for.
+inline constexpr uint32_t kCounterForAll = 0x616c'6c73;
+
 // Any other message is one perf record. A sample's is followed by a SampleTrailer, and a mapping's
 // by its file's stamp.
 class Channel {
@@ -108,6 +111,8 @@ class Channel {
   // Every instruction adds one to some counter: its site's, or its thread's.
   uint32_t NewCounter();
   Counter& counter(uint32_t index);
+  // What is added to it counts for each of `others`. Null if counters are getting scarce.
+  Counter* NewCounterForAll(std::span<const Counter* const> others);
   // Fewer under a limit on the size of files, which holds for shared memory too.
   uint32_t max_counters() const { return max_counters_; }
 
@@ -139,6 +144,8 @@ class Channel {
   struct Shared;
 
   Channel(Shared* shared, uint32_t max_counters) : shared_(shared), max_counters_(max_counters) {}
+  // With the lock of the senders.
+  void Put(Bytes message);
   void WaitForRoom(uint64_t end);
   void ExpectRecorder();
   void WaitForRecorder();
@@ -174,7 +181,10 @@ class TrailerWriter {
   void Append(const SampleTrailer& trailer, uint64_t number, ByteWriter& message);
 
  private:
-  std::vector<uint8_t> mirror_ = std::vector<uint8_t>(2 * SampleTrailer::kMaxStack);
+  // It is compared with the stack at each sample, which is quickest if the two are aligned alike.
+  struct alignas(64) Mirror : std::array<uint8_t, 2 * SampleTrailer::kMaxStack> {};
+
+  std::unique_ptr<Mirror> mirror_ = std::make_unique<Mirror>();
   // Where the last stack is in it.
   size_t last_start_ = 0;
   size_t last_end_ = 0;

@@ -1,6 +1,7 @@
 #include "generators/recorder/record_stream.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "unwind/elf/build_identity.h"
 #include "unwind/io/status_macros.h"
@@ -57,7 +58,14 @@ absl::Status RecordStream::DeliverOne(Bytes message) {
     refuted_.push_back({tagged.U64(), tagged.U64()});
     return absl::OkStatus();
   }
-  ASSIGN_OR_RETURN(perf::Record record, decoder_.Decode(in.Take(in.At(6).U16())));
+  if (ByteReader tagged = in; tagged.U32() == kCounterForAll) {
+    for (const uint32_t counter = tagged.U32(); !tagged.done();)
+      stands_for_.emplace_back(counter, tagged.U32());
+    return absl::OkStatus();
+  }
+  absl::StatusOr<perf::Record> decoded = decoder_.Decode(in.Take(in.At(6).U16()));
+  if (!decoded.ok()) return decoded.status();
+  perf::Record& record = *decoded;
   if (auto* mmap = std::get_if<perf::Mmap>(&record.body)) {
     mmap->build_id = NoteBuild(mmap->path, in.U64());
     perf::EncodeRecord(header_.events.front(), record, encoded_);
@@ -115,10 +123,16 @@ std::string_view RecordStream::NoteBuild(std::string_view path, uint64_t stamp) 
 RunSummary RecordStream::Summary() const {
   RunSummary summary;
   const uint32_t counters = std::min(channel_->status().counters.load(), channel_->max_counters());
-  for (uint32_t index = 0; index < counters; ++index)
-    summary.instructions += channel_->counter(index);
+  std::vector<uint64_t> runs(counters);
+  for (uint32_t index = 0; index < counters; ++index) runs[index] = channel_->counter(index);
+  for (const auto& [counter, other] : stands_for_) {
+    if (std::max(counter, other) >= counters) continue;
+    runs[other] += channel_->counter(counter);
+    runs[counter] = 0;
+  }
+  summary.instructions = std::accumulate(runs.begin(), runs.end(), uint64_t{0});
   for (const uint32_t index : counter_of_sample_)
-    summary.runs_per_sample.push_back(channel_->counter(index));
+    summary.runs_per_sample.push_back(index < counters ? runs[index] : 0);
   // A child may refute what it has inherited, and its parent too.
   std::vector<SampleRange> ranges = refuted_;
   std::ranges::sort(ranges);

@@ -63,6 +63,7 @@ class RecordStream {
   uint64_t samples_ = 0;
   const Machine* sampled_thread_ = nullptr;
   std::vector<uint32_t> counter_of_sample_;
+  std::vector<std::pair<uint32_t, uint32_t>> stands_for_;  // From each kCounterForAll.
   std::vector<SampleRange> refuted_;
   std::set<std::pair<int32_t, int32_t>> other_threads_;  // Live ones, by process and thread.
   TrailerReader trailers_;

@@ -70,26 +70,34 @@ class FilePair {
 
   const RecordedFile& result() const { return result_; }
 
-  absl::Status Begin(const perf::Header& header) {
+  absl::Status Begin(const perf::Header& header, bool compresses) {
     header_ = &header;
-    end_of_round_ = ByteWriter(header.byte_order);
+    if (compresses) compressor_.emplace();
+    end_of_round_ = packed_ = ByteWriter(header.byte_order);
     perf::EncodeRecord(header.events.front(), {}, end_of_round_);
     return perf::BeginFile(header, *recording_);
   }
 
   absl::Status Add(const perf::Record& record, const TrueStack* truth) {
-    if (recording_->size() - round_start_ > kRecordedRoundSize) {
+    if (round_size_ > kRecordedRoundSize) {
+      RETURN_IF_ERROR(FlushCompressor());
       RETURN_IF_ERROR(recording_->Append(end_of_round_.bytes()));
-      round_start_ = recording_->size();
+      round_size_ = 0;
     }
-    RETURN_IF_ERROR(recording_->Append(record.bytes));
+    round_size_ += record.bytes.size();
+    if (compressor_) {
+      compressor_->Add(record.bytes, packed_);
+    } else {
+      RETURN_IF_ERROR(recording_->Append(record.bytes));
+    }
     if (truth == nullptr) return absl::OkStatus();
     ++result_.samples;
     return truth_writer_.Add(record.bytes, *truth);
   }
 
   absl::Status End(const RunSummary& summary) {
-    RETURN_IF_ERROR(perf::EndFile(*header_, *recording_));
+    RETURN_IF_ERROR(FlushCompressor());
+    RETURN_IF_ERROR(perf::EndFile(*header_, *recording_, compressor_ ? &*compressor_ : nullptr));
     result_.bytes = recording_->size();
     return truth_writer_.End(summary);
   }
@@ -114,6 +122,14 @@ class FilePair {
         old_(std::move(old)),
         truth_writer_(*truth_) {}
 
+  absl::Status FlushCompressor() {
+    if (!compressor_) return absl::OkStatus();
+    compressor_->Flush(packed_);
+    RETURN_IF_ERROR(recording_->Append(packed_.bytes()));
+    packed_.Clear();
+    return absl::OkStatus();
+  }
+
   RecordedFile result_;
   std::unique_ptr<OutputFile> recording_;
   std::unique_ptr<OutputFile> truth_;
@@ -121,7 +137,9 @@ class FilePair {
   TruthWriter truth_writer_;
   const perf::Header* header_ = nullptr;
   ByteWriter end_of_round_;
-  uint64_t round_start_ = 0;
+  uint64_t round_size_ = 0;  // Before compression.
+  std::optional<perf::Compressor> compressor_;
+  ByteWriter packed_;
 };
 
 // A signal must wait, or it could leave a temporary name, or one new file beside one old. A pipe's
@@ -153,7 +171,8 @@ bool IsPartOfSameRun(const std::string& one, const std::string& other) {
   return !command.empty() && command == command_of(other);
 }
 
-absl::StatusOr<RecordedFiles> RecordToFiles(RecorderOptions options, const std::string& path) {
+absl::StatusOr<RecordedFiles> RecordToFiles(RecorderOptions options, const std::string& path,
+                                            bool compresses) {
   ASSIGN_OR_RETURN(const Destination destination, Destination::Find(path));
   if (destination.IsStandardOutput() && options.output == GuestOutput::kInherit)
     options.output = GuestOutput::kToStderr;
@@ -172,7 +191,7 @@ absl::StatusOr<RecordedFiles> RecordToFiles(RecorderOptions options, const std::
       }
       ASSIGN_OR_RETURN(pairs.emplace_back(), FilePair::Create(PathForArchitecture(path, arch)));
     }
-    RETURN_IF_ERROR(pairs.back()->Begin(header));
+    RETURN_IF_ERROR(pairs.back()->Begin(header, compresses));
     return std::bind_front(&FilePair::Add, pairs.back().get());
   };
   RecordedFiles result;

@@ -27,6 +27,7 @@ bool IsPartOfSameRun(const std::string& one, const std::string& other);
 
 // The first architecture to be traced goes to PATH, and each other one to PATH.ARCH. Files that are
 // already there become PATH.old and its truth, once all the new ones are whole.
-absl::StatusOr<RecordedFiles> RecordToFiles(RecorderOptions options, const std::string& path);
+absl::StatusOr<RecordedFiles> RecordToFiles(RecorderOptions options, const std::string& path,
+                                            bool compresses = false);
 
 }  // namespace truestack

@@ -22,11 +22,18 @@ ShadowStack::ShadowStack(ShadowProcess& process, const ThreadProbe& probe, uint6
       first_sp_(sp),
       stack_(NewStack(sp)) {}
 
-void ShadowStack::Push(Frame frame) {
+// It is filled in place, since a copy would wait for the stores that made it.
+inline ShadowStack::Frame& ShadowStack::Push() {
   unchanged_ = std::min(unchanged_, stack_.depth());
-  frame.unconfirmed = frame.entered = next_sample();
-  stack_.frames.push_back(frame);
   dropped_.reset();
+  Frame& frame = stack_.frames.emplace_back();
+  frame.unconfirmed = frame.entered = next_sample();
+  return frame;
+}
+
+void ShadowStack::Push(Frame frame) {
+  frame.unconfirmed = frame.entered = next_sample();
+  Push() = frame;
 }
 
 void ShadowStack::Call(ControlSite& site, uint64_t return_address, uint64_t sp, bool has_own_link) {
@@ -36,12 +43,12 @@ void ShadowStack::Call(ControlSite& site, uint64_t return_address, uint64_t sp, 
     CallOutOfFrame(site, sp);
   }
   site.frame_size.store(top().sp - sp, std::memory_order_relaxed);
-  const AddressRange memory = top().memory;
-  Push({.address = return_address,
-        .sp = sp,
-        .floor = memory.start,
-        .memory = memory,
-        .has_own_link = has_own_link});
+  Frame& frame = Push();
+  frame.address = return_address;
+  frame.sp = sp;
+  frame.memory = stack_.frames[stack_.depth() - 1].memory;
+  frame.floor = frame.memory.start;
+  frame.has_own_link = has_own_link;
 }
 
 bool ShadowStack::IsInPlace(const Frame& frame, uint64_t callee_sp, uint64_t shift) const {

@@ -118,6 +118,7 @@ class ShadowStack {
   // Whether the frame's return address is in memory, between `callee_sp` and its own.
   bool IsInPlace(const Frame& frame, uint64_t callee_sp, uint64_t shift = 0) const;
 
+  [[gnu::always_inline]] inline Frame& Push();
   void Push(Frame frame);
   void Return(uint64_t sp);
   void Drop(size_t depth, const Transfer& jump);

@@ -93,14 +93,16 @@ class RecordCommand final : public Command {
     return guest_.After(
         {{"-o,--output", "FILE",
           "Write FILE and FILE.truth, and keep earlier ones as FILE.old (default: perf.data)",
-          &output_}});
+          &output_},
+         {"-z,--compress", "", "Compress the records with zstd, as perf record -z does",
+          &compresses_}});
   }
 
   absl::StatusOr<ExitCode> Run() override {
     if (output_ == "-" || output_.empty())
       return absl::InvalidArgumentError("-o: name a file, for the truth goes beside it");
     ASSIGN_OR_RETURN(const RecorderOptions options, guest_.Options());
-    ASSIGN_OR_RETURN(const RecordedFiles files, RecordToFiles(options, output_));
+    ASSIGN_OR_RETURN(const RecordedFiles files, RecordToFiles(options, output_, compresses_));
     for (const std::string& warning : files.run.warnings) PrintWarning(warning);
     if (!files.run.repeatable)
       PrintWarning(
@@ -121,6 +123,7 @@ class RecordCommand final : public Command {
 
  private:
   std::string output_ = "perf.data";
+  bool compresses_ = false;
   GuestFlags guest_;
 };
 

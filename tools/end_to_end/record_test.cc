@@ -102,6 +102,17 @@ INSTANTIATE_TEST_SUITE_P(Architectures, RecordOn,
                          testing::ValuesIn(ArchitectureNamesToRun({"x86_64", "armv7", "s390x"})),
                          [](const auto& info) { return info.param; });
 
+TEST_P(RecordOn, CompressedHasTheSameSamplesInATenthOfTheRoom) {
+  Output("truestack record --seed 1 -o plain -- " + guest_);
+  Output("truestack record --seed 1 -z -o packed -- " + guest_);
+  Output("(($(stat -c %s packed) * 10 < $(stat -c %s plain)))");
+  EXPECT_EQ(Output("truestack check -i packed"), Output("truestack check -i plain"));
+  Output("cmp <(truestack script -i packed) <(truestack script -i plain)");
+  const std::string by_perf = Output("perf script -i plain -F tid,time");
+  EXPECT_GT(by_perf.size(), 10'000);
+  EXPECT_TRUE(Output("perf script -i packed -F tid,time") == by_perf);
+}
+
 TEST_P(RecordOn, GivesTheSameBytesEveryTime) {
   const std::string record = "truestack record --seed 1 --call-graph dwarf,2048 -o ";
   const auto expect_same = [&](const std::string& first, const std::string& second) {

@@ -25,11 +25,11 @@ _joined_source = rule(implementation = _joined_source_impl, attrs = {"srcs": att
 
 # Most of a file's compile time goes to the templates that its neighbours instantiate too. So the
 # sources of a target are compiled as one, in about a third of the time.
-def _compile(name, srcs, deps, testonly, apart = False, optimize = True, hot = True, **attributes):
+def _compile(name, srcs, deps, testonly, apart = False, optimize = True, hot = True, copts = [], **attributes):
     joins = len(srcs) > 1 and not apart
     if joins:
         _joined_source(name = name + "_joined", srcs = srcs, testonly = testonly)
-    copts = ["-Wno-subobject-linkage", "-Wno-unknown-warning-option"] if joins else []
+    copts = copts + (["-Wno-subobject-linkage", "-Wno-unknown-warning-option"] if joins else [])
     copts += [] if optimize else _UNOPTIMIZED
     copts += [] if hot else ["-O1"]
     native.cc_library(

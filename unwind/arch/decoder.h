@@ -97,6 +97,14 @@ struct DecodedInstruction {
              return operation.reg == reg && operation.kind != Operation::kStore;
            });
   }
+  // Whether it does more with SP than load through it.
+  bool TouchesStack(int sp) const {
+    return flow == Flow::kCall || Sets(sp) ||
+           std::any_of(operations.begin(), operations.end(), [&](const Operation& operation) {
+             return operation.kind == Operation::kPushMemory ||
+                    (operation.base == sp && operation.kind != Operation::kLoad);
+           });
+  }
 };
 #pragma GCC diagnostic pop
 

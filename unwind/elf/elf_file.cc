@@ -81,12 +81,17 @@ void AppendCodeSymbols(Elf* elf, Elf_Scn* table, const GElf_Shdr& header,
       ContentsOf(names, names_header) == nullptr) {
     return;
   }
+  if (data != nullptr) symbols.reserve(symbols.size() + data->d_size / sizeof(Elf64_Sym));
   GElf_Sym symbol;
+  GElf_Shdr home;
+  int home_index = -1;
   for (int index = 0; data != nullptr && gelf_getsym(data, index, &symbol) != nullptr; ++index) {
     const int type = GELF_ST_TYPE(symbol.st_info);
     if (type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE) continue;
-    GElf_Shdr home;
-    if (gelf_getshdr(elf_getscn(elf, symbol.st_shndx), &home) == nullptr) continue;
+    if (std::exchange(home_index, symbol.st_shndx) != symbol.st_shndx &&
+        gelf_getshdr(elf_getscn(elf, symbol.st_shndx), &home) == nullptr) {
+      home = {};
+    }
     const char* name = elf_strptr(elf, header.sh_link, symbol.st_name);
     // Arm's mapping symbols, such as $t and $d, mark kinds of content and name nothing.
     if (!(home.sh_flags & SHF_EXECINSTR) || name == nullptr || *name == '\0' || *name == '$')
@@ -254,6 +259,14 @@ void ElfFile::ExpandZstd(Elf_Scn* section) const {
 
 Elf* ElfFile::HandleForLibdw() const {
   const auto lock = LockLibelf();
+  // libdw expands every section that it knows. These are large, and say nothing of code.
+  for (const char* name : {".debug_loc", ".debug_loclists", ".debug_macro", ".debug_macinfo"}) {
+    GElf_Shdr header;
+    Elf_Scn* section = SectionNamed(elf_, name, header);
+    if (section == nullptr || !(header.sh_flags & SHF_COMPRESSED)) continue;
+    header.sh_type = SHT_NOBITS;
+    gelf_update_shdr(section, &header);
+  }
   for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf_, section)) != nullptr;)
     ExpandZstd(section);
   return elf_;

@@ -24,6 +24,7 @@ SymbolTable::SymbolTable(std::vector<ElfSymbol> symbols, int elf_machine) {
     return start_of(a) != start_of(b) ? start_of(a) < start_of(b) : AliasRank(a) < AliasRank(b);
   });
 
+  functions_.reserve(symbols.size());
   bool last_has_size = false;
   for (const ElfSymbol& symbol : symbols) {
     const uint64_t start = start_of(symbol);
@@ -42,14 +43,13 @@ SymbolTable::SymbolTable(std::vector<ElfSymbol> symbols, int elf_machine) {
                           .is_label = !symbol.is_function,
                           .is_local = symbol.binding == STB_LOCAL});
   }
+  buckets_ = {functions_.size(), [&](size_t index) { return functions_[index].start; }};
 }
 
 const FunctionSymbol* SymbolTable::Find(uint64_t address) const {
-  const auto after = std::upper_bound(
-      functions_.begin(), functions_.end(), address,
-      [](uint64_t at, const FunctionSymbol& function) { return at < function.start; });
-  if (after == functions_.begin() || address >= after[-1].end) return nullptr;
-  return &after[-1];
+  const size_t after = buckets_.CountUpTo(functions_.size(), address,
+                                          [&](size_t index) { return functions_[index].start; });
+  return after == 0 || address >= functions_[after - 1].end ? nullptr : &functions_[after - 1];
 }
 
 }  // namespace truestack

@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "unwind/elf/address_buckets.h"
 #include "unwind/elf/elf_file.h"
 
 namespace truestack {
@@ -26,6 +27,7 @@ class SymbolTable {
 
  private:
   std::vector<FunctionSymbol> functions_;  // By address.
+  AddressBuckets buckets_;
 };
 
 }  // namespace truestack

@@ -9,7 +9,8 @@ std::vector<uint8_t> ExpandIfZstd(Elf* elf, Elf_Scn* section) {
   GElf_Shdr header;
   GElf_Chdr compression;
   if (gelf_getshdr(section, &header) == nullptr || !(header.sh_flags & SHF_COMPRESSED) ||
-      gelf_getchdr(section, &compression) == nullptr || compression.ch_type != kZstd) {
+      header.sh_type == SHT_NOBITS || gelf_getchdr(section, &compression) == nullptr ||
+      compression.ch_type != kZstd) {
     return {};
   }
   // gelf_getchdr has read the data, and found it long enough.

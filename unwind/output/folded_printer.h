@@ -7,9 +7,9 @@
 #include <mutex>
 #include <string>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/container/node_hash_map.h"
 #include "unwind/output/sample_printer.h"
+#include "unwind/output/stack_tree.h"
 #include "unwind/output/text_output.h"
 #include "unwind/perf_data/records.h"
 
@@ -18,12 +18,8 @@ namespace truestack {
 // The weights, gathered from every thread.
 class FoldedStacks {
  public:
-  struct Weights {
-    // A stack is the codes of its thread and its functions, outermost first.
-    void Add(const perf::Event& event, const std::string& stack, uint64_t weight);
-
-    absl::flat_hash_map<const perf::Event*, absl::flat_hash_map<std::string, uint64_t>> by_event;
-  };
+  // A stack is the codes of its thread and its functions.
+  using Weights = absl::node_hash_map<const perf::Event*, StackTree>;
 
   // Any thread may call these two. The weights are that thread's alone.
   std::string CodeOf(std::string_view name);

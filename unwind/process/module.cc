@@ -23,10 +23,6 @@ Module::Module(ModuleIdentity identity, ModuleFinder& finder, FileRange first_ma
       is_jit_dump_(names_file_ && IsPathOfJitDump(identity_.path)),
       finder_(finder) {}
 
-const FoundFile& Module::found() const {
-  return found_.Get([this] { return finder_.FindFile(*this); });
-}
-
 const ElfFile* Module::debug_file() const {
   if (file() == nullptr) return nullptr;
   return debug_file_.Get([this] { return finder_.FindDebugFile(*this); }).get();
@@ -61,7 +57,8 @@ SymbolTable Module::LoadSymbols() const {
   std::vector<ElfSymbol> merged;
   for (const ElfFile* source : {file(), debug_file(), mini_debug_info()}) {
     if (source == nullptr) continue;
-    const std::vector<ElfSymbol> more = source->CodeSymbols();
+    std::vector<ElfSymbol> more = source->CodeSymbols();
+    if (merged.empty()) std::swap(merged, more);
     merged.insert(merged.end(), more.begin(), more.end());
   }
   if (go_functions() != nullptr && !dwarf_file()->HasSection(".symtab")) {

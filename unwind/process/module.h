@@ -72,14 +72,19 @@ class LoadedOnce {
 
   template <typename Load>
   const T& Get(Load load) const {
-    if (is_loaded()) return *value_;
-    const auto lock = LockLibelf();
-    if (!value_) value_.emplace(load());
-    is_loaded_.store(true, std::memory_order_release);
+    if (!is_loaded()) [[unlikely]]
+      LoadBy(load);
     return *value_;
   }
 
  private:
+  template <typename Load>
+  [[gnu::noinline]] void LoadBy(Load load) const {
+    const auto lock = LockLibelf();
+    if (!value_) value_.emplace(load());
+    is_loaded_.store(true, std::memory_order_release);
+  }
+
   mutable std::atomic<bool> is_loaded_ = false;
   mutable std::optional<T> value_;
 };
@@ -102,7 +107,9 @@ class Module {
   const JitDump* jit_dump() const;
 
   bool was_searched_for() const { return found_.is_loaded(); }
-  const FoundFile& found() const;
+  const FoundFile& found() const {
+    return found_.Get([this] { return finder_.FindFile(*this); });
+  }
   // Null if it was not found, or is not the file that was recorded.
   const ElfFile* file() const { return found().file.get(); }
   // The separate debug file, or null.

@@ -55,6 +55,14 @@ struct TaskTable::Tasks {
   uint64_t exits = 0;
   bool has_late_samples = false;
   const Image unknown_image = {};
+  // The last that was found, while nothing has changed. Samples come in runs.
+  struct Found {
+    int32_t pid;
+    int32_t tid;
+    std::string_view name;
+    const Image* image;
+  };
+  std::optional<Found> last;
 };
 
 TaskTable::TaskTable(const perf::Header& header, FileSearch search, Warn warn, TaskLimits limits)
@@ -69,6 +77,8 @@ TaskTable::~TaskTable() = default;
 size_t TaskTable::size() const { return tasks_->threads.size() + tasks_->processes.size(); }
 
 absl::Status TaskTable::Apply(const perf::Record& record) {
+  if (std::holds_alternative<perf::Sample>(record.body)) return absl::OkStatus();
+  tasks_->last.reset();
   if (const auto* mmap = std::get_if<perf::Mmap>(&record.body)) {
     std::string path;
     if (!mmap->guest) RETURN_IF_ERROR(Map(record, modules_.InsideArchive(*mmap, path)));
@@ -224,14 +234,16 @@ const Architecture* TaskTable::ArchitectureOf(const Image& image,
 
 Task TaskTable::Find(const perf::Record& record) {
   const auto* sample = std::get_if<perf::Sample>(&record.body);
+  std::optional<Tasks::Found>& last = tasks_->last;
+  if (!last || last->pid != record.pid || last->tid != record.tid) {
+    const auto process = tasks_->processes.find(record.pid);
+    last = {record.pid, record.tid, NameOf(record.tid),
+            process == tasks_->processes.end() ? &tasks_->unknown_image : &process->second.image};
+  }
   // A virtual machine's addresses mean nothing in the host's spaces.
   if (sample != nullptr && perf::IsGuest(sample->cpu_mode))
-    return {NameOf(record.tid), kernel_arch_, tasks_->unknown_image.space,
-            tasks_->unknown_image.space};
-  const auto process = tasks_->processes.find(record.pid);
-  const Image& image =
-      process == tasks_->processes.end() ? tasks_->unknown_image : process->second.image;
-  return {NameOf(record.tid), ArchitectureOf(image, sample), image.space, kernel_};
+    return {last->name, kernel_arch_, tasks_->unknown_image.space, tasks_->unknown_image.space};
+  return {last->name, ArchitectureOf(*last->image, sample), last->image->space, kernel_};
 }
 
 }  // namespace truestack

@@ -19,8 +19,11 @@ class RangeIndex {
 
   RangeIndex() = default;
   explicit RangeIndex(std::vector<Range> ranges) : ranges_(std::move(ranges)) {
-    std::stable_sort(ranges_.begin(), ranges_.end(),
-                     [](const Range& a, const Range& b) { return a.start < b.start; });
+    const auto is_lower = [](const Range& a, const Range& b) { return a.start < b.start; };
+    // A list such as kallsyms is sorted but for its end.
+    const auto rest = std::is_sorted_until(ranges_.begin(), ranges_.end(), is_lower);
+    std::stable_sort(rest, ranges_.end(), is_lower);
+    std::inplace_merge(ranges_.begin(), rest, ranges_.end(), is_lower);
   }
 
   const Range* Find(uint64_t address) const {

@@ -249,6 +249,10 @@ SourceLines::SourceLines(const Module& module) : index_(std::make_unique<Index>(
 
 SourceLines::~SourceLines() = default;
 
+bool SourceLines::Covers(uint64_t address) const {
+  return index_->go != nullptr || index_->units.Find(address) != nullptr;
+}
+
 std::string SourceLines::DirectoryAround(uint64_t address) const {
   const DieIndex::Range* unit = index_->units.Find(address);
   if (unit == nullptr) return "";

@@ -32,6 +32,9 @@ class SourceLines {
   SourceLines& operator=(const SourceLines&) = delete;
   ~SourceLines();
 
+  // If not, Find() has nothing. Unlike the rest, threads may call it without the lock on libelf.
+  bool Covers(uint64_t address) const;
+
   struct Wanted {
     bool inlined = true;
     bool lines = true;

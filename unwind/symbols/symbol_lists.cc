@@ -18,14 +18,14 @@ struct Line {
   std::string_view rest;
 };
 
-bool ParseHex(std::string_view word, uint64_t& value) {
+[[gnu::flatten]] bool ParseHex(std::string_view word, uint64_t& value) {
   if (word.starts_with("0x") || word.starts_with("0X")) word.remove_prefix(2);
   const auto [end, error] = std::from_chars(word.begin(), word.end(), value, 16);
   return error == std::errc() && end == word.end();
 }
 
 template <typename Handler>
-void ForEachEntry(const std::string& text, Handler handle) {
+void ForEachEntry(std::string_view text, Handler handle) {
   ForEachLine(text, [&](std::string_view rest) {
     Line line;
     if (!ParseHex(TakeWord(rest), line.address)) return;
@@ -62,9 +62,15 @@ Kallsyms::Kallsyms(std::string text) : text_(std::move(text)) {
 
 std::optional<uint64_t> Kallsyms::AddressOf(const std::string& symbol) const {
   std::optional<uint64_t> address;
-  ForEachEntry(text_, [&](const Line& line) {
-    if (!address && line.rest == symbol) address = line.address;
-  });
+  // Only the lines that mention it are parsed.
+  const std::string_view text = text_;
+  for (size_t at = 0; !address && (at = text.find(symbol, at)) < text.size();) {
+    const size_t start = text.find_last_of("\r\n", at) + 1;
+    at = std::max(text.find_first_of("\r\n", at), at + 1);
+    ForEachEntry(text.substr(start, at - start), [&](const Line& line) {
+      if (line.rest == symbol) address = line.address;
+    });
+  }
   return address;
 }
 

@@ -74,30 +74,48 @@ Symbolized Symbolizer::Describe(const CodeLocation& location) {
   return result;
 }
 
-const FunctionSymbol* Symbolizer::SoleFunctionAt(const CodeLocation& location) const {
-  if (location.kind != CodeLocation::kFile || wanted_.inlined || location.module->file() == nullptr)
-    return nullptr;
-  const auto address = location.module->file()->AddressOfOffset(location.position);
-  return address ? location.module->symbols().Find(*address) : nullptr;
+const Symbolizer::Extras& Symbolizer::ExtrasOf(const Module& module) {
+  const std::lock_guard lock(extras_mutex_);
+  return extras_[&module];
+}
+
+const RangeIndex<std::string>::Range* Symbolizer::StubAt(const Module& module, uint64_t address) {
+  return ExtrasOf(module).stubs.Get([&] { return NamePltStubs(module); }).Find(address);
+}
+
+SourceLines* Symbolizer::SourceAt(const Module& module, uint64_t address) {
+  if (!wanted_.inlined && !wanted_.lines) return nullptr;
+  const auto& source =
+      ExtrasOf(module).source.Get([&] { return std::make_unique<SourceLines>(module); });
+  return source->Covers(address) ? source.get() : nullptr;
+}
+
+std::optional<const FunctionSymbol*> Symbolizer::SoleFunctionAt(const CodeLocation& location) {
+  const Module* module = location.module;
+  if (location.kind != CodeLocation::kFile || module->file() == nullptr) return std::nullopt;
+  const auto address = module->file()->AddressOfOffset(location.position);
+  if (!address) return std::nullopt;
+  const FunctionSymbol* function = module->symbols().Find(*address);
+  if ((function == nullptr && StubAt(*module, *address) != nullptr) ||
+      (wanted_.inlined && SourceAt(*module, *address) != nullptr)) {
+    return std::nullopt;
+  }
+  return function;
 }
 
 void Symbolizer::DescribeLinked(const Module& module, uint64_t address, Symbolized& result) {
   result.unverified = module.found().status == FoundFile::kUnverified;
   if (const FunctionSymbol* function = module.symbols().Find(address)) {
     SetName({function->name, address - function->start}, result);
-  } else {
-    const auto lock = LockLibelf();
-    const auto [stubs, is_new] = stubs_.try_emplace(&module);
-    if (is_new) stubs->second = NamePltStubs(module);
-    if (const auto* stub = stubs->second.Find(address)) {
-      result.symbol = stub->value;
-      result.offset = address - stub->start;
-      return;
-    }
+  } else if (const auto* stub = StubAt(module, address)) {
+    result.symbol = stub->value;
+    result.offset = address - stub->start;
+    return;
   }
-  if (!wanted_.inlined && !wanted_.lines) return;
+  SourceLines* source = SourceAt(module, address);
+  if (source == nullptr) return;
   const auto lock = LockLibelf();
-  result.place = sources_.try_emplace(&module, module).first->second.Find(address, wanted_);
+  result.place = source->Find(address, wanted_);
 }
 
 void Symbolizer::DescribeKernel(const CodeLocation& location, Symbolized& result) {

@@ -57,10 +57,21 @@ class Symbolizer {
   ~Symbolizer();
 
   Symbolized Describe(const CodeLocation& location);
-  // The symbol, if it alone decides every name that Describe() would give. This is far quicker.
-  const FunctionSymbol* SoleFunctionAt(const CodeLocation& location) const;
+  // The symbol, if it alone decides every name that Describe() would give, or null if that would
+  // give none. This is far quicker.
+  std::optional<const FunctionSymbol*> SoleFunctionAt(const CodeLocation& location);
 
  private:
+  // What a module's file has besides its symbols. Each part is read when first needed.
+  struct Extras {
+    LoadedOnce<RangeIndex<std::string>> stubs;
+    LoadedOnce<std::unique_ptr<SourceLines>> source;
+  };
+
+  const Extras& ExtrasOf(const Module& module);
+  const RangeIndex<std::string>::Range* StubAt(const Module& module, uint64_t address);
+  // Null if there is nothing that is wanted at the address.
+  SourceLines* SourceAt(const Module& module, uint64_t address);
   void DescribeLinked(const Module& module, uint64_t address, Symbolized& result);
   void DescribeKernel(const CodeLocation& location, Symbolized& result);
   void DescribeGenerated(const CodeLocation& location, Symbolized& result);
@@ -72,9 +83,9 @@ class Symbolizer {
   Warn warn_;
   std::mutex kernel_mutex_;
   KernelSymbols kernel_;
-  // The lock on libelf guards the rest.
-  std::map<const Module*, SourceLines> sources_;
-  std::map<const Module*, RangeIndex<std::string>> stubs_;
+  std::mutex extras_mutex_;
+  std::map<const Module*, Extras> extras_;
+  // The lock on libelf guards this.
   std::map<std::string, std::unique_ptr<JitMap>> jit_maps_;  // Null where there is none.
 };
 

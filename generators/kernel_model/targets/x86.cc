@@ -182,6 +182,8 @@ Target I686Target() {
       .qemu = "qemu-i386",
       .qemu_cpu = "max",
       .qemu_register_prefix = "x86",
+      // The flags, and the selectors cs, ss, ds, es, fs and gs.
+      .narrow_homes = {{9, 36}, {10, 84}, {11, 100}, {12, 116}, {13, 68}, {14, 132}, {15, 148}},
       .wider_kernel = &X86_64(),
       .walk = KernelWalk{.next_offset = 0, .return_offset = 4, .alignment = 1, .must_rise = false},
       .signal_number_register = kNoRegister,
@@ -218,6 +220,7 @@ Target X86_64Target() {
       .qemu = "qemu-x86_64",
       .qemu_cpu = "max",
       .qemu_register_prefix = "x86",
+      .narrow_homes = {{17, 136}, {18, 208}, {19, 232}},  // The flags, cs and ss.
       .walk = KernelWalk{.next_offset = 0, .return_offset = 8, .alignment = 1, .must_rise = false},
       .signal_number_register = 5,
       .signal_frame = kFrame,

@@ -34,6 +34,10 @@ struct Internals {
   Array* (*new_array)();
   void (*free_array)(Array*);
   uint32_t (*block_flags)(const void* cpu);
+  void (*leave_soon)(void* cpu);
+  void (*leave_now)(void* cpu, void* return_address);
+  void (*add_inline)(qemu_plugin_insn*, int operation, void* counter, uint64_t amount);
+  uint64_t (*address_of)(const qemu_plugin_insn*);
   const uint8_t* (*code_of)(const qemu_plugin_insn*);
   uint64_t (*start_of_code)();
   uint64_t (*end_of_code)();
@@ -69,6 +73,10 @@ bool Bind(const Target& target) {
   bind(internals.new_array, "g_byte_array_new");
   bind(internals.free_array, "g_byte_array_unref");
   bind(internals.block_flags, "curr_cflags");
+  bind(internals.leave_soon, "cpu_exit");
+  bind(internals.leave_now, "cpu_loop_exit_restore");
+  bind(internals.add_inline, "qemu_plugin_register_vcpu_insn_exec_inline");
+  bind(internals.address_of, "qemu_plugin_insn_vaddr");
   bind(internals.single_step, "singlestep");
   bind(internals.guest_base, "guest_base");
   bind(internals.default_sigreturn, "default_sigreturn");
@@ -180,19 +188,27 @@ class PageTable final : public GuestSpace {
   std::map<uint64_t, AddressRange> runs_;  // Each of one protection, by their ends.
 };
 
-// -singlestep also has each instruction look the next one up. This keeps blocks to one instruction,
-// but lets them jump to each other. Other threads inherit the first one's setting.
-//
-// curr_cflags() returns a field of the CPU with a few low bits added. Given a CPU whose every word
-// holds its own index, it tells where that field is.
-void ChainSingleInstructions(unsigned cpu_index) {
-  constexpr int kIndexShift = 20;
-  constexpr uint32_t kOneInstruction = 1;
-  std::vector<uint32_t> numbered(size_t{1} << (32 - kIndexShift));
-  for (uint32_t index = 0; index < numbered.size(); ++index) numbered[index] = index << kIndexShift;
-  const uint32_t index = internals.block_flags(numbered.data()) >> kIndexShift;
-  static_cast<uint32_t*>(internals.get_cpu(static_cast<int>(cpu_index)))[index] |= kOneInstruction;
-  *internals.single_step = 0;
+// In a CPU's flags for translation, the lowest bits limit the instructions of a block. A block is
+// found by its flags too, and is chained only to those that have the same, so both kinds can exist
+// at once. Other threads inherit their creator's flags.
+constexpr uint32_t kOneInstruction = 1;
+
+// curr_cflags() returns that field with a few low bits added. Given a CPU whose every word holds
+// its own index, it tells where the field is.
+uint32_t& TranslationFlagsOf(void* cpu) {
+  static const uint32_t kIndex = [] {
+    constexpr int kShift = 20;
+    std::vector<uint32_t> numbered(size_t{1} << (32 - kShift));
+    for (uint32_t index = 0; index < numbered.size(); ++index) numbered[index] = index << kShift;
+    return internals.block_flags(numbered.data()) >> kShift;
+  }();
+  return static_cast<uint32_t*>(cpu)[kIndex];
+}
+
+void* CpuAt(unsigned cpu_index) { return internals.get_cpu(static_cast<int>(cpu_index)); }
+
+Bytes CodeOf(const qemu_plugin_insn* instruction) {
+  return {internals.code_of(instruction), qemu_plugin_insn_size(instruction)};
 }
 
 class InternalCpu final : public InspectedCpu {
@@ -203,6 +219,12 @@ class InternalCpu final : public InspectedCpu {
   ~InternalCpu() override;
 
   uint64_t ReadRegister(int gdb_number) const override;
+  const uint8_t* HomeOf(int gdb_number) const override { return homes_.at(gdb_number).place; }
+  [[gnu::flatten]] void ReadRegisters(std::span<const int> gdb_numbers,
+                                      uint64_t* values) const override {
+    for (const int number : gdb_numbers)
+      *values++ = number == kNoRegister ? 0 : ReadRegister(number);
+  }
   void WriteRegister(int gdb_number, uint64_t value) override;
   Bytes Memory(uint64_t address, uint64_t size) const override;
   void WriteMemory(uint64_t address, Bytes bytes) override;
@@ -216,28 +238,35 @@ class InternalCpu final : public InspectedCpu {
   void* state_;
   Array* buffer_;
   // Where each register is kept, by GDB's number, or null. The accessor takes ten times as long.
-  std::vector<const uint8_t*> homes_;
+  struct Home {
+    const uint8_t* place = nullptr;
+    int size = 0;
+  };
+  std::vector<Home> homes_;
   Homes shown_{};
 };
 
 InternalCpu::InternalCpu(const Architecture& arch, unsigned index)
-    : InspectedCpu(arch),
-      state_(internals.get_cpu(static_cast<int>(index))),
-      buffer_(internals.new_array()) {
+    : InspectedCpu(arch), state_(CpuAt(index)), buffer_(internals.new_array()) {
+  const auto settle = [&](int gdb_number, Home home) {
+    homes_.resize(std::max<size_t>(homes_.size(), gdb_number + 1));
+    homes_[gdb_number] = home;
+  };
   for (const Register& reg : arch.registers) {
     const bool is_hidden = internals.hidden.stride != 0 && reg.gdb >= internals.hidden.first;
     if (reg.gdb < 0 || (!is_hidden && (reg.dwarf == kNoRegister || reg.dwarf == arch.pc))) continue;
-    homes_.resize(std::max<size_t>(homes_.size(), reg.gdb + 1));
     const uint8_t* home = FindInState(is_hidden ? internals.hidden.anchor : reg.gdb);
     if (is_hidden && home != nullptr)
       home +=
           internals.hidden.offset + (reg.gdb - internals.hidden.first) * internals.hidden.stride;
-    homes_[reg.gdb] = home;
+    settle(reg.gdb, {home, arch.word_size});
     if (reg.dwarf != kNoRegister) shown_[reg.dwarf] = home;
   }
   const Target& target = TargetOf(arch);
   for (size_t i = 0; i < target.vector_homes.size(); ++i)
-    shown_[kFirstVector + i] = homes_[target.vector_anchor] + target.vector_homes[i].offset;
+    shown_[kFirstVector + i] = homes_[target.vector_anchor].place + target.vector_homes[i].offset;
+  for (const auto& [gdb_number, offset] : target.narrow_homes)
+    settle(gdb_number, {homes_[0].place + offset, sizeof(uint32_t)});
 }
 
 // The layout of QEMU's CPU object is private, so the register is found by a mark put in it.
@@ -255,9 +284,9 @@ const uint8_t* InternalCpu::FindInState(int gdb_number) {
 InternalCpu::~InternalCpu() { internals.free_array(buffer_); }
 
 uint64_t InternalCpu::ReadRegister(int gdb_number) const {
-  if (static_cast<size_t>(gdb_number) < homes_.size() && homes_[gdb_number] != nullptr) {
-    return ByteReader({homes_[gdb_number], sizeof(uint64_t)}, std::endian::native)
-        .Word(arch().word_size);
+  if (static_cast<size_t>(gdb_number) < homes_.size() && homes_[gdb_number].place != nullptr) {
+    const Home& home = homes_[gdb_number];
+    return ByteReader({home.place, sizeof(uint64_t)}, std::endian::native).Word(home.size);
   }
   return CallAccessor(gdb_number);
 }
@@ -286,8 +315,8 @@ void InternalCpu::WriteMemory(uint64_t address, Bytes bytes) {
 
 class InternalsAdapter final : public Adapter {
  public:
-  InternalsAdapter(Channel& channel, const ProcessStart& start, ExecuteCallback* on_execute)
-      : on_execute_(on_execute) {
+  InternalsAdapter(Channel& channel, const ProcessStart& start, Callbacks callbacks)
+      : callbacks_(callbacks) {
     if (channel.settings().is_traced) process_.emplace(channel, space_, start);
   }
 
@@ -295,15 +324,47 @@ class InternalsAdapter final : public Adapter {
   uint64_t FindGuestBase(qemu_plugin_tb* /*block*/) override { return *internals.guest_base; }
 
   void Instrument(qemu_plugin_tb* block) override {
-    const qemu_plugin_insn* first = qemu_plugin_tb_get_insn(block, 0);
-    const Bytes code(internals.code_of(first), qemu_plugin_insn_size(first));
     const std::lock_guard lock(space_);
-    qemu_plugin_register_vcpu_tb_exec_cb(block, on_execute_, kCallbackReadsRegisters,
-                                         &process_->Translate(qemu_plugin_tb_vaddr(block), code));
+    Instruction& first =
+        process_->Translate(qemu_plugin_tb_vaddr(block), CodeOf(qemu_plugin_tb_get_insn(block, 0)));
+    const size_t size = qemu_plugin_tb_n_insns(block);
+    if (size == 1) {
+      return qemu_plugin_register_vcpu_tb_exec_cb(block, callbacks_.before_instruction,
+                                                  kCallbackReadsRegisters, &first);
+    }
+    // The last may be only the part of an x86 instruction that lies before a page's end. Such a
+    // block is never known.
+    std::vector<Block::Code> code;
+    for (size_t index = 0; index < size; ++index) {
+      const qemu_plugin_insn* instruction = qemu_plugin_tb_get_insn(block, index);
+      code.push_back({internals.address_of(instruction), HashOfCode(CodeOf(instruction))});
+    }
+    Block& whole = blocks_.try_emplace({&first, code}, code).first->second;
+    qemu_plugin_register_vcpu_tb_exec_cb(block, callbacks_.before_block, kCallbackReadsRegisters,
+                                         &whole);
+    constexpr int kAdd = 0;
+    internals.add_inline(qemu_plugin_tb_get_insn(block, size - 1), kAdd, &whole.unfinished,
+                         UINT64_MAX);
+  }
+
+  void RunBlocks(unsigned cpu_index) override {
+    void* cpu = CpuAt(cpu_index);
+    TranslationFlagsOf(cpu) &= ~kOneInstruction;
+    internals.leave_soon(cpu);
+  }
+
+  void RunSingly(unsigned cpu_index, void* return_address) override {
+    void* cpu = CpuAt(cpu_index);
+    TranslationFlagsOf(cpu) |= kOneInstruction;
+    internals.leave_now(cpu, return_address);
   }
 
   std::unique_ptr<InspectedCpu> StartCpu(unsigned cpu_index) override {
-    if (process_ && !std::exchange(has_started_, true)) ChainSingleInstructions(cpu_index);
+    // -singlestep would also have each instruction look the next one up.
+    if (process_ && !std::exchange(has_started_, true)) {
+      TranslationFlagsOf(CpuAt(cpu_index)) |= kOneInstruction;
+      *internals.single_step = 0;
+    }
     highest_index_ = std::max<unsigned>(highest_index_, cpu_index);
     return std::make_unique<InternalCpu>(*internals.arch, cpu_index);
   }
@@ -313,20 +374,22 @@ class InternalsAdapter final : public Adapter {
   void BeginChild() override {
     constexpr unsigned kYetToRun = 64;
     for (unsigned index = 0; index <= highest_index_ + kYetToRun; ++index) {
-      if (void* cpu = internals.get_cpu(static_cast<int>(index))) parents_cpus_.push_back(cpu);
+      if (void* cpu = CpuAt(index)) parents_cpus_.push_back(cpu);
     }
   }
 
   void FinishChild(unsigned cpu_index) override {
     for (void* cpu : std::exchange(parents_cpus_, {})) {
-      if (cpu != internals.get_cpu(static_cast<int>(cpu_index))) internals.forget_cpu(cpu);
+      if (cpu != CpuAt(cpu_index)) internals.forget_cpu(cpu);
     }
   }
 
  private:
   PageTable space_;
   std::optional<TracedProcess> process_;
-  ExecuteCallback* on_execute_;
+  const Callbacks callbacks_;
+  // QEMU may translate the same code again and again.
+  std::map<std::pair<const Instruction*, std::vector<Block::Code>>, Block> blocks_;
   bool has_started_ = false;
   std::atomic<unsigned> highest_index_ = 0;
   std::vector<void*> parents_cpus_;
@@ -335,9 +398,9 @@ class InternalsAdapter final : public Adapter {
 }  // namespace
 
 std::unique_ptr<Adapter> AdaptToInternals(Channel& channel, const ProcessStart& start,
-                                          ExecuteCallback* on_execute) {
+                                          Callbacks callbacks) {
   if (!Bind(TargetOf(channel.settings()))) return nullptr;
-  return std::make_unique<InternalsAdapter>(channel, start, on_execute);
+  return std::make_unique<InternalsAdapter>(channel, start, callbacks);
 }
 
 }  // namespace truestack::qemu

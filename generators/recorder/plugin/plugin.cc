@@ -1,7 +1,8 @@
 // The TCG plugin's entry points.
 //
-// For a program that is traced, QEMU is told to make each block one instruction, and the registers
-// are up to date where a block starts. For any other, only system calls and handlers are watched.
+// The registers are up to date only where a block starts. So for a program that is traced, QEMU is
+// told to make each block one instruction, until there is nothing new to see. For any other, only
+// system calls and handlers are watched.
 #include <pthread.h>
 #include <sys/prctl.h>
 
@@ -59,7 +60,11 @@ InspectedCpu& CpuOf(unsigned cpu_index) {
     const std::lock_guard lock(process.space());
     self.traced = std::make_unique<TracedThread>(process, CpuOf(cpu_index));
     thread = self.traced.get();
-    if (MakeInspector != nullptr) thread->StartInspecting(CpuOf(cpu_index));
+    if (MakeInspector != nullptr) {
+      thread->StartInspecting(CpuOf(cpu_index));
+    } else {
+      thread->OfferBlocks([cpu_index] { program->adapter->RunBlocks(cpu_index); });
+    }
   }
   MakeInspector != nullptr ? thread->InspectBefore(first) : thread->BeforeInstruction(first);
 }
@@ -70,6 +75,11 @@ void OnExecute(unsigned cpu_index, void* data) {
   if (thread == nullptr) [[unlikely]]
     return StartThread(cpu_index, instruction);
   (thread->*kBefore)(instruction);
+}
+
+[[gnu::flatten]] void OnBlock(unsigned cpu_index, void* data) {
+  if (thread == nullptr || !thread->BeforeBlock(*static_cast<Block*>(data))) [[unlikely]]
+    program->adapter->RunSingly(cpu_index, __builtin_return_address(0));
 }
 
 void OnUntracedHandler(unsigned cpu_index, void* /*data*/) {
@@ -84,7 +94,6 @@ void OnTranslate(uint64_t /*id*/, qemu_plugin_tb* block) {
     --program->channel.status().starting;
   }
   if (program->channel.settings().is_traced) {
-    if (qemu_plugin_tb_n_insns(block) != 1) std::abort();
     program->adapter->Instrument(block);
   } else if (program->target.mend_signal_frame != nullptr &&
              std::count(program->handlers.begin(), program->handlers.end(),
@@ -212,7 +221,7 @@ int Install(uint64_t id, int api_version, const Arguments& arguments) {
                                           ? OnExecute<&TracedThread::InspectBefore>
                                           : OnExecute<&TracedThread::BeforeInstruction>;
   program->adapter =
-      (api_version == 1 ? qemu::AdaptToInternals(*channel, start, on_execute)
+      (api_version == 1 ? qemu::AdaptToInternals(*channel, start, {on_execute, OnBlock})
                         : qemu::AdaptToRegisterApi(*channel, start, on_execute, api_version))
           .release();
   if (program->adapter == nullptr) return 1;

@@ -138,7 +138,7 @@ class ApiCpu final : public InspectedCpu {
 
 // Mappings are found from registers and memory, which cannot be read during translation. So a block
 // gets its Instruction when it first runs.
-struct Block {
+struct Translation {
   std::atomic<Instruction*> instruction = nullptr;
   uint64_t address;
   size_t size;
@@ -159,8 +159,9 @@ class RegisterApi final : public Adapter {
   }
 
   void Instrument(qemu_plugin_tb* translated) override {
+    if (qemu_plugin_tb_n_insns(translated) != 1) std::abort();
     const qemu_plugin_insn* first = qemu_plugin_tb_get_insn(translated, 0);
-    Block& block = blocks_.emplace_back();
+    Translation& block = blocks_.emplace_back();
     block.address = qemu_plugin_tb_vaddr(translated);
     block.size = std::min(qemu_plugin_insn_size(first), block.code.size());
     if (api.version < 3) {
@@ -179,12 +180,12 @@ class RegisterApi final : public Adapter {
 
  private:
   static void OnExecute(unsigned cpu_index, void* data) {
-    Block& block = *static_cast<Block*>(data);
+    Translation& block = *static_cast<Translation*>(data);
     Instruction* instruction = block.instruction.load(std::memory_order_acquire);
     guest.on_execute(cpu_index, instruction != nullptr ? instruction : instance_->FirstRun(block));
   }
 
-  [[gnu::noinline]] Instruction* FirstRun(Block& block) {
+  [[gnu::noinline]] Instruction* FirstRun(Translation& block) {
     if (guest.process == nullptr) StartProcess();
     const std::lock_guard lock(*guest.space);
     return block.instruction =
@@ -204,7 +205,7 @@ class RegisterApi final : public Adapter {
   static inline RegisterApi* instance_ = nullptr;
   Channel& channel_;
   const ProcessStart start_;
-  std::deque<Block> blocks_;  // QEMU translates under a lock of its own.
+  std::deque<Translation> blocks_;  // QEMU translates under a lock of its own.
 };
 
 }  // namespace

@@ -8,9 +8,15 @@ CallTracker::CallTracker(TracedProcess& process, const Machine& machine)
     : process_(process),
       machine_(machine),
       arch_(machine.arch()),
-      sp_register_(arch_.DwarfRegister(arch_.sp).gdb),
-      lr_register_(arch_.has_lr() ? arch_.DwarfRegister(arch_.lr).gdb : kNoRegister),
+      word_size_(arch_.word_size),
+      sp_(Locate(arch_.sp)),
+      lr_(arch_.has_lr() ? Locate(arch_.lr) : HotRegister()),
       stack_(process.shadow(), *this, arch_.has_lr() ? 0 : arch_.word_size, ReadSp()) {}
+
+CallTracker::HotRegister CallTracker::Locate(int dwarf) const {
+  const int gdb = arch_.DwarfRegister(dwarf).gdb;
+  return {gdb, machine_.HomeOf(gdb)};
+}
 
 bool CallTracker::IsInMemory(uint64_t code_address, AddressRange memory) const {
   // Compilers save a return address at one end of the frame or the other.
@@ -55,6 +61,8 @@ uint64_t CallTracker::ReturnAddress(const ControlState& entry) const {
 
 void CallTracker::Arrive(const ControlState& state, bool may_be_signal) {
   if (may_be_signal && EnterHandler(state)) return;
+  if (block_ != nullptr && block_->unfinished != 0) [[unlikely]]
+    NoteCutBlock(state.pc);
   if (previous_ == nullptr) {
     // A handler can change where the thread resumes.
     const std::optional<TrueFrame> resumed = std::exchange(resumed_, std::nullopt);
@@ -66,6 +74,16 @@ void CallTracker::Arrive(const ControlState& state, bool may_be_signal) {
     const bool is_return = previous_->returns.load(std::memory_order_relaxed);
     stack_.Jump({previous_->site, previous_->address, state.pc, state.sp, state.lr, is_return});
   }
+}
+
+// An instruction inside the block has faulted, or QEMU has left the block to run it by itself.
+void CallTracker::NoteCutBlock(uint64_t pc) {
+  const std::span<Instruction* const> all = std::exchange(block_, nullptr)->instructions();
+  const auto stopped = std::ranges::find(all, pc, &Instruction::address);
+  if (previous_ != all.back() || stopped == all.end()) return;
+  // Only a trap that is reported after its instruction can leave the PC at the last one.
+  previous_ = stopped + 1 == all.end() ? stopped[-1] : *stopped;
+  unrun_ = {std::ranges::find(all, previous_) + 1, all.end()};
 }
 
 // A program may also call its handler, or jump to it. Only a delivery comes with a return address

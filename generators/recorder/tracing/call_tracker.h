@@ -1,7 +1,7 @@
 // Tells a thread's shadow stack what happened between one instruction and the next.
 #pragma once
 
-#include "generators/recorder/tracing/traced_process.h"
+#include "generators/recorder/tracing/block.h"
 
 namespace truestack {
 
@@ -11,7 +11,7 @@ class CallTracker final : private ThreadProbe {
 
   ShadowStack& stack() { return stack_; }
   Instruction* previous() const { return previous_; }
-  uint64_t ReadSp() const { return machine_.ReadRegister(sp_register_); }
+  uint64_t ReadSp() const { return Read(sp_); }
 
   // If either holds, Reach() would have nothing to learn, and Pass() may stand in for it.
   bool FallsThroughTo(const Instruction& instruction) const {
@@ -25,7 +25,7 @@ class CallTracker final : private ThreadProbe {
         previous_->site.switches.load(std::memory_order_relaxed)) {
       return false;
     }
-    if (lr_register_ == kNoRegister) return true;
+    if (lr_.gdb == kNoRegister) return true;
     const uint64_t lr = ReadLr();
     return lr != previous_->next && !stack_.HasReplacedLr(sp, lr);
   }
@@ -47,6 +47,19 @@ class CallTracker final : private ThreadProbe {
     if (effect == Instruction::Effect::kUnknown) before_ = ReadState(instruction);
   }
 
+  // Once its first instruction has been passed or reached.
+  void PassRestOf(Block& block) {
+    block_ = &block;
+    block.unfinished = 1;
+    previous_ = &block.last();
+    const bool calls =
+        previous_->effect.load(std::memory_order_relaxed) == Instruction::Effect::kCall;
+    expected_ = calls ? kLookAtNext : previous_->next;
+  }
+  // The instructions at the end of the last block that have proved not to have run. Each is told
+  // once.
+  std::span<Instruction* const> TakeUnrun() { return std::exchange(unrun_, {}); }
+
   // Has the next instruction reached, and not passed.
   void LookAtNext() { expected_ = kLookAtNext; }
 
@@ -57,6 +70,18 @@ class CallTracker final : private ThreadProbe {
  private:
   static constexpr uint64_t kLookAtNext = UINT64_MAX;
 
+  // One that is read at every branch.
+  struct HotRegister {
+    int gdb = kNoRegister;
+    const uint8_t* home = nullptr;
+  };
+
+  HotRegister Locate(int dwarf) const;
+  uint64_t Read(const HotRegister& reg) const {
+    if (reg.home == nullptr) return machine_.ReadRegister(reg.gdb);
+    return ByteReader({reg.home, sizeof(uint64_t)}, std::endian::native).Word(word_size_);
+  }
+
   static bool IsPlain(const Instruction& instruction) {
     return instruction.effect.load(std::memory_order_relaxed) == Instruction::Effect::kNoCall &&
            !instruction.starts_handler.load(std::memory_order_relaxed);
@@ -66,24 +91,28 @@ class CallTracker final : private ThreadProbe {
   bool IsInRegister(uint64_t code_address) const override;
   uint64_t CodeAddressAt(uint64_t place) const override;
 
-  uint64_t ReadLr() const { return machine_.ReadRegister(lr_register_) & arch_.code_address_mask; }
+  uint64_t ReadLr() const { return Read(lr_) & arch_.code_address_mask; }
   ControlState ReadState(const Instruction& instruction) const;
   void Arrive(const ControlState& state, bool may_be_signal);
-  bool EnterHandler(const ControlState& entry);
+  [[gnu::noinline]] void NoteCutBlock(uint64_t pc);
+  [[gnu::noinline]] bool EnterHandler(const ControlState& entry);
   bool WasCall(const ControlState& after);
-  void Learn(const ControlState& before, const ControlState& after);
+  [[gnu::noinline]] void Learn(const ControlState& before, const ControlState& after);
   bool ShowsCall(const ControlState& before, const ControlState& after) const;
   uint64_t ReturnAddress(const ControlState& entry) const;
 
   TracedProcess& process_;
   const Machine& machine_;
   const Architecture& arch_;
-  const int sp_register_;
-  const int lr_register_;
+  const int word_size_;
+  const HotRegister sp_;
+  const HotRegister lr_;
   ShadowStack stack_;
 
   Instruction* previous_ = nullptr;  // Null at the thread's start and after sigreturn.
   uint64_t expected_ = kLookAtNext;  // Arriving here means that nothing happened.
+  Block* block_ = nullptr;           // The last that ran.
+  std::span<Instruction* const> unrun_;
   std::optional<ControlState> before_;
   std::optional<TrueFrame> resumed_;  // Where the last handler had interrupted the thread.
 };

@@ -54,8 +54,8 @@ TracedProcess::TracedProcess(Channel& channel, GuestSpace& space, const ProcessS
 int32_t TracedProcess::NewTask() { return kCommandsTask + ++channel_.status().tasks; }
 
 int32_t TracedProcess::StartThread() {
-  if (!std::exchange(has_threads_, true)) return pid_;
-  is_shared_ = true;
+  if (!std::exchange(has_started_, true)) return pid_;
+  is_shared_ = has_threads_ = true;
   const int32_t tid = NewTask();
   Send(tid, {.body = perf::Fork{pid_, pid_}});
   return tid;
@@ -154,7 +154,7 @@ Instruction& TracedProcess::Translate(uint64_t address, Bytes code) {
   if (instructions_.empty() && !program_.Contains(address)) loader_ = mappings_.RangeAt(address);
 
   Instruction*& instruction = instruction_at_[address];
-  const size_t code_hash = std::hash<std::string_view>()(AsText(code));
+  const size_t code_hash = HashOfCode(code);
   if (instruction != nullptr && instruction->code_hash == code_hash) return *instruction;
   instruction = &instructions_.emplace_back();
   instruction->address = address;
@@ -172,13 +172,17 @@ Instruction& TracedProcess::Translate(uint64_t address, Bytes code) {
   return *instruction;
 }
 
+Instruction* TracedProcess::InstructionAt(uint64_t address) const {
+  const auto found = instruction_at_.find(address);
+  return found == instruction_at_.end() ? nullptr : found->second;
+}
+
 void TracedProcess::InstallHandler(const Machine& machine, Syscall syscall, uint64_t signal,
                                    uint64_t action) {
   const std::optional<uint64_t> handler = signal_frames_.Install(machine, syscall, signal, action);
   if (!handler) return;
   handlers_.insert(*handler);
-  const auto translated = instruction_at_.find(*handler);
-  if (translated != instruction_at_.end()) translated->second->starts_handler = true;
+  if (Instruction* translated = InstructionAt(*handler)) translated->starts_handler = true;
 }
 
 const ControlSite* TracedProcess::CallBefore(uint64_t address) {
@@ -198,6 +202,11 @@ std::pair<Counter*, std::optional<uint32_t>> TracedProcess::FindSite(const Instr
   if (index) site->second = &channel_.counter(*index);
   site_cache_[CacheSlotOf(instruction, return_address)].store(&*site, std::memory_order_release);
   return {site->second, index};
+}
+
+Counter* TracedProcess::KnownSite(const Instruction& instruction, uint64_t return_address) const {
+  const auto site = sites_.find({&instruction, return_address});
+  return site == sites_.end() ? nullptr : site->second;
 }
 
 }  // namespace truestack

@@ -46,6 +46,8 @@ struct Instruction {
   std::atomic<void*> notes = nullptr;
 };
 
+inline size_t HashOfCode(Bytes code) { return std::hash<std::string_view>()(AsText(code)); }
+
 const Target& TargetOf(const TraceSettings& settings);
 
 // What a process is when it has just called exec.
@@ -66,6 +68,7 @@ class TracedProcess {
   int32_t pid() const { return pid_; }
   // Whether other threads or processes may be adding to the same counters.
   bool is_shared() const { return is_shared_.load(std::memory_order_relaxed); }
+  bool has_threads() const { return has_threads_.load(std::memory_order_relaxed); }
   // The counter of a site that has run lately, or null. It spares the lock and the table.
   Counter* CachedSite(const Instruction& instruction, uint64_t return_address) const {
     const auto* site =
@@ -92,6 +95,8 @@ class TracedProcess {
 
   // The same object for as long as the same code is mapped there.
   Instruction& Translate(uint64_t address, Bytes code);
+  // Null if none has been translated there.
+  Instruction* InstructionAt(uint64_t address) const;
   bool InLoader(uint64_t address) const { return loader_.Contains(address); }
   MappingTracker& mappings() { return mappings_; }
   void NoteTrampoline(const Machine& machine, uint64_t address);
@@ -103,6 +108,8 @@ class TracedProcess {
   // The site's counter, and its index if this is the first time that it runs.
   std::pair<Counter*, std::optional<uint32_t>> FindSite(const Instruction& instruction,
                                                         uint64_t return_address);
+  // Null if it has never run.
+  Counter* KnownSite(const Instruction& instruction, uint64_t return_address) const;
 
  private:
   using Site = std::pair<const Instruction*, uint64_t>;
@@ -130,7 +137,8 @@ class TracedProcess {
   const perf::Event event_;
   const perf::Event event_with_empty_dump_;
   int32_t pid_;
-  bool has_threads_ = false;
+  bool has_started_ = false;
+  std::atomic<bool> has_threads_ = false;  // Besides the first.
   std::atomic<bool> is_shared_ = false;
 
   ByteWriter message_;

@@ -16,12 +16,42 @@ TracedThread::TracedThread(TracedProcess& process, Cpu& cpu)
                process.event()),
       tid_(process.StartThread()),
       repeatability_(process.channel().settings(), tid_),
+      is_alone_(tid_ == process.pid()),
       sampling_(!process.channel().settings().skip_loader || tid_ != process.pid()),
       period_(process.channel().settings().period),
       until_sample_(period_),
       instructions_(NewCounter(process.channel())) {}
 
+[[gnu::flatten]] bool TracedThread::ReachBlock(Instruction& first) {
+  if (first.starts_handler || timestamp_read_ != nullptr || replaced_error_ != 0) return false;
+  Reach(first);
+  return true;
+}
+
+void TracedThread::Reach(Instruction& instruction) {
+  calls_.Reach(instruction);
+  if (const auto unrun = calls_.TakeUnrun(); !unrun.empty()) [[unlikely]]
+    Uncount(unrun);
+  return_address_ = calls_.stack().innermost_return_address();
+}
+
+void TracedThread::Uncount(std::span<Instruction* const> instructions) {
+  if (period_ != 0) {
+    until_sample_ += instructions.size();
+    *instructions_ -= instructions.size();
+    return;
+  }
+  const std::lock_guard lock(process_.space());
+  for (const Instruction* instruction : instructions) {
+    if (Counter* runs = process_.KnownSite(*instruction, return_address_)) --*runs;
+  }
+}
+
 void TracedThread::AfterBranch(Instruction& instruction) {
+  if (--until_blocks_ == 0) [[unlikely]] {
+    until_blocks_ = kBranchesBeforeBlocks;
+    if (run_blocks_ && sampling_ && !process_.has_threads()) run_blocks_();
+  }
   if (calls_.FallsThroughTo(instruction) || !calls_.BranchesInFrameTo(instruction) ||
       !OnlyCounts(instruction))
     AfterAnything(instruction);
@@ -43,10 +73,9 @@ void TracedThread::AfterAnything(Instruction& instruction) {
     target.mend_signal_frame(cpu_);
   }
   const Instruction* before = calls_.previous();
-  calls_.Reach(instruction);
+  Reach(instruction);
   if (instruction.starts_handler && HasNeverFinished(before)) faulted_ = before;
   if (timestamp_read_ != nullptr) calls_.LookAtNext();
-  return_address_ = calls_.stack().innermost_return_address();
 
   // The loader also runs a program's IFUNC resolvers, but from inside a call.
   if (!sampling_) sampling_ = instruction.in_program && return_address_ == 0;
@@ -74,6 +103,7 @@ Counter& TracedThread::ReachSite(const Instruction& instruction) {
 
 void TracedThread::Sample(uint64_t pc, uint32_t counter) {
   const TraceSettings& settings = process_.channel().settings();
+  until_blocks_ = kBranchesBeforeBlocks;
   const uint64_t sp = calls_.ReadSp();
   TrueStack& truth = calls_.stack().Snapshot(pc, sp);
   truth.thread = tid_;
@@ -116,6 +146,10 @@ void TracedThread::BeforeSyscall(int64_t number, SyscallArguments arguments) {
       break;
     case Syscall::kClone:
       sp_before_clone_ = calls_.ReadSp();
+      [[fallthrough]];
+    case Syscall::kFork:
+    case Syscall::kVfork:
+      is_alone_ = false;
       break;
     case Syscall::kExit:
       process_.Send(tid_, {.body = perf::Exit{}});

@@ -1,6 +1,8 @@
 // One guest thread: counts its instructions, and samples those that are due.
 #pragma once
 
+#include <functional>
+
 #include "generators/kernel_model/sampler.h"
 #include "generators/recorder/tracing/call_tracker.h"
 #include "generators/recorder/tracing/inspector.h"
@@ -15,7 +17,23 @@ class TracedThread {
   void BeforeInstruction(Instruction& instruction) {
     if (!calls_.FallsThroughTo(instruction) || !OnlyCounts(instruction)) AfterBranch(instruction);
   }
-  // In place of that, once StartInspecting() has been called.
+  // In place of that for each of its instructions. If it returns false, they must be run singly.
+  bool BeforeBlock(Block& block) {
+    if ((!is_alone_ && process_.has_threads()) || !block.IsKnown(process_)) return false;
+    Instruction& first = block.first();
+    if (calls_.FallsThroughTo(first) || calls_.BranchesInFrameTo(first)) {
+      calls_.Pass(first);
+    } else if (!ReachBlock(first)) {
+      return false;
+    }
+    // To come to `first` again then looks like an instruction that repeats, which changes nothing.
+    if (!CountBlock(block)) return false;
+    calls_.PassRestOf(block);
+    return true;
+  }
+  // `run_blocks` is called whenever the thread has gone some way without a sample.
+  void OfferBlocks(std::function<void()> run_blocks) { run_blocks_ = std::move(run_blocks); }
+  // In place of BeforeInstruction(), once StartInspecting() has been called.
   void InspectBefore(Instruction& instruction) {
     Instruction* previous = calls_.previous();
     BeforeInstruction(instruction);
@@ -37,9 +55,34 @@ class TracedThread {
   const Instruction* FaultingInstruction() const;
 
  private:
-  static void CountAlone(Counter& counter) {
-    counter.store(counter.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+  // Blocks must be translated too, which pays only where code has been repeating itself.
+  static constexpr uint32_t kBranchesBeforeBlocks = 4096;
+
+  static void CountAlone(Counter& counter, uint64_t count = 1) {
+    counter.store(counter.load(std::memory_order_relaxed) + count, std::memory_order_relaxed);
   }
+
+  // Returns false if a sample is due in it.
+  bool CountBlock(Block& block) {
+    if (period_ != 0) {
+      const size_t size = block.instructions().size();
+      if (until_sample_ <= size) return false;
+      until_sample_ -= size;
+      CountAlone(*instructions_, size);
+      return true;
+    }
+    Counter* runs = block.RunsUnder(process_, return_address_);
+    if (runs == nullptr) return false;
+    if (is_alone_) [[likely]] {
+      CountAlone(*runs);
+    } else {
+      runs->fetch_add(1, std::memory_order_relaxed);
+    }
+    return true;
+  }
+  [[gnu::noinline]] void Uncount(std::span<Instruction* const> instructions);
+  bool ReachBlock(Instruction& first);
+  void Reach(Instruction& instruction);
 
   // For an instruction that leaves the stack as it is. Returns false if there is more to do.
   bool OnlyCounts(Instruction& instruction) {
@@ -84,13 +127,17 @@ class TracedThread {
   const Instruction* last_syscall_ = nullptr;
   const Instruction* faulted_ = nullptr;         // The last whose first run a handler cut short.
   const Instruction* timestamp_read_ = nullptr;  // The last one, if the loader read the clock.
-  uint64_t return_address_ = 0;                  // The innermost, as of the last AfterAnything().
+  uint64_t return_address_ = 0;                  // The innermost, as of the last Reach().
 
+  bool is_alone_;  // It is the first thread, and has started no other, and no process.
   bool sampling_;
   const uint64_t period_;
   uint64_t until_sample_;
   Counter* instructions_;  // Those that no site counts.
   bool has_sent_stack_ = false;
+
+  std::function<void()> run_blocks_;
+  uint32_t until_blocks_ = kBranchesBeforeBlocks;
 };
 
 }  // namespace truestack

@@ -108,9 +108,11 @@ bool Grader::IsAtCall(const Program* program, const TrueStack& truth) {
 
 // The innermost one, of the sampled mapping and `stack_`.
 bool Grader::NoteUnusableFile(const Mapping* sampled) {
-  const auto note = [&](const Module* module, bool was_missing = false) {
-    if (module == nullptr || !module->names_file() || (module->file() != nullptr && !was_missing))
-      return false;
+  const auto is_lacking = [](const Module* module) {
+    return module != nullptr && module->names_file() && module->file() == nullptr;
+  };
+  const auto note = [&](const Module* module) {
+    if (module == nullptr || !module->names_file()) return false;
     // Generated code may be in a file that never had a name, or never was an ELF file.
     const FoundFile& found = module->found();
     const bool is_refused = found.status == FoundFile::kRefused;
@@ -121,15 +123,20 @@ bool Grader::NoteUnusableFile(const Mapping* sampled) {
     ++unusable_files_[{module->path(), !is_refused}];
     return true;
   };
-  return note(sampled == nullptr ? nullptr : sampled->module) ||
-         std::ranges::any_of(stack_.frames, note, &Frame::module) ||
-         // A converted stack keeps the stop that it had then.
-         (stack_.stop == Stop::kMissingFile && note(stack_.frames.back().module, true));
+  const Module* last = sampled == nullptr ? nullptr : sampled->module;
+  if (is_lacking(last) && note(last)) return true;
+  for (const Frame& frame : stack_.frames) {
+    if (frame.module != last && is_lacking(last = frame.module) && note(last)) return true;
+  }
+  // A converted stack keeps the stop that it had then.
+  return stack_.stop == Stop::kMissingFile && note(stack_.frames.back().module);
 }
 
 void Grader::Add(const perf::Record& record, const TrueStack* truth, const Machine* thread) {
-  status_.Update(tasks_.Apply(record));
-  if (truth == nullptr) return programs_.Apply(record);
+  if (truth == nullptr) {
+    status_.Update(tasks_.Apply(record));
+    return programs_.Apply(record);
+  }
   const Task task = tasks_.Find(record);
   const RunningProgram process = programs_.Find(record.pid);
   if (samples_ == 0) StartPeers(task.arch);

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "absl/container/flat_hash_map.h"
 #include "unwind/arch/x86/jump_tables.h"
 #include "unwind/arch/x86/retpolines.h"
 
@@ -33,7 +34,14 @@ class X86Idioms final : public Idioms {
     x86::FuseRetpoline(code_, address, instruction);
   }
   bool HasRetpolineWithin(uint64_t start, uint64_t end) const override {
-    return x86::HasRetpolineWithin(code_, start, end);
+    // A long function is asked about at many addresses.
+    const auto clear_up_to = without_retpoline_.try_emplace(start, start).first;
+    if (end <= clear_up_to->second) return false;
+    constexpr uint64_t kOverlap = 8;
+    const uint64_t from = clear_up_to->second - std::min(clear_up_to->second - start, kOverlap);
+    if (x86::HasRetpolineWithin(code_, from, end)) return true;
+    clear_up_to->second = end;
+    return false;
   }
 
   // syscall, and int $0x80.
@@ -88,7 +96,7 @@ class X86Idioms final : public Idioms {
     if (address - entry > kMaxDistance) return false;
     for (uint64_t at = entry; at != address;) {
       const std::optional<DecodedInstruction> instruction = code_.Decode({at});
-      if (!instruction || TouchesStack(*instruction)) return false;
+      if (!instruction || instruction->TouchesStack(arch_.sp)) return false;
       // Whatever a branch leaps over is of no account.
       const uint64_t target = instruction->targets.empty() ? 0 : instruction->targets[0].address;
       if (target > at && target <= address) {
@@ -104,13 +112,8 @@ class X86Idioms final : public Idioms {
   }
 
  private:
-  bool TouchesStack(const DecodedInstruction& instruction) const {
-    return instruction.flow == Flow::kCall || instruction.Sets(arch_.sp) ||
-           std::ranges::any_of(instruction.operations, [&](const Operation& operation) {
-             return operation.kind == Operation::kPushMemory ||
-                    (operation.base == arch_.sp && operation.kind != Operation::kLoad);
-           });
-  }
+  // From each start, how far the code has none.
+  mutable absl::flat_hash_map<uint64_t, uint64_t> without_retpoline_;
 };
 
 }  // namespace

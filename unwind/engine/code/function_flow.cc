@@ -56,8 +56,7 @@ class Follower {
 
   void Reach(Position position, const AbstractState& state, uint64_t after_call) {
     if (!Inside(position.at.address) || flow_.nodes.size() >= kMaxFunctionInstructions) return;
-    const auto [node, is_new] =
-        flow_.nodes.try_emplace(position, FunctionFlow::Node{state, after_call});
+    const auto [node, is_new] = flow_.nodes.try_emplace(position, state, after_call);
     if (is_new) node->second.instruction = code_.Decode(position.at);
     if (is_new || node->second.state.Join(state)) pending_.insert(position);
   }

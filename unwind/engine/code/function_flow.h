@@ -28,6 +28,9 @@ struct FunctionBounds {
 
 struct FunctionFlow {
   struct Node {
+    Node(const AbstractState& first_state, uint64_t first_after_call)
+        : state(first_state), after_call(first_after_call) {}
+
     AbstractState state;
     uint64_t after_call;  // The last return address on the first path here, or 0.
     std::optional<DecodedInstruction> instruction;

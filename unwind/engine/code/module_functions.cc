@@ -71,6 +71,17 @@ const FunctionAnalysis& ModuleFunctions::AnalyzeFrom(CodeAddress entry) {
   return Analyze({entry, entry.address + kMaxPrologueDistance, FunctionBounds::kReachable});
 }
 
+bool ModuleFunctions::NeverTouchesStack(const TableEntry& entry) {
+  const auto [found, is_new] = never_touches_stack_.try_emplace(entry.start, false);
+  if (!is_new || entry.end - entry.start > kMaxFunctionInstructions) return found->second;
+  for (uint64_t at = entry.start; at < entry.end;) {
+    const std::optional<DecodedInstruction> next = code_.DecodeAlone(at);
+    if (!next || (next->flow != Flow::kReturn && next->TouchesStack(code_.arch().sp))) return false;
+    at += next->size;
+  }
+  return found->second = true;
+}
+
 bool ModuleFunctions::ResumesContext(CodeAddress entry) {
   const auto [found, is_new] = resumes_context_.try_emplace(entry);
   if (is_new) found->second = truestack::ResumesContext(code_, entry);

@@ -28,6 +28,10 @@ class ModuleFunctions {
   const FunctionAnalysis::Row* RowAt(uint64_t address);
   const FunctionAnalysis::Row* PrologueRowAt(uint64_t address);
 
+  // Whether its instructions, read from first to last, use SP only to load and to return. That is
+  // far quicker to learn than any row.
+  bool NeverTouchesStack(const TableEntry& entry);
+
   // As in stack_changes.h.
   bool ResumesContext(CodeAddress entry);
 
@@ -38,6 +42,7 @@ class ModuleFunctions {
   const ModuleTables& tables_;
   std::map<FunctionBounds, FunctionAnalysis> analyses_;
   std::map<CodeAddress, bool> resumes_context_;
+  std::map<uint64_t, bool> never_touches_stack_;
 };
 
 }  // namespace truestack

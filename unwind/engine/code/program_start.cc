@@ -17,6 +17,7 @@ bool NothingFollows(const Module& module, const CodeReader& code, const DecodedI
   if (literal == next.address || (!call.targets.empty() && call.targets[0] == next)) return true;
   const std::optional<DecodedInstruction> instruction = code.Decode(next);
   if (!instruction || instruction->is_padding) return true;
+  if (instruction->flow == Flow::kTrap) return false;  // Which spares reading the symbols.
   const FunctionSymbol* own = module.symbols().Find(next.address - 1);
   return own != nullptr && own->end == next.address;
 }

@@ -144,6 +144,7 @@ bool RepairLateFrame(const Suspect& it) {
   const uint64_t address = it.point.instruction();
   if (!it.point.is_return_address && reader.idioms().IsSurelyFrameless(it.entry.start, address))
     return true;
+  if (it.entry.is_silent && it.code.functions().NeverTouchesStack(it.entry)) return true;
   if (const FunctionAnalysis::Row* row = it.code.functions().PrologueRowAt(address)) {
     it.Check(row->rule.Using(Evidence::kPrologue), Evidence::kLateFrame);
     return true;

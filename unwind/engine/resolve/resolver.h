@@ -18,6 +18,9 @@ class Resolver {
   // Null without a decoder.
   ModuleCode* code() { return code_ ? &*code_ : nullptr; }
 
+  std::optional<TableEntry> EntryAt(const CodePoint& point) const {
+    return tables_.Find(point.instruction());
+  }
   Rule RuleAt(const CodePoint& point);
   // The same, with a table checked against its whole function, for a walk that went astray.
   Rule CheckedRuleAt(const CodePoint& point);

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "unwind/elf/address_buckets.h"
 #include "unwind/engine/tables/table_row.h"
 
 namespace truestack {
@@ -67,22 +68,6 @@ inline Rule TableEntry::RuleAt(uint64_t address) const {
   if (rule.stop != Stop::kNoRule)
     rule.evidence.Add(table->holds_only_at_calls() ? Evidence::kTableAtCalls : Evidence::kTable);
   return rule;
-}
-
-// For a sorted index that stays encoded in its file: how many of its `size` entries have a key of
-// at most `limit`.
-template <typename KeyAt>
-size_t CountUpTo(size_t size, uint64_t limit, KeyAt key_at) {
-  size_t count = 0;
-  while (count < size) {
-    const size_t middle = count + (size - count) / 2;
-    if (key_at(middle) <= limit) {
-      count = middle + 1;
-    } else {
-      size = middle;
-    }
-  }
-  return count;
 }
 
 }  // namespace truestack

@@ -252,6 +252,11 @@ bool PlaceCache::FollowsCallThroughPointer(Place& place) {
   return target.file == nullptr || !callee || callee->analysis->has_tail_call();
 }
 
+bool PlaceCache::FollowsCallTo(Place& caller, const Place& callee, uint64_t entry) {
+  return CodeOf(caller) != nullptr && CallTargetOf(caller).file == CodeOf(callee) &&
+         CallTargetOf(caller).entry.address == entry;
+}
+
 bool PlaceCache::IsCalledFrom(const Place& callee, Place& caller) {
   return CodeOf(callee) != nullptr && CodeOf(caller) != nullptr &&
          CodeOf(callee)->StartsFunctionAround(CallTargetOf(caller), callee.point.instruction()) &&

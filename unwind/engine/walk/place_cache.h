@@ -58,7 +58,7 @@ struct Shortcut {
   bool follows_call : 1 = false;
   bool starts_walk : 1 = false;
 
-  void Summarize(const Architecture& arch, const Rule& whole);
+  [[gnu::noinline]] void Summarize(const Architecture& arch, const Rule& whole);
 };
 
 class PlaceCache {
@@ -142,6 +142,9 @@ class PlaceCache {
   // Or of an import, which goes through one.
   static bool FollowsCallThroughPointer(Place& place);
 
+  // Whether the call before `caller` goes straight to `entry`, which is in the file of `callee`.
+  static bool FollowsCallTo(Place& caller, const Place& callee, uint64_t entry);
+
   // Whether the call before `caller` names the function that holds `callee`.
   static bool IsCalledFrom(const Place& callee, Place& caller);
 
@@ -167,13 +170,14 @@ class PlaceCache {
     return recent.region;
   }
 
-  Region FindRegion(const AddressSpace& space, const Architecture& arch, uint64_t address);
-  Shortcut& Add(ModulePlaces& module, ModulePlaces::Role role, uint64_t offset);
+  [[gnu::noinline]] Region FindRegion(const AddressSpace& space, const Architecture& arch,
+                                      uint64_t address);
+  [[gnu::noinline]] Shortcut& Add(ModulePlaces& module, ModulePlaces::Role role, uint64_t offset);
   void Describe(const Architecture& arch, Place& place);
   Resolver& ResolverOf(const Module& module);
   const Rule& Keep(Rule rule);
-  void CompileRule(Place& place);
-  void CompileLinks(Place& place) const;
+  [[gnu::noinline]] void CompileRule(Place& place);
+  [[gnu::noinline]] void CompileLinks(Place& place) const;
 
   EngineOptions options_;
   std::vector<RecentRegion> recent_;

@@ -36,9 +36,11 @@ auto* UsualWalkOf(const Architecture& arch) {
 
 // Whether a wrong table is the likely reason. A dump often ends before the stack does, but seldom
 // before the innermost frame.
-bool WentAstray(Stop stop, size_t frames) {
-  return stop == Stop::kBadReturnAddress || stop == Stop::kUnmapped || stop == Stop::kNoProgress ||
-         stop == Stop::kBadTable || (stop == Stop::kEndOfDump && frames <= 2);
+Doubt DoubtAfter(Stop stop, size_t frames) {
+  if (stop == Stop::kEndOfDump) return frames <= 2 ? Doubt::kEarlyEndOfDump : Doubt::kNone;
+  const bool went_astray = stop == Stop::kBadReturnAddress || stop == Stop::kUnmapped ||
+                           stop == Stop::kNoProgress || stop == Stop::kBadTable;
+  return went_astray ? Doubt::kWentAstray : Doubt::kNone;
 }
 
 [[gnu::noinline]] Stop FollowWholeSteps(RecentCallers& recent, const Task& task,
@@ -49,11 +51,12 @@ bool WentAstray(Stop stop, size_t frames) {
   Registers registers;
   reader.ReadAll(sample, registers);
   registers.Set(task.arch->pc, pc);
-  for (bool checks_tables = false;; checks_tables = true) {
-    WholeStep step(recent, task, sample, chain, registers, checks_tables, frames, steps);
+  for (Doubt doubt = Doubt::kNone;;) {
+    WholeStep step(recent, task, sample, chain, registers, doubt, frames, steps);
     const Stop stop = Follow(step, frames);
-    if (checks_tables || sample.stack.empty() || !WentAstray(stop, frames.size() - first))
-      return stop;
+    if (doubt != Doubt::kNone || sample.stack.empty()) return stop;
+    doubt = DoubtAfter(stop, frames.size() - first);
+    if (doubt == Doubt::kNone) return stop;
     frames.resize(first);
     if (steps != nullptr) steps->clear();
   }
@@ -69,7 +72,8 @@ Stop WalkUserStack(RecentCallers& recent, const Task& task, const perf::Sample& 
   if (!sample.stack.empty() && steps == nullptr) {
     const size_t first = frames.size();
     const Stop stop = UsualWalkOf(*task.arch)(recent, task, sample, reader, frames);
-    if (stop != kNeedsWholeStep && !WentAstray(stop, frames.size() - first)) return stop;
+    if (stop != kNeedsWholeStep && DoubtAfter(stop, frames.size() - first) == Doubt::kNone)
+      return stop;
     frames.resize(first);
   }
   return FollowWholeSteps(recent, task, sample, pc, chain, reader, frames, steps);

@@ -21,7 +21,7 @@ std::strong_ordering CompareWithLimit(const perf::Sample& sample) {
 }  // namespace
 
 WholeStep::WholeStep(RecentCallers& recent, const Task& task, const perf::Sample& sample,
-                     ChainPart chain, const Registers& registers, bool checks_tables,
+                     ChainPart chain, const Registers& registers, Doubt doubt,
                      std::vector<Frame>& frames, std::vector<WalkStep>* steps)
     : recent_(recent),
       places_(recent.places()),
@@ -33,7 +33,7 @@ WholeStep::WholeStep(RecentCallers& recent, const Task& task, const perf::Sample
       steps_(steps),
       dump_(arch_, registers.Has(arch_.sp) ? registers[arch_.sp] : 0,
             registers.Has(arch_.sp) ? sample.stack : Bytes(), steps == nullptr ? nullptr : &reads_),
-      checks_tables_(checks_tables),
+      doubt_(doubt),
       uses_chain_(chain.size() > 0 && (sample.stack.empty() || !registers.Has(arch_.sp))),
       chain_(chain),
       chain_against_limit_(CompareWithLimit(sample)),
@@ -126,12 +126,34 @@ bool WholeStep::ClosesLoop(Place& caller) const {
          called->analysis->Find(place_->point.instruction()) == nullptr;
 }
 
+// A large dump ends early only in a frame of pages, which no slip in a table makes up. Following
+// such a function can take a third of a second. So there, a table that counts from SP is believed
+// if it only reaches past the dump, or leads to a call that names its function.
+bool WholeStep::ChecksTable() {
+  constexpr size_t kLargeDump = 4096;
+  if (doubt_ != Doubt::kEarlyEndOfDump || sample_.stack.size() < kLargeDump ||
+      place_->resolver == nullptr) {
+    return doubt_ != Doubt::kNone;
+  }
+  const Rule& rule = places_.RuleOf(*place_);
+  const std::optional<TableEntry> entry = place_->resolver->EntryAt(place_->point);
+  if (!entry || rule.stop || rule.method != Method::kCfi || rule.cfa_is_expression ||
+      rule.cfa_register != arch_.sp) {
+    return true;
+  }
+  Registers caller = registers_;
+  const StackDump unlogged(arch_, dump_.start(), sample_.stack);
+  if (const std::optional<Stop> stop = ApplyRule(rule, arch_, unlogged, caller))
+    return stop != Stop::kEndOfDump;
+  return !PlaceCache::FollowsCallTo(CallerAt(caller), *place_, entry->start);
+}
+
 std::optional<Stop> WholeStep::FollowRule() {
   constexpr uint64_t kNeverMapped = 4096;
   if (place_->module == nullptr && registers_[arch_.pc] < kNeverMapped &&
       places_.methods().Has(Method::kCode))
     return ReturnFromNull();
-  const Rule& given = checks_tables_ ? places_.CheckedRuleOf(*place_) : places_.RuleOf(*place_);
+  const Rule& given = ChecksTable() ? places_.CheckedRuleOf(*place_) : places_.RuleOf(*place_);
   const Rule& rule = given.candidates == nullptr ? given : ChooseCandidate(given);
   if (steps_ != nullptr) Report(rule);
   if (arch_.back_chain && !rule.stop && !rule.cfa_is_expression &&
@@ -143,7 +165,7 @@ std::optional<Stop> WholeStep::FollowRule() {
   }
   if (rule.lost_main != Rule::kNotLost) return ReturnFromMain(rule);
   // A guess at where a function starts can fail where the frame pointer does not.
-  const bool may_be_bad_guess = checks_tables_ && rule.method == Method::kCode &&
+  const bool may_be_bad_guess = doubt_ != Doubt::kNone && rule.method == Method::kCode &&
                                 !rule.may_be_overwritten &&
                                 !rule.evidence.Has(Evidence::kFromEntry);
   std::optional<Registers> callee;

@@ -11,11 +11,14 @@
 
 namespace truestack {
 
+// Why a walk is made again, with each table checked against its function.
+enum class Doubt : uint8_t { kNone, kEarlyEndOfDump, kWentAstray };
+
 class WholeStep {
  public:
   // `registers` holds at least the PC. Each step is described in `steps`, if that is not null.
   WholeStep(RecentCallers& recent, const Task& task, const perf::Sample& sample, ChainPart chain,
-            const Registers& registers, bool checks_tables, std::vector<Frame>& frames,
+            const Registers& registers, Doubt doubt, std::vector<Frame>& frames,
             std::vector<WalkStep>* steps);
 
   std::optional<Stop> Begin();
@@ -63,6 +66,7 @@ class WholeStep {
   std::optional<Stop> ReturnFromMain(const Rule& rule);
   bool IsAtInitialStack() const;
 
+  bool ChecksTable();
   const Rule& ChooseCandidate(const Rule& ambiguous);
   const Rule& ChooseByCondition(const Rule& ambiguous) const;
   Place& CallerAt(const Registers& caller) {
@@ -91,7 +95,7 @@ class WholeStep {
   std::vector<WalkStep>* const steps_;
   std::vector<StackRead> reads_;
   const StackDump dump_;
-  const bool checks_tables_;
+  const Doubt doubt_;
   const bool uses_chain_;
   const ChainPart chain_;
   const std::strong_ordering chain_against_limit_;

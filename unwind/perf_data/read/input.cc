@@ -158,9 +158,11 @@ absl::StatusOr<uint64_t> MappedInput::Skip(uint64_t size) {
   const Bytes skipped = Next(size);
   // Samples with stack dumps are all as long, and so far apart that the CPU sees no pattern.
   constexpr uint64_t kRecordsAhead = 4;
-  if (const Bytes ahead = Next(kRecordsAhead * skipped.size()); ahead.size() > 64) {
-    __builtin_prefetch(&ahead.back() - 7);
-    __builtin_prefetch(&ahead.back() + 1);
+  constexpr uint64_t kBeforeDump = 320;
+  if (const Bytes ahead = Next(kRecordsAhead * skipped.size() + kBeforeDump);
+      skipped.size() > kBeforeDump && ahead.size() > kBeforeDump + 64) {
+    for (uint64_t back = 1; back <= kBeforeDump + 64; back += 64)
+      __builtin_prefetch(&ahead[ahead.size() - back]);
   }
   Touch(skipped);
   position_ += skipped.size();

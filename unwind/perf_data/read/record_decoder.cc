@@ -7,7 +7,10 @@
 namespace truestack::perf {
 namespace {
 
-size_t SizeOfWords(uint64_t present) { return size_t{8} * std::popcount(present); }
+// Counting is a call on a CPU that may lack the instruction, and most often there is nothing.
+size_t SizeOfWords(uint64_t present) {
+  return present == 0 ? 0 : size_t{8} * std::popcount(present);
+}
 
 bool HasId(const Event& event) { return event.sample_fields & (kSampleIdentifier | kSampleId); }
 

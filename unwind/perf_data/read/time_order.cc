@@ -69,6 +69,15 @@ void TimeOrder::Finish() {
 
 void TimeOrder::Pop() {
   if (is_copy()) store_.Release(entries_[next_].block);
+  // The fields before a sample's dump, and the size after it, are about to be read again.
+  constexpr size_t kRecordsAhead = 4;
+  constexpr uint32_t kBeforeDump = 320;
+  if (next_ + kRecordsAhead < ready_) {
+    const Entry& ahead = entries_[next_ + kRecordsAhead];
+    for (uint32_t at = 0; at < std::min(ahead.size, kBeforeDump); at += 64)
+      __builtin_prefetch(ahead.data + at);
+    __builtin_prefetch(ahead.data + ahead.size - 1);
+  }
   if (++next_ < ready_) return;
   entries_.erase(entries_.begin(), entries_.begin() + static_cast<ptrdiff_t>(ready_));
   next_ = ready_ = 0;

@@ -21,7 +21,7 @@ class Encoder {
 
   void operator()(std::monostate) { Begin(kRecordFinishedRound, 0); }
 
-  void operator()(const Sample& sample) {
+  [[gnu::flatten]] void operator()(const Sample& sample) {
     const uint64_t fields = event_.sample_fields;
     Begin(kRecordSample, sample.cpu_mode | sample.converted);
     if (fields & kSampleIp) out_.U64(sample.ip);
@@ -137,6 +137,7 @@ void EncodeRecord(const Event& event, const Record& record, ByteWriter& out) {
 
 Compressor::Compressor(int level, size_t chunk_size)
     : stream_(ZSTD_createCCtx(), ZSTD_freeCCtx),
+      level_(level),
       chunk_size_(chunk_size),
       packed_(kMaxRecordSize - kRecordHeaderSize, '\0') {
   ZSTD_CCtx_setParameter(stream_.get(), ZSTD_c_compressionLevel, level);
@@ -159,16 +160,27 @@ void Compressor::Flush(ByteWriter& out) {
   waiting_ = packed_size_ = 0;
 }
 
+// A version, the algorithm, the level, a ratio that perf only prints, and the room that it makes to
+// expand each record.
+ByteWriter Compressor::Feature(std::endian order) const {
+  constexpr uint32_t kZstd = 1;
+  ByteWriter section(order);
+  section.U32(0).U32(kZstd).U32(level_).U32(0).U32(kMaxRecordSize + 1);
+  return section;
+}
+
 absl::Status BeginFile(const Header& header, OutputFile& file) {
   return file.Append(
       ByteWriter().Zeros(kFileHeaderSize).Append(EncodeEvents(header).bytes()).bytes());
 }
 
-absl::Status EndFile(const Header& header, OutputFile& file) {
+absl::Status EndFile(const Header& header, OutputFile& file, const Compressor* compressor) {
   const uint64_t data_offset = kFileHeaderSize + EncodeEvents(header).size();
   const uint64_t data_size = file.size() - data_offset;
 
-  const auto features = EncodeFeatures(header);
+  auto features = EncodeFeatures(header);
+  if (compressor != nullptr)
+    features.emplace(kFeatureCompressed, compressor->Feature(header.byte_order));
   ByteWriter index(header.byte_order);
   std::array<uint64_t, kFeatureLimit / 64> present = {};
   uint64_t offset = file.size() + features.size() * 16;

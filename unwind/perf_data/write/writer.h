@@ -35,9 +35,12 @@ class Compressor {
   // These append whole compressed records to `out`, as they are ready.
   void Add(Bytes bytes, ByteWriter& out);
   void Flush(ByteWriter& out);
+  // The section of the file that tells perf how to expand them.
+  ByteWriter Feature(std::endian order) const;
 
  private:
   std::unique_ptr<ZSTD_CCtx_s, size_t (*)(ZSTD_CCtx_s*)> stream_;
+  int level_;
   size_t chunk_size_;
   size_t waiting_ = 0;
   std::string packed_;
@@ -46,6 +49,7 @@ class Compressor {
 
 // Append the records to `file` between these two calls. The header's events must not change.
 absl::Status BeginFile(const Header& header, OutputFile& file);
-absl::Status EndFile(const Header& header, OutputFile& file);
+absl::Status EndFile(const Header& header, OutputFile& file,
+                     const Compressor* compressor = nullptr);
 
 }  // namespace truestack::perf

@@ -1,4 +1,4 @@
-//! Gives framehop a C interface, for framehop_replay.cc. It is called as samply calls it.
+//! Gives framehop a C interface, for framehop_session.cc. It is called as samply calls it.
 //!
 //! Without the standard library, it needs nothing of the C library but the allocator.
 #![no_std]

@@ -126,8 +126,9 @@ class DwarfTable final : public UnwindTable {
   bool holds_only_at_calls() const override { return false; }
 
   std::optional<TableEntry> Find(uint64_t address) override {
-    if (std::exchange(last_address_, address) != address) last_fde_ = Search(address);
-    return last_fde_ ? std::optional(EntryOf(*last_fde_)) : std::nullopt;
+    if (std::exchange(last_address_, address) == address) return last_entry_;
+    last_fde_ = Search(address);
+    return last_entry_ = last_fde_ ? std::optional(EntryOf(*last_fde_)) : std::nullopt;
   }
 
   Rule Compile(const TableEntry& entry, uint64_t address) override {
@@ -193,6 +194,7 @@ class DwarfTable final : public UnwindTable {
   // One rule asks for its entry several times.
   std::optional<uint64_t> last_address_;
   std::optional<Fde> last_fde_;
+  std::optional<TableEntry> last_entry_;
 };
 
 }  // namespace

@@ -160,7 +160,10 @@ FdeIndex::Entry FdeIndex::At(size_t index) const {
 }
 
 [[gnu::flatten]] std::optional<Fde> FdeIndex::Find(uint64_t address) const {
-  const size_t after = CountUpTo(size(), address, [&](size_t index) { return At(index).start; });
+  constexpr size_t kEntriesReadInASearchsTime = 128;
+  const auto start_of = [&](size_t index) { return At(index).start; };
+  if (searches_++ == size() / kEntriesReadInASearchsTime) buckets_ = {size(), start_of};
+  const size_t after = buckets_.CountUpTo(size(), address, start_of);
   // An empty function can share its start with the next one.
   for (size_t index = after; index > 0 && At(index - 1).start == At(after - 1).start; --index) {
     const std::optional<Fde> fde = Decode(index - 1);

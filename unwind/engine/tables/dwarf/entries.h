@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "unwind/elf/address_buckets.h"
 #include "unwind/elf/elf_file.h"
 
 namespace truestack {
@@ -81,6 +82,9 @@ class FdeIndex {
   uint64_t table_base_ = 0;
   Bytes table_;
   std::vector<Entry> entries_;
+  // Made once there have been enough searches to pay for reading the whole table.
+  mutable AddressBuckets buckets_;
+  mutable size_t searches_ = 0;
 };
 
 }  // namespace truestack
