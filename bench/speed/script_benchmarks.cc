@@ -27,11 +27,18 @@ absl::StatusOr<std::string> FindSamply() {
 }
 
 // Frames in no mapping are left out, since perf ends many a stack with a false one.
+// So are those of an idle CPU, which samply drops.
 double FramesInPerfText(const std::string& path) {
   std::ifstream in(path);
   double frames = 0;
-  for (std::string line; std::getline(in, line);)
-    frames += line.starts_with('\t') && !line.ends_with("([unknown])") ? 1 : 0;
+  bool is_idle = false;
+  for (std::string line; std::getline(in, line);) {
+    if (!line.starts_with('\t')) {
+      is_idle = line.starts_with("swapper ");
+    } else if (!is_idle && !line.ends_with("([unknown])")) {
+      ++frames;
+    }
+  }
   return frames;
 }
 
@@ -81,7 +88,8 @@ absl::Status ExpectSamplysFrames(Contest& contest, const std::string& recording,
   // Folded stacks have weights, which do not tell how many samples there were.
   const std::string text = ScratchPath("text");
   const std::string profile = ScratchPath("profile.json");
-  TimedCommand each_sample({kTruestack, "script", "-i", recording, "--no-inline", "-F", "ip,dso"});
+  TimedCommand each_sample(
+      {kTruestack, "script", "-i", recording, "--no-inline", "-F", "comm,ip,dso"});
   RETURN_IF_ERROR(each_sample.Run(text).status());
   RETURN_IF_ERROR(samply.Run(profile).status());
   return contest.ExpectSameWork("frames", FramesInPerfText(text), FramesInFirefoxProfile(profile));

@@ -47,8 +47,8 @@ Elf_Data* ContentsOf(Elf_Scn* section, const GElf_Shdr& header) {
   return data;
 }
 
-void AppendImportSlots(Elf* elf, Elf_Scn* table, const GElf_Shdr& header,
-                       std::vector<ImportSlot>& slots) {
+void VisitImportSlots(Elf* elf, Elf_Scn* table, const GElf_Shdr& header,
+                      absl::FunctionRef<void(const ImportSlot&)> visit) {
   Elf_Data* relocations = ContentsOf(table, header);
   Elf_Scn* symbol_section = elf_getscn(elf, header.sh_link);
   GElf_Shdr symbols_header = {};
@@ -59,10 +59,10 @@ void AppendImportSlots(Elf* elf, Elf_Scn* table, const GElf_Shdr& header,
   const auto append = [&](const auto& relocation, std::optional<uint64_t> addend) {
     GElf_Sym symbol;
     const int index = static_cast<int>(GELF_R_SYM(relocation.r_info));
-    const char* name = gelf_getsym(symbols, index, &symbol) == nullptr
+    const char* name = index == STN_UNDEF || gelf_getsym(symbols, index, &symbol) == nullptr
                            ? nullptr
                            : elf_strptr(elf, symbols_header.sh_link, symbol.st_name);
-    slots.push_back({relocation.r_offset, name == nullptr ? "" : name, addend});
+    visit({relocation.r_offset, name == nullptr ? "" : name, addend});
   };
   GElf_Rela with_addend;
   GElf_Rel plain;
@@ -317,15 +317,19 @@ std::vector<Section> ElfFile::CodeSections() const {
 }
 
 std::vector<ImportSlot> ElfFile::ImportSlots() const {
-  const auto lock = LockLibelf();
   std::vector<ImportSlot> slots;
+  ForEachImportSlot([&](const ImportSlot& slot) { slots.push_back(slot); });
+  return slots;
+}
+
+void ElfFile::ForEachImportSlot(absl::FunctionRef<void(const ImportSlot&)> visit) const {
+  const auto lock = LockLibelf();
   for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf_, section)) != nullptr;) {
     GElf_Shdr header;
     if (gelf_getshdr(section, &header) == nullptr || !(header.sh_flags & SHF_ALLOC)) continue;
     if (header.sh_type == SHT_REL || header.sh_type == SHT_RELA)
-      AppendImportSlots(elf_, section, header, slots);
+      VisitImportSlots(elf_, section, header, visit);
   }
-  return slots;
 }
 
 std::vector<ElfSymbol> ElfFile::CodeSymbols() const {

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "unwind/arch/architecture.h"
 #include "unwind/io/byte_reader.h"
@@ -111,6 +112,7 @@ class ElfFile {
   // The symbols of .symtab and .dynsym that are defined in code.
   std::vector<ElfSymbol> CodeSymbols() const;
   std::vector<ImportSlot> ImportSlots() const;
+  void ForEachImportSlot(absl::FunctionRef<void(const ImportSlot&)> visit) const;
 
  private:
   ElfFile(std::string path, Elf* elf);

@@ -18,35 +18,64 @@ const Architecture* ArchitectureOfMachine(int machine) {
   return nullptr;
 }
 
-std::vector<PltStub> FindStubs(const ElfFile& file, const Architecture& arch,
-                               std::optional<uint64_t> got) {
-  std::vector<PltStub> stubs;
-  absl::flat_hash_map<uint64_t, ImportSlot> slots;
-  for (const ImportSlot& slot : file.ImportSlots()) slots.emplace(slot.address, slot);
+struct StubCandidate {
+  SlotJump jump;
+  uint64_t address;
+  Section section;
+};
 
-  static constexpr std::array kCodeSections = {".init", ".text", ".fini"};
-  const bool among_code = arch.longest_stub_among_code != 0;
-  using Names = std::span<const char* const>;
-  const size_t step = among_code ? arch.instruction_alignment : 1;
-  for (const char* name : among_code ? Names(kCodeSections) : Names(kPltSections)) {
-    const Section section = file.FindSection(name);
+std::vector<StubCandidate> FindSlotJumps(const ElfFile& file, const Architecture& arch,
+                                         std::optional<uint64_t> got) {
+  const size_t step = arch.longest_stub_among_code != 0 ? arch.instruction_alignment : 1;
+  std::vector<StubCandidate> found;
+  for (const Section& section : SectionsOfPltStubs(file)) {
     const ByteReader code(section.bytes, file.byte_order());
     for (size_t offset = 0; offset < section.bytes.size(); offset += step) {
-      const std::optional<SlotJump> jump =
-          arch.match_plt_stub(code.At(offset), section.address + offset, got);
-      const auto slot = jump ? slots.find(jump->slot) : slots.end();
-      if (slot == slots.end()) continue;
-      if (among_code) offset = jump->end - section.address - step;
-      if (!stubs.empty() && section.Contains(stubs.back().start))
-        stubs.back().end = std::min(stubs.back().end, jump->stub);
-      const uint64_t end = among_code ? jump->end : section.address + section.bytes.size();
-      stubs.push_back({jump->stub, end, slot->second});
+      const uint64_t address = section.address + offset;
+      if (const std::optional<SlotJump> jump = arch.match_plt_stub(code.At(offset), address, got))
+        found.push_back({*jump, address, section});
     }
+  }
+  return found;
+}
+
+// A large library has hundreds of thousands of relocations, so only those of jumps are kept.
+std::vector<PltStub> FindStubs(const ElfFile& file, const Architecture& arch,
+                               std::optional<uint64_t> got) {
+  const std::vector<StubCandidate> candidates = FindSlotJumps(file, arch, got);
+  if (candidates.empty()) return {};
+  absl::flat_hash_map<uint64_t, std::optional<ImportSlot>> slots;
+  for (const StubCandidate& candidate : candidates) slots.try_emplace(candidate.jump.slot);
+  file.ForEachImportSlot([&](const ImportSlot& slot) {
+    const auto wanted = slots.find(slot.address);
+    if (wanted != slots.end() && !wanted->second) wanted->second = slot;
+  });
+
+  const bool among_code = arch.longest_stub_among_code != 0;
+  std::vector<PltStub> stubs;
+  for (const auto& [jump, address, section] : candidates) {
+    const std::optional<ImportSlot>& slot = slots[jump.slot];
+    const bool follows_stub = !stubs.empty() && section.Contains(stubs.back().start);
+    if (!slot || (among_code && follows_stub && address < stubs.back().end)) continue;
+    if (follows_stub) stubs.back().end = std::min(stubs.back().end, jump.stub);
+    stubs.push_back(
+        {jump.stub, among_code ? jump.end : section.address + section.bytes.size(), *slot});
   }
   return stubs;
 }
 
 }  // namespace
+
+std::vector<Section> SectionsOfPltStubs(const ElfFile& file) {
+  static constexpr std::array kCodeSections = {".init", ".text", ".fini"};
+  const Architecture* arch = ArchitectureOfMachine(file.machine());
+  const bool among_code = arch != nullptr && arch->longest_stub_among_code != 0;
+  using Names = std::span<const char* const>;
+  std::vector<Section> sections;
+  for (const char* name : among_code ? Names(kCodeSections) : Names(kPltSections))
+    sections.push_back(file.FindSection(name));
+  return sections;
+}
 
 std::vector<PltStub> FindPltStubs(const ElfFile& file) {
   const Architecture* arch = ArchitectureOfMachine(file.machine());

@@ -19,6 +19,8 @@ struct PltStub {
 // Linkers differ in the order and size of their stubs, so each is known by the slot that its code
 // jumps through.
 std::vector<PltStub> FindPltStubs(const ElfFile& file);
+// What holds them all. That is far quicker to find.
+std::vector<Section> SectionsOfPltStubs(const ElfFile& file);
 
 // For a slot with no name: the resolver of its indirect function, after which its stub is named.
 uint64_t ResolverOf(const ImportSlot& slot, const ElfFile& file);

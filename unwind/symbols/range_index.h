@@ -19,18 +19,20 @@ class RangeIndex {
 
   RangeIndex() = default;
   explicit RangeIndex(std::vector<Range> ranges) : ranges_(std::move(ranges)) {
-    const auto is_lower = [](const Range& a, const Range& b) { return a.start < b.start; };
-    // A list such as kallsyms is sorted but for its end.
-    const auto rest = std::is_sorted_until(ranges_.begin(), ranges_.end(), is_lower);
-    std::stable_sort(rest, ranges_.end(), is_lower);
-    std::inplace_merge(ranges_.begin(), rest, ranges_.end(), is_lower);
+    std::stable_sort(ranges_.begin(), ranges_.end(),
+                     [](const Range& a, const Range& b) { return a.start < b.start; });
   }
 
+  bool empty() const { return ranges_.empty(); }
+
   const Range* Find(uint64_t address) const {
-    const auto after =
-        std::upper_bound(ranges_.begin(), ranges_.end(), address,
-                         [](uint64_t at, const Range& range) { return at < range.start; });
-    return after == ranges_.begin() || address >= after[-1].end ? nullptr : &after[-1];
+    const Range* last = LastUpTo(address);
+    return last == nullptr || address >= last->end ? nullptr : last;
+  }
+  // The one that is tried.
+  const Range* LastUpTo(uint64_t address) const {
+    const auto after = std::ranges::upper_bound(ranges_, address, {}, &Range::start);
+    return after == ranges_.begin() ? nullptr : &after[-1];
   }
 
  private:

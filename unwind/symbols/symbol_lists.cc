@@ -43,12 +43,10 @@ std::string_view WithoutModule(std::string_view rest) {
   return rest.substr(0, rest.find_last_not_of(" \t", last_gap) + 1);
 }
 
-}  // namespace
-
-Kallsyms::Kallsyms(std::string text) : text_(std::move(text)) {
+RangeIndex<std::string_view> ParseKallsyms(std::string_view text) {
   std::vector<RangeIndex<std::string_view>::Range> ranges;
-  ranges.reserve(std::ranges::count(text_, '\n') + 1);
-  ForEachEntry(text_, [&](const Line& line) {
+  ranges.reserve(std::ranges::count(text, '\n') + 1);
+  ForEachEntry(text, [&](const Line& line) {
     if (line.rest.starts_with('$')) return;  // Arm's mapping symbols.
     // Data names nothing, but it ends the function before it.
     const bool is_code = std::string_view("tTwW").find(line.word.front()) != std::string_view::npos;
@@ -56,8 +54,47 @@ Kallsyms::Kallsyms(std::string text) : text_(std::move(text)) {
     if (!is_code && !ranges.empty() && ranges.back().start == line.address) return;
     ranges.push_back({line.address, line.address + size, WithoutModule(line.rest)});
   });
-  empty_ = ranges.empty();
-  functions_ = RangeIndex<std::string_view>(std::move(ranges));
+  return RangeIndex<std::string_view>(std::move(ranges));
+}
+
+// The size of the first lines, if their addresses are as wide as each other and in order, and the
+// next line's is higher. Otherwise 0. Such addresses compare as text.
+size_t SizeOfSortedPart(std::string_view text) {
+  constexpr size_t kUsualSize = 4096;
+  constexpr size_t kWidest = 17;
+  const size_t width = text.substr(0, kWidest).find(' ') + 1;
+  std::string_view last = text.substr(0, width);
+  for (size_t at = 0; width > 1 && (at = text.find('\n', at) + 1) != 0;) {
+    const std::string_view address = text.substr(at, width);
+    if (address.size() < width || !address.ends_with(' ') || address < last) break;
+    if (at >= kUsualSize && address != last) return at;
+    last = address;
+  }
+  return 0;
+}
+
+}  // namespace
+
+const Kallsyms::Functions& Kallsyms::Part::Parsed() const {
+  return functions ? *functions : functions.emplace(ParseKallsyms(text));
+}
+
+Kallsyms::Kallsyms(std::string text) : text_(std::move(text)) {
+  std::string_view rest = text_;
+  for (const bool has_plain_lines = rest.find('\r') == std::string_view::npos; has_plain_lines;) {
+    const std::string_view part = rest.substr(0, SizeOfSortedPart(rest));
+    uint64_t start = 0;
+    if (!ParseHex(part.substr(0, part.find(' ')), start) ||
+        (!sorted_parts_.empty() && start <= sorted_parts_.back().start)) {
+      break;
+    }
+    sorted_parts_.push_back({start, part});
+    rest.remove_prefix(part.size());
+  }
+  others_ = ParseKallsyms(rest);
+  empty_ = others_.empty() && std::ranges::all_of(sorted_parts_, [](const Part& part) {
+             return part.Parsed().empty();
+           });
 }
 
 std::optional<uint64_t> Kallsyms::AddressOf(const std::string& symbol) const {
@@ -75,8 +112,16 @@ std::optional<uint64_t> Kallsyms::AddressOf(const std::string& symbol) const {
 }
 
 std::optional<FrameName> Kallsyms::Find(uint64_t address) const {
-  const auto* function = functions_.Find(address);
-  if (function == nullptr) return std::nullopt;
+  const Functions::Range* function = nullptr;
+  for (auto after = std::ranges::upper_bound(sorted_parts_, address, {}, &Part::start);
+       function == nullptr && after != sorted_parts_.begin(); --after) {
+    function = after[-1].Parsed().LastUpTo(address);
+    if (address - after[-1].start > kLargestKernelFunction) break;
+  }
+  const Functions::Range* other = others_.LastUpTo(address);
+  if (function == nullptr || (other != nullptr && other->start >= function->start))
+    function = other;
+  if (function == nullptr || address >= function->end) return std::nullopt;
   return FrameName{function->value, address - function->start};
 }
 

@@ -4,13 +4,15 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "unwind/symbols/frame_name.h"
 #include "unwind/symbols/range_index.h"
 
 namespace truestack {
 
-// Lines of "ADDRESS TYPE NAME [MODULE]". System.map has the same form.
+// Lines of "ADDRESS TYPE NAME [MODULE]". System.map has the same form. It is for one thread at a
+// time.
 class Kallsyms {
  public:
   explicit Kallsyms(std::string text);
@@ -23,8 +25,19 @@ class Kallsyms {
   std::optional<FrameName> Find(uint64_t address) const;
 
  private:
+  using Functions = RangeIndex<std::string_view>;
+  // Most of a list is sorted, and is never sampled. Those parts are parsed when first needed.
+  struct Part {
+    uint64_t start;
+    std::string_view text;
+    mutable std::optional<Functions> functions;
+
+    const Functions& Parsed() const;
+  };
+
   std::string text_;
-  RangeIndex<std::string_view> functions_;
+  std::vector<Part> sorted_parts_;
+  Functions others_;
   bool empty_ = true;
 };
 

@@ -80,7 +80,12 @@ const Symbolizer::Extras& Symbolizer::ExtrasOf(const Module& module) {
 }
 
 const RangeIndex<std::string>::Range* Symbolizer::StubAt(const Module& module, uint64_t address) {
-  return ExtrasOf(module).stubs.Get([&] { return NamePltStubs(module); }).Find(address);
+  const Extras& extras = ExtrasOf(module);
+  const std::vector<Section>& sections =
+      extras.sections_of_stubs.Get([&] { return SectionsOfPltStubs(*module.file()); });
+  if (std::ranges::none_of(sections, [&](const Section& one) { return one.Contains(address); }))
+    return nullptr;
+  return extras.stubs.Get([&] { return NamePltStubs(module); }).Find(address);
 }
 
 SourceLines* Symbolizer::SourceAt(const Module& module, uint64_t address) {

@@ -64,6 +64,7 @@ class Symbolizer {
  private:
   // What a module's file has besides its symbols. Each part is read when first needed.
   struct Extras {
+    LoadedOnce<std::vector<Section>> sections_of_stubs;
     LoadedOnce<RangeIndex<std::string>> stubs;
     LoadedOnce<std::unique_ptr<SourceLines>> source;
   };

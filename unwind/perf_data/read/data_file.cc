@@ -10,7 +10,7 @@ namespace {
 // For the whole recording.
 constexpr size_t kMaxWaitingRecords = 512 << 10;
 constexpr size_t kMaxCopiedBytes = 48 << 20;
-constexpr size_t kMaxResidentBytes = 16 << 20;
+constexpr size_t kMaxResidentBytes = 8 << 20;
 // The files of a larger directory each get as much as if there were this many.
 constexpr size_t kMaxShares = 64;
 
