@@ -16,8 +16,8 @@
 namespace truestack::bench {
 namespace {
 
-double CountIn(const std::string& report, const char* key) {
-  return nlohmann::json::parse(std::ifstream(report)).at(key).get<double>();
+double CountIn(const std::string& report, const char* pointer) {
+  return nlohmann::json::parse(std::ifstream(report)).at(nlohmann::json::json_pointer(pointer)).get<double>();
 }
 
 // `command` comes before the program. It may take `limit` times as long as plain QEMU.
@@ -73,15 +73,15 @@ absl::Status CompareEveryInstruction(Contest& contest, const Architecture& arch,
                                                 [&] { return StepWithGdb(guest); }};
   if (!earlier.empty()) contenders.push_back(other.AsContender(ScratchPath("earlier.json")));
   ASSIGN_OR_RETURN(const auto seconds, contest.TakeTurns(contenders));
-  const double samples = CountIn(ScratchPath("now.json"), "samples");
+  const double samples = CountIn(ScratchPath("now.json"), "/samples");
   contest.Report("check samples/s", samples / seconds[0]);
   contest.Report("gdb steps/s", 1 / seconds[1]);
   contest.ReportAtLeast("ratio", samples / seconds[0] * seconds[1], 1000);
   if (earlier.empty()) return absl::OkStatus();
-  contest.Report("earlier samples/s", CountIn(ScratchPath("earlier.json"), "samples") / seconds[2]);
+  contest.Report("earlier samples/s", CountIn(ScratchPath("earlier.json"), "/samples") / seconds[2]);
   contest.ReportAtLeast("ratio to earlier", seconds[2] / seconds[0], 3);
-  return contest.ExpectSameWork("exact", CountIn(ScratchPath("now.json"), "exact"),
-                                CountIn(ScratchPath("earlier.json"), "exact"));
+  return contest.ExpectSameWork("exact", CountIn(ScratchPath("now.json"), "/unwinders/engine/exact"),
+                                CountIn(ScratchPath("earlier.json"), "/unwinders/engine/exact"));
 }
 
 absl::Status CompareCompressed(Contest& contest) {
