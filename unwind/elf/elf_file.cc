@@ -7,9 +7,9 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "unwind/elf/compressed_section.h"
 #include "unwind/elf/dynamic_symbols.h"
 #include "unwind/elf/size_limits.h"
-#include "unwind/elf/zstd_section.h"
 #include "unwind/io/memory_room.h"
 #include "unwind/io/regular_file.h"
 #include "unwind/io/status_macros.h"
@@ -252,9 +252,8 @@ Bytes ElfFile::BytesAt(uint64_t address) const {
   return {};
 }
 
-void ElfFile::ExpandZstd(Elf_Scn* section) const {
-  std::vector<uint8_t> bytes = ExpandIfZstd(elf_, section);
-  if (!bytes.empty()) expanded_.push_back(std::move(bytes));
+void ElfFile::Expand(Elf_Scn* section) const {
+  if (auto bytes = ExpandIfCompressed(elf_, section)) expanded_.push_back(std::move(bytes));
 }
 
 Elf* ElfFile::HandleForLibdw() const {
@@ -268,7 +267,7 @@ Elf* ElfFile::HandleForLibdw() const {
     gelf_update_shdr(section, &header);
   }
   for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf_, section)) != nullptr;)
-    ExpandZstd(section);
+    Expand(section);
   return elf_;
 }
 
@@ -277,7 +276,7 @@ Section ElfFile::FindSection(std::string_view name) const {
   GElf_Shdr header;
   Elf_Scn* section = SectionNamed(elf_, name, header);
   if (section == nullptr || header.sh_type == SHT_NOBITS) return {};
-  ExpandZstd(section);
+  Expand(section);
   gelf_getshdr(section, &header);
   // That fails, and changes nothing, once it has been done.
   size_t names = 0;

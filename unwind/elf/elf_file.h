@@ -116,7 +116,7 @@ class ElfFile {
 
  private:
   ElfFile(std::string path, Elf* elf);
-  void ExpandZstd(Elf_Scn* section) const;
+  void Expand(Elf_Scn* section) const;
   absl::Status ReadHeaders(uint64_t file_size);
   absl::StatusOr<Bytes> MapSegments(uint64_t file_size);
 
@@ -136,7 +136,7 @@ class ElfFile {
   std::string_view interpreter_;
   std::string_view build_id_;
   std::map<uint32_t, Section> other_segments_;
-  mutable std::vector<std::vector<uint8_t>> expanded_;
+  mutable std::vector<std::unique_ptr<uint8_t[]>> expanded_;
   std::vector<Segment> segments_;
   mutable std::vector<uint64_t>* read_log_ = nullptr;
 };
