@@ -28,7 +28,7 @@ TracedThread::TracedThread(TracedProcess& process, Cpu& cpu)
   return true;
 }
 
-void TracedThread::Reach(Instruction& instruction) {
+[[gnu::flatten]] void TracedThread::Reach(Instruction& instruction) {
   calls_.Reach(instruction);
   if (const auto unrun = calls_.TakeUnrun(); !unrun.empty()) [[unlikely]]
     Uncount(unrun);
@@ -80,6 +80,7 @@ void TracedThread::AfterAnything(Instruction& instruction) {
   // The loader also runs a program's IFUNC resolvers, but from inside a call.
   if (!sampling_) sampling_ = instruction.in_program && return_address_ == 0;
   const bool by_site = sampling_ && period_ == 0;
+  if (by_site && CountRecentSite(instruction)) return;
   Counter& counter = by_site ? ReachSite(instruction) : *instructions_;
   if (by_site && process_.is_shared()) {
     counter.fetch_add(1, std::memory_order_relaxed);

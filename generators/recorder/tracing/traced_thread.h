@@ -84,18 +84,23 @@ class TracedThread {
   bool ReachBlock(Instruction& first);
   void Reach(Instruction& instruction);
 
+  // Returns false if the site must be looked up, or other threads may be counting it.
+  bool CountRecentSite(Instruction& instruction) {
+    if (process_.is_shared()) return false;
+    if (instruction.last_return_address != return_address_) [[unlikely]] {
+      Counter* runs = process_.CachedSite(instruction, return_address_);
+      if (runs == nullptr) return false;
+      instruction.last_return_address = return_address_;
+      instruction.last_runs = runs;
+    }
+    CountAlone(*instruction.last_runs);
+    return true;
+  }
   // For an instruction that leaves the stack as it is. Returns false if there is more to do.
   bool OnlyCounts(Instruction& instruction) {
     if (instruction.reads_timestamp || !sampling_) return false;
     if (period_ == 0) {
-      if (process_.is_shared()) return false;
-      if (instruction.last_return_address != return_address_) [[unlikely]] {
-        Counter* runs = process_.CachedSite(instruction, return_address_);
-        if (runs == nullptr) return false;
-        instruction.last_return_address = return_address_;
-        instruction.last_runs = runs;
-      }
-      CountAlone(*instruction.last_runs);
+      if (!CountRecentSite(instruction)) return false;
     } else {
       if (until_sample_ == 1) return false;
       --until_sample_;
