@@ -6,6 +6,7 @@
 
 #include "bench/speed/capture_chart.h"
 #include "bench/speed/contest.h"
+#include "bench/speed/real_recordings.h"
 #include "bench/speed/saved_run.h"
 #include "bench/typed_path.h"
 #include "unwind/io/output_file.h"
@@ -82,6 +83,8 @@ int Main(int argc, char** argv) {
       return Fail(absl::InvalidArgumentError(fmt::format("no flag {}\n{}", flag, kUsage)));
     known->second = AsTyped(flag.substr(known->first.size() + 1));
   }
+  if (const char* kept = std::getenv(kKeptRecordings))
+    setenv(kKeptRecordings, AsTyped(kept).c_str(), 1);
   // Or truestack would look for the benchmarks' programs there.
   unsetenv("BUILD_WORKING_DIRECTORY");
   absl::StatusOr<SavedRun> saved = SavedRun::Read(files["--compare"]);

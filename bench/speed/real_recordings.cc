@@ -13,7 +13,7 @@
 namespace truestack::bench {
 
 absl::StatusOr<std::string> RealRecording(const std::string& name) {
-  const char* kept = std::getenv("TRUESTACK_BENCH_RECORDINGS");
+  const char* kept = std::getenv(kKeptRecordings);
   const std::string path = (kept != nullptr ? kept + ("/" + name) : ScratchPath(name)) + ".data";
   if (std::filesystem::exists(path)) return path;
   std::string root;

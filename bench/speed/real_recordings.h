@@ -7,6 +7,9 @@
 
 namespace truestack::bench {
 
+// A variable that may name a directory, in which they are kept for later runs.
+inline constexpr char kKeptRecordings[] = "TRUESTACK_BENCH_RECORDINGS";
+
 // Returns the path of a recording in DWARF mode:
 //
 //   g++       500 MB of the compiler, with the kernel, at perf's usual rate
@@ -15,8 +18,6 @@ namespace truestack::bench {
 //   zstd      One compilation, compressed
 //   system    Every CPU, while hundreds of programs and libraries start
 //   large     Debian's ceph-osd, whose debug information is 623 MB
-//
-// They are kept for later runs if TRUESTACK_BENCH_RECORDINGS names a directory.
 absl::StatusOr<std::string> RealRecording(const std::string& name);
 
 // Returns the path of a copy whose records are not compressed.

@@ -8,6 +8,7 @@ file=$2
 root=$3
 libraries=$root/usr/lib/$(uname -m)-linux-gnu
 library_path=$libraries:$libraries/ceph:$root/lib/${libraries##*/}
+mkdir -p "$(dirname "$file")"
 
 compile() { g++ -std=c++20 -O2 -x c++ -S -o /dev/null bench/speed/compiled.txt; }
 compile_for_ever() { while compile; do :; done; }
