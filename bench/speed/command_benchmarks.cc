@@ -17,7 +17,9 @@ namespace truestack::bench {
 namespace {
 
 double CountIn(const std::string& report, const char* pointer) {
-  return nlohmann::json::parse(std::ifstream(report)).at(nlohmann::json::json_pointer(pointer)).get<double>();
+  return nlohmann::json::parse(std::ifstream(report))
+      .at(nlohmann::json::json_pointer(pointer))
+      .get<double>();
 }
 
 // `command` comes before the program. It may take `limit` times as long as plain QEMU.
@@ -78,9 +80,11 @@ absl::Status CompareEveryInstruction(Contest& contest, const Architecture& arch,
   contest.Report("gdb steps/s", 1 / seconds[1]);
   contest.ReportAtLeast("ratio", samples / seconds[0] * seconds[1], 1000);
   if (earlier.empty()) return absl::OkStatus();
-  contest.Report("earlier samples/s", CountIn(ScratchPath("earlier.json"), "/samples") / seconds[2]);
+  contest.Report("earlier samples/s",
+                 CountIn(ScratchPath("earlier.json"), "/samples") / seconds[2]);
   contest.ReportAtLeast("ratio to earlier", seconds[2] / seconds[0], 3);
-  return contest.ExpectSameWork("exact", CountIn(ScratchPath("now.json"), "/unwinders/engine/exact"),
+  return contest.ExpectSameWork("exact",
+                                CountIn(ScratchPath("now.json"), "/unwinders/engine/exact"),
                                 CountIn(ScratchPath("earlier.json"), "/unwinders/engine/exact"));
 }
 

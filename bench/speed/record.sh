@@ -15,8 +15,9 @@ compile_for_ever() { while compile; do :; done; }
 
 # The C library can be run as a program, so each of the others starts in a process of its own.
 start_libraries() {
+  local loader=("$root"/lib/*/ld-linux-*.so.?)
   find "$libraries" -name '*.so*' -type f | while read -r library; do
-    LD_BIND_NOW=1 "$root"/lib/*/ld-linux-*.so.? --library-path "$library_path" \
+    LD_BIND_NOW=1 "${loader[0]}" --library-path "$library_path" \
       --preload "$library" "$root"/lib/*/libc.so.6 || true
   done
 }

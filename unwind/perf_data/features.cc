@@ -233,7 +233,8 @@ std::map<Feature, ByteWriter> EncodeFeatures(const Header& header) {
     return sections.try_emplace(feature, header.byte_order).first->second;
   };
   if (!header.build_ids.empty()) EncodeBuildIds(header, section(kFeatureBuildId));
-  if (!header.hostname.empty()) EncodeString(header.hostname, section(kFeatureHostname));
+  // Without this one, a perf of the other byte order ignores them all.
+  EncodeString(header.hostname, section(kFeatureHostname));
   if (!header.os_release.empty()) EncodeString(header.os_release, section(kFeatureOsRelease));
   EncodeString(header.tool_version, section(kFeatureVersion));
   EncodeString(header.arch, section(kFeatureArch));

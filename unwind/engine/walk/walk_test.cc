@@ -420,36 +420,32 @@ TEST(Walk, IsMadeAgainWithCheckedRulesIfItGoesAstray) {
             "leaf, code in_plain, code in_large; end-of-dump");
 }
 
-TEST(Walk, BelievesATableWhoseFrameOutgrowsALargeDump) {
-  const TestProgram program("x86_64", R"(
-    .entry
-      ff d0           call *%rax
-    in_start:
-      f4              hlt
-    .function vast
-      .cfi_startproc
-      50              push %rax
-      .cfi_def_cfa_offset 9000
-      e8 04 00 00 00  call late
-    after_call:
-      ff d0           call *%rax
-    after_pointer:
-      0f 0b           ud2
-    .function late
-      .cfi_startproc
-      50              push %rax
-      .cfi_def_cfa_offset 16
-      50              push %rax
-    in_late:
-      0f 0b           ud2
-  )");
-  EXPECT_EQ(program.Walk({.pc = "after_call", .stack = "0 in_start"}),
-            "after_call, code in_start; outermost");
-  EXPECT_EQ(program.Walk({.pc = "after_call", .stack = "0 in_start 0*600"}),
-            "after_call; end-of-dump");
-  // A stale return address into such a frame is still found out.
-  EXPECT_EQ(program.Walk({.pc = "in_late", .stack = "0 after_pointer in_start 0*600"}),
-            "in_late, code in_start; outermost");
+TEST(Walk, BelievesOnlyALongFunctionWhoseFrameOutgrowsALargeDump) {
+  const auto walk = [](int length, int frame, const char* stack) {
+    const std::string listing = fmt::format(R"(
+      .entry
+        ff d0        call *%rax
+      in_start:
+        f4           hlt
+      .function vast
+        .cfi_startproc
+        50           push %rax
+        .cfi_def_cfa_offset {}
+        .fill {}, 90
+      late:
+        ff d0        call *%rax
+        0f 0b        ud2
+    )",
+                                            frame, length);
+    return TestProgram("x86_64", listing).Walk({.pc = "late", .stack = stack});
+  };
+  const char* large_dump = "0 in_start 0*600";
+  EXPECT_EQ(walk(2000, 9000, large_dump), "late; end-of-dump");
+  const char* repaired = "late, code in_start; outermost";
+  EXPECT_EQ(walk(2000, 9000, "0 in_start"), repaired);
+  EXPECT_EQ(walk(200, 9000, large_dump), repaired);
+  // As in the i686 loader's string functions, which pop more than their tables have pushed.
+  EXPECT_EQ(walk(2000, 0, large_dump), repaired);
 }
 
 TEST(Walk, RestoresRegistersThatAnOuterRuleNeeds) {

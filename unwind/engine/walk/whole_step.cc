@@ -126,25 +126,27 @@ bool WholeStep::ClosesLoop(Place& caller) const {
          called->analysis->Find(place_->point.instruction()) == nullptr;
 }
 
-// A large dump ends early only in a frame of pages, which no slip in a table makes up. Following
-// such a function can take a third of a second. So there, a table that counts from SP is believed
-// if it only reaches past the dump, or leads to a call that names its function.
+// A large dump ends early in a frame of pages, which no slip in a long function's table makes up.
+// Following such a function can take a third of a second. So there, a table that counts from SP is
+// believed if it gives such a frame, or leads to a call that names its function.
 bool WholeStep::ChecksTable() {
   constexpr size_t kLargeDump = 4096;
+  constexpr uint64_t kLongFunction = 1024;
+  constexpr int32_t kLargeFrame = 2048;
   if (doubt_ != Doubt::kEarlyEndOfDump || sample_.stack.size() < kLargeDump ||
       place_->resolver == nullptr) {
     return doubt_ != Doubt::kNone;
   }
   const Rule& rule = places_.RuleOf(*place_);
   const std::optional<TableEntry> entry = place_->resolver->EntryAt(place_->point);
-  if (!entry || rule.stop || rule.method != Method::kCfi || rule.cfa_is_expression ||
-      rule.cfa_register != arch_.sp) {
+  if (!entry || entry->end - entry->start < kLongFunction || rule.stop ||
+      rule.method != Method::kCfi || rule.cfa_is_expression || rule.cfa_register != arch_.sp) {
     return true;
   }
   Registers caller = registers_;
   const StackDump unlogged(arch_, dump_.start(), sample_.stack);
   if (const std::optional<Stop> stop = ApplyRule(rule, arch_, unlogged, caller))
-    return stop != Stop::kEndOfDump;
+    return stop != Stop::kEndOfDump || rule.cfa_offset < kLargeFrame;
   return !PlaceCache::FollowsCallTo(CallerAt(caller), *place_, entry->start);
 }
 
