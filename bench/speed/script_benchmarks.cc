@@ -80,7 +80,9 @@ Words Printing(const Words& tool, const std::string& recording) {
 
 absl::StatusOr<TimedCommand> Samply(const std::string& recording) {
   ASSIGN_OR_RETURN(const std::string samply, FindSamply());
-  return TimedCommand({samply, "import", "--save-only", "-o", "/dev/stdout", recording});
+  // It prints its warnings on stdout, where they would pass for its first output.
+  return TimedCommand({"sh", "-c", R"(exec "$@" 3>&1 >&2)", "sh", samply, "import", "--save-only",
+                       "-o", "/dev/fd/3", recording});
 }
 
 absl::Status ExpectSamplysFrames(Contest& contest, const std::string& recording,

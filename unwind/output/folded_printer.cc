@@ -111,63 +111,26 @@ class FoldedPrinter final : public SamplePrinter {
   std::vector<uint32_t> stack_;
 };
 
-// Writes a line for each stack of the trees, in the order of their names.
-class LineWriter {
- public:
-  explicit LineWriter(const absl::node_hash_map<std::string, uint32_t>& numbers)
-      : names_(numbers.begin(), numbers.end()), rank_of_(names_.size()) {
-    std::ranges::sort(names_);
-    for (uint32_t rank = 0; rank < names_.size(); ++rank) rank_of_[names_[rank].second] = rank;
+// Each stack is places in `names`. A line keeps the text of the frames that the last one had too.
+absl::Status WriteLines(std::string line, std::span<const StackSums::Sum> sums,
+                        std::span<const std::pair<std::string_view, uint32_t>> names,
+                        TextOutput& out) {
+  std::span<const uint32_t> last;
+  std::vector<size_t> ends = {line.size()};
+  for (const auto& [stack, weight] : sums) {
+    const size_t shared = std::ranges::mismatch(stack, last).in1 - stack.begin();
+    last = stack;
+    ends.resize(shared + 1);
+    line.resize(ends.back());
+    for (const uint32_t place : stack.subspan(shared))
+      ends.push_back((line.append(names[place].first) += ';').size());
+    out.text().append(line).back() = ' ';
+    AppendNumber(out.text(), weight);
+    out.text() += '\n';
+    RETURN_IF_ERROR(out.FlushIfFull());
   }
-
-  absl::Status Write(std::string line, std::span<const StackTree* const> trees, TextOutput& out) {
-    std::vector<Branch> alike;
-    for (const StackTree* tree : trees) alike.push_back({0, 0, tree, &(*tree)[StackTree::kRoot]});
-    for (QueueChildren(alike, line.size()); !pending_.empty(); QueueChildren(alike, line.size())) {
-      const Branch next = pending_.back();
-      uint64_t weight = 0;
-      for (alike.clear(); !pending_.empty() && pending_.back().rank == next.rank &&
-                          pending_.back().line_size == next.line_size;
-           pending_.pop_back()) {
-        const Branch& branch = alike.emplace_back(pending_.back());
-        AddWeight(weight, branch.tree->WeightOf(*branch.node));
-      }
-      line.resize(next.line_size);
-      line.append(names_[next.rank].first) += ';';
-      if (weight == 0) continue;
-      out.text().append(line).back() = ' ';
-      AppendNumber(out.text(), weight);
-      out.text() += '\n';
-      RETURN_IF_ERROR(out.FlushIfFull());
-    }
-    return absl::OkStatus();
-  }
-
- private:
-  struct Branch {
-    uint32_t rank;
-    size_t line_size;  // Before its name. Of those that wait, only siblings have the same.
-    const StackTree* tree;
-    const StackTree::Node* node;
-  };
-
-  void QueueChildren(std::span<const Branch> parents, size_t line_size) {
-    const size_t first = pending_.size();
-    for (const Branch& parent : parents) {
-      for (uint32_t index = parent.node->first_child; index != StackTree::kNone;) {
-        const StackTree::Node& child = (*parent.tree)[index];
-        pending_.push_back({rank_of_[child.label], line_size, parent.tree, &child});
-        index = child.next_sibling;
-      }
-    }
-    if (pending_.size() > first + 1)
-      std::ranges::sort(std::span(pending_).subspan(first), std::greater(), &Branch::rank);
-  }
-
-  std::vector<std::pair<std::string_view, uint32_t>> names_;  // By rank, with their codes.
-  std::vector<uint32_t> rank_of_;
-  std::vector<Branch> pending_;  // The next is last.
-};
+  return absl::OkStatus();
+}
 
 }  // namespace
 
@@ -184,12 +147,22 @@ FoldedStacks::Weights& FoldedStacks::NewWeights() {
 }
 
 absl::Status FoldedStacks::Write(const perf::Header& header, TextOutput& out) {
-  LineWriter writer(numbers_);
+  std::vector<std::pair<std::string_view, uint32_t>> names(numbers_.begin(), numbers_.end());
+  std::ranges::sort(names);
+  std::vector<uint32_t> place_of(names.size());
+  for (uint32_t place = 0; place < names.size(); ++place) place_of[names[place].second] = place;
+
   const Roots roots = RootsOf(header, weights_);
   for (const auto& [root, event] : roots) {
-    std::vector<const StackTree*> trees;
-    for (Weights& weights : weights_) trees.push_back(&weights[event]);
-    RETURN_IF_ERROR(writer.Write(roots.size() > 1 ? root + ';' : "", trees, out));
+    std::vector<StackSums::Sum> sums;
+    for (Weights& weights : weights_) {
+      for (const StackSums::Sum& sum : weights[event].sums()) {
+        for (uint32_t& code : sum.stack) code = place_of[code];
+        sums.push_back(sum);
+      }
+    }
+    SortAndMerge(sums);
+    RETURN_IF_ERROR(WriteLines(roots.size() > 1 ? root + ';' : "", sums, names, out));
   }
   return absl::OkStatus();
 }

@@ -9,7 +9,7 @@
 
 #include "absl/container/node_hash_map.h"
 #include "unwind/output/sample_printer.h"
-#include "unwind/output/stack_tree.h"
+#include "unwind/output/stack_sums.h"
 #include "unwind/output/text_output.h"
 #include "unwind/perf_data/records.h"
 
@@ -19,7 +19,7 @@ namespace truestack {
 class FoldedStacks {
  public:
   // A stack is the codes of its thread and its functions.
-  using Weights = absl::node_hash_map<const perf::Event*, StackTree>;
+  using Weights = absl::node_hash_map<const perf::Event*, StackSums>;
 
   // Any thread may call these two. The weights are that thread's alone.
   std::string CodeOf(std::string_view name);

@@ -149,9 +149,9 @@ void SamplePipeline::RunNext(const Worker& worker, std::unique_lock<std::mutex>&
 }
 
 absl::Status SamplePipeline::Add(const perf::Record& record, const Task& task, bool stack_lasts) {
-  if (helpers_.empty() && !stack_lasts && open_->batch.empty()) {
+  if (is_hurried_ || (helpers_.empty() && !stack_lasts && open_->batch.empty())) {
     own_worker_(record, task, output_.text());
-    status_.Update(output_.FlushIfFull());
+    status_.Update(std::exchange(is_hurried_, false) ? output_.Flush() : output_.FlushIfFull());
     return status_;
   }
   open_->batch.Add(record, task, stack_lasts);

@@ -28,6 +28,8 @@ class SamplePipeline {
 
   // These fail if the output does.
   absl::Status Add(const perf::Record& record, const Task& task, bool stack_lasts);
+  // Has the first sample printed and flushed before any later one can hold it up with a large file.
+  void HurryFirst() { is_hurried_ = true; }
   // Returns once every sample has been printed, so that what they share may change.
   absl::Status Drain();
 
@@ -41,6 +43,7 @@ class SamplePipeline {
 
   TextOutput& output_;
   absl::Status status_;
+  bool is_hurried_ = false;
   Worker own_worker_;
   std::unique_ptr<Job> open_;
   std::deque<std::unique_ptr<Job>> unwritten_;

@@ -70,6 +70,7 @@ class Script {
     tasks_.file_warnings().Hold();
     pipeline_.emplace(
         ThreadCount(options), [this] { return MakeWorker(); }, output_);
+    if (options.format != ScriptFormat::kFolded) pipeline_->HurryFirst();
     // A failure comes back from the next call too.
     reader.CallBeforeHeaderChanges([this] { pipeline_->Drain().IgnoreError(); });
   }
