@@ -30,6 +30,7 @@ constexpr Kind kKinds[] = {{"fp+lr", "fp, LR only", "#d55e00"},
                            {"fp+all", "fp, all registers", "#009e73"},
                            {"fp", "fp", "#000000"},
                            {"", "dwarf, 512 to 8192", "#0072b2"}};
+constexpr const Kind* kDumps = std::end(kKinds) - 1;
 
 struct Point {
   double bytes;
@@ -61,8 +62,10 @@ std::string Panel(const std::string& arch, std::vector<Point> points) {
     svg += Label(XOf(bytes), YOf(0) + 18, std::to_string(bytes), R"( text-anchor="middle")");
   std::ranges::sort(points, {}, &Point::bytes);
   svg += R"(<polyline fill="none" stroke="#999" points=")";
-  for (const Point& point : points)
-    svg += fmt::format("{:.1f},{:.1f} ", XOf(point.bytes), YOf(point.exact));
+  for (const Point& point : points) {
+    if (point.kind == kDumps)
+      svg += fmt::format("{:.1f},{:.1f} ", XOf(point.bytes), YOf(point.exact));
+  }
   svg += R"("/>)";
   for (const Point& point : points) svg += Dot(XOf(point.bytes), YOf(point.exact), *point.kind);
   return svg;

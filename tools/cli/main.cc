@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <CLI/CLI.hpp>
+#include <algorithm>
 #include <atomic>
 #include <csignal>
 #include <cstdlib>
@@ -59,6 +60,8 @@ int Main(int argc, char** argv) {
     const Command::Help help = command->help();
     CLI::App* parser =
         app.add_subcommand(help.name, help.summary)->footer("Example:\n  " + help.example);
+    // The flags of all commands together take milliseconds to add.
+    if (std::find(argv, argv + argc, std::string_view(help.name)) == argv + argc) continue;
     for (const Flag& flag : command->Flags()) AddFlag(*parser, flag);
     commands.emplace_back(parser, std::move(command));
   }
