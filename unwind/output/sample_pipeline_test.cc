@@ -8,7 +8,7 @@ namespace {
 TEST(SamplePipeline, WritesAHurriedFirstSampleAtOnceAndTheOthersInBlocks) {
   const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::tmpfile(), std::fclose);
   TextOutput output(file.get());
-  const SamplePipeline::Worker worker = [](const perf::Record&, const Task&, std::string& text) {
+  SamplePipeline::Worker worker = [](const perf::Record&, const Task&, std::string& text) {
     text += "line\n";
   };
   SamplePipeline pipeline(
