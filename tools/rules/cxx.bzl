@@ -38,6 +38,7 @@ def _compile(name, srcs, deps, testonly, apart = False, optimize = True, hot = T
         additional_compiler_inputs = (srcs if joins else []) + ([_TEST_HEADER, _TEST_HEADER + ".h"] if testonly else []),
         copts = copts + (TEST_COPTS + ["-include", "$(location {}.h)".format(_TEST_HEADER)] if testonly else []),
         deps = deps + _BASICS,
+        linkstatic = True,  # Or //... would link a shared copy that nothing loads.
         testonly = testonly,
         **attributes
     )

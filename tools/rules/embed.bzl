@@ -44,5 +44,6 @@ def embed(name, function, files):
         name = name,
         srcs = [name + "_source"],
         additional_compiler_inputs = [name + "_files"],
+        linkstatic = True,
         deps = ["//unwind/io:bytes"],
     )
