@@ -29,8 +29,8 @@ class OtherWorkspace : public testing::Test {
   // Its server runs beside the suite's, so it is kept small.
   CommandResult Bazel(const std::string& arguments) const {
     return scratch_.Run(
-        "export XDG_CACHE_HOME=${XDG_CACHE_HOME:-'" + home_ +
-        "'/.cache} PATH=$PWD/prefix/bin:/usr/bin:/bin; cd examples/bazel && "
+        "export XDG_CACHE_HOME=${XDG_CACHE_HOME:-'" + home_ + "'/.cache} PATH=" + prefix_ +
+        "/bin:/usr/bin:/bin; cd examples/bazel && "
         "../../tools/bazel --host_jvm_args=-Xmx400m "
         "--host_jvm_args=-XX:+UseSerialGC --host_jvm_args=-XX:TieredStopAtLevel=1 " +
         arguments + " 2>&1");
@@ -40,6 +40,7 @@ class OtherWorkspace : public testing::Test {
   }
 
   const std::string home_ = std::getenv("HOME");
+  std::string prefix_ = "$PWD/prefix";
   const Scratch scratch_;
 };
 
@@ -72,6 +73,13 @@ TEST_F(OtherWorkspace, PassesThenFailsOnWorseCfiUntilThatIsAccepted) {
   EXPECT_THAT(Log("triangle_audit_test/test.xml"), HasSubstr("<failure"));
   EXPECT_EQ(Bazel("run --config=installed :triangle_audit_test.update").exit_code, 0);
   EXPECT_EQ(Bazel(audit).exit_code, 0);
+
+  // Bazel's sandbox hides this place from a test.
+  const auto hidden = TemporaryDirectory::Create("/tmp").value();
+  prefix_ = hidden->path() + "/prefix";
+  scratch_.Output("mv prefix " + prefix_);
+  const CommandResult moved = Bazel(audit + " --nocache_test_results");
+  EXPECT_EQ(moved.exit_code, 0) << moved.output;
 }
 
 TEST_F(OtherWorkspace, BuildsTheLibraryAndUnwindsWithIt) {
