@@ -5,6 +5,7 @@
 
 #include "generators/kernel_model/target.h"
 #include "generators/recorder/guest/bundle.h"
+#include "tools/end_to_end/browser.h"
 #include "tools/end_to_end/scratch.h"
 
 namespace truestack {
@@ -164,13 +165,10 @@ print(xml.parse("j.xml").find("testsuite/testcase[@name=\"twice\"]/failure").tex
                                           HasSubstr("SF:bad/twice_test.c\n")));
 
   // The page has no script, so this one reads what is visible from outside it.
-  const std::string shown = Output(R"sh((sed /Content-Security-Policy/d p.html; echo '<script>
+  Output(R"sh((sed /Content-Security-Policy/d p.html; echo '<script>
       document.body.textContent = document.querySelectorAll("img").length + " images " + document.body.innerText
-      </script>') > driven.html && TMPDIR=/tmp chromium-headless-shell --single-process --no-zygote --no-sandbox \
-          --disable-gpu --disable-software-rasterizer --disable-quic --no-first-run --disable-sync --disable-background-networking \
-          --disable-component-update --user-data-dir=profile --dump-dom "file://$PWD/driven.html" > dom
-      grep -q '</html>' dom && cat dom)sh");
-  EXPECT_THAT(shown,
+      </script>') > driven.html)sh");
+  EXPECT_THAT(RenderPage(*this, "driven.html"),
               AllOf(HasSubstr("0 images"), HasSubstr("&lt;img src=x&gt;"),
                     HasSubstr(".cfi_offset %rbx, -16"), Not(HasSubstr("has no unwind table"))));
 }
