@@ -76,10 +76,14 @@ TEST_F(OtherWorkspace, PassesThenFailsOnWorseCfiUntilThatIsAccepted) {
 
   // Bazel's sandbox hides this place from a test.
   const auto hidden = TemporaryDirectory::Create("/tmp").value();
-  prefix_ = hidden->path() + "/prefix";
-  scratch_.Output("mv prefix " + prefix_);
-  const CommandResult moved = Bazel(audit + " --nocache_test_results");
-  EXPECT_EQ(moved.exit_code, 0) << moved.output;
+  const auto expect_works_in = [&](const std::string& name, const std::string& placing) {
+    prefix_ = hidden->path() + "/" + name;
+    scratch_.Output(placing + " " + prefix_);
+    const CommandResult run = Bazel(audit + " --nocache_test_results");
+    EXPECT_EQ(run.exit_code, 0) << name << run.output;
+  };
+  expect_works_in("linked", "ln -s \"$PWD\"/prefix");
+  expect_works_in("moved", "mv prefix");
 }
 
 TEST_F(OtherWorkspace, BuildsTheLibraryAndUnwindsWithIt) {

@@ -11,7 +11,7 @@ installed_program(
 """
 
 def _add(ctx, source, name):
-    if not str(source.realpath).startswith("/tmp/"):
+    if not any([str(path).startswith("/tmp/") for path in [source, source.realpath]]):
         ctx.symlink(source, name)
         return
 
